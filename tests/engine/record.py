@@ -13,17 +13,19 @@ from gpupools.stackfile.files import Project
 from support import ROOT
 
 RECORDED = Path(__file__).parent / "recorded"
+TO_RECORD = Path(__file__).parent / "to_record"
 STACKS = {
     **{name: ROOT / "stacks" / f"Pulumi.{name}.yaml" for name in ("dev", "staging", "prod")},
     **{
         name: ROOT / "examples" / name / "Pulumi.dev.yaml"
-        for name in ("acs-gpu-hpn", "cce-auto-scaling", "training")
+        for name in ("acs-gpu-hpn", "cce-auto-scaling", "training", "serving", "shared-cluster")
     },
+    **{file.stem: file for file in sorted(TO_RECORD.glob("*.yaml"))},
 }
 # Declared in Python, where the user's own names and parents are part of each URN.
 PROGRAMS = {
     **{name: ROOT / "examples" / name / "__main__.py" for name in ("two-regions", "existing-vpc")},
-    "constructors": Path(__file__).with_name("recorded_program.py"),
+    **{file.stem: file for file in sorted(TO_RECORD.glob("*.py"))},
 }
 FROM_CONFIG = (ROOT / "stacks" / "__main__.py").read_text()
 REGION_ONLY = "config:\n  alicloud:region: cn-hangzhou\n"
@@ -42,10 +44,20 @@ def checkpoint_of(box):
     return box.state / "backend" / ".pulumi" / "stacks" / "gpupools" / f"{box.stack}.json"
 
 
+def bring_up(box):
+    """Run `up`. A stack that adopts its cluster first runs without its config, which makes that cluster."""
+    file = box.project / f"Pulumi.{box.stack}.yaml"
+    if "adopt:" in (stack_file := file.read_text()):
+        file.write_text(REGION_ONLY)
+        box.up()
+        file.write_text(stack_file)
+    box.up()
+
+
 def record(stack, stack_file, program, target, project_config=None):
     with tempfile.TemporaryDirectory() as folder:
         box = project_with(Path(folder), stack, stack_file, program, project_config)
-        box.up()
+        bring_up(box)
         checkpoint = json.loads(checkpoint_of(box).read_text())
         for resource in checkpoint["checkpoint"]["latest"]["resources"]:
             # They name files of the recording machine.
@@ -63,9 +75,10 @@ def record(stack, stack_file, program, target, project_config=None):
 
 if __name__ == "__main__":
     release = RECORDED / version("gpupools")
-    release.mkdir(parents=True)
-    for name, path in STACKS.items():
-        shared = Project.find(path.parent).file.config
-        record(name, path.read_text(), FROM_CONFIG, release / f"{name}.json", shared)
-    for name, path in PROGRAMS.items():
-        record(name, REGION_ONLY, path.read_text(), release / f"{name}.json")
+    release.mkdir(parents=True, exist_ok=True)
+    for name in STACKS | PROGRAMS:
+        if not (target := release / f"{name}.json").exists():
+            stack_file = STACKS[name].read_text() if name in STACKS else REGION_ONLY
+            program = PROGRAMS[name].read_text() if name in PROGRAMS else FROM_CONFIG
+            shared = Project.find(ROOT).file.config if name in ("dev", "staging", "prod") else None
+            record(name, stack_file, program, target, shared)
