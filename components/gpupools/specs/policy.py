@@ -58,6 +58,7 @@ Family = Annotated[Word, AfterValidator(lambda name: name.lower().removeprefix("
 class PolicySpec(Spec):
     waivers: Many[Waiver] = doc("Findings to accept, each one rule on one target.", ())
     max_hourly_cost: Amount | None = doc("The most that all GPU nodes may cost per hour, in CNY.")
+    max_gpus: Count | None = doc("The most GPUs that all pools together may reach. It needs no price.", ge=0)
     excluded_families: Distinct[Family] = doc("Instance families that no pool may hold, such as `gn6v`.", ())
     rules: Distinct[Text] = doc("Python files of your own rules, by their path inside the project.", ())
 
@@ -66,11 +67,13 @@ class PolicySpec(Spec):
         def __init__(self, **fields: Unpack[arguments.PolicyArgs]) -> None: ...
 
     def joined(self, other: "PolicySpec") -> "PolicySpec":
-        """Both policies at once: every waiver and exclusion, and the lower budget."""
+        """Both policies at once: every waiver and exclusion, and the lower of each limit."""
         budgets = [cost for cost in (self.max_hourly_cost, other.max_hourly_cost) if cost]
+        gpus = [most for most in (self.max_gpus, other.max_gpus) if most is not None]
         return PolicySpec.model_construct(
             waivers=tuple(dict.fromkeys(self.waivers + other.waivers)),
             max_hourly_cost=min(budgets, default=None),
+            max_gpus=min(gpus, default=None),
             excluded_families=tuple(dict.fromkeys(self.excluded_families + other.excluded_families)),
             rules=tuple(dict.fromkeys(self.rules + other.rules)),
         )
