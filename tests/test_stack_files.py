@@ -148,7 +148,7 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" fo
         ("a: &a [*a]", "no finished anchor"),
         (b"config: \xff\xfe\x00", "Save the file as UTF-8"),
         ("- a list", "must be a map"),
-        ("", "gpupools:cluster: is required"),
+        ("", "is no stack file: it is empty"),
     ],
     ids=lambda value: str(value)[:20],
 )

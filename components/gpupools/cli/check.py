@@ -4,45 +4,70 @@ import json
 import os
 from argparse import Namespace
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from gpupools.base.wording import printable
+from gpupools.cli.check_unseen import beside_encrypted_keys, beside_environment
 from gpupools.cli.errors import UsageError
 from gpupools.declare.locating import file_finding, located
 from gpupools.declare.settings import Settings
 from gpupools.declare.stack import read_environment
+from gpupools.rules.builtin.harm import HIDDEN_CONFIG
 from gpupools.rules.builtin.reported import UNAVAILABLE_TYPE
 from gpupools.rules.cost import Cost, cost_json, money, monthly, stack_cost, total_cost
-from gpupools.rules.findings import Finding, fails, tally
-from gpupools.rules.rule import Unchecked
+from gpupools.rules.findings import Finding, fails, ordered, tally
+from gpupools.rules.rule import Found, Unchecked
 from gpupools.stackfile.config import StackConfig
 from gpupools.stackfile.files import FileError, Project, StackFile
+from gpupools.stackfile.recognition import read_stack_file
 from gpupools.stackfile.sections import SECTIONS
 
 _ANNOTATIONS = {"error": "error", "warning": "warning", "unchecked": "warning", "waived": "notice"}
+_NO_COST = Cost(None, None)
+_SCOPE = (
+    "This judged the config, not the program: it holds where the program calls GpuEnvironment.from_config(). "
+    "The policy pack and the review judge what a program declares."
+)
+_DECLARES_NOTHING = (
+    "the config declares no cluster, pool, namespace, storage or workload. Add gpupools:cluster under "
+    "config:, or, where the program declares them, use the policy pack or the review."
+)
+_HAS_ENVIRONMENT = (
+    "check does not open ESC environments, which can add to this config and replace the project's. "
+    "A preview judges all of it."
+)
 
 
-def _is_declared_in_python(config: StackConfig, project: Project | None) -> bool:
-    if project is None or any(SECTIONS[name].creates for name in (*config.sections, *config.withheld)):
-        return False
-    program = project.main / "__main__.py" if project.main.is_dir() else project.main
-    return program.is_file() and b"from_config" not in program.read_bytes()
+def _unchecked(path: Path, line: int, reason: str) -> Finding:
+    return replace(file_finding(FileError(path, line, f"not checked: {reason}")), severity="unchecked")
 
 
-def check_file(path: Path) -> tuple[list[Finding], Cost]:
-    try:
-        project = Project.find(path.parent)
-        file = StackFile.read(path, project)
-    except FileError as error:
-        return [file_finding(error)], Cost(None, None)
-    config = file.config()
-    if _is_declared_in_python(config, project):
-        unseen = "not checked: the program declares its own cluster. Use the policy pack or the review."
-        findings = Settings.of(config).faults(config)
-        return located([*findings, Finding("invalid-config", "unchecked", "cluster", unseen)], file), Cost(
-            None, None
-        )
+def _why_ignored(project: Project) -> dict[Path, str]:
+    """Map each of the project's files that Pulumi does not read to the cause and the fix."""
+    return {
+        file: f"Pulumi ignores {os.path.relpath(file)}, and reads {os.path.relpath(read)}. "
+        + ("Merge the two." if read.exists() else "Rename it.")
+        for file, read in project.ignored_files().items()
+    }
+
+
+def _project_of(path: Path) -> Project | None:
+    # Its stackConfigDir may lie outside the project here, so that no search from the file would find it.
+    with suppress(FileError):
+        if (here := Project.find(Path.cwd())) and here.stack_folder.resolve() == path.parent.resolve():
+            return here
+    return Project.find(path.parent)
+
+
+def _judge_settings(config: StackConfig) -> list[Finding]:
+    """Judge config that declares no resource, by what holds for any program."""
+    hiding = [HIDDEN_CONFIG.finding(Found(*problem)) for problem in config.hidden]
+    return [*Settings.of(config).faults(config), *hiding]
+
+
+def _judge_stack(config: StackConfig) -> tuple[list[Finding], Cost]:
     environment = read_environment(config)
     facts, site = environment.facts, environment.site
     offline = [
@@ -51,13 +76,37 @@ def check_file(path: Path) -> tuple[list[Finding], Cost]:
         if site and site.spec.check_availability and not pool.reserved
     ]
     is_whole = site and not environment.broken_pools and "pools" not in config.withheld
-    cost = stack_cost(facts) if is_whole else Cost(None, None)
+    cost = stack_cost(facts) if is_whole else _NO_COST
     if "workloads" in environment.unread or any(f.path[:1] == ("workloads",) for f in environment.invalid):
         cost = replace(cost, steady=None, peak=None)
-    return located(environment.findings(offline), file), cost
+    return environment.findings(offline), cost
+
+
+def check_file(path: Path) -> tuple[list[Finding], Cost]:
+    """Return the findings and the cost of one stack file, from its config and its project's alone."""
+    try:
+        own, project = read_stack_file(path), _project_of(path)
+    except FileError as error:
+        return [file_finding(error)], _NO_COST
+    file = StackFile.of(own, project)
+    config = file.config()
+    declares = any(SECTIONS[name].creates for name in (*config.sections, *config.withheld))
+    findings, cost = _judge_stack(config) if declares else (_judge_settings(config), _NO_COST)
+    findings = beside_encrypted_keys(findings, file)
+    ignored = _why_ignored(project) if project else {}
+    unseen = [_unchecked(path, 1, why) for other, why in ignored.items() if other.resolve() == path.resolve()]
+    if own.content.get("environment"):
+        findings, cost = beside_environment(findings), _NO_COST
+        unseen.append(_unchecked(path, own.content.lines["environment"], _HAS_ENVIRONMENT))
+    elif not declares:
+        unseen.append(_unchecked(path, 1, _DECLARES_NOTHING))
+    return ordered([*located(findings, file), *unseen]), cost
 
 
 def _summary(path: Path, findings: list[Finding], cost: Cost) -> Iterator[str]:
+    if cost == _NO_COST:
+        yield f"{path}: {tally(findings)}."
+        return
     figures = {"idle": cost.idle, "steady": cost.steady, "at full scale": cost.peak, "at worst": cost.worst}
     if cost.peak == cost.steady:
         del figures["at full scale"]
@@ -70,13 +119,17 @@ def _summary(path: Path, findings: list[Finding], cost: Cost) -> Iterator[str]:
         yield f"  {cost.fixed_summary}"
 
 
-def _project_stacks() -> list[Path]:
+def _project_stacks() -> tuple[list[Path], list[Finding]]:
+    """Return the stack files of the project here, and a finding for each file that Pulumi ignores."""
     project = Project.find(Path.cwd())
     if project is None:
         raise UsageError("no Pulumi.yaml here or above. Name a stack file, or run `gpupools init`.")
+    ignored = _why_ignored(project)
     if not (files := project.stack_files()):
-        raise UsageError(f"{project.file.path} has no stack file. Add Pulumi.dev.yaml.")
-    return [Path(os.path.relpath(file)) for file in files.values()]
+        fix = " ".join(ignored.values()) or f"Add Pulumi.dev{project.file.path.suffix}."
+        raise UsageError(f"{project.file.path} has no stack file. {fix}")
+    skipped = [_unchecked(file, 1, why) for file, why in ignored.items()]
+    return [Path(os.path.relpath(file)) for file in files.values()], skipped
 
 
 def _annotation(finding: Finding) -> str:
@@ -92,19 +145,23 @@ def _annotation(finding: Finding) -> str:
 
 def run(options: Namespace) -> int:
     try:
-        results = {path: check_file(path) for path in options.files or _project_stacks()}
+        paths, skipped = (options.files, []) if options.files else _project_stacks()
+        results = {path: check_file(path) for path in paths}
     except FileError as error:
-        results = {error.file: ([file_finding(error)], Cost(None, None))}
-    findings = [finding for found, _ in results.values() for finding in found]
+        results, skipped = {error.file: ([file_finding(error)], _NO_COST)}, []
+    findings = [*(finding for found, _ in results.values() for finding in found), *skipped]
     cost = total_cost(cost for _, cost in results.values())
     if options.format == "json":
         stacks = [{"file": str(path), **cost_json(own)} for path, (_, own) in results.items()]
         report = {"findings": [f.as_json() for f in findings], **cost_json(cost), "stacks": stacks}
-        print(json.dumps(report, indent=2))
+        print(json.dumps({**report, "scope": _SCOPE}, indent=2))
     else:
+        shown = _annotation if options.format == "github" else str
         for path, (found, own) in results.items():
-            for finding in found:
-                print(_annotation(finding) if options.format == "github" else finding)
-            print(*map(printable, _summary(path, found, own)), sep="\n")
-        print(cost.basis)
+            print(*map(shown, found), *map(printable, _summary(path, found, own)), sep="\n")
+        for finding in skipped:
+            print(shown(finding))
+        if any(own != _NO_COST for _, own in results.values()):
+            print(cost.basis)
+        print(_SCOPE)
     return int(fails(findings, strict=options.strict))

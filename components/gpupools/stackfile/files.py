@@ -14,7 +14,9 @@ from gpupools.stackfile.config import NAMESPACE, StackConfig, stack_config
 from gpupools.stackfile.defaults import DEFAULTS
 from gpupools.stackfile.yaml_reader import MAX_BYTES, Located, LocatedList, YamlError, read_yaml
 
-_SUFFIXES = (".yaml", ".yml", ".json")
+# In the engine's order, which decides between two project files in one folder.
+SUFFIXES = (".json", ".yaml", ".yml")
+PROJECT_FILES = [f"Pulumi{suffix}" for suffix in SUFFIXES]
 
 
 class FileError(Exception):
@@ -25,19 +27,36 @@ class FileError(Exception):
         self.file, self.line, self.message = file, line, message
 
 
+def start_of(path: Path) -> bytes:
+    """Read a file, but only as far as shows that it is too large."""
+    with path.open("rb") as file:
+        return file.read(MAX_BYTES + 1)
+
+
+def stack_named_by(path: Path) -> str | None:
+    """Return the STACK of Pulumi.STACK.yaml, in any suffix, or None for any other name."""
+    prefix, _, stack = path.stem.partition(".")
+    is_stack = prefix == "Pulumi" and path.suffix in SUFFIXES and not stack.endswith(".deploy")
+    return stack if is_stack and stack else None
+
+
 @dataclass
 class PulumiFile:
     path: Path
     content: Located
     faults: list[FileError]
+    is_empty: bool = False
 
     @classmethod
     def read(cls, path: Path) -> "PulumiFile":
-        with path.open("rb") as file:
-            try:
-                document = read_yaml(file.read(MAX_BYTES + 1))
-            except YamlError as error:
-                raise FileError(path, error.line, str(error)) from None
+        return cls.parse(path, start_of(path))
+
+    @classmethod
+    def parse(cls, path: Path, text: bytes) -> "PulumiFile":
+        try:
+            document = read_yaml(text)
+        except YamlError as error:
+            raise FileError(path, error.line, str(error)) from None
         content = Located() if document.value is None else document.value
         if not isinstance(content, Located):
             raise FileError(path, 1, "must be a map. Start it with config:, and indent the keys below that.")
@@ -47,7 +66,7 @@ class PulumiFile:
             FileError(path, n, f"{shown_key(str(keys[-1]))} is given twice. Remove one.")
             for keys, n in document.duplicates
         ]
-        return cls(path, content, twice)
+        return cls(path, content, twice, is_empty=document.value is None)
 
     @property
     def config(self) -> Located:
@@ -62,7 +81,7 @@ class Project:
     def find(cls, start: Path) -> "Project | None":
         """The nearest project at or above a folder, as the engine finds it."""
         start = start.absolute()
-        files = (folder / f"Pulumi{suffix}" for folder in (start, *start.parents) for suffix in _SUFFIXES)
+        files = (folder / name for folder in (start, *start.parents) for name in PROJECT_FILES)
         found = next((file for file in files if file.is_file()), None)
         return cls(PulumiFile.read(found)) if found else None
 
@@ -78,12 +97,23 @@ class Project:
     def main(self) -> Path:
         return self.root / str(self.file.content.get("main") or "")
 
+    @property
+    def stack_folder(self) -> Path:
+        return self.root / str(self.file.content.get("stackConfigDir") or "")
+
     def stack_files(self) -> dict[str, Path]:
-        folder = self.root / str(self.file.content.get("stackConfigDir") or "")
-        files = sorted(folder.glob(f"Pulumi.*{self.file.path.suffix}"))
-        return {
-            file.stem.removeprefix("Pulumi."): file for file in files if file.suffixes[-2:-1] != [".deploy"]
-        }
+        files = sorted(self.stack_folder.glob(f"Pulumi.*{self.file.path.suffix}"))
+        return {stack: file for file in files if (stack := stack_named_by(file))}
+
+    def ignored_files(self) -> dict[Path, Path]:
+        """Map each project or stack file that has the wrong suffix or folder to the one that Pulumi reads."""
+        ignored = {}
+        for file in sorted({*self.root.glob("Pulumi.*"), *self.stack_folder.glob("Pulumi.*")}):
+            if stack := stack_named_by(file):
+                ignored[file] = self.stack_folder / f"Pulumi.{stack}{self.file.path.suffix}"
+            elif file.name in PROJECT_FILES and file.parent == self.root:
+                ignored[file] = self.file.path
+        return {file: read for file, read in ignored.items() if file.resolve() != read.resolve()}
 
 
 def project_root(name: str | None, *starts: Path) -> Path | None:
@@ -124,7 +154,12 @@ class StackFile:
 
     @classmethod
     def read(cls, path: Path, project: Project | None) -> "StackFile":
-        stack, own = cls(path, root=project.root if project else path.parent), PulumiFile.read(path)
+        return cls.of(PulumiFile.read(path), project)
+
+    @classmethod
+    def of(cls, own: PulumiFile, project: Project | None) -> "StackFile":
+        path = own.path
+        stack = cls(path, root=project.root if project else path.parent)
         name = project.name if project else ""
         for file in [project.file, own] if project else [own]:
             for key, value in file.config.items():
