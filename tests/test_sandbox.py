@@ -10,6 +10,7 @@ from pulumi.runtime.proto import provider_pb2
 from gpupools.sandbox import SandboxError, tools, topology
 from gpupools.sandbox.arguments import Arguments
 from gpupools.sandbox.cloud import Cloud
+from gpupools.sandbox.credentials import harmless_variables, without_cloud_keys
 from gpupools.sandbox.fleet import fleet_of
 from gpupools.sandbox.kubernetes.choice import choose
 from gpupools.sandbox.kubernetes.guard import admitted_cluster, point_at
@@ -179,3 +180,62 @@ def test_a_cluster_that_was_deleted_during_a_step_has_no_pools(tmp_path):
     state = State(tmp_path)
     with state.lock:
         assert fleet_of(Cloud(state), "c-gone").pools == []
+
+
+@pytest.mark.parametrize("is_new", [True, False])
+def test_only_its_owner_can_enter_the_state_folder(tmp_path, is_new):
+    if not is_new:
+        State(tmp_path).lock.close()
+    tmp_path.chmod(0o755)
+    State(tmp_path).lock.close()
+    assert tmp_path.stat().st_mode & 0o777 == 0o700
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *((name, "x") for name in ("AWS_PROFILE", "OSS_SESSION_TOKEN", "HUAWEICLOUD_SDK_SK", "OS_USERNAME")),
+        *((name, "x") for name in ("ALIBABA_CLOUD_ROLE_ARN", "aliyun_ak", "ARM_CLIENT_ID", "OBS_ACCESS_KEY")),
+        *((name, "x") for name in ("ACCESS_KEY_ID", "TF_VAR_secret_key", "accessKeyId", "MY_SK", "GH_TOKEN")),
+        *((name, "x") for name in ("PULUMI_CONFIG", "KUBECONFIG", "HELM_KUBETOKEN", "KUBERNETES_MASTER")),
+        ("DEPLOYER", "madeUp0madeUp1madeUp2"),
+        ("DEPLOYER", "madeUp0/madeUp1+madeUp2/madeUp3+madeUp4/x"),
+        ("DEPLOYER", "00000000-0000-4000-8000-000000000000"),
+        ("BACKEND", "s3://made:up@bucket"),
+    ],
+)
+def test_a_variable_is_withheld_by_its_prefix_its_name_or_its_value(monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    assert name not in harmless_variables()
+
+
+def test_what_a_program_needs_passes(monkeypatch):
+    needed = {
+        "PATH": "/store/0123456789abcdefghij/bin",
+        "PYTHONPATH": "/store/0123456789abcdefghij/lib",
+        "https_proxy": "http://made:up@proxy.invalid:3128",
+        "SSL_CERT_FILE": "/store/0123456789abcdefghij/ca.pem",
+        "REQUESTS_CA_BUNDLE": "/store/0123456789abcdefghij/ca.pem",
+        "ALICLOUD_REGION": "cn-hangzhou",
+        "MODEL": "Qwen/Qwen2.5-72B-Instruct",
+        "MAX_TOKENS": "4096",
+        "KUBE_EDITOR": "vi",
+    }
+    for name, value in needed.items():
+        monkeypatch.setenv(name, value)
+    assert {name: harmless_variables().get(name) for name in needed} == needed
+
+
+def test_the_user_may_pass_a_variable_by_name_but_not_one_that_leaves_the_sandbox(monkeypatch):
+    names = ["HF_TOKEN", "OSS_BUCKET", "PULUMI_BACKEND_URL", "HF_TOKEN_2"]
+    for name in names:
+        monkeypatch.setenv(name, "x")
+    monkeypatch.setenv("GPUPOOLS_SANDBOX_ENV", "HF_TOKEN, OSS_BUCKET,PULUMI_BACKEND_URL")
+    assert [name for name in names if name in harmless_variables()] == names[:2]
+
+
+def test_only_a_cloud_providers_keys_are_replaced_in_config():
+    keys = {"alicloud:accessKey": "a", "huaweicloud:secretKey": {"value": "a"}, "aws-native:token": "a"}
+    rest = {"alicloud:region": "a", "aws:skipCredentialsValidation": "true", "oss-app:sortKey": "a"}
+    replaced = without_cloud_keys({**keys, **rest}, "oss-app")
+    assert replaced == {**dict.fromkeys(keys, "sandbox-placeholder"), **rest}

@@ -22,6 +22,9 @@ _CONTROLLERS = (
     "ttl-after-finished,persistentvolume-binder,pvc-protection,pv-protection,endpoint,endpointslice,"
     "resourcequota,cronjob"
 )
+# etcd asks for no login, so it listens only on sockets in the cluster's private folder. It wants HOST:PORT
+# for their names. They are relative to the servers' working folder, as a whole path may be too long.
+_ETCD, _ETCD_PEER = "unix://etcd-client:0", "unix://etcd-peer:0"
 
 
 def free_ports(count: int) -> list[int]:
@@ -29,6 +32,12 @@ def free_ports(count: int) -> list[int]:
         return [
             stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
         ]
+
+
+def remove_sockets(folder: Path) -> None:
+    """Remove the sockets that a killed etcd leaves, which some tools refuse to copy or archive."""
+    for address in (_ETCD, _ETCD_PEER):
+        (folder / address.removeprefix("unix://")).unlink(missing_ok=True)
 
 
 def timestamp() -> str:
@@ -55,6 +64,8 @@ def _no_egress(folder: Path) -> dict[str, object]:
 class ControlPlane:
     def __init__(self, folder: Path, processes: Processes, *, awake: bool = True) -> None:
         self.folder, self._processes = folder, processes
+        folder.mkdir(parents=True, exist_ok=True)
+        folder.chmod(0o700)
         self.kubeconfig = folder / "kubeconfig"
         self.certificate = folder / "certificates" / "apiserver.crt"
         self.started = timestamp()
@@ -91,6 +102,7 @@ class ControlPlane:
         with (self.folder / f"{name}.log").open("w") as log:
             self._servers[name] = self._processes.start(
                 [program or tool(name), *arguments],
+                cwd=self.folder,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -98,8 +110,7 @@ class ControlPlane:
             )
 
     def _start_api(self) -> Api:
-        etcd_port, peer_port, port = free_ports(3)
-        etcd, peer = f"http://127.0.0.1:{etcd_port}", f"http://127.0.0.1:{peer_port}"
+        [port] = free_ports(1)
         token, key = secrets.token_hex(32), self.folder / "signing.key"
         certificate = self.certificate
         write_private(self.folder / "tokens.csv", f"{token},admin,admin,system:masters\n")
@@ -111,17 +122,18 @@ class ControlPlane:
         self.start(
             "etcd",
             data_dir=self.folder / "etcd",
-            listen_client_urls=etcd,
-            advertise_client_urls=etcd,
-            listen_peer_urls=peer,
-            initial_advertise_peer_urls=peer,
-            initial_cluster=f"default={peer}",
+            listen_client_urls=_ETCD,
+            advertise_client_urls=_ETCD,
+            listen_peer_urls=_ETCD_PEER,
+            initial_advertise_peer_urls=_ETCD_PEER,
+            initial_cluster=f"default={_ETCD_PEER}",
+            enable_grpc_gateway="false",
             heartbeat_interval=20,
             election_timeout=200,
         )
         self.start(
             "kube-apiserver",
-            etcd_servers=etcd,
+            etcd_servers=_ETCD,
             bind_address="127.0.0.1",
             advertise_address="127.0.0.1",
             secure_port=port,

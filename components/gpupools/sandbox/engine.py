@@ -12,6 +12,7 @@ from gpupools.catalog.machines import CLOUDS
 from gpupools.sandbox import SandboxError, remark
 from gpupools.sandbox.arguments import PATH_FLAGS, Arguments
 from gpupools.sandbox.cloud_provider import CloudProvider
+from gpupools.sandbox.credentials import harmless_variables, withheld_notice
 from gpupools.sandbox.kubernetes.choice import choose
 from gpupools.sandbox.kubernetes.plugin import KubernetesPlugin
 from gpupools.sandbox.kubernetes.real import RealProvider
@@ -22,8 +23,6 @@ from gpupools.sandbox.session import Session
 from gpupools.sandbox.tools import supply_python_hosts, tool
 from gpupools.stackfile.files import Project, PulumiFile
 
-# Credentials, and whatever would point the engine at a real backend, cluster or provider.
-_WITHHELD = re.compile(r"(ALICLOUD|ALIBABA_?CLOUD|HW|OS|PULUMI)_(?!REGION)|KUBECONFIG$")
 _REFUSED = ("login", "logout", "new", "org", "env", "deployment")
 _NEED_A_STACK = ("up", "update", "preview", "pre", "refresh", "destroy", "down", "config")
 _CHANGING = ("up", "update", "destroy", "down", "refresh")
@@ -39,7 +38,7 @@ class Engine:
         self._wish = kubernetes
         self._real_provider: Path | None = None
         self.environment = {
-            **{key: value for key, value in os.environ.items() if not _WITHHELD.match(key)},
+            **harmless_variables(),
             "PATH": os.pathsep.join(
                 [str(Path(sys.executable).parent), os.environ.get("PATH", ""), str(self.pulumi.parent)]
             ),
@@ -140,6 +139,8 @@ class Engine:
                 self._prepare(stack, source, create=command[:2] not in (["stack", "init"], ["stack", "rm"]))
                 if verb in _RUNS_PROVIDERS:
                     self._choose_kubernetes(stack)
+                    if notice := withheld_notice():
+                        remark(notice)
                 is_named = arguments.value("-s", "--stack") or command[1:2] in (["init"], ["select"], ["rm"])
                 if verb in (*_NEED_A_STACK, "stack", "state", "import", "cancel") and not is_named:
                     position = arguments.words.index(verb) + 1

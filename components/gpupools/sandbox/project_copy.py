@@ -8,6 +8,8 @@ from typing import Any
 
 from gpupools.base.names import digest
 from gpupools.base.properties import Properties
+from gpupools.sandbox import remark
+from gpupools.sandbox.credentials import without_cloud_keys
 from gpupools.sandbox.state import State, write_private
 from gpupools.stackfile.files import Project, PulumiFile, is_secure
 
@@ -24,12 +26,11 @@ class ProjectCopy:
 
     def write_project(self, plugins: Path, providers: list[str]) -> None:
         """Without its virtualenv and backend: the sandbox brings both."""
-        content = self.project.file.content
         copy = {
             "name": self.project.name,
             "runtime": _RUNTIME,
             "main": str(self.project.main),
-            "config": content.get("config") or {},
+            "config": without_cloud_keys(self.project.file.config, self.project.name),
             "plugins": {"providers": [{"name": name, "path": str(plugins)} for name in providers]},
         }
         write_private(self.folder / "Pulumi.yaml", json.dumps(copy, ensure_ascii=False))
@@ -77,7 +78,9 @@ class ProjectCopy:
         # The engine refuses these, but would never see them in the copy.
         if faults := [*self.project.file.faults, *(file.faults if file else ())]:
             raise faults[0]
-        self._written = replaced(file.config) if file else {}
+        if file and file.content.get("environment"):
+            remark(f"{file.path.name} has an ESC environment, which the sandbox does not open")
+        self._written = replaced(without_cloud_keys(file.config, self.project.name)) if file else {}
         # An edit lasts until the user's own value for that key changes.
         memory["edits"] = {
             key: e for key, e in memory["edits"].items() if e["over"] == self._written.get(key)

@@ -14,7 +14,8 @@ from gpupools.sandbox import NO_CLUSTER, SandboxError, remark
 from gpupools.sandbox.addons import Addons
 from gpupools.sandbox.cloud import Cloud
 from gpupools.sandbox.cloud_data import KINDS
-from gpupools.sandbox.control_plane import ControlPlane
+from gpupools.sandbox.control_plane import ControlPlane, remove_sockets
+from gpupools.sandbox.credentials import harmless_variables
 from gpupools.sandbox.obstacles import without_pods
 from gpupools.sandbox.processes import Processes
 from gpupools.sandbox.simulation import Simulation
@@ -114,7 +115,7 @@ class Session:
         [simulation] = self.simulations(name)
         plane = simulation.plane
         environment = {
-            **os.environ,
+            **harmless_variables(),
             "KUBECONFIG": str(plane.kubeconfig),
             "KUBECACHEDIR": str(plane.folder / "cache"),
         }
@@ -137,4 +138,6 @@ def open_session(folder: Path) -> Iterator[Session]:
     finally:
         processes.close()
         session.cloud.sweep()
+        for cluster_id in filter(session.has_data, session.cloud.records):
+            remove_sockets(session.cloud.folder_of(cluster_id))
         state.lock.close()

@@ -1,4 +1,4 @@
-"""The sandbox's folder: one command at a time, and no half-written file."""
+"""The sandbox's folder: its own and private, one command at a time, and no half-written file."""
 
 import fcntl
 import json
@@ -14,43 +14,83 @@ from gpupools.base.properties import Properties
 from gpupools.sandbox import SandboxError, remark
 
 FORMAT = 1
+_FIX = "Give --state an empty folder."
+# The sandbox writes or deletes within these, so a link would take that outside the folder.
+_OWN_NAMES = ("sandbox.json", "lock", "backend", "home", "projects", "clusters")
+
+
+def _draft_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.draft")
 
 
 def write_private(path: Path, text: str) -> None:
+    """Replace a file in one step, with one that only its owner can read."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.draft")
-    with os.fdopen(
-        os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w", encoding="utf-8"
-    ) as file:
+    flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW
+    with os.fdopen(os.open(_draft_of(path), flags, 0o600), "w", encoding="utf-8") as file:
         file.write(text)
-    draft.replace(path)
+    _draft_of(path).replace(path)
+
+
+def _check_state(record: Path) -> None:
+    """Raise unless the file is a sandbox's. Its name alone proves nothing: it may be the user's."""
+    try:
+        data = json.loads(record.read_bytes())
+    except (ValueError, IsADirectoryError):
+        data = None
+    match data:
+        case {"format": int(number)} if number > FORMAT:
+            raise SandboxError(
+                f"{record.parent} was written by a newer gpupools. Upgrade, or use another --state."
+            )
+        case {"format": int(), "passphrase": str(), "resources": dict(), "stacks": dict()}:
+            return
+    raise SandboxError(f"{record} is not a sandbox's state, or is damaged. {_FIX}")
+
+
+def _check_or_start(folder: Path) -> None:
+    record = folder / "sandbox.json"
+    for name in _OWN_NAMES:
+        if (folder / name).is_symlink():
+            raise SandboxError(f"{folder / name} is a symbolic link, which the sandbox never makes. {_FIX}")
+    if record.exists():
+        _check_state(record)
+    elif others := sorted(set(folder.iterdir()) - {_draft_of(record)}):
+        raise SandboxError(f"{folder} holds other files, such as {others[0].name}. {_FIX}")
+    else:
+        blank = {"format": FORMAT, "passphrase": secrets.token_hex(16), "resources": {}, "stacks": {}}
+        write_private(record, json.dumps(blank))
+
+
+def _claim(folder: Path) -> None:
+    """Make the folder a sandbox's, closed to other users and to git, or raise with nothing changed."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError):
+        raise SandboxError(f"{folder} is not a folder. {_FIX}") from None
+    # Two first commands may start together, and no lock file may be made until the folder is ours.
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        _check_or_start(folder)
+        folder.chmod(0o700)
+        if not os.path.lexists(folder / ".gitignore"):
+            write_private(folder / ".gitignore", "*\n")
+    finally:
+        os.close(descriptor)
 
 
 class State:
     def __init__(self, folder: Path) -> None:
         self.folder = folder = folder.absolute()
-        if (
-            not (folder / "lock").exists()
-            and not (folder / "sandbox.json").exists()
-            and any(folder.glob("[!.]*"))
-        ):
-            raise SandboxError(f"{folder} holds other files. Give --state an empty folder.")
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.lock = (folder / "lock").open("w")
+        _claim(folder)
+        self.lock = (folder / "lock").open("a")
         try:
             fcntl.flock(self.lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             remark(f"waiting for another command that uses {folder}")
             fcntl.flock(self.lock, fcntl.LOCK_EX)
-        self.data: Properties = self._read(folder / "sandbox.json") or {
-            "format": FORMAT,
-            "passphrase": secrets.token_hex(16),
-            "resources": {},
-            "stacks": {},
-        }
-        if self.data.get("format") != FORMAT:
-            raise SandboxError(f"{folder} was written by a newer gpupools. Upgrade, or use another --state.")
-        write_private(folder / ".gitignore", "*\n")
+        self.data: Properties = self._read(folder / "sandbox.json")
         self.backend.mkdir(exist_ok=True)
         self._recover()
         self.save()
