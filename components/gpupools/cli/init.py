@@ -3,22 +3,20 @@
 import json
 import os
 from argparse import Namespace
+from contextlib import suppress
 from importlib.metadata import distribution
 from pathlib import Path
 
+import yaml
+
 from gpupools.base.names import slug
+from gpupools.cli.errors import UsageError
+from gpupools.cli.gitignore import add_missing
+from gpupools.stackfile.files import PROJECT_FILES, SUFFIXES, FileError, Project, stack_named_by
 from gpupools.stackfile.json_schema import schema_text
 
 _TEMPLATE = Path(__file__).parent / "template"
-_FILES = {
-    "Pulumi.yaml": "project.yaml",
-    "Pulumi.dev.yaml": "stack.yaml",
-    "__main__.py": "program.txt",
-    "policy/PulumiPolicy.yaml": "policy.yaml",
-    "policy/__main__.py": "policy.txt",
-    ".github/workflows/gpupools.yml": "workflow.yaml",
-    ".gitignore": "gitignore.txt",
-}
+_SCHEMA = "gpupools.schema.json"
 
 
 def _requirement() -> str:
@@ -36,23 +34,78 @@ def _requirement() -> str:
     return advice + example + (f"gpupools @ {origin['url']}\n" if origin else "")
 
 
+def _template(name: str) -> str:
+    return (_TEMPLATE / name).read_text(encoding="utf-8")
+
+
+def _own_project(folder: Path) -> Project | None:
+    """Return the folder's project, if it has one that can be read. Refuse a part of a project above it."""
+    with suppress(FileError):
+        project = Project.find(folder.resolve())
+        if project is None or project.root == folder.resolve():
+            return project
+        if folder.resolve() in (project.main.resolve(), project.stack_folder.resolve()):
+            raise UsageError(
+                f"a project in {folder} would hide {project.file.path}, which keeps its program or its "
+                "stack files there. Name another folder."
+            )
+    return None
+
+
+def _suffix(folder: Path) -> str:
+    """Return the suffix that the user's Pulumi files have, since Pulumi reads no stack file with another."""
+    projects = [Path(name).suffix for name in PROJECT_FILES if (folder / name).is_file()]
+    stacks = [file.suffix for file in folder.glob("Pulumi.*") if stack_named_by(file)]
+    return projects[0] if projects else max((".yaml", *SUFFIXES), key=stacks.count)
+
+
+def _files(folder: Path) -> dict[Path, str]:
+    """Return the files of a project, to suit what the folder already has."""
+    project, suffix = _own_project(folder), _suffix(folder)
+    stacks = folder / os.path.relpath(project.stack_folder, project.root) if project else folder
+    name, schema = slug(folder.resolve().name) or "gpu", os.path.relpath(folder / _SCHEMA, stacks)
+    settings = {
+        folder / f"Pulumi{suffix}": _template("project.yaml").replace("PROJECT", json.dumps(name)),
+        stacks / f"Pulumi.dev{suffix}": _template("stack.yaml").replace(_SCHEMA, schema),
+    }
+    if suffix == ".json":
+        settings = {
+            path: json.dumps(yaml.safe_load(text), indent=2) + "\n" for path, text in settings.items()
+        }
+    has_program_elsewhere = project and project.main != project.root
+    return {
+        **settings,
+        **({} if has_program_elsewhere else {folder / "__main__.py": _template("program.txt")}),
+        folder / "policy/PulumiPolicy.yaml": _template("policy.yaml"),
+        folder / "policy/__main__.py": _template("policy.txt"),
+        folder / ".github/workflows/gpupools.yml": _template("workflow.yaml"),
+        folder / ".gitignore": _template("gitignore.txt"),
+        folder / "requirements.txt": _requirement(),
+        folder / _SCHEMA: schema_text(),
+    }
+
+
+def _in_the_way(target: Path, folder: Path) -> Path | None:
+    """Return the user's file of this name, in any suffix, or one that stands where its folder would."""
+    is_settings = target.suffix in SUFFIXES and target.name != _SCHEMA
+    rivals = [target, *(target.with_suffix(suffix) for suffix in SUFFIXES if is_settings)]
+    rivals += [above for above in target.parents if folder in above.parents and not above.is_dir()]
+    return next(filter(os.path.lexists, rivals), None)
+
+
 def run(options: Namespace) -> int:
     folder: Path = options.folder
-    name = slug(folder.resolve().name) or "gpu"
-    files = {
-        **{path: (_TEMPLATE / source).read_text(encoding="utf-8") for path, source in _FILES.items()},
-        "requirements.txt": _requirement(),
-        "gpupools.schema.json": schema_text(),
-    }
-    files["Pulumi.yaml"] = files["Pulumi.yaml"].replace("PROJECT", json.dumps(name))
-    for path, content in files.items():
-        target = folder / path
-        if os.path.lexists(target):
-            print(f"kept   {target}")
-            continue
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_text(content, encoding="utf-8")
-        print(f"wrote  {target}")
+    if os.path.lexists(folder) and not folder.is_dir():
+        raise UsageError(f"{folder} is not a folder. Name a folder, which need not exist yet.")
+    for target, content in _files(folder).items():
+        if (own := _in_the_way(target, folder)) is None:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_text(content, encoding="utf-8")
+            print(f"wrote  {target}")
+        elif target.name == ".gitignore":
+            print(add_missing(target, content.split()))
+        else:
+            print(f"kept   {own}" if own == target else f"kept   {own}, and so did not write {target}")
     steps = ("check", "sandbox pulumi up -s dev --yes", "sandbox status")
     print("\nNext, in that folder:", *(f"  gpupools {step}" for step in steps), sep="\n")
     return 0

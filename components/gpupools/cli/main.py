@@ -26,7 +26,7 @@ def _parser() -> argparse.ArgumentParser:
         return sub
 
     strict = "fail on warnings and on what could not be checked"
-    init = command("init", "write a Pulumi project that passes check; overwrites nothing")
+    init = command("init", "write a Pulumi project that passes check; keeps the files that are there")
     init.add_argument("folder", metavar="DIR", nargs="?", type=Path, default=Path())
 
     check = command("check", "validate stack files and run the rules, offline", "text", "json", "github")
