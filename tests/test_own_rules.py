@@ -91,10 +91,10 @@ def test_it_can_say_what_it_could_not_judge(check, project):
     [
         ("@rule('x')\ndef x(facts):\n  yield 1 / 0", "the rule x failed at rules.py:4: ZeroDivisionError"),
         ("@rule('x')\ndef x(facts):\n  raise SystemExit(0)", "the rule x failed at rules.py:4: SystemExit"),
-        ("@rule('x')\ndef x(facts):\n  yield 'bad'", "rules.py:2: TypeError: a rule must yield"),
+        ("@rule('x')\ndef x(facts):\n  yield 'bad'", "rules.py:2: a rule must yield"),
         ("\nimport missing_package", "rules.py:3: ModuleNotFoundError"),
         ("def x(:", "rules.py:2: "),
-        ("@rule\ndef x(facts): ...", "rules.py:2: ValueError: a rule needs a name"),
+        ("@rule\ndef x(facts): ...", "rules.py:2: a rule needs a name"),
         ("@rule('x', severity='fatal')\ndef x(facts): ...", "severity must be"),
         ("@rule('single-zone')\ndef x(facts): ...", "another rule's name"),
         ("@rule('x')\ndef x(facts): ...\n@rule('x')\ndef y(facts): ...", "two rules one name"),
@@ -105,6 +105,20 @@ def test_a_faulty_rule_is_an_error_that_no_waiver_hides(check, project, source, 
     (project / "rules.py").write_text(HEAD + source)
     status, [finding, *_] = check(waivers=[waiver("x", "cluster")])
     assert (status, finding["rule"]) == (1, "invalid-config") and said in finding["message"]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "int('swordfish')",
+        "@rule('x')\ndef x(facts):\n  yield {}['swordfish']",
+        "raise SystemExit('swordfish')",
+    ],
+)
+def test_an_exceptions_text_is_not_repeated(check, project, source):
+    (project / "rules.py").write_text(HEAD + source)
+    _, [finding] = check()
+    assert "rules.py:" in finding["message"] and "swordfish" not in finding["message"]
 
 
 @pytest.mark.parametrize("path", ["../outside.py", "link.py", "{outside}", "missing.py", ".", "a\0b"])

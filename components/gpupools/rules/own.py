@@ -11,7 +11,7 @@ from types import ModuleType
 from gpupools.base.names import digest
 from gpupools.facts.stack import Facts
 from gpupools.rules.findings import Finding, invalid
-from gpupools.rules.rule import Rule, rules_in
+from gpupools.rules.rule import MisusedRuleError, Rule, rules_in
 from gpupools.specs.parsing import problem
 
 
@@ -20,11 +20,15 @@ class RuleFileError(Exception):
 
 
 def _cause(error: BaseException, file: str, source: str, first_line: int = 1) -> str:
-    """Placed at the last line of the user's file that ran."""
+    """Return the exception's type, and the last line of the user's file that ran.
+
+    Its text may hold any value that the file had, so only our own advice on writing a rule is repeated.
+    """
     if isinstance(error, SyntaxError) and error.filename == source:
         return f"{file}:{error.lineno or first_line}: {error.msg}"
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == source]
-    return f"{file}:{lines[-1] if lines else first_line}: {type(error).__name__}: {str(error)[:300]}"
+    place = f"{file}:{lines[-1] if lines else first_line}"
+    return f"{place}: {error if isinstance(error, MisusedRuleError) else type(error).__name__}"
 
 
 @cache

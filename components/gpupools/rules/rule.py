@@ -23,6 +23,10 @@ Subject = Cluster | Pool | Pod | Namespace | KubernetesObject | Unread | KeyPath
 _SUBJECTS = (Cluster, Pool, Pod, Namespace, KubernetesObject, Unread, tuple)
 
 
+class MisusedRuleError(ValueError):
+    """A rule is not written as rules must be. The text repeats nothing of the user's."""
+
+
 @dataclass(frozen=True)
 class Found:
     subject: Subject
@@ -33,6 +37,11 @@ class Found:
 @dataclass(frozen=True)
 class Unchecked(Found):
     """What could not be judged. The message says why."""
+
+
+@dataclass(frozen=True)
+class Likely(Found):
+    """What is not certain, and so only a warning even where the rule reports errors."""
 
 
 Reports = Iterable[Found | tuple[Subject, str]]
@@ -61,7 +70,8 @@ class Rule:
         path = (*path, *filter(None, report.key.split(".")))
         if isinstance(report, Unchecked):
             return Finding(self.name, "unchecked", target, f"not checked: {report.message}", path)
-        return Finding(self.name, self.severity, target, report.message, path)
+        severity = "warning" if isinstance(report, Likely) else self.severity
+        return Finding(self.name, severity, target, report.message, path)
 
     def __call__(self, facts: Facts) -> Iterator[Finding]:
         for report in self.function(facts) or ():
@@ -72,7 +82,7 @@ class Rule:
                 and isinstance(report.subject, _SUBJECTS)
                 and isinstance(report.message, str)
             ):
-                raise TypeError(
+                raise MisusedRuleError(
                     "a rule must yield a pool, pod or cluster with a text, as in: yield pool, why"
                 )
             yield self.finding(report)
@@ -92,9 +102,9 @@ def rule(
     resource even under `up --skip-preview`.
     """
     if not isinstance(name, str) or not re.fullmatch(r"[a-z][-a-z0-9]{0,62}", name):
-        raise ValueError('a rule needs a name of a-z, 0-9 and "-", as in @rule("no-spot")')
+        raise MisusedRuleError('a rule needs a name of a-z, 0-9 and "-", as in @rule("no-spot")')
     if severity not in ("error", "warning"):
-        raise ValueError('severity must be "error" or "warning"')
+        raise MisusedRuleError('severity must be "error" or "warning"')
     return lambda function: Rule(name, severity, scope, function, why, fix)
 
 
