@@ -58,9 +58,10 @@ def judged(*pools):
     return {finding.rule: finding.message for finding in Settings().judge(Facts(pools=list(pools)))}
 
 
-def test_each_kind_comes_up_with_no_finding_and_no_drift(tmp_path):
+def test_each_kind_comes_up_with_no_drift_and_only_the_purchase_is_a_finding(tmp_path):
     values = config(pools=KINDS)
-    assert not {verdict for verdict in verdicts(findings(values)) if verdict[1] != "unchecked"}
+    found = {verdict for verdict in verdicts(findings(values)) if verdict[1] != "unchecked"}
+    assert found == {("prepaid-term", "warning", "prepaid")}
     with account_in(tmp_path) as account:
         account.up(values)
         assert account.up(values) == {}

@@ -12,6 +12,7 @@ _NEEDS_EVERY_POOL = (
     "no-room-for-daemonsets",
     "unmountable-claim",
     "over-budget",
+    "too-many-gpus",
     "unused-waiver",
     "no-scale-from-zero",
 )

@@ -1,6 +1,6 @@
 """A cluster."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 
@@ -19,6 +19,13 @@ class Cluster:
     vpc: str | None = None
     subnets: Mapping[str, str | None] = field(default_factory=dict)  # Inside the VPC.
     overlays: Mapping[str, str | None] = field(default_factory=dict)  # Outside it.
+    zones: Sequence[str] = field(default_factory=list)  # Empty where they are unknown.
+    # The oldest and the newest Kubernetes minor that it can have.
+    least_minor: int | None = None
+    most_minor: int | None = None
+    # The config keys of the cluster, its pools and gpupools:secrets that hold a credential in clear.
+    plain_secrets: Sequence[Sequence[str]] = field(default_factory=list)
+    claims: Sequence[str] = field(default_factory=list)  # As namespace/name: another stack's storage.
     # Of a cluster that this library makes, for its fixed costs.
     kind: str | None = None
     system_nodes: int | None = None

@@ -85,6 +85,8 @@ class Pool:
     driver: str | None = None
     reserved: bool = False  # An ACS reservation: fixed capacity, bought beforehand.
     prepaid: bool = False  # Subscription nodes, which bill whether or not they work.
+    prepaid_months: float | None = None  # Their term.
+    renews: bool = False  # Their subscription is, or may be, renewed by itself.
     reservation_id: str | None = None  # The ECS private pool that its nodes must come from.
     scales: bool = True
     cpu_only: bool = False

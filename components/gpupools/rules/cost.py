@@ -92,7 +92,8 @@ def cost_json(cost: Cost) -> Properties:
     return {"hourlyCost": cost.as_json(), "monthlyCost": cost.as_json(HOURS_A_MONTH), "fixedCosts": fixed}
 
 
-def _node_price(machine: Machine, pool: Pool, catalog: Catalog) -> float | None:
+def node_price(machine: Machine, pool: Pool, catalog: Catalog) -> float | None:
+    """Return the most that one node costs in an hour."""
     listed = catalog.price(machine, pool.region)
     cap = pool.spot.caps.get(machine.name) if pool.spot and not pool.spot.fallback else None
     # A spot price never passes the on-demand one, whatever the cap.
@@ -101,7 +102,7 @@ def _node_price(machine: Machine, pool: Pool, catalog: Catalog) -> float | None:
 
 def _prices(pool: Pool, catalog: Catalog) -> list[float]:
     """Of all of its types, or of none: the cloud may pick any."""
-    prices = [_node_price(machine, pool, catalog) for machine in pool.machines]
+    prices = [node_price(machine, pool, catalog) for machine in pool.machines]
     is_unknown = pool.reserved or None in prices or "instanceTypes" in pool.unknown
     return [] if is_unknown else list(filter(None, prices))
 
@@ -130,7 +131,7 @@ def _running_costs(wanted: dict[Demand, int | None], facts: Facts) -> dict[Pool,
     room, prices = room_of(facts), cache(lambda pool: _prices(pool, facts.catalog))
 
     def price(kind: Kind) -> float | None:
-        return _node_price(kind.node.machine, kind.pool, facts.catalog) if prices(kind.pool) else None
+        return node_price(kind.node.machine, kind.pool, facts.catalog) if prices(kind.pool) else None
 
     nodes = defaultdict(list)
     for kind in nodes_for({d: count for d, count in wanted.items() if count and d.kinds}, room, price):

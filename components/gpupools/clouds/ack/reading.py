@@ -6,6 +6,7 @@ from gpupools.base.properties import UNKNOWN, Properties, at, items_at, known, n
 from gpupools.base.resource import Resource
 from gpupools.clouds.ack.node import has_rdma, read_node
 from gpupools.clouds.ack.pool_properties import DRIVER_LABEL, FIELDS_AUTO_MODE_IGNORES, is_spot
+from gpupools.clouds.ack.versions import numbers_in
 from gpupools.clouds.nodes import (
     kubelet_labels,
     node_count,
@@ -72,6 +73,11 @@ def _reservation_id(props: Properties) -> str | None:
     options = props.get("privatePoolOptions")
     is_bound = at(options, "privatePoolOptionsMatchCriteria") == "Target"
     return str(at(options, "privatePoolOptionsId", default=UNKNOWN)) if is_bound else None
+
+
+def _prepaid_months(props: Properties) -> float | None:
+    period, unit = number(props.get("period")), props.get("periodUnit", "Month")
+    return period if unit == "Month" else None
 
 
 def _refusals(props: Properties) -> tuple[str, ...]:
@@ -141,6 +147,8 @@ def read_pool(props: Properties, context: PoolContext) -> Pool | None:
         spot=_spot(props) if intelligent is not True else None,
         driver=labels.get(DRIVER_LABEL),
         prepaid=intelligent is not True and props.get("instanceChargeType") == "PrePaid",
+        prepaid_months=_prepaid_months(props),
+        renews=bool(props.get("autoRenew")),
         reservation_id=_reservation_id(props) if intelligent is not True else None,
         scales=intelligent is True or scales(props),
         cpu_only=CPU_ONLY_LABEL in labels or is_adopted_cpu_pool,
@@ -161,8 +169,13 @@ def read_cluster(cluster: Resource, related: list[Resource]) -> Cluster:
     addons += [addon.props.get("name") for addon in of_type(":KubernetesAddon")]
     auto_mode = at(props, "autoMode", "enabled", default=False)
     overlays = {"serviceCidr": props.get("serviceCidr", "172.19.0.0/20"), "podCidr": props.get("podCidr")}
+    minor = next(iter(numbers_in(props.get("version"))), None)
+    zones = {switch.props.get("zoneId", UNKNOWN) for switch in of_type(":Switch")}
     return Cluster(
         key=cluster.urn,
+        zones=sorted(zones - {UNKNOWN}),
+        least_minor=minor,
+        most_minor=minor,
         auto_mode=bool(auto_mode) if known(auto_mode) else None,
         instant_scaler=all(
             c.props.get("scalerType") != "cluster-autoscaler" for c in of_type(":AutoscalingConfig")

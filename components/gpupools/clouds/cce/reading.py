@@ -48,6 +48,11 @@ def _node(machine: Machine, labels: Mapping[str, str | None], props: Properties)
     )
 
 
+def _prepaid_months(props: Properties) -> float | None:
+    period, months = number(props.get("period")), {"month": 1, "year": 12}.get(str(props.get("periodUnit")))
+    return period * months if period and months else None
+
+
 def read_pool(props: Properties, context: PoolContext) -> Pool | None:
     groups = [(props.get("flavorId", UNKNOWN), props.get("availabilityZone"), whole(props.get("priority")))]
     for group in (at(group, "spec") for group in items_at(props, "extensionScaleGroups")):
@@ -92,6 +97,8 @@ def read_pool(props: Properties, context: PoolContext) -> Pool | None:
         ),
         spot=Spot(dict.fromkeys(machines, cap) if cap else {}, fallback=False) if market == "spot" else None,
         prepaid=props.get("chargingMode") == "prePaid",
+        prepaid_months=_prepaid_months(props),
+        renews=props.get("autoRenew") in ("true", True, UNKNOWN),
         scales=bool(props.get("scallEnable")),
         cpu_only=CPU_ONLY_LABEL in labels,
         ours=is_ours,
