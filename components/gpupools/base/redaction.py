@@ -6,10 +6,10 @@ HIDDEN = "…"
 
 _CREDENTIAL = re.compile(
     # Tokens that their issuers mark.
-    r"\b(?:hf_|gh[opsu]_|github_pat_|glpat-|nvapi-|sk-)(?=[\w-]*[A-Za-z0-9]{10})[\w-]+"
+    r"\b(?:hf_|gh[opsu]_|github_pat_|glpat-|nvapi-|sk-)(?=[\w-]{0,80}[A-Za-z0-9]{10})[\w-]+"
     r"|\b(?:LTAI|AKIA|eyJ)[\w.-]{10,}"
     # The password of an address.
-    r"|(?<=://)[^\s/@]+(?=@)|(?<=\w:)[^\s/@:]+(?=@(?!sha\d)[\w.-]+[/:])"
+    r"|(?<=://)[^\s/]+(?=@(?!sha\d))|(?<=\w:)[^\s/@:]+(?=@(?!sha\d)\w)"
 )
 _NAMED_SECRET = re.compile(r"(token|secret|passw(?:or)?d|(?:api|access)[-_]?key)=[^\s'\"…]+", re.IGNORECASE)
 _MIXED_CASE = re.compile(r"\b(?=\w*[a-z])(?=\w*[A-Z])[A-Za-z0-9]{16,}\b")
@@ -28,9 +28,16 @@ def masked(text: str) -> str:
     return _MIXED_CASE.sub(lambda run: HIDDEN if _looks_random(run[0], 8) else run[0], text)
 
 
+def _without_password(text: str) -> str:
+    """Hide all between a user's colon and the last @, since a password may hold any character."""
+    before, _, host = re.sub(r"@sha\d+:\w*$", "", text).rpartition("@")
+    user = re.match(r"(?:\w+://|(?!\w+://))[^:]*:", before)
+    return f"{user[0]}{HIDDEN}@{host}" if user else text
+
+
 def shown(value: object) -> str:
     """A refused value, for a message to repeat: short, and without a token or the right of a =."""
-    text = re.sub(r"=.+", f"={HIDDEN}", masked(str(value)[:200]), flags=re.DOTALL)
+    text = re.sub(r"=.+", f"={HIDDEN}", masked(_without_password(str(value))[:200]), flags=re.DOTALL)
     return re.sub(r"[A-Za-z0-9+]{12,}", lambda run: HIDDEN if _looks_random(run[0], 5) else run[0], text)[:80]
 
 

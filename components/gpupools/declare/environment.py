@@ -6,8 +6,8 @@ from typing import Any
 
 from gpupools.clouds.ack.adoption.takeover import Takeover
 from gpupools.clouds.acs.reservation import COMPUTE_CLASS
-from gpupools.clouds.registry import cluster_system
 from gpupools.clouds.system import Site
+from gpupools.declare.cluster_facts import cluster_facts
 from gpupools.declare.clusters import read_site
 from gpupools.declare.echoes import without_echoes
 from gpupools.declare.keda import keda_problems
@@ -27,7 +27,7 @@ from gpupools.facts.cluster import Cluster
 from gpupools.facts.pool import Pool
 from gpupools.facts.stack import Facts
 from gpupools.rules.builtin.harm import HIDDEN_CONFIG
-from gpupools.rules.builtin.reported import DECLARATION_ORDER, PLAIN_SECRET
+from gpupools.rules.builtin.reported import DECLARATION_ORDER
 from gpupools.rules.findings import Finding, invalid
 from gpupools.rules.rule import Found
 from gpupools.rules.run import View
@@ -37,11 +37,6 @@ from gpupools.specs.parsing import KeyPath, Problem, parse
 from gpupools.specs.pool import PoolSpec
 from gpupools.specs.storage import StorageSpec
 from gpupools.specs.workload import WorkloadSpec
-
-_PLAIN_SECRET = (
-    "a value under gpupools:secrets is not encrypted, so the stack file and every plan show it. "
-    "Set it with: pulumi config set --secret --path gpupools:secrets.NAME"
-)
 
 
 @dataclass
@@ -62,6 +57,7 @@ class Environment:
     broken_pools: set[str] = field(default_factory=set)
     foreign_pools: list[Pool] | None = None  # Where the cluster is another stack's.
     foreign_claims: Collection[str] = ()  # As namespace/name.
+    foreign_minor: int | None = None  # The oldest Kubernetes minor that such a cluster can have.
     namespaces_in_use: frozenset[str] = frozenset()  # By what lone constructors have declared so far.
     takeovers: dict[str, Takeover] = field(default_factory=dict)  # What `adopt` found, by pool.
     _placer: Placer | None = None
@@ -179,12 +175,24 @@ class Environment:
             self.workloads[f"{pod.namespace}/{pod.kind}/{pod.name}"] = workload
 
     @property
+    def cluster(self) -> Cluster:
+        """The cluster's facts, with the pools that are declared so far."""
+        site = self.site
+        assert site is not None
+        if self.foreign_pools is None:
+            return cluster_facts(site, self.pools.values(), self.plain_secrets)
+        return Cluster(
+            site.key,
+            site.region,
+            foreign=True,
+            zones=site.spec.all_zones,
+            least_minor=self.foreign_minor,
+            claims=list(self.foreign_claims),
+        )
+
+    @property
     def facts(self) -> Facts:
-        clusters = {}
-        if site := self.site:
-            is_own = self.foreign_pools is None
-            own = cluster_system(site.spec.kind).cluster_facts(site) if is_own else None
-            clusters[site.key] = own or Cluster(site.key, site.region, foreign=True)
+        clusters = {self.site.key: self.cluster} if self.site else {}
         spares = [SpareGpus(p.facts, p.spec.spare_gpus) for p in self.pools.values() if p.spec.spare_gpus]
         return Facts(
             clusters=clusters,
@@ -203,9 +211,8 @@ class Environment:
         )
 
     def findings(self, more: Iterable[Finding] = (), view: View = "stack") -> list[Finding]:
-        exposed = [PLAIN_SECRET.finding(Found(path, _PLAIN_SECRET)) for path in self.plain_secrets]
         hiding = [HIDDEN_CONFIG.finding(Found(*problem)) for problem in self.hidden]
-        findings = self.settings.judge(self.facts, [*self.invalid, *exposed, *hiding, *more], view)
+        findings = self.settings.judge(self.facts, [*self.invalid, *hiding, *more], view)
         faults = [*self.invalid, *self.settings.findings]
         return without_echoes(findings, faults, lacks_pools=bool(self.broken_pools))
 

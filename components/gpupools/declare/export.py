@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 from gpupools.base.names import fold
-from gpupools.base.properties import Properties, compact, items_at
+from gpupools.base.properties import Properties, at, compact, items_at, whole
 from gpupools.clouds.system import Site
 from gpupools.declare.environment import Environment
-from gpupools.declare.keda import exported_keda
+from gpupools.declare.keda import exported_keda, imported_keda
 from gpupools.declare.namespaces import DeclaredNamespace
 from gpupools.declare.pools import DeclaredPool, declare_pool
 from gpupools.declare.settings import Settings
@@ -53,7 +53,9 @@ def export_of(environment: Environment) -> Properties:
         "cluster": compact({**cluster, "keda": exported_keda(site.spec.keda)}),
         "instanceTypes": site.catalog.own,
         "pools": {pool.name: entry(pool) for pool in environment.pools.values()},
-        **compact({"namespaces": namespaces, "claims": claims}),
+        **compact(
+            {"namespaces": namespaces, "claims": claims, "leastMinor": environment.cluster.least_minor}
+        ),
     }
 
 
@@ -79,11 +81,15 @@ def import_environment(key: str, export: Any, settings: Settings) -> Environment
 
     types = Settings(models=settings.models).add({"instanceTypes": export.get("instanceTypes")})
     types.instance_types |= settings.instance_types
-    cluster = readable(ClusterSpec, export.get("cluster"))
+    written = export.get("cluster")
+    if isinstance(written, dict):
+        written = {**written, "keda": imported_keda(written.get("keda"))}
+    cluster = readable(ClusterSpec, written)
     site = Site(key, cluster, cluster.region, settings.policy, types.catalog)
     pools = [declare_pool(name, readable(PoolSpec, fields), site) for name, fields in export["pools"].items()]
     environment = Environment(settings, site, foreign_pools=[replace(p.facts, foreign=True) for p in pools])
     environment.foreign_claims = [str(claim) for claim in items_at(export, "claims")]
+    environment.foreign_minor = whole(at(export, "leastMinor"))
     namespaces = export.get("namespaces")
     for name, fields in namespaces.items() if isinstance(namespaces, dict) else ():
         spec = readable(NamespaceSpec, fields)

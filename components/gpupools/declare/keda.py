@@ -1,9 +1,11 @@
 """KEDA on a cluster: whether it can be there, and its Helm release."""
 
 from collections.abc import Collection, Iterator
+from typing import Any
 
+from gpupools.base.credentials import is_in_address
 from gpupools.base.merging import merge
-from gpupools.base.properties import Properties, compact
+from gpupools.base.properties import Properties, at, compact
 from gpupools.clouds.system import Site
 from gpupools.specs.cluster import minor_of
 from gpupools.specs.keda import KedaSpec
@@ -70,6 +72,12 @@ def exported_keda(keda: KedaSpec) -> Properties | None:
         return {"install": False}
     source = keda.prometheus.model_dump(by_alias=True, exclude_unset=True, exclude={"username"})
     return {"install": False, "prometheus": source}
+
+
+def imported_keda(exported: Any) -> Any:
+    """Drop a Prometheus whose address holds a credential, as a stored export's may. KEDA asks the pods."""
+    address = at(exported, "prometheus", "address")
+    return {"install": False} if isinstance(address, str) and is_in_address(address) else exported
 
 
 def release(site: Site) -> Properties:

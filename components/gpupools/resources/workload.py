@@ -155,7 +155,7 @@ class Workload(Component, ABC):
             for variable, value in self.spec.env.items()
             if is_secret(value)
         }
-        values |= self._manifests.deferred_words()
+        values |= self._manifests.deferred_words() | self._manifests.credentials.secret_data
         return self._make_secret(pulumi.Output.secret(values)) if values else None
 
     def _make_secret(self, string_data: pulumi.Output[Any]) -> "Secret":

@@ -29,6 +29,7 @@ from gpupools.specs.base import (
 from gpupools.specs.keda import KedaSpec
 from gpupools.specs.kueue import KueueSpec
 from gpupools.specs.language_model import LanguageModelSpec
+from gpupools.specs.locations import Location
 from gpupools.specs.policy import InstanceTypeSpec, PolicySpec
 
 if TYPE_CHECKING:
@@ -116,7 +117,9 @@ class ClusterSpec(Spec):
         'A Kubernetes minor, in quotes: "1.35". Default: the newest at creation; 1.33 on CCE.'
     )
     public_api: bool = doc("Give the API server a public address. ACK and ACS read this once.", False)
-    deletion_protection: bool = doc("The cluster, and pools that have nodes, refuse deletion.", True)
+    deletion_protection: bool = doc(
+        "Refuse a destroy, and the deletion of the cluster, of a NAS, and of a pool that has nodes.", True
+    )
     gpu_monitoring: bool = doc("ACK only. Install Managed Prometheus, which is billed.", True)
     encryption_key_id: Id | None = doc("A KMS key that encrypts Secrets.")
     tags: dict[Text, Text] = doc("Tags for the network, the cluster and every pool.", {})
@@ -129,8 +132,8 @@ class ClusterSpec(Spec):
     existing_id: Id | None = doc("Attach to this cluster, which someone else owns.")
     adopt: AdoptSpec | None = doc("ACK only. Take over a cluster that exists. It keeps what no key names.")
     check_availability: bool = doc("Ask the cloud, in every preview, whether it offers each type.", False)
-    gpu_driver_url: Annotated[Text, matching(r"https?://\S+\.run", "the URL of a .run file")] | None = doc(
-        "CCE only. The NVIDIA driver that nodes download. Default: 570.86.15, from NVIDIA."
+    gpu_driver_url: Annotated[Location, matching(r"https?://\S+\.run", "the URL of a .run file")] | None = (
+        doc("CCE only. The NVIDIA driver that nodes download. Default: 570.86.15, from NVIDIA.")
     )
     gpu_addon_version: Word | None = doc("CCE only. The version of CCE AI Suite (NVIDIA GPU): 2.11.1.")
     project_id: Id | None = doc("CCE only. The region's project. Default: ask IAM, which needs the right to.")

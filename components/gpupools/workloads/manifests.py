@@ -2,15 +2,18 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
 
 from gpupools.base.names import digest, slug
 from gpupools.base.properties import Properties, compact, is_output
+from gpupools.facts.credentials import WRITTEN_IN_CLEAR
 from gpupools.facts.keys import GPU_MEMORY, SCRATCH
 from gpupools.facts.pool import ERDMA
 from gpupools.specs.cluster import ClusterSpec
 from gpupools.specs.pod import EnvValue, PodSpec
 from gpupools.specs.scheduling import manifest_form
+from gpupools.workloads.credentials import Credentials
 from gpupools.workloads.overrides import overridden
 from gpupools.workloads.placement import Placement, pod_placement
 from gpupools.workloads.priority import class_name
@@ -70,6 +73,11 @@ class Manifests(ABC, Generic[S]):
             else {"metadata": self.metadata({ROLE_NAME: self.spec.ram_role})}
         )
 
+    @cached_property
+    def credentials(self) -> Credentials:
+        """Those that the author wrote in clear, which the Secret holds in place of the manifest."""
+        return Credentials.of(self.spec)
+
     def deferred_words(self) -> Properties:
         """The Outputs in `command` and `args`, by the variable through which a secret one is passed."""
         words = filter(is_output, (*self.spec.command, *self.spec.args))
@@ -107,8 +115,7 @@ class Manifests(ABC, Generic[S]):
         image, has_role = spec.image, spec.ram_role is not None
         variables = iter(self.deferred_words())
         words = [
-            _concealed(word, next(variables)) if is_output(word) else word
-            for word in (*spec.command, *spec.args)
+            _concealed(word, next(variables)) if is_output(word) else word for word in self.credentials.words
         ]
         container = {
             "name": "main",
@@ -139,7 +146,10 @@ class Manifests(ABC, Generic[S]):
                 **placement.pod_labels,
                 **(_INJECT_IDENTITY if has_role else {}),
             },
-            "annotations": compact(annotations),
+            # On the pod, since a Job whose own metadata changes runs again.
+            "annotations": compact(
+                {**annotations, WRITTEN_IN_CLEAR: " ".join(self.credentials.keys) or None}
+            ),
         }
         return {"metadata": compact(metadata), "spec": compact(pod_spec)}
 
@@ -163,16 +173,23 @@ class Manifests(ABC, Generic[S]):
         env = {
             entry["name"]: entry for entry in self._own_env(placement) if entry["name"] not in self.spec.env
         }
-        env |= {name: self._from_secret(name) for name in self.deferred_words()}
+        credentials = self.credentials
+        hidden = (*self.deferred_words(), *credentials.secret_data)
+        env |= {name: self._from_secret(name) for name in hidden if name not in self.spec.env}
         for name, value in sorted(self.spec.env.items()):
-            if is_secret(value):
+            if is_secret(value) or name in credentials.secret_data:
                 env[name] = self._from_secret(name)
             elif value.secret_key_ref:
                 env[name] = {"name": name, "valueFrom": {"secretKeyRef": manifest_form(value.secret_key_ref)}}
             else:
                 env[name] = {"name": name, "value": value.value} if value.value else {"name": name}
         # Kubernetes expands $(NAME) only from entries above, so those that refer to others go last.
-        return sorted(env.values(), key=lambda entry: "$(" in entry.get("value", ""))
+        ordered = sorted(env.items(), key=lambda item: "$(" in item[1].get("value", ""))
+        # Only now, so that hiding a part of a value does not move its variable.
+        return [
+            {**entry, "value": credentials.env[name]} if name in credentials.env else entry
+            for name, entry in ordered
+        ]
 
     def _from_secret(self, name: str) -> Properties:
         return {"name": name, "valueFrom": {"secretKeyRef": {"name": self.secret_name, "key": name}}}

@@ -30,13 +30,6 @@ INEFFECTIVE_CHANGE = reported(
     why="The cloud will ignore the edit",
     fix="Make it by hand, or undo it",
 )
-PLAIN_SECRET = reported(
-    "plain-secret",
-    severity="warning",
-    scope="config",
-    why="A value under `gpupools:secrets` is not encrypted",
-    fix="Set it with `--secret`",
-)
 UNUSED_WAIVER = reported(
     "unused-waiver",
     severity="warning",

@@ -8,6 +8,7 @@ from itertools import groupby
 from pathlib import PurePosixPath
 
 from gpupools.base.properties import UNKNOWN, Properties, at, items_at
+from gpupools.facts.credentials import CREDENTIAL_VARIABLE
 
 _SHELLS = ("sh", "bash", "dash", "ash", "zsh")
 _SEPARATORS = ";&|()<>\n"
@@ -31,8 +32,11 @@ def _expanded(text: str, env: Mapping[str, str]) -> str:
 def env_of(container: Properties) -> dict[str, str]:
     env: dict[str, str] = {}
     for entry in items_at(container, "env"):
-        value = UNKNOWN if at(entry, "valueFrom") else _text(at(entry, "value", default=""))
-        env[_text(at(entry, "name"))] = _expanded(value, env)
+        name = _text(at(entry, "name"))
+        # One of ours stands for a credential, and so cannot bring further flags.
+        hidden = "credential" if name.startswith(CREDENTIAL_VARIABLE) else UNKNOWN
+        value = hidden if at(entry, "valueFrom") else _text(at(entry, "value", default=""))
+        env[name] = _expanded(value, env)
     return env
 
 
