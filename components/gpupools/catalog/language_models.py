@@ -34,12 +34,37 @@ class LanguageModel:
         return bool(re.search(r"gemma-[23]", self.name.lower()))
 
 
-def _key(name: str) -> str:
-    """What a hub id, a mirror's id and a downloaded folder of one model have in common."""
-    cached = re.search(r"models--[^/]+--([^/]+)/snapshots/[^/]+/?$", name)
-    last = cached[1] if cached else name.rstrip("/").rpartition("/")[2].rpartition("--")[2]
+# Other names of an owner: its own on ModelScope, its former one, or the mirror there that stands for it.
+_ALIASES: dict[str, tuple[str, ...]] = {
+    "thudm": ("zai-org", "zhipuai"),
+    "zai-org": ("thudm", "zhipuai"),
+    "openai": ("openai-mirror",),
+    **dict.fromkeys(["meta-llama", "google", "microsoft", "mistralai"], ("llm-research", "ai-modelscope")),
+}
+
+
+def _parts(name: str) -> tuple[str | None, str]:
+    """Return the owner, where a hub id or a folder's name has one, and the model's own name."""
+    cached = re.search(r"/models--([^/]+)/snapshots/[^/]+/?$", f"/{name}")
+    above, _, last = (cached[1] if cached else name).lower().rstrip("/").rpartition("/")
+    owner, _, last = last.rpartition("--")
+    if not owner and "/" not in above and not above.startswith((".", "~")):
+        owner = above
     # ModelScope writes a dot in a folder's name as three underscores.
-    return last.lower().replace("___", ".").removeprefix("meta-")
+    return owner.rpartition("--")[2] or None, last.replace("___", ".").removeprefix("meta-")
+
+
+def _key(name: str) -> str:
+    """Return what a hub id, a mirror's id and a downloaded folder of one model have in common."""
+    return _parts(name)[1]
+
+
+def _may_be_same(name: str, known: str) -> bool:
+    """Return whether an id or a folder can mean the model with a known id. Two owners are two models."""
+    (owner, key), (known_owner, known_key) = _parts(name), _parts(known)
+    if key != known_key:
+        return False
+    return owner is None or known_owner is None or owner in {known_owner, *_ALIASES.get(known_owner, ())}
 
 
 @cache
@@ -65,13 +90,26 @@ class LanguageModels:
     def names(self) -> list[str]:
         return [*self.own, *(model.name for model in _listed().values())]
 
-    def find(self, name: str) -> LanguageModel | None:
-        """By hub id, or by a path whose last folder has the model's name."""
-        exact = (own for own in self.own if own.rstrip("/").lower() == name.rstrip("/").lower())
+    def _known_as(self, name: str) -> str | None:
+        """Return the name on record that an id or a folder means, or None where it could mean two."""
+        listed = [model.name] if (model := _listed().get(_key(name))) else []
+        written = name.rstrip("/").lower()
+        if exact := [known for known in (*self.own, *listed) if known.rstrip("/").lower() == written]:
+            return exact[0]
         # A path of the user's stands for itself alone: /a/chat says nothing of /b/chat.
-        alike = (own for own in self.own if not own.startswith("/") and _key(own) == _key(name))
-        if (own := next(exact, None) or next(alike, None)) is None:
-            return _listed().get(_key(name))
+        own = [known for known in self.own if not known.startswith("/")]
+        by_owner: dict[str | None, str] = {}
+        for known in (known for known in (*own, *listed) if _may_be_same(name, known)):
+            by_owner.setdefault(_parts(known)[0], known)
+        # Where the name has no owner, the folder above it may, as in ModelScope's cache.
+        owner = _parts(name)[0] or "".join(written.split("/")[-2:-1])
+        only = next(iter(by_owner.values())) if len(by_owner) == 1 else None
+        return by_owner.get(owner) or by_owner.get(None) or only
+
+    def find(self, name: str) -> LanguageModel | None:
+        """Return the model with this hub id, or the one that a path's last folder is named for."""
+        if (own := self._known_as(name)) not in self.own:
+            return _listed()[_key(own)] if own else None
         shape = dict(self.own[own])
         like = shape.pop("like", None)
         # Each model is left out of its own search, so a circle of `like` ends.
@@ -83,6 +121,18 @@ class LanguageModels:
         if shape.keys() & {"parameters", "quantization"}:
             base = replace(base, weight_bytes=None)
         return replace(base, name=own, **shape)
+
+    def served(self, source: str, declared: str | None) -> LanguageModel | None:
+        """Return the model that a server loads from `source`, where its author says that it is `declared`."""
+        # A folder that is named for the declared model is that one, whoever else has a model of the name.
+        if (
+            declared
+            and source not in self.own
+            and _parts(source)[0] is None
+            and _may_be_same(source, declared)
+        ):
+            return self.find(declared)
+        return self.find(source)
 
     def nearest(self, name: str) -> str | None:
         by_key = {_key(known): known for known in self.names}

@@ -149,7 +149,7 @@ def serving(spec: WorkloadSpec, pools: list[Pool], site: Site) -> tuple[Workload
         server.launch if "context" in flags.values else replace(server.launch, context=spec.context_length)
     )
     known = site.catalog.language_models
-    model = known.find(flags.values.get("model", "")) or known.find(spec.model or "")
+    model = known.served(flags.values.get("model", ""), spec.model) or known.find(spec.model or "")
     tensor = _own_tensor(spec, server, is_open)
     size = size_of(model, machines, launch, tensor) if model else Size(tensor or 1, [])
     if model and not tensor and not any(map(card_of, machines)) and (machines or site.spec.attached):

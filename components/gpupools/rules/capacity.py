@@ -29,6 +29,23 @@ def room_for(pod: Pod, fits: list[PoolFit], enough: int) -> int:
     return room
 
 
+def unsure_to_share(pod: Pod, fits: list[PoolFit], wanted: int) -> Unchecked | None:
+    """Report pods that fit only if pools that do not state their shared label happen to agree on it."""
+    key = pod.shared_label
+    if key is None or room_for(pod, fits, wanted) < wanted:
+        return None
+    unknown = [fit for fit in fits if any(node.labels.get(key, "") is None for node in fit.nodes)]
+    stated = [fit for fit in fits if fit not in unknown]
+    if any(room_for(pod, group, wanted) >= wanted for group in (stated, *([fit] for fit in unknown))):
+        return None
+    fix = "Give each reservation its hpnZone" if unknown[0].pool.reserved else "Let one pool hold them all"
+    message = (
+        f"its {wanted} pods must share one {key}, and that of {listing(fit.pool.name for fit in unknown)} "
+        f"is unknown. They fit only if several pools have the same. {fix}."
+    )
+    return Unchecked(pod, message, "nodes" if pod.together else "")
+
+
 def maximum_of(pool: Pool) -> str:
     """The field that sets a pool's size, as its author wrote it."""
     if pool.ours:

@@ -14,6 +14,7 @@ class Mount(NamedTuple):
     name: str
     claim: KubernetesObject | None  # None where the stack does not declare it.
     zones: frozenset[str] | None = None  # None where its volume may be in any.
+    is_unlocated: bool = False  # Its volume may be a disk in one zone, and nothing here says which.
 
     @property
     def modes(self) -> set[str]:
@@ -50,12 +51,25 @@ def _zones(claim: KubernetesObject, pod: Pod, index: Index) -> frozenset[str] | 
     return _zones_among(items_at(found.manifest, "allowedTopologies"), "matchLabelExpressions")
 
 
+def _is_unlocated(name: str, claim: KubernetesObject | None, pod: Pod, facts: Facts) -> bool:
+    if claim is None:
+        cluster = facts.cluster_of(pod)
+        # Another stack's storage is NAS or OSS, which every zone can mount.
+        return not (cluster and f"{pod.namespace}/{name}" in cluster.claims)
+    volume = at(claim.manifest, "spec", "volumeName")
+    is_shared = any(str(mode).endswith("Many") for mode in items_at(claim.manifest, "spec", "accessModes"))
+    is_declared = index_of(facts).named("PersistentVolume", volume, pod, namespaced=False)
+    return bool(volume) and not (is_shared or is_declared)
+
+
 def _mounts(facts: Facts) -> dict[Pod, list[Mount]]:
     index, mounts = index_of(facts), {}
 
     def mount(name: str, pod: Pod) -> Mount:
         claim = index.named("PersistentVolumeClaim", name, pod)
-        return Mount(name, claim, _zones(claim, pod, index) if claim else None)
+        return Mount(
+            name, claim, _zones(claim, pod, index) if claim else None, _is_unlocated(name, claim, pod, facts)
+        )
 
     for pod in facts.pods:
         claims = [at(volume, "persistentVolumeClaim") for volume in items_at(pod.template, "spec", "volumes")]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from gpupools.base.properties import UNKNOWN
 from gpupools.base.wording import listing
+from gpupools.facts.keys import ZONE
 from gpupools.facts.pod import Pod
 from gpupools.facts.stack import Facts
 from gpupools.rules.claims import Mount, mounts_of
@@ -51,6 +52,24 @@ def _certain(facts: Facts) -> dict[Pod, str]:
     return found
 
 
+def _in_unknown_zones(facts: Facts) -> Iterator[Unchecked]:
+    """Report the pods that cannot run in every zone, and mount a volume whose zone is unknown."""
+    for pod, reach in reaches(facts).items():
+        cluster = facts.cluster_of(pod)
+        names = [mount.name for mount in mounts_of(facts)[pod] if mount.is_unlocated]
+        if not (names and cluster and reach.possible) or pod in facts.once(_certain):
+            continue
+        zones = {zone for zone, kinds in fleet_of(facts).values_of(ZONE).items() if kinds & reach.possible}
+        if None not in zones and (lacking := [zone for zone in cluster.zones if zone not in zones]):
+            claims = listing("whose name is unknown yet" if name == UNKNOWN else name for name in names)
+            message = (
+                f"this stack does not say where the volume of the claim {claims} is, and the pod has no "
+                f"node in {listing(lacking)}. A disk there could not be mounted. Let the pod run in that "
+                "zone too, or waive this if the volume is elsewhere."
+            )
+            yield Unchecked(pod, message, "volumes")
+
+
 @rule(
     "unmountable-claim",
     severity="error",
@@ -59,7 +78,8 @@ def _certain(facts: Facts) -> dict[Pod, str]:
     fix="Use `ReadWriteMany`, or add the zone",
 )
 def unmountable_claim(facts: Facts) -> Reports:
-    return (Found(pod, message, "volumes") for pod, message in facts.once(_certain).items())
+    yield from (Found(pod, message, "volumes") for pod, message in facts.once(_certain).items())
+    yield from _in_unknown_zones(facts)
 
 
 def _sharers(facts: Facts) -> Iterator[tuple[Mount, list[Pod]]]:

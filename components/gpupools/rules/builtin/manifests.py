@@ -27,6 +27,14 @@ def _found(made: KubernetesObject, fault: Fault) -> Found:
     return Found(made, f"in the {made.kind}, {fault.place}: {fault.message}", key)
 
 
+def _faults(facts: Facts, *, certain: bool) -> Reports:
+    """Report the faults that the cluster, at its version, surely refuses; or else the others."""
+    for made in facts.objects:
+        cluster = facts.cluster_of(made)
+        minors = (cluster.least_minor, cluster.most_minor) if cluster else (None, None)
+        yield from (_found(made, f) for f in faults_of(made) if f.is_certain_in(*minors) == certain)
+
+
 @rule(
     "invalid-manifest",
     severity="error",
@@ -35,7 +43,7 @@ def _found(made: KubernetesObject, fault: Fault) -> Found:
     fix="Correct the field that the message names",
 )
 def invalid_manifest(facts: Facts) -> Reports:
-    return [_found(made, fault) for made in facts.objects for fault in faults_of(made) if fault.certain]
+    return _faults(facts, certain=True)
 
 
 @rule(
@@ -46,4 +54,4 @@ def invalid_manifest(facts: Facts) -> Reports:
     fix="Correct the field that the message names",
 )
 def doubtful_manifest(facts: Facts) -> Reports:
-    return [_found(made, fault) for made in facts.objects for fault in faults_of(made) if not fault.certain]
+    return _faults(facts, certain=False)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gpupools.base.wording import listing
-from gpupools.facts.keys import ZONE
+from gpupools.facts.keys import GPU, ZONE
 from gpupools.facts.namespace import Namespace
 from gpupools.facts.stack import Facts
 from gpupools.rules.matching import PoolFit, placements
@@ -92,6 +92,37 @@ def never_admitted(facts: Facts) -> Reports:
             continue
         if message := _refusal(needed, fits, queue, shares(facts)[pod.cluster], spare[pod.cluster]):
             yield pod, message
+
+
+@rule(
+    "skips-queue",
+    why="A workload that no queue sees can take GPUs that the queues count on",
+    fix="Give the Job a `namespace` that has `gpus`, or keep the workload to other pools",
+)
+def skips_queue(facts: Facts) -> Reports:
+    for pod, fits in placements(facts) if shares(facts) else ():
+        cluster = shares(facts).get(pod.cluster)
+        if not (cluster and dict(pod.needs.requests).get(GPU)) or queue_of(facts, pod):
+            continue
+        queues, can_queue = cluster.namespaces, pod.kind in ("Job", "CronJob")
+        # The stack that has the queues leaves its own servers' GPUs out of them.
+        if not pod.finishes and not any(queue.foreign for queue in queues.values()):
+            continue
+        counted = cluster.lent_by_all() if can_queue else list(filter(cluster.guaranteed, cluster.pools))
+        if not (pools := listing(fit.pool.name for fit in fits if fit.pool.name in counted)):
+            continue
+        if can_queue:
+            message = (
+                f"is in the namespace {pod.namespace}, which has no queue, so it takes GPUs of {pools} that "
+                f"the queues count on. Set its namespace to one that has a queue: {listing(queues)}."
+            )
+            yield Found(pod, message, "namespace")
+        else:
+            message = (
+                f"no queue counts this {pod.kind}, so it can take GPUs of {pools} that are guaranteed to "
+                "namespaces. Keep it to a pool without guarantees."
+            )
+            yield Found(pod, message, "pool")
 
 
 @rule(

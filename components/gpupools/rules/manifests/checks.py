@@ -7,12 +7,22 @@ from typing import NamedTuple
 from gpupools.base.place import Place
 
 INT32 = 2**31 - 1
+_ANY_LATER = 999
 
 
 class Fault(NamedTuple):
     place: Place
     message: str
-    certain: bool = True
+    certain: bool = True  # Whatever the cluster.
+    refused_in: range = range(0)  # Otherwise, the Kubernetes minors that surely refuse it.
+
+    def is_certain_in(self, least: int | None, most: int | None) -> bool:
+        """Return whether every minor between these refuses it. None is no bound."""
+        return self.certain or all(minor in self.refused_in for minor in (least or 0, most or _ANY_LATER))
+
+
+def since(minor: int) -> range:
+    return range(minor, _ANY_LATER + 1)
 
 
 Faults = Iterator[Fault]

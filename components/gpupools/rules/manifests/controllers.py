@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from gpupools.base.place import Place
+from gpupools.base.properties import UNKNOWN
 from gpupools.rules.manifests.checks import (
     INT32,
     Fault,
@@ -16,6 +17,7 @@ from gpupools.rules.manifests.checks import (
     one_of,
     positive,
     required,
+    since,
 )
 from gpupools.rules.manifests.names import dns_label, selects
 from gpupools.rules.manifests.pods import pod
@@ -111,6 +113,9 @@ def autoscaler(spec: Place) -> Faults:
     if spec["scaleTargetRef"]["kind"].text in ("Deployment", "StatefulSet") and not (
         version.is_unknown or "/" in version.text
     ):
-        yield Fault(version, "must be apps/v1.", certain=False)
-    if least.integer == 0:
+        yield Fault(version, "must be apps/v1.", certain=False, refused_in=since(34))
+    types = (metric["type"].value for metric in spec["metrics"])
+    if least.integer == 0 and not any(kind in ("Object", "External", UNKNOWN) for kind in types):
+        yield Fault(least, "can be 0 only with an Object or External metric. Use 1, or KEDA.")
+    elif least.integer == 0:
         yield Fault(least, "can be 0 only behind a feature gate. Use 1, or KEDA.", certain=False)

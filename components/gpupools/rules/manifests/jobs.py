@@ -107,10 +107,18 @@ def _schedule(place: Place) -> Faults:
             yield Fault(place, "must be minute, hour, day, month and weekday (0 to 6), as in 30 2 * * 1-5.")
 
 
+_TIME_ZONE_PART = re.compile(r"(?!-|\.\.?$)[-+.\w]{1,14}", re.ASCII)
+
+
 def _time_zone(place: Place) -> Faults:
+    if not (name := place.text):
+        return
+    message = "is not a time zone such as Asia/Shanghai."
+    if name.lower() == "local" or not all(map(_TIME_ZONE_PART.fullmatch, name.split("/"))):
+        yield Fault(place, message)
     # A machine may have no zone database, or an older one than the cluster's.
-    if place.text and (zones := _time_zones()) and place.text not in zones:
-        yield Fault(place, "is not a time zone such as Asia/Shanghai.", certain=False)
+    elif (zones := _time_zones()) and name not in zones:
+        yield Fault(place, message, certain=False)
 
 
 cron_job = fields(

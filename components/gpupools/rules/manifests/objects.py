@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 from gpupools.base.place import Path, Place
 from gpupools.facts.kubernetes import KubernetesObject
 from gpupools.rules.manifests import containers, controllers, jobs, names, scheduling, services, volumes
-from gpupools.rules.manifests.checks import Check, Fault, Faults, every, fields, matching, required
+from gpupools.rules.manifests.checks import Check, Fault, Faults, every, fields, matching, required, since
 from gpupools.rules.manifests.pods import pod
 from gpupools.rules.manifests.schema import Reading
 
@@ -19,14 +19,15 @@ _FREE_FORM = set(
     "labels annotations matchLabels nodeSelector limits requests volumeAttributes options".split()
 )
 _NOT_WRITTEN = ("apiVersion", "kind", "status")
+# The minor that stopped serving each.
 _REMOVED = {
-    "extensions/v1beta1",
-    "apps/v1beta1",
-    "apps/v1beta2",
-    "batch/v1beta1",
-    "policy/v1beta1",
-    "autoscaling/v2beta1",
-    "autoscaling/v2beta2",
+    "apps/v1beta1": 16,
+    "apps/v1beta2": 16,
+    "extensions/v1beta1": 22,
+    "batch/v1beta1": 25,
+    "policy/v1beta1": 25,
+    "autoscaling/v2beta1": 25,
+    "autoscaling/v2beta2": 26,
 }
 
 
@@ -41,7 +42,9 @@ def _service_name(root: Place) -> Faults:
     if name.text == "kubernetes" and namespace.text == "default":
         yield Fault(name, "is the name of the API server's own Service. Choose another name or namespace.")
     if name.text[:1].isdigit():
-        yield Fault(name, "must start with a letter, except on the newest clusters.", certain=False)
+        yield Fault(
+            name, "must start with a letter, before Kubernetes 1.36.", certain=False, refused_in=range(36)
+        )
 
 
 def _indexed_name(root: Place) -> Faults:
@@ -107,8 +110,9 @@ def _faults(made: KubernetesObject) -> Iterator[Fault]:
     manifest = {k: v for k, v in made.manifest.items() if k not in _NOT_WRITTEN and not k.startswith("__")}
     kind = made.kind.removesuffix("Patch")
     check = _KINDS.get((made.group, kind))
-    if made.api_version in _REMOVED:
-        yield Fault(Place(None, ("apiVersion",)), "was removed in Kubernetes 1.26 or before.", certain=False)
+    if minor := _REMOVED.get(made.api_version):
+        message = f"was removed in Kubernetes 1.{minor}. Use the kind's current version."
+        yield Fault(Place(None, ("apiVersion",)), message, certain=False, refused_in=since(minor))
         return
     if made.handwritten and _is_built_in(made):
         reading = Reading(made.ours, whole=bool(check) and kind == made.kind)

@@ -13,6 +13,7 @@ from gpupools.rules.manifests.checks import (
     one_of,
     positive,
     required,
+    since,
 )
 from gpupools.rules.manifests.names import dns_label, expression, label_key, label_value, labels
 
@@ -61,8 +62,9 @@ def _preferred_expression(item: Place) -> Faults:
 
 
 def _required_expression(item: Place) -> Faults:
-    """Only newer releases hold a requirement's values to the form of labels."""
-    return (fault._replace(certain=fault.place.path[-2] != "values") for fault in _node_expressions(item))
+    """Kubernetes holds a requirement's values to the form of labels from 1.33 on."""
+    for fault in _node_expressions(item):
+        yield fault._replace(certain=fault.place.path[-2] != "values", refused_in=since(33))
 
 
 CHECKS: dict[str, Check] = {

@@ -7,7 +7,7 @@ from gpupools.base.properties import at
 from gpupools.facts.pod import Pod
 from gpupools.facts.spare import is_spare
 from gpupools.facts.stack import Facts
-from gpupools.rules.capacity import fewest, never_whole, room_for, too_many
+from gpupools.rules.capacity import fewest, never_whole, room_for, too_many, unsure_to_share
 from gpupools.rules.matching import Placed, has_other_pools, placements
 from gpupools.rules.rule import Found, Unchecked
 from gpupools.rules.scaling import Scale, scales
@@ -66,6 +66,11 @@ def _judge(facts: Facts) -> Alone:
             found = Unchecked(pod, "the number of pods is unknown until the update.", scale[pod].key)
             (alone.never_whole if pod.together else alone.too_many).append(found)
             continue
+        if doubt := unsure_to_share(pod, fits, fewest(pod)):
+            alone.never_whole.append(doubt)
+            continue
+        if doubt := unsure_to_share(pod, fits, wanted):
+            alone.too_many.append(doubt)
         spare = needs_spare(pod, scale[pod], facts)
         if excess := too_many(pod, fits, scale[pod], wanted, spare=spare):
             alone.too_many.append(among_ours(excess, pod, facts) if pod.overflows else excess)

@@ -25,7 +25,8 @@ def _model_of(server: Server, models: LanguageModels) -> tuple[LanguageModel | N
     """The model, and whether only the name that clients call it by says so."""
     source, served = (server.flags.values.get(key, "") for key in ("model", "served_name"))
     is_folder = source.startswith(("/", ".")) or source.count("/") != 1
-    if model := models.find(source) or (models.find(server.declared_model or "") if is_folder else None):
+    declared = server.declared_model
+    if model := models.served(source, declared) or (models.find(declared or "") if is_folder else None):
         return model, False
     return models.find(served) if is_folder and source else None, True
 
