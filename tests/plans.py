@@ -66,7 +66,7 @@ def plan_of(*steps, **fields):
     }
 
 
-class _Account(Cloud):
+class Account(Cloud):
     def new_resource(self, args):
         key, state = super().new_resource(args)
         rrsa = {"ramOidcProviderArn": "acs:ram::1:oidc-provider/c", "rrsaOidcIssuerUrl": "https://issuer"}
@@ -74,7 +74,7 @@ class _Account(Cloud):
 
 
 def states_of(values, program=GpuEnvironment.from_config):
-    run = update(program, values, _Account())
+    run = update(program, values, Account())
     assert run.resources, run.findings
     return {
         r.urn: {

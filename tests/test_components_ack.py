@@ -61,7 +61,6 @@ def test_a_pro_cluster():
     cluster = one(run, "ManagedKubernetes").props
     assert cluster["podVswitchIds"] == ["vsw-gpupodscnhangzhouj", "vsw-gpupodscnhangzhouk"]
     assert "podCidr" not in cluster and {"name": "terway-eniip"} in cluster["addons"]
-    assert {option["deleteMode"] for option in cluster["deleteOptions"]} == {"delete"}
     expected = {
         "clusterSpec": "ack.pro.small",
         "serviceCidr": "172.19.0.0/20",

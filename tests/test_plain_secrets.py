@@ -7,6 +7,7 @@ import time
 
 import pulumi
 import pytest
+from pulumi_kubernetes.core.v1 import Pod
 
 from gpupools import AckCluster, GpuEnvironment, GpuJob, GpuNodePool, SharedCluster
 from gpupools.base.properties import at
@@ -245,3 +246,16 @@ def test_long_text_is_read_in_linear_time(piece):
     start = time.process_time()
     findings(config(workloads={"w": job(env={"A": piece * (200_000 // len(piece))})}))
     assert time.process_time() - start < 5
+
+
+def test_the_pytest_helper_knows_a_secret_output_from_a_credential_in_clear():
+    def rules_for(value):
+        def program():
+            container = {"name": "main", "image": "busybox", "env": [{"name": "HF_TOKEN", "value": value()}]}
+            Pod("raw", spec={"containers": [container]})
+
+        return run_program(program).rules()
+
+    token = "hf_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF"
+    assert "plain-secret" in rules_for(lambda: token)
+    assert "plain-secret" not in rules_for(lambda: pulumi.Output.secret(token))

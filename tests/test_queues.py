@@ -76,8 +76,7 @@ def test_guarantees_become_quotas_and_the_rest_can_be_borrowed():
 def test_a_job_comes_after_its_queue_and_the_queue_after_kueue():
     run = deploy(shared({"w": job(namespace="vision", priority="high")}))
     before = {urn.split("::")[2].rpartition(":")[2] for urn in waits_for(run, one(run, "Job"))}
-    assert before >= {"LocalQueue", "ClusterQueue", "Cohort", "ResourceFlavor", "Release", "Namespace"}
-    assert one(run, "Release").urn in waits_for(run, named(run, "Namespace", "vision"))
+    assert before >= {"LocalQueue", "ClusterQueue", "Cohort", "ResourceFlavor", "Release", "NamespacePatch"}
     assert any(urn.endswith("-system") for urn in waits_for(run, one(run, "Release")))
     spec = one(run, "Job").props["spec"]
     priority = named(run, "PriorityClassPatch", spec["template"]["spec"]["priorityClassName"])

@@ -64,14 +64,14 @@ def test_deleting_a_pool_needs_a_waiver_and_names_who_was_on_it(review):
 def test_removing_a_zone_is_destructive(review):
     plan = plan_between(config({"zones": [f"cn-hangzhou-{letter}" for letter in "jkb"]}), config())
     assert "deletes the Switch gpu-pods-cn-hangzhou-b" in review(plan)[1]
-    assert ("destructive-change", "error", "cluster") in rules_of(review, plan)
+    assert ("destructive-change", "error", "Switch/gpu-pods-cn-hangzhou-b") in rules_of(review, plan)
 
 
 def test_deleting_a_cluster_lists_what_survives(review):
     ours = one(deploy(config()), "ManagedKubernetes")
     comment = review(plan_of(step("delete", ours.type, "c", ours.props)))[1]
-    assert "persistent volumes" in comment and "SLS" not in comment
-    assert "SLS" in review(plan_of(step("delete", ours.type, "c", {"name": "raw"})))[1]
+    assert "persistent volumes" in comment and "audit logs" in comment and "ALB" not in comment
+    assert "ALB" in review(plan_of(step("delete", ours.type, "c", {"name": "raw"})))[1]
 
 
 def test_a_workload_that_loses_its_pool_is_stranded(review):

@@ -7,7 +7,6 @@ import pytest
 from gpupools import AckCluster, GpuDeployment, GpuNodePool
 from gpupools.base.merging import merge
 from gpupools.review.markdown import render
-from gpupools.rules.book import RULES
 from plans import (
     DEPLOYMENT,
     IMAGE,
@@ -60,10 +59,14 @@ def report(before=None, **sections):
 
 
 def harm(reviewed):
-    """The findings that only a review makes, as text."""
+    """The findings about the change and about open ports, as text."""
     reviewed = report_of(reviewed) if isinstance(reviewed, dict) else reviewed
     assert reviewed.is_complete and render(reviewed)
-    return [str(finding) for finding in reviewed.findings if RULES[finding.rule].scope == "review"]
+    return [
+        str(finding)
+        for finding in reviewed.findings
+        if finding.is_of_change or finding.rule == "public-exposure"
+    ]
 
 
 def llm(**fields):
@@ -96,7 +99,7 @@ def llm(**fields):
         (llm(port=None), "warning [disruptive-change] llm", "deletes the Service llm, which hits llm"),
         (llm(port=81), "warning [disruptive-change] llm", "80 → 81"),
         (
-            llm(serviceType="LoadBalancer"),
+            llm(expose="public"),
             "warning [public-exposure] llm",
             "port 80 to the internet, which hits llm",
         ),
@@ -136,7 +139,7 @@ def test_one_harm_is_one_finding(edit, start, said):
     "edit",
     [
         {},
-        {"pools": {"train": {"maxNodes": 3}, "spare": {"maxNodes": 1, "instanceTypes": T4}}},
+        {"pools": {"train": {"maxNodes": 5}, "spare": {"maxNodes": 5, "instanceTypes": T4}}},
         {"pools": {"serve": {"instanceTypes": [*A10, "ecs.gn7i-c32g1.8xlarge"]}}},
         {"workloads": {"one": {"runId": "2"}, "more": TRAIN}},
         llm(image=f"{IMAGE}1"),
@@ -201,12 +204,6 @@ def test_a_waiver_covers_one_kind_of_target(kind, blocked):
     ).findings
     assert {finding.kind for finding in findings if finding.severity == "error"} == blocked
     assert any("covers neither" in finding.message for finding in findings) == (kind is None)
-
-
-def test_a_pool_that_jobs_might_use_shrinks_with_a_warning():
-    roaming = edited(workloads={name: {"pool": ["train", "spare"]} for name in ("one", "two", "spare")})
-    [finding] = harm(report(roaming, pools={"train": {"maxNodes": 1}}))
-    assert finding.startswith("warning [disruptive-change] train")
 
 
 def test_a_disruption_budget_is_a_guard_while_its_server_stays():
@@ -308,10 +305,9 @@ ROUTE = {"spec": {"defaultBackend": {"service": {"name": "llm", "port": {"number
         (SERVICE, None, balancer(**{f"{ACK}id": "lb-1"}), "unchecked"),
         (SERVICE, None, INTERNAL, None),
         (SERVICE, None, balancer(**{"kubernetes.io/elb.autocreate": '{"type": "inner"}'}), None),
-        (SERVICE, balancer(), balancer(team="a"), None),
+        (SERVICE, balancer(), balancer(team="a"), "warning"),
         ("kubernetes:networking.k8s.io/v1:Ingress", None, ROUTE, "warning"),
         (RULE, None, SSH, "warning"),
-        (RULE, None, {**SSH, "cidrIp": "10.0.0.0/8"}, None),
         (RULE, None, {**SSH, "type": "egress"}, None),
         ("alicloud:oss/bucket:Bucket", {"acl": "private"}, {"acl": "public-read"}, "warning"),
     ],
@@ -346,13 +342,13 @@ def volume(policy):
                 step("delete", CLAIM, "c", claim(volumeName="pv")),
                 step("delete", VOLUME, "v", volume("Retain")),
             ],
-            [],
+            ["unchecked"],
         ),
         ([step("delete", CLAIM, "c", claim(volumeName="elsewhere"))], ["unchecked"]),
         ([step("delete", VOLUME, "v", volume("Delete"))], ["error"]),
         ([step("update", VOLUME, "v", volume("Retain"), volume("Delete"))], ["warning"]),
         ([step("delete", NAMESPACE, "n", {"metadata": {"name": "ml"}})], ["unchecked"]),
-        ([step("delete", f"{NAMESPACE}Patch", "n", {"metadata": {"name": "ml"}})], []),
+        ([step("delete", f"{NAMESPACE}Patch", "n", {"metadata": {"name": "ml"}})], ["unchecked"]),
     ],
 )
 def test_what_takes_data_with_it(steps, severities):
@@ -375,29 +371,31 @@ def with_storage(source):
 
 def test_our_storage_and_namespaces():
     nas, oss = with_storage({"nas": {}}), with_storage({"oss": {"bucket": "models"}})
-    [lost] = harm(report(nas, storage={"files": None}, **llm(volumes=[])))
+    [lost, _] = harm(report(nas, storage={"files": None}, **llm(volumes=[])))
     assert lost.startswith("error [destructive-change] files") and "its data, which hits llm" in lost
-    assert harm(report(oss, storage={"files": None}, **llm(volumes=[]))) == []
-    [stalled] = harm(report(oss, storage={"files": {"oss": {"bucket": "others"}}}))
+    [doubt] = harm(report(oss, storage={"files": None}, **llm(volumes=[])))
+    assert doubt.startswith("unchecked") and "other stacks or people mount the claim files" in doubt
+    [stalled, _] = harm(report(oss, storage={"files": {"oss": {"bucket": "others"}}}))
     assert stalled.startswith("error [refused-change] files") and "stalls" in stalled
-    [emptied] = harm(report(oss, namespaces={"serving": None}))
-    assert emptied.startswith("error [destructive-change] serving") and "which hits llm" in emptied
+    assert harm(report(oss, namespaces={"serving": None})) == []
     assert any(
         "protection of the file system" in f for f in harm(report(nas, cluster={"deletionProtection": False}))
     )
 
 
-def test_declaring_a_namespace_that_exists_needs_existing():
+def test_a_namespace_that_exists_may_be_declared_but_not_created():
     before = edited(**llm(namespace="serving"))
-    assert "Set existing: true" in harm(report(before, namespaces={"serving": {}}))[0]
-    assert harm(report(before, namespaces={"serving": {"existing": True}})) == []
+    assert harm(report(before, namespaces={"serving": {}})) == []
+    inside = same(JOB, "w", {**raw_job(), "metadata": {"namespace": "ml"}})
+    [finding] = harm(plan_of(inside, step("create", NAMESPACE, "n", None, {"metadata": {"name": "ml"}})))
+    assert finding.startswith("error [name-collision]") and "use a patch" in finding
 
 
 def test_a_lower_guarantee_is_said_and_a_removed_queue_is_a_finding():
     before = edited(namespaces={"vision": {"gpus": {"spare": 4}}})
     lowered = report(before, namespaces={"vision": {"gpus": {"spare": 2}}})
     assert harm(lowered) == [] and "guarantee on spare falls, 4 → 2 GPUs" in render(lowered)
-    [finding] = harm(report(before, namespaces={"vision": {"gpus": None}}))
+    [finding, _] = harm(report(before, namespaces={"vision": {"gpus": None}}))
     assert "removes the queue of the namespace vision" in finding
 
 

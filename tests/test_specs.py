@@ -55,7 +55,6 @@ def only_message(values):
         ({"policy": {}}, "is not a key here"),
         ({**ACS, "systemPool": {"nodes": 2}}, "cannot be honoured in a cluster of kind acs"),
         ({**CCE, "keyPair": None}, "keyPair: is required"),
-        ({**CCE, "deletionProtection": True}, "no such flag"),
         ({**CCE, "encryptionKeyId": "k"}, "cannot be honoured in a cluster of kind cce"),
         ({**CCE, "version": "1.35"}, "Set autoscaler.version"),
     ],

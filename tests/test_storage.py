@@ -77,9 +77,9 @@ def test_oss_is_mounted_read_only_by_a_role_that_reaches_only_its_folder():
     assert listing["Condition"] == {"StringLike": {"oss:Prefix": ["qwen/*"]}}
     assert (reading["Action"], reading["Resource"]) == (["oss:GetObject"], ["acs:oss:*:*:acme-models/qwen/*"])
     assert one(run, "PersistentVolumeClaim").props["metadata"] == {"name": "data", "namespace": "ml"}
-    assert not run.of_type("Secret") and not run.of_type("NamespacePatch") and run.findings == []
+    assert not run.of_type("Secret") and run.findings == []
     assert waits_for(run, one(run, "Job")) >= {
-        "Namespace",
+        "NamespacePatch",
         "PersistentVolume",
         "RolePolicyAttachment",
         "Role",
@@ -144,15 +144,11 @@ def test_one_mistake_gives_one_error(values, said):
     assert error.rule == "invalid-config" and said in error.message
 
 
-@pytest.mark.parametrize(
-    ("namespaces", "made"),
-    [({"ml": {}}, "Namespace"), ({"ml": {"existing": True}}, "NamespacePatch"), ({}, "NamespacePatch")],
-)
-def test_a_namespace_is_there_before_its_workloads_and_deleted_only_if_it_is_ours(namespaces, made):
+@pytest.mark.parametrize("namespaces", [{"ml": {}}, {"ml": {"existing": True}}, {}])
+def test_a_namespace_is_there_before_its_workloads(namespaces):
     run = deploy(config(workloads={name: job(namespace="ml") for name in "ab"}, namespaces=namespaces))
-    [namespace] = [*run.of_type("Namespace"), *run.of_type("NamespacePatch")]
-    assert namespace.type.endswith(f":{made}") and namespace.props["metadata"] == {"name": "ml"}
-    assert made in waits_for(run, one(run, "Job", "gpu-b")) and run.findings == []
+    assert one(run, "NamespacePatch").props["metadata"] == {"name": "ml"}
+    assert "NamespacePatch" in waits_for(run, one(run, "Job", "gpu-b")) and run.findings == []
 
 
 def test_in_an_attached_cluster_a_namespace_that_is_only_named_is_unchecked_and_left_alone():
@@ -173,7 +169,10 @@ def test_the_components_alone():
         GpuJob("w", {"cluster": cluster, **mounting(OSS, namespace="team")["gpupools:workloads"]["w"]})
 
     run = update(program, cloud=Account())
-    assert run.findings == [] and waits_for(run, one(run, "Job")) >= {"Namespace", "PersistentVolumeClaim"}
+    assert run.findings == [] and waits_for(run, one(run, "Job")) >= {
+        "NamespacePatch",
+        "PersistentVolumeClaim",
+    }
 
 
 @pytest.mark.parametrize(("namespace", "rules"), [("team", set()), ("other", {"invalid-config"})])

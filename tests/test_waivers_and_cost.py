@@ -63,10 +63,10 @@ def test_cost_names_its_date_and_what_it_leaves_out():
     assert "2024-12-31" in basis and "Left out: pools' disks, storage, traffic" in basis
 
 
-def test_a_missing_price_leaves_the_budget_unchecked_until_the_user_gives_one():
+def test_a_missing_price_is_a_warning_about_the_budget_until_the_user_gives_one():
     policy = {"maxHourlyCost": 20}
     assert verdicts(findings(config(CCE, {"p": pool(PI2)}, policy=policy))) == {
-        ("over-budget", "unchecked", "cluster")
+        ("over-budget", "warning", "cluster")
     }
     prices = {name: {"hourlyPrice": 7} for name in PI2}
     assert "28.00 CNY" in message(

@@ -5,7 +5,7 @@ import contextvars
 import json
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -79,6 +79,10 @@ class _Recorder(MockMonitor):
         return super().RegisterResource(request)  # type: ignore[no-untyped-call]
 
 
+def _concealed(resource: Resource, request: Any) -> Resource:
+    return replace(resource, props=decoded(MessageToDict(request.object), secrets=False))
+
+
 def _unless_refused(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
     """A refusal fails every Output that waited for the verdict, and is reported once, as findings."""
     if not isinstance(context.get("exception"), FindingsError):
@@ -129,10 +133,16 @@ def run_program(
         return run
     # Resources register side by side, so their order would differ from run to run.
     run.resources.sort(key=lambda resource: (resource.name, resource.urn))
-    graph = Graph(
-        stack_config(values, secret_keys, project_root(None, Path.cwd()) or Path.cwd()), run.resources
-    )
+    config_read = stack_config(values, secret_keys, project_root(None, Path.cwd()) or Path.cwd())
+    graph = Graph(config_read, run.resources)
     run.findings = graph.settings.judge(graph.facts())
+    if "plain-secret" in run.rules():
+        # The resources show their secrets, so that tests can. Only what was never secret is written in clear.
+        concealed = Graph(
+            config_read, (_concealed(resource, run.requests[resource.urn]) for resource in run.resources)
+        )
+        in_clear = concealed.settings.judge(concealed.facts())
+        run.findings = [f for f in run.findings if f.rule != "plain-secret" or f in in_clear]
     return run
 
 

@@ -85,16 +85,14 @@ def test_a_pull_request_that_replaces_a_pool_is_blocked_until_approved(sandbox):
 
     with box.config() as config:
         config["pools"]["a10"]["spot"] = False
-        config["cluster"] |= {"publicApi": False, "overrides": {"addons": [{"name": "logtail-ds"}]}}
+        config["cluster"] |= {"overrides": {"addons": [{"name": "logtail-ds"}]}}
     report = box.review()
     assert verdicts(report.findings) == {
         ("destructive-change", "error", "a10"),
         ("ineffective-change", "warning", "cluster"),
     }
     assert "because of spotStrategy, which hits gpu-auto-scaler" in report.findings[0].message
-    assert (
-        "reads addons only at creation" in report.markdown and "reads slbInternetEnabled" in report.markdown
-    )
+    assert "reads addons only at creation" in report.markdown
 
     with box.config() as config:
         config["policy"] = {"waivers": [waiver("destructive-change", "a10")]}
@@ -136,12 +134,14 @@ def test_deletion_protection_takes_an_update_of_its_own_to_lift(sandbox):
     with box.config() as config:
         config["pools"]["a10"]["overrides"] = {"ramRoleName": "other"}
     assert "lift it first, in a `pulumi up` of its own" in box.review().findings[0].message
-    assert "still has nodes" in box.destroy(fails=True).text
+    account, pods = box.account(), box.status()["pods"]
+    assert "because it is protected" in box.destroy(fails=True).text
+    assert (box.account(), box.status()["pods"]) == (account, pods)
 
     with box.config() as config:
         del config["pools"]["a10"]["overrides"]
         config["cluster"]["deletionProtection"] = False
-        config["workloads"]["gpu-auto-scaler"] |= {"port": 80, "serviceType": "LoadBalancer"}
+        config["workloads"]["gpu-auto-scaler"] |= {"port": 80, "expose": "internal"}
     box.up()
     deleted = [
         line.split()[1].rpartition(":")[2]

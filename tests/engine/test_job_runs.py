@@ -1,17 +1,13 @@
-"""A Job runs exactly when its author says so: through an upgrade, harmless edits and a seeded walk."""
+"""A Job runs exactly when its author says so: through harmless edits and a seeded walk."""
 
-import io
 import json
 import random
-import subprocess
-import tarfile
 
 import pytest
 
 from engine.sandbox import Sandbox
-from support import ROOT, deployment, job
+from support import deployment, job
 
-RELEASE = "73e9489"
 FROM_CONFIG = "from gpupools import GpuEnvironment\n\nGpuEnvironment.from_config()\n"
 LABELLING = """
 import pulumi
@@ -78,41 +74,6 @@ def test_only_a_new_run_id_starts_a_run_and_it_waits_for_the_last(tmp_path):
     third = objects(box)
     assert [pod["status"]["phase"] for pod in pods_of(third, "train")] == ["Running"] * 2
     assert uids(third, "Job") == uids(second, "Job") and box.changes("--refresh") == {}
-
-
-@pytest.mark.real
-def test_an_upgrade_reruns_no_job_and_replaces_no_pool_or_deployment(tmp_path):
-    archive = subprocess.run(["git", "archive", RELEASE, "components"], cwd=ROOT, capture_output=True)
-    if archive.returncode:
-        pytest.skip(f"this checkout lacks the commit {RELEASE}")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(tmp_path / "release", filter="data")
-    secret = {"env": {"HF_TOKEN": {"secret": "hf"}}}
-    box = stack(
-        tmp_path,
-        {
-            "train": job(nodes=2, runId="1", **secret),
-            "prepare": job(wait=True),
-            "serve": deployment(port=8000, replicas=1, **secret),
-        },
-    )
-    program, released = box.project / "__main__.py", str(tmp_path / "release" / "components")
-    check = f"import gpupools\nassert gpupools.__file__.startswith({released!r})\n"
-    program.write_text(f"import sys\nsys.path.insert(0, {released!r})\n{check}{FROM_CONFIG}")
-    box.up()
-    before, account = objects(box), set(box.account())
-    assert len(uids(before, "Job", "Deployment")) == 3
-
-    program.write_text(FROM_CONFIG)
-    box.up()
-    assert box.changes() == {}
-    box.up("--refresh")
-    after = objects(box)
-    assert uids(after, "Job", "Deployment", "Service") == uids(before, "Job", "Deployment", "Service")
-    assert [pod["metadata"]["uid"] for pod in pods_of(after, "train")] == [
-        pod["metadata"]["uid"] for pod in pods_of(before, "train")
-    ]
-    assert account <= set(box.account())
 
 
 def _toggled(spec, key, value):

@@ -33,7 +33,8 @@ def _entry(resource: Any) -> Entry:
     kind, key, parent, provider = (
         str(resource.get(key) or "") for key in ("type", "id", "parent", "provider")
     )
-    return Entry(urn, kind, key, inputs, outputs, parent, provider, resource.get("protect") is True)
+    options = {option: True for option in ("protect", "retainOnDelete") if resource.get(option) is True}
+    return Entry(urn, kind, key, inputs, outputs, parent, provider, options)
 
 
 def _read(path: str) -> list[Entry]:

@@ -93,7 +93,15 @@ def _find(
             f"it would replace the {noun} that is here already. {instead}, or use another name."
         )
     if found:
-        return Takeover(resource_type, found.outputs, found.id, alias=None if found is ours else found.urn)
+        entry = (sources.state or {})[found.urn]
+        return Takeover(
+            resource_type,
+            found.outputs,
+            found.id,
+            alias=None if found is ours else found.urn,
+            was_protected=entry.get("protect") is True,
+            was_retained=entry.get("retainOnDelete") is True,
+        )
     existing = in_account()
     if existing is not None and wanted_id not in existing:
         place = "the cluster" if noun == "pool" else "this account and region"

@@ -36,7 +36,7 @@ class Entry:
     outputs: Properties
     parent: str = ""
     provider: str = ""
-    is_protected: bool = False
+    options: Properties = field(default_factory=dict)  # Those of protect and retainOnDelete that are on.
 
     @property
     def name(self) -> str:
@@ -81,9 +81,9 @@ class AdoptionFile:
 
     def _adopt(self, entry: Entry) -> Properties:
         if self.by_id:
-            return {"id": entry.id}
+            return {"id": entry.id, **entry.options}
         namesakes = sum((other.type, other.name) == (entry.type, entry.name) for other in self.entries)
-        return {"resource": entry.name if namesakes == 1 else entry.urn}
+        return {"resource": entry.name if namesakes == 1 else entry.urn, **entry.options}
 
     def _switches(self) -> dict[str, str]:
         """Zone → the vSwitch that the pools use most, or else the cluster's."""
@@ -164,8 +164,6 @@ class AdoptionFile:
             unsaid = {*_CARRIED, *map(str, items_at(entry.inputs, "__defaults"))}
             if kept := sorted(name for name in entry.inputs if name not in unsaid):
                 yield f"{entry} keeps these as they are, with no key here: {listing(kept, 100)}."
-            if entry.is_protected:
-                yield f"{entry} has the option protect, which is not carried over. Pass it in the options."
 
     def _left_in_the_program(self) -> Iterator[str]:
         adopted = [self.cluster, *self.pools.values()]

@@ -2,16 +2,25 @@
 
 from collections.abc import Iterator
 
+from gpupools.base.properties import plain
 from gpupools.clouds.system import Site
 from gpupools.declare.keda import cluster_scale_problems
 from gpupools.declare.keys import refused
 from gpupools.declare.model_server import serving
+from gpupools.facts.exposure import ALLOW_FROM, balancer_settings, reach_of
 from gpupools.facts.pool import Pool
 from gpupools.specs.deployment import DeploymentSpec
 from gpupools.specs.parsing import Problem, problem
 from gpupools.specs.serving import ExposeSpec, ScaleSpec
 from gpupools.specs.workload import WorkloadSpec
 from gpupools.workloads.expose import ZONE_MAPS
+
+_BARE_LOAD_BALANCER = (
+    "LoadBalancer alone is open to the internet on ACK and ACS. Write expose: internal in its place, or, to "
+    "keep a Service that exists as it is, expose: {type: public, balancer: clb}."
+)
+# With `id`, the load balancer is someone else's, and the cloud controller leaves its listeners alone.
+_LIST_SETTINGS = ("acl-status", "acl-type", "acl-id", "security-group-ids", "id", "ip-version")
 
 
 def _scale_problems(scale: ScaleSpec) -> Iterator[Problem]:
@@ -65,6 +74,31 @@ def _with_balancer(expose: ExposeSpec, site: Site, *, is_foreign: bool) -> tuple
     return expose.model_copy(update={"balancer": balancer}), []
 
 
+def _annotation_problems(expose: ExposeSpec) -> Iterator[Problem]:
+    """Yield the annotations that would open the load balancer further than its keys say."""
+    for key, value in plain(expose.annotations).items():
+        place, service = ("expose", "annotations", key), {"metadata": {"annotations": {key: value}}}
+        [setting] = balancer_settings(service) or [key]
+        is_public = reach_of({**service, "spec": {"type": "LoadBalancer"}}) == "open"
+        if expose.type == "internal" and setting in ("address-type", "autocreate") and is_public:
+            yield Problem(place, "makes the load balancer public. Remove it, or write type: public.")
+        elif setting == ALLOW_FROM or (expose.allow_from and setting in _LIST_SETTINGS):
+            yield Problem(
+                place, "would undo allowFrom, which sets the list of addresses. Remove one of them."
+            )
+
+
+def _allow_from_problems(expose: ExposeSpec, site: Site, *, is_foreign: bool) -> Iterator[Problem]:
+    cluster, key = site.spec, "expose.allowFrom"
+    if cluster.kind == "cce":
+        yield problem(key, "cannot be honoured on CCE. Remove it, and limit the listener in the ELB console.")
+    elif is_foreign:
+        fix = "Declare this server in the platform's stack, or attach to the cluster with existingId."
+        yield problem(key, f"needs a list in the cluster's cloud account, which is another stack's. {fix}")
+    elif expose.balancer == "nlb" and cluster.preexisting and cluster.network.vpc_id is None:
+        yield problem(key, "needs a security group in the cluster's VPC. Give the cluster network.vpcId.")
+
+
 def complete_deployment(
     spec: WorkloadSpec, pools: list[Pool], site: Site
 ) -> tuple[WorkloadSpec, list[Problem]]:
@@ -76,6 +110,10 @@ def complete_deployment(
     if spec.expose:
         expose, wrong = _with_balancer(spec.expose, site, is_foreign=is_foreign)
         spec, problems = spec.model_copy(update={"expose": expose}), problems + wrong
+        problems += _annotation_problems(expose)
+        problems += _allow_from_problems(expose, site, is_foreign=is_foreign) if expose.allow_from else ()
+    elif spec.service_type == "LoadBalancer" and site.spec.kind != "cce":
+        problems.append(problem("serviceType", _BARE_LOAD_BALANCER))
     if spec.spread == "zones" and not site.spec.attached:
         zones = {zone for pool in pools for zone in pool.zones}
         if len(zones) == 1 and None not in zones:

@@ -3,6 +3,7 @@
 Notes live in users' state, so a later release may add keys but must read these.
 """
 
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, fields
 
 from gpupools.base.properties import UNKNOWN, Properties, compact, known, whole
@@ -11,17 +12,21 @@ from gpupools.declare.pools import DeclaredPool
 from gpupools.declare.settings import Settings
 from gpupools.facts.cluster import Cluster
 from gpupools.facts.namespace import Namespace
+from gpupools.specs.access import GrantSpec
 
 TOKEN = "gpupools:index:"
 # Registered only in a preview that is refused, to carry its findings to the review.
 REFUSAL = f"{TOKEN}Refusal"
+# Holds a whole stack's deletion protection.
+PROTECTION = f"{TOKEN}DeletionProtection"
 
 
-def cluster_note(cluster: Cluster, settings: Settings) -> Properties:
+def cluster_note(cluster: Cluster, settings: Settings, grants: Mapping[str, GrantSpec]) -> Properties:
     facts = compact(asdict(cluster))
     if cluster.overlays:
         facts["overlays"] = {name: "" if cidr == UNKNOWN else cidr for name, cidr in cluster.overlays.items()}
-    return compact({"cluster": cluster.key, "facts": facts, **settings.as_sections()})
+    names = {grant.principal: name for name, grant in grants.items() if isinstance(grant.principal, str)}
+    return compact({"cluster": cluster.key, "facts": facts, "grants": names, **settings.as_sections()})
 
 
 def shared_note(key: str, export: object, settings: Settings) -> Properties:
@@ -37,6 +42,7 @@ def pool_note(pool: DeclaredPool) -> Properties:
             "system": facts.system,
             "region": facts.region,
             "zones": list(facts.zones),
+            "adopted": bool(pool.spec.adopt) or None,
             "reservation": None if pool.system.pool_type else pool.properties,
         }
     )
@@ -53,8 +59,8 @@ def read_namespace_note(note: Properties) -> Namespace:
     return Namespace(str(note["namespace"]), note.get("cluster"), gpus, note.get("borrow") is not False)
 
 
-def storage_note(name: str, cluster: str) -> Properties:
-    return {"cluster": cluster, "storage": name}
+def storage_note(name: str, cluster: str, namespaces: Iterable[str]) -> Properties:
+    return compact({"cluster": cluster, "storage": name, "listed": sorted(namespaces)})
 
 
 def workload_note(name: str, cluster: str) -> Properties:

@@ -26,6 +26,19 @@ class DeclaredPool:
     properties: Properties
     facts: Pool
 
+    @property
+    def named_properties(self) -> Properties:
+        """Its properties with its name in the cloud, and with UNKNOWN in place of each Output."""
+        return _named(self.name, self.properties, self.system)
+
+
+def _named(name: str, properties: Properties, system: System) -> Properties:
+    named: Properties = plain(properties)
+    if system.pool_type:
+        identity = system.pool_identity(named)
+        named.setdefault(system.pool_name_key, cloud_name(name, identity) if known(identity) else UNKNOWN)
+    return named
+
 
 def with_overrides(properties: Properties, overrides: Properties) -> Properties:
     merged: Properties = merge(properties, {camel(key): value for key, value in overrides.items()})
@@ -35,12 +48,8 @@ def with_overrides(properties: Properties, overrides: Properties) -> Properties:
 def declare_pool(name: str, spec: PoolSpec, site: Site) -> DeclaredPool:
     system = pool_system(spec, site)
     properties = with_overrides(system.pool_properties(name, spec, site), spec.overrides)
-    named = plain(properties)
-    if system.pool_type:
-        identity = system.pool_identity(named)
-        named.setdefault(system.pool_name_key, cloud_name(name, identity) if known(identity) else UNKNOWN)
     context = PoolContext(name, site.key, site.region, site.catalog, tuple(zones_of(spec, site)), ours=True)
-    facts = system.read_pool(named, context)
+    facts = system.read_pool(_named(name, properties, system), context)
     assert facts is not None
     ignored = (*system.ignored_settings(spec, site), *facts.ignored)
     # Without overrides, the spec's own problems say the same in the user's words.

@@ -1,6 +1,6 @@
 """The config sections that hold for a whole stack, whatever program declares it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from gpupools.rules.findings import Finding, invalid
 from gpupools.rules.run import View, judge
 from gpupools.rules.waivers import waiver_problems
 from gpupools.specs.parsing import Problem, parse
-from gpupools.specs.policy import InstanceTypeSpec, PolicySpec
+from gpupools.specs.policy import InstanceTypeSpec, PolicySpec, Waiver
 from gpupools.stackfile.config import StackConfig
 
 
@@ -33,9 +33,17 @@ class Settings:
     def of(cls, config: StackConfig) -> "Settings":
         return cls(root=config.root).add(config.sections)
 
-    def judge(self, facts: Facts, more: Iterable[Finding] = (), view: View = "stack") -> list[Finding]:
+    def judge(
+        self,
+        facts: Facts,
+        more: Iterable[Finding] = (),
+        view: View = "stack",
+        standing: Collection[Waiver] = (),
+    ) -> list[Finding]:
         """By the built-in rules and the policy's own."""
-        return judge(facts, self.rulebook, [*([] if view == "resource" else self.findings), *more], view)
+        return judge(
+            facts, self.rulebook, [*([] if view == "resource" else self.findings), *more], view, standing
+        )
 
     @property
     def rulebook(self) -> Rulebook:

@@ -99,8 +99,9 @@ def _problems(spec: StorageSpec, site: Site | None, dropped: set[str]) -> Iterat
         yield problem("", "give either oss, as in oss: {bucket: NAME}, or nas, as in nas: {}.")
     if spec.oss and "writable" in spec.oss.given() and spec.writable is not None:
         yield problem("writable", "is given under oss too. Remove one.")
-    if spec.nas and spec.nas.server is not None and "tier" in spec.nas.given():
-        yield problem("nas.tier", "applies only to a new file system. Remove it, or remove server.")
+    for key in spec.nas.given() if spec.nas and spec.nas.server is not None else ():
+        if key in ("tier", "allowFrom"):
+            yield problem(f"nas.{key}", "applies only to a new file system. Remove it, or remove server.")
     if site is None:
         return
     cluster = site.spec
@@ -110,6 +111,10 @@ def _problems(spec: StorageSpec, site: Site | None, dropped: set[str]) -> Iterat
         yield problem("oss", "a mount without keys needs Kubernetes 1.26. Raise the cluster's version.")
     elif spec.nas and spec.nas.server is None and cluster.preexisting and cluster.network.vpc_id is None:
         yield problem("nas", "a new file system needs the attached cluster's network.vpcId. Add it.")
+    elif spec.nas and spec.nas.server is None and cluster.attached and not cluster.network.vswitch_ids:
+        yield problem(
+            "nas", "only the cluster's vSwitches may mount it. Give the cluster network.vswitchIds."
+        )
 
 
 def read_storage(

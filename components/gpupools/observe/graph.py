@@ -177,7 +177,7 @@ class Graph:
                 platform = import_environment(shared.key, at(note, "export"), self.settings)
                 pools += platform.foreign_pools or []
                 namespaces += [namespace.facts for namespace in platform.namespaces.values()]
-                clusters[shared.key] = replace(shared, attached=False)
+                clusters[shared.key] = platform.cluster
         return Facts(
             clusters=clusters,
             pools=pools,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import pulumi
 
@@ -14,6 +15,14 @@ from gpupools.specs.parsing import fields_of
 
 Args = Spec | Mapping[str, Any]
 T = TypeVar("T")
+
+# By the stack of each program, since one process may run several.
+_components: WeakKeyDictionary[Any, list["Component"]] = WeakKeyDictionary()
+
+
+def components_of_stack() -> list["Component"]:
+    """Return the components of this library that the running program has declared so far."""
+    return _components.setdefault(pulumi.runtime.get_root_resource(), [])
 
 
 class Component(pulumi.ComponentResource):
@@ -29,6 +38,7 @@ class Component(pulumi.ComponentResource):
         judged = note if verdict is None else verdict.apply(lambda _: note)
         super().__init__(TOKEN + kind, name, {"note": judged}, opts)
         self._resource_name, self._note = name, note
+        components_of_stack().append(self)
 
     def _finish(self, **outputs: Any) -> None:
         self.register_outputs({"note": self._note, **outputs})

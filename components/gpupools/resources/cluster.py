@@ -1,7 +1,7 @@
 """What pools and workloads need of any cluster, whether it was created or attached."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
@@ -14,14 +14,18 @@ from gpupools.catalog.machines import CLOUDS
 from gpupools.clouds.registry import COMPONENTS, cluster_system
 from gpupools.declare.environment import Environment
 from gpupools.declare.export import export_of
+from gpupools.declare.handover import handover_findings
 from gpupools.declare.notes import cluster_note
 from gpupools.declare.pools import DeclaredPool
 from gpupools.declare.settings import Settings, secret_names
+from gpupools.declare.stored import StoredCluster
 from gpupools.facts.stack import Facts
 from gpupools.resources.base import Component, provider_for, with_kind
 from gpupools.resources.config import engine_config
 from gpupools.resources.enforce import Enforcer
 from gpupools.resources.keda import Keda
+from gpupools.resources.own_state import own_state
+from gpupools.resources.protection import stack_protection
 from gpupools.rules.findings import Finding
 from gpupools.specs.arguments import ClusterArgs
 from gpupools.specs.cluster import ClusterSpec
@@ -42,6 +46,11 @@ class WorkloadHost(Component):
 
     def note_namespace(self, name: str) -> None:
         """Something is about to be declared in this namespace."""
+
+    @cached_property
+    def stored(self) -> StoredCluster:
+        """What the stack's state held for this cluster before the update."""
+        return StoredCluster(own_state() or {}, self._resource_name)
 
     @cached_property
     def provider(self) -> "pulumi_kubernetes.Provider":
@@ -90,10 +99,24 @@ class GpuCluster(WorkloadHost, ABC):
         if site and COMPONENTS[site.spec.kind] != COMPONENTS[self.default_kind]:
             wrong = problem("kind", f"this component cannot make it. Use {COMPONENTS[site.spec.kind]}.")
             environment.report([wrong], "cluster")
-        enforcer, from_cloud = Enforcer(environment), []
+        enforcer, from_cloud = self.enforcer_for(environment, opts), []
         if site and site.spec.adopt and not environment.invalid:
             from_cloud = self.find_adopted(environment, {}, provider_for(opts, "alicloud"), with_cluster=True)
         self._build(resource_name, enforcer, opts, enforcer.admit(environment, from_cloud))
+
+    @classmethod
+    def enforcer_for(cls, environment: Environment, opts: pulumi.ResourceOptions | None) -> Enforcer:
+        """Return an enforcer that also compares the environment with the stack's state."""
+        enforcer = Enforcer(environment)
+
+        def compare(declared: Environment) -> Iterator[Finding]:
+            assert declared.site
+            provider = provider_for(opts, cluster_system(declared.site.spec.kind).cloud)
+            stored = StoredCluster(own_state() or {}, declared.site.key)
+            yield from cls.unsafe_edits(declared, stored, pulumi.InvokeOptions(provider=provider))
+
+        enforcer.compare_with_state = compare
+        return enforcer
 
     @classmethod
     def of_environment(cls, name: str, enforcer: Enforcer, opts: pulumi.ResourceOptions) -> Self:
@@ -113,7 +136,7 @@ class GpuCluster(WorkloadHost, ABC):
         assert self.environment.site is not None
         self.site, self.settings = self.environment.site, self.environment.settings
         self.spec, self.pools, self.resource = self.site.spec, {}, None
-        note = cluster_note(cluster_system(self.spec.kind).cluster_facts(self.site), self.settings)
+        note = cluster_note(self.environment.cluster, self.settings, self.spec.grants)
         self._register(COMPONENTS[self.spec.kind], name, note, opts, verdict)
         if self.spec.existing_id is not None:
             self.cluster_id = pulumi.Output.from_input(self.spec.existing_id)
@@ -124,7 +147,25 @@ class GpuCluster(WorkloadHost, ABC):
         self.kubeconfig = pulumi.Output.secret(self._kubeconfig() if given is None else given)
         if self.spec.keda.install is not None:
             self.keda()
+        protection = stack_protection()
+        if self.is_protected:
+            protection.turn_on(self._refuse_deletions)
         self._finish(clusterId=self.cluster_id)
+
+    @property
+    def is_protected(self) -> bool:
+        """Whether deletion protection is on."""
+        return self.spec.deletion_protection
+
+    def _refuse_deletions(self) -> None:
+        """Stop the update if it deletes a protected pool that has nodes, where the cloud itself would not."""
+
+    @staticmethod
+    def unsafe_edits(
+        environment: Environment, stored: StoredCluster, opts: pulumi.InvokeOptions
+    ) -> Iterator[Finding]:
+        """Yield the errors that only the stack's state shows."""
+        return handover_findings(environment, stored)
 
     def keda(self) -> Keda:
         """Made on first use."""

@@ -14,7 +14,7 @@ from gpupools.resources.workload import Workload
 from gpupools.specs.arguments import GpuDeploymentArgs
 from gpupools.specs.deployment import DeploymentSpec
 from gpupools.workloads.deployment import FORCED, DeploymentManifests
-from gpupools.workloads.expose import fixed_fields
+from gpupools.workloads.expose import fixed_fields, has_allow_list
 from gpupools.workloads.names import object_name
 from gpupools.workloads.scaling import KEDA_VERSION
 
@@ -87,17 +87,29 @@ class GpuDeployment(Workload):
         return {"metadata": manifest["metadata"], "spec": manifest["spec"]}
 
     def _front(self, timeouts: pulumi.CustomTimeouts) -> "Service | None":
-        zone_maps = self._zone_maps()
+        zone_maps, stored = self._zone_maps(), self.cluster.stored.service(self.spec.namespace, self.name)
+        list_id, entries = self._allow_list(stored)
         # Unknown in the preview of a new Deployment, so the provider skips its dry run. That would
         # meet the headless Service of the Job that this was before, and fail.
         forced = {key: self.resource.id.apply(lambda _: "true") for key in FORCED}
         return self._service(
-            self._placed(lambda manifests: manifests.service(zone_maps, forced)),
-            depends_on=[self.resource],
+            self._placed(lambda manifests: manifests.service(zone_maps, forced, list_id)),
+            depends_on=[self.resource, *entries],
             custom_timeouts=timeouts,
-            replace_on_changes=fixed_fields(self.spec.expose),
+            replace_on_changes=fixed_fields(self.spec.expose, stored),
             delete_before_replace=True,
         )
+
+    def _allow_list(self, stored: Properties) -> tuple[pulumi.Output[str] | None, list[pulumi.Resource]]:
+        """Declare the load balancer's list of addresses, if it has one. Return its id and its entries."""
+        cluster, expose = self.cluster, self.spec.expose
+        if not (expose and isinstance(cluster, GpuCluster) and has_allow_list(expose, stored)):
+            return None, []
+        from gpupools.resources.alicloud.allow_list import allow_list
+        from gpupools.resources.alicloud.managed import ManagedCluster
+
+        assert isinstance(cluster, ManagedCluster)
+        return allow_list(self, cluster, expose)
 
     def _zone_maps(self) -> pulumi.Output[str] | None:
         cluster, expose = self.cluster, self.spec.expose

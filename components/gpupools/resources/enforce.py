@@ -9,7 +9,11 @@ import pulumi
 
 from gpupools.declare.environment import Environment
 from gpupools.declare.notes import REFUSAL
+from gpupools.facts.stack import Facts
+from gpupools.rules.book import Rulebook
+from gpupools.rules.builtin.harm import UNSAFE_UPDATE
 from gpupools.rules.findings import REFUSED, Finding, ordered
+from gpupools.rules.waivers import Waivers
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -26,6 +30,12 @@ class FindingsError(pulumi.RunError):
         self.carrier: pulumi.Resource | None = None
 
 
+def _carry(errors: list[Finding], **more: bool) -> pulumi.Resource:
+    """Put findings into a preview's plan, which has no other place for data that the review needs."""
+    data = {"findings": [error.as_json() for error in errors], **more}
+    return pulumi.ComponentResource(REFUSAL, f"refusal-{next(_refusals)}", data)
+
+
 def refuse(findings: Iterable[Finding]) -> None:
     """Raise the errors among these."""
     errors = [finding for finding in ordered(findings) if finding.severity == "error"]
@@ -33,9 +43,7 @@ def refuse(findings: Iterable[Finding]) -> None:
         return
     refusal = FindingsError(errors)
     if pulumi.runtime.is_dry_run():
-        # A plan has no other place for data, and the review needs these. A preview creates nothing.
-        data = {"findings": [error.as_json() for error in errors]}
-        refusal.carrier = pulumi.ComponentResource(REFUSAL, f"refusal-{next(_refusals)}", data)
+        refusal.carrier = _carry(errors)
     raise refusal
 
 
@@ -56,6 +64,8 @@ class Enforcer:
         self.environment = environment
         self._said: set[Finding] = set()
         self._verdict: pulumi.Output[None] | None = None
+        # Compares the environment with the stack's state. A cluster of this stack sets it.
+        self.compare_with_state: Callable[[Environment], Iterable[Finding]] = lambda _: ()
 
     def enforce(self, findings: Iterable[Finding]) -> None:
         findings = ordered(findings)
@@ -64,6 +74,21 @@ class Enforcer:
                 self._said.add(gist)
                 (pulumi.log.info if finding.severity == "waived" else pulumi.log.warn)(str(finding))
         refuse(findings)
+
+    def refuse_update(self, findings: Iterable[Finding]) -> None:
+        """Stop an update that has these errors. A preview only warns, so that its plan is whole."""
+        settings = self.environment.settings
+        judged = Waivers(list(findings), Facts(policy=settings.policy), Rulebook()).applied()
+        errors = [finding for finding in judged if finding.severity == "error" and finding not in self._said]
+        if not pulumi.runtime.is_dry_run():
+            refuse(errors)
+            return
+        self._said.update(errors)
+        for error in errors:
+            pulumi.log.warn(f"`pulumi up` will refuse this: {error}")
+        # The review finds the others in the plan itself.
+        if unsafe := [error for error in errors if error.rule == UNSAFE_UPDATE.name]:
+            _carry(unsafe, inUpdate=True)
 
     def admit(self, trial: Environment, from_cloud: Iterable[Finding] = ()) -> pulumi.Output[None]:
         """Refuse a lone constructor's errors now. The Output settles once all is judged together."""
@@ -80,3 +105,4 @@ class Enforcer:
         """Runs when the program's own code has, so many constructors cost one run and repeat no warning."""
         self._verdict = None
         await later_on(self.enforce, self.environment.findings(self.environment.placed_too_early(), "part"))
+        await later_on(self.refuse_update, self.compare_with_state(self.environment))

@@ -75,9 +75,14 @@ class GpuEnvironment(Component):
             names = {name: f"{resource_name}-{name}" for name in environment.pools}
             find = _cluster_type(site.spec.kind).find_adopted
             from_cloud += find(environment, names, provider_for(opts, "alicloud"), with_cluster=True)
-        findings, enforcer = environment.findings(from_cloud), Enforcer(environment)
-        enforcer.enforce(located(findings, file) if file else findings)
+        findings = environment.findings(from_cloud)
+        findings = located(findings, file) if file else findings
+        if site is None or any(finding.severity == "error" for finding in findings):
+            Enforcer(environment).enforce(findings)
         assert site is not None
+        enforcer = _cluster_type(site.spec.kind).enforcer_for(environment, opts)
+        enforcer.enforce(findings)
+        enforcer.refuse_update(enforcer.compare_with_state(environment))
 
         self._register("GpuEnvironment", resource_name, {}, opts)
         self.cluster = cluster = _cluster_type(site.spec.kind).of_environment(

@@ -12,10 +12,15 @@ from gpupools.resources.member import Member
 from gpupools.resources.queues import queues_of
 from gpupools.specs.arguments import GpuNamespaceArgs
 from gpupools.specs.namespace import BUILT_IN_NAMESPACES, NamespaceSpec
+from gpupools.workloads.deployment import FORCED
 
 
 class GpuNamespace(Member):
-    """A namespace, which with `gpus` has a queue and a guarantee. Declare it before its workloads."""
+    """A namespace, which with `gpus` has a queue and a guarantee. Declare it before its workloads.
+
+    It is a patch, which makes the namespace where it is missing and never deletes it: other stacks and
+    people keep their objects there too.
+    """
 
     section = "namespaces"
     name: str
@@ -40,20 +45,21 @@ class GpuNamespace(Member):
         opts: pulumi.ResourceOptions | None,
         verdict: pulumi.Output[None] | None,
     ) -> None:
-        from pulumi_kubernetes.core.v1 import Namespace, NamespacePatch
+        from pulumi_kubernetes.core.v1 import NamespacePatch
 
         self.declared, self.name, self.ready = declared, declared.facts.name, []
         self._register("GpuNamespace", name, namespace_note(declared.facts), opts, verdict)
         self.cluster.note_namespace(self.name)
         queues = queues_of(self.cluster) if declared.facts.gpus else None
-        is_built_in = self.name in BUILT_IN_NAMESPACES
-        if declared.spec.labels or not is_built_in:
-            kind = NamespacePatch if is_built_in or declared.spec.existing else Namespace
-            fields = {"metadata": compact({"name": self.name, "labels": declared.spec.labels})}
-            # Deleting a namespace waits for its pods, which needs their nodes, and for Kueue's finalizers.
-            after = [*_nodes_of(self.cluster), *(queues.controller if queues else ())]
-            options = self.child(provider=self.cluster.provider, depends_on=after)
-            self.ready.append(kind(name, **keywords(fields), opts=options))
+        if (labels := declared.spec.labels) or self.name not in BUILT_IN_NAMESPACES:
+            metadata = compact({"name": self.name, "labels": labels, "annotations": labels and FORCED})
+            options = self.child(
+                provider=self.cluster.provider,
+                depends_on=_nodes_of(self.cluster),
+                # The state of release 0.2 has a Namespace here, whose deletion would take all that is in it.
+                aliases=[pulumi.Alias(type_="kubernetes:core/v1:Namespace")],
+            )
+            self.ready.append(NamespacePatch(name, **keywords({"metadata": metadata}), opts=options))
         if queues:
             self.ready.append(queues.add(self, declared.facts, self.ready))
         self.cluster.made[f"namespace/{self.name}"] = self.ready

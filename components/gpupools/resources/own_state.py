@@ -1,7 +1,10 @@
-"""What the running stack's state held before this update, which Pulumi's SDK does not offer."""
+"""Reads what the running stack's state held before this update, which Pulumi's SDK does not offer."""
 
 import json
+import os
 import subprocess
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import pulumi
 from google.protobuf.json_format import MessageToDict
@@ -9,39 +12,66 @@ from pulumi.runtime.mocks import MockMonitor
 from pulumi.runtime.proto import resource_pb2
 from pulumi.runtime.settings import get_monitor, monitor_supports_feature
 
-from gpupools.base.properties import Properties, at
+from gpupools.base.properties import Properties, items_at
 from gpupools.base.wire import decoded
 
+State = dict[str, Properties]  # By URN, as `pulumi stack export` has each resource, with secrets unknown.
+
 _TOKEN = "pulumi:pulumi:readStackResourceOutputs"
+# By the stack of each program, since one process may run several.
+_states: WeakKeyDictionary[Any, State | None] = WeakKeyDictionary()
 
 
-def _was_never_updated(stack: str) -> bool:
-    """The engine crashes when it is asked about such a stack, so the command line is asked first."""
-    command = ["pulumi", "stack", "export", "--non-interactive", "--stack", stack]
-    try:
-        export = json.loads(subprocess.run(command, capture_output=True, check=True, timeout=120).stdout)
-    except (OSError, ValueError, subprocess.SubprocessError):
-        return False
-    return not at(export, "deployment", "resources")
+def _stack_name() -> str:
+    return f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}"
 
 
-def own_state() -> dict[str, Properties] | None:
-    """URN → its type and outputs, with every secret unknown. None under mocks that give no answer."""
-    monitor = get_monitor()
-    stack = f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}"
-    if monitor is None:
+def is_mocked() -> bool:
+    return isinstance(get_monitor(), MockMonitor | None)
+
+
+def _exported() -> State | None:
+    if is_mocked():
         return None
-    if not isinstance(monitor, MockMonitor) and _was_never_updated(stack):
-        return {}
+    command = ["pulumi", "stack", "export", "--non-interactive", "--stack", _stack_name()]
+    quiet = {**os.environ, "PULUMI_SKIP_UPDATE_CHECK": "true"}
+    try:
+        export = json.loads(
+            subprocess.check_output(command, stderr=subprocess.DEVNULL, env=quiet, timeout=120)
+        )
+    except (OSError, ValueError, subprocess.SubprocessError):
+        pulumi.log.warn(
+            f"unchecked [unsafe-update] cluster: `{' '.join(command)}` failed, so this update is not "
+            "compared with the state. Put pulumi on the PATH, and log in to the stack's backend."
+        )
+        return None
+    # A resource marked `delete` is what a failed replacement left behind, under the URN of its successor.
+    resources = (entry for entry in items_at(export, "deployment", "resources") if not entry.get("delete"))
+    return {entry["urn"]: {"outputs": {}, **decoded(entry, secrets=False)} for entry in resources}
+
+
+def own_state() -> State | None:
+    """Return the state, read once for each run. It is None under mocks, and where it cannot be read."""
+    stack = pulumi.runtime.get_root_resource()
+    if stack not in _states:
+        _states[stack] = _exported()
+    return _states[stack]
+
+
+def state_for_adoption() -> State | None:
+    """Return the state, or else the types and outputs that the engine or the mocks give, if any."""
+    monitor = get_monitor()
+    if (state := own_state()) is not None or monitor is None:
+        return state
     # Not through the SDK's invoke, which would turn each reference in the state into a resource.
     request = resource_pb2.ResourceInvokeRequest(tok=_TOKEN)
-    request.args.update({"stackName": stack})
+    request.args.update({"stackName": _stack_name()})
     try:
         answer = MessageToDict(getattr(monitor.Invoke(request), "return"))
     except Exception as error:
         cause = error.details() if hasattr(error, "details") else error
-        raise pulumi.RunError(f"adopt: the state of {stack} cannot be read: {cause}") from None
-    if isinstance(monitor, MockMonitor) and "outputs" not in answer:
+        raise pulumi.RunError(f"adopt: the state of {_stack_name()} cannot be read: {cause}") from None
+    if is_mocked() and "outputs" not in answer:
         return None
     entries = answer.get("outputs", {}).items()
     return {urn: {"outputs": {}, **decoded(entry, secrets=False)} for urn, entry in entries}

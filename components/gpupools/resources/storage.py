@@ -46,13 +46,18 @@ class GpuStorage(Member):
         assert isinstance(cluster, ManagedCluster)
         self.declared, self.name = declared, declared.name
         options = in_account_of(cluster, "alicloud", opts)
-        self._register("GpuStorage", name, storage_note(self.name, cluster.site.key), options, verdict)
+        self._register(
+            "GpuStorage", name, storage_note(self.name, cluster.site.key, spec.namespaces), options, verdict
+        )
         if spec.oss:
             self._source = oss_role(self, cluster, spec.oss, writable=spec.is_writable)
         elif spec.nas:
             self._source = nas_server(self, cluster, spec.nas)
         cluster.made[f"storage/{self.name}"] = self
-        for namespace in spec.namespaces:
+        # A claim outlives the workload that it was made for, as pods of other stacks and people may mount it.
+        stored = cluster.stored.storage.get(self.name)
+        claims = stored.of_type("kubernetes:core/v1:PersistentVolumeClaim") if stored else []
+        for namespace in (*spec.namespaces, *(claim.inputs["metadata"]["namespace"] for claim in claims)):
             self.claim_in(namespace)
         self._finish()
 

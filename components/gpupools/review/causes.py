@@ -7,6 +7,7 @@ from gpupools.base.merging import changed_paths, differ
 from gpupools.base.properties import Properties, at, known
 from gpupools.base.redaction import masked
 from gpupools.clouds.registry import BY_POOL_TYPE
+from gpupools.declare.notes import note_of
 from gpupools.review.plan import Step
 from gpupools.workloads.job import REVISION, RUN_ID
 
@@ -25,6 +26,12 @@ def _short(path: str) -> str:
     if parts[0] == "containers":
         return parts[:2][-1]
     return ".".join(parts[: parts.index("metadata") + 2]) if "metadata" in parts else parts[0]
+
+
+def field_name(path: str) -> str:
+    """Return the start of a path, which names a field and holds no key that a user chose."""
+    parts = re.split(r"[.\[]", path)
+    return ".".join(parts[: 2 if parts[0] in ("spec", "metadata") else 1])
 
 
 def _value_at(value: Any, path: str) -> Any:
@@ -58,6 +65,11 @@ def causes(step: Step) -> list[str]:
     if not step.old or not step.new:
         return []
     paths, reasons = edited_paths(step), step.reasons
+    if "reservation" in note_of(step.new):
+        keys = (
+            path.split(".")[2 if path.startswith("note.reservation.") else 1] for path in paths if "." in path
+        )
+        return list(dict.fromkeys("maxNodes" if key == "nodes" else key for key in keys))
     if step.operation == "replace" and (system := BY_POOL_TYPE.get(step.resource.type)):
         # Our own pools are replaced through their name, which stands for these.
         before, after = system.pool_identity(step.old.props), system.pool_identity(step.new.props)

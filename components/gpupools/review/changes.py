@@ -7,22 +7,42 @@ from gpupools.base.properties import Properties
 from gpupools.declare.notes import TOKEN
 from gpupools.review.causes import causes, values
 from gpupools.review.harm import (
+    addons,
+    clients,
     collisions,
     exposure,
     gpus,
     infrastructure,
     jobs,
     nodes,
+    preemption,
     protection,
     queues,
+    rights,
     servers,
     storage,
 )
 from gpupools.review.harm.harm import Harm
 from gpupools.review.sides import Edit
-from gpupools.rules.findings import Finding
+from gpupools.review.unjudged import unjudged_parts
+from gpupools.rules.findings import Finding, Severity
 
-_JUDGES = (collisions, infrastructure, nodes, jobs, servers, gpus, storage, queues, exposure, protection)
+_JUDGES = (
+    collisions,
+    infrastructure,
+    nodes,
+    addons,
+    jobs,
+    servers,
+    preemption,
+    gpus,
+    storage,
+    queues,
+    exposure,
+    clients,
+    rights,
+    protection,
+)
 
 
 @dataclass
@@ -45,6 +65,7 @@ class Change:
         name = target if is_subject else edit.step.resource.name
         shown = [] if kind == "other" else values(edit.step)
         harms = [harm for judge in _JUDGES for harm in judge.harms(edit)]
+        harms += list(unjudged_parts(edit, harms))
         return cls(edit.operation, kind, section, target, name, edit.type, causes(edit.step), shown, harms)
 
     @property
@@ -66,9 +87,13 @@ class Change:
         return {"op": self.operation, **plain, "workloads": self.hits, "notes": self.notes}
 
     def findings(self) -> Iterator[Finding]:
-        path = (self.section, self.target) if self.section != "cluster" else ("cluster",)
+        path = (
+            (self.section, self.target)
+            if self.target != "cluster" or self.section != "cluster"
+            else ("cluster",)
+        )
         for harm in self.harms:
-            if harm.rule and harm.is_unchecked:
-                yield Finding(harm.rule.name, "unchecked", self.target, f"not checked: {harm.message}", path)
-            elif harm.rule:
-                yield Finding(harm.rule.name, harm.rule.severity, self.target, harm.message, path)
+            if harm.rule:
+                severity: Severity = "unchecked" if harm.is_unchecked else harm.rule.severity
+                message = f"not checked: {harm.message}" if harm.is_unchecked else harm.message
+                yield Finding(harm.rule.name, severity, self.target, message, path, is_of_change=True)

@@ -30,6 +30,10 @@ def _policy(old: PolicySpec, new: PolicySpec) -> Iterator[str]:
         yield f"removes the budget of {money(had)} {CURRENCY} per hour (maxHourlyCost)."
     elif had and has and has > had:
         yield f"raises the budget (maxHourlyCost), {money(had)} → {money(has)} {CURRENCY} per hour."
+    if old.max_gpus is not None and new.max_gpus is None:
+        yield f"removes the limit of {old.max_gpus} GPUs (maxGpus)."
+    elif old.max_gpus is not None and new.max_gpus is not None and new.max_gpus > old.max_gpus:
+        yield f"raises the limit of GPUs (maxGpus), {old.max_gpus} → {new.max_gpus}."
     if allowed := [family for family in old.excluded_families if family not in new.excluded_families]:
         yield f"removes {listing(allowed)} from excludedFamilies."
     if dropped := [file for file in old.rules if file not in new.rules]:

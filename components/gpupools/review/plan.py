@@ -1,7 +1,6 @@
 """Reads the output of `pulumi preview --json --show-sames`."""
 
 import json
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeGuard
@@ -11,7 +10,8 @@ from gpupools.base.properties import at, items_at
 from gpupools.base.redaction import shown
 from gpupools.base.resource import Resource
 from gpupools.base.wire import MAX_DEPTH, TooDeepError, decoded
-from gpupools.declare.notes import REFUSAL, note_of
+from gpupools.declare.notes import REFUSAL, TOKEN, note_of
+from gpupools.review.failures import cause_of, text_of
 from gpupools.review.shapes import is_sound, shaped
 from gpupools.rules.findings import REFUSED, Finding
 from gpupools.stackfile.config import StackConfig, stack_config
@@ -21,6 +21,7 @@ MAX_BYTES = 200_000_000
 _UNEDITED = "Save the output of pulumi preview unedited."
 _REPLACING = ("replace", "create-replacement", "delete-replaced", "import-replacement")
 _IGNORED = ("refresh", "discard", "discard-replaced", "remove-pending-replace")
+_HARMLESS = ("same", "read")
 _ENDS = ("Complete", "Completed", "Succeeded", "Failed")
 
 
@@ -40,6 +41,9 @@ class Step:
     version: str | None = None  # What a cluster runs, which its inputs may not say.
     was_retained: bool = False  # Deleting it only drops it from the state.
     loses_protection: bool = False
+    is_component: bool = False  # It has no provider, so only its children do anything.
+    # Those that the engine names and this reader does not know, or that act on something left behind.
+    other_operations: list[str] = field(default_factory=list)
 
     @property
     def resource(self) -> Resource:
@@ -52,7 +56,7 @@ class Step:
 class Plan:
     config: StackConfig
     steps: list[Step]
-    errors: list[str]  # Pulumi's own.
+    errors: list[str]  # What can safely be said of Pulumi's own.
     refusals: list[Finding]  # This library's, from a constructor.
     failed: bool
     lacks_sames: bool
@@ -94,6 +98,7 @@ def _read_options(step: Step, entry: Any) -> None:
     step.diffs += list(diffs) if isinstance(diffs, dict) else []
     if isinstance(version := at(old, "outputs", "version"), str):
         step.version = version
+    step.is_component = at(new or old, "custom") is False or str(at(new or old, "type")).startswith(TOKEN)
     step.was_retained |= at(old, "retainOnDelete") is True
     step.loses_protection |= bool(new) and any(
         at(old, option) is True and at(new, option) is not True for option in ("protect", "retainOnDelete")
@@ -122,16 +127,17 @@ def _steps(entries: list[Any]) -> list[Step]:
         old, new = _resource(urn, entry.get("oldState")), _resource(urn, entry.get("newState"))
         step.old, step.new = step.old or old, None if operation == "delete" else new or step.new
         _read_options(step, entry)
-        # A lone delete-replaced removes what an earlier, failed update left behind.
         if operation in _REPLACING and (new or step.operation == "replace"):
             step.operation = "replace"
-        # Where its inputs differ from the cloud's, an import is followed by an update.
-        elif operation in ("create", "import", "update", "delete") and step.operation not in (
-            "replace",
-            "import",
-        ):
-            step.operation = operation
+        elif operation in ("create", "import", "update", "delete"):
+            # Where its inputs differ from the cloud's, an import is followed by an update.
+            step.operation = step.operation if step.operation in ("replace", "import") else operation
+        # Among these is a lone delete-replaced, which removes what an earlier, failed update left behind.
+        elif operation not in _HARMLESS:
+            step.other_operations.append(shown(operation))
     for step in steps.values():
+        if step.operation == "replace":
+            step.other_operations = [name for name in step.other_operations if name not in _REPLACING]
         if step.operation == "import":
             step.old = step.old or step.new
     # The engine lists them as they finish, and the same change should read the same each time.
@@ -170,29 +176,22 @@ def read_plan(content: bytes, root: Path | None = None) -> Plan:
         raise PlanError("is not a preview. Make it with: pulumi preview --json --show-sames > plan.json")
     entries = items_at(plan, "steps")
     steps = _steps(entries)
-    messages = [
-        re.sub(r"\x1b\[[0-9;]*m|<\{%.*?%\}>", "", str(at(diagnostic, "message", default="")))
-        for diagnostic in items_at(plan, "diagnostics")
-        if at(diagnostic, "severity") == "error"
-    ]
+    errors = [entry for entry in items_at(plan, "diagnostics") if at(entry, "severity") == "error"]
     refusals = [
         Finding.from_json(entry)
         for step in steps
-        if step.resource.type == REFUSAL
+        # What `up` would refuse is known only from a program that ran to its end.
+        if step.resource.type == REFUSAL and not (errors and step.resource.props.get("inUpdate"))
         for entry in items_at(step.resource.props, "findings")
     ]
     config, sames = plan.get("config"), at(plan, "changeSummary", "same", default=0)
     return Plan(
         config=stack_config(config if isinstance(config, dict) else {}, ["gpupools:secrets"], root),
         steps=steps,
-        errors=[
-            text.strip().splitlines()[-1][:300]
-            for text in messages
-            if text.strip() and not (refusals and REFUSED in text)
-        ],
+        errors=list(filter(None, (cause_of(e) for e in errors if not (refusals and REFUSED in text_of(e))))),
         refusals=refusals,
-        failed=bool(messages)
-        or any(step.resource.type == REFUSAL for step in steps)
+        failed=bool(errors)
+        or any(step.resource.type == REFUSAL and not step.resource.props.get("inUpdate") for step in steps)
         or not isinstance(plan.get("changeSummary"), dict),
         lacks_sames=not isinstance(sames, int) or sames > sum(entry["op"] == "same" for entry in entries),
     )

@@ -1,10 +1,9 @@
 """A plan, judged."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gpupools.base.properties import Properties
-from gpupools.base.wording import listing
 from gpupools.facts.stack import Facts
 from gpupools.review.changes import Change
 from gpupools.review.guards import weakened_guards
@@ -54,9 +53,10 @@ class Report:
 
 def _incomplete(plan: Plan) -> Iterator[Finding]:
     if plan.failed:
-        said = f" Pulumi said: {listing(dict.fromkeys(plan.errors), 3)}" if plan.errors else ""
+        why = f": {'; '.join(list(dict.fromkeys(plan.errors))[:3])}" if plan.errors else ""
         message = (
-            f"the preview failed, so the change is not fully reviewed. Mend it, and preview again.{said}"
+            f"the preview failed{why}. The change is not fully reviewed. The preview's log has the whole "
+            "error, which may hold a secret and is not repeated here. Mend it, and preview again."
         )
         yield Finding("incomplete-plan", "error", "cluster", message)
     elif plan.lacks_sames:
@@ -74,6 +74,19 @@ def _stranded(sides: Sides) -> list[str]:
     )
 
 
+def _waivers_of_unknown_age(sides: Sides, findings: list[Finding]) -> Iterator[Finding]:
+    """Only a gpupools cluster records the policy in the state, so without one an old waiver looks new."""
+    if sides.knows_old_settings or not sides.before.graph.resources:
+        return
+    harms = {
+        (finding.rule, target) for finding in findings for target in (finding.target.lower(), finding.kind)
+    }
+    for index, waiver in enumerate(sides.after.facts.policy.waivers):
+        if (waiver.rule, waiver.target.lower()) in harms:
+            message = f"not checked: whether the waiver of {waiver.rule} is this change's own, or an old one."
+            yield Finding("unused-waiver", "unchecked", waiver.target, message, ("policy", "waivers", index))
+
+
 def review(plan: Plan) -> Report:
     sides = Sides(plan)
     settings, after = sides.after.graph.settings, sides.after.facts
@@ -84,5 +97,7 @@ def review(plan: Plan) -> Report:
     if incomplete := list(_incomplete(plan)):
         findings = settings.judge(after, [*incomplete, *settings.findings, *more], "resource")
         return Report(plan.stack, False, findings, listed, notes, sides, [])
-    findings = settings.judge(after, [*more, *weakened_guards(sides)], "review")
+    more += [replace(finding, is_of_change=True) for finding in weakened_guards(sides)]
+    standing = sides.before.facts.policy.waivers if sides.knows_old_settings else ()
+    findings = settings.judge(after, [*more, *_waivers_of_unknown_age(sides, more)], "review", standing)
     return Report(plan.stack, True, findings, listed, notes, sides, _stranded(sides))

@@ -1,6 +1,6 @@
 """A stack as it is, and as a plan would leave it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,6 +13,7 @@ from gpupools.facts.kubernetes import KubernetesObject
 from gpupools.facts.pod import Pod
 from gpupools.facts.pool import Pool
 from gpupools.observe.graph import Graph
+from gpupools.observe.objects import has_our_parent
 from gpupools.review.plan import Plan, Step
 from gpupools.rules.matching import PoolFit, placements
 from gpupools.rules.scaling import Scale, scales
@@ -126,9 +127,33 @@ class Edit:
     def verb(self) -> str:
         return f"{self.operation}s"
 
+    @property
+    def is_ours(self) -> bool:
+        """Whether one of this library's components declared it."""
+        return has_our_parent(self.step.resource)
+
+    @property
+    def parent_stays(self) -> bool:
+        """Whether its component is there both before and after the change."""
+        return self.step.resource.parent in self.sides.staying
+
+    @property
+    def goes_with_cluster(self) -> bool:
+        """Whether its cluster is deleted, in which case that finding speaks for it."""
+        return bool(self.step.old) and self.old.cluster in self.sides.deleted_clusters
+
     @cached_property
     def subject(self) -> tuple[str, str]:
         """The section and name by which findings and waivers know it."""
+        section, name = self.unqualified_subject
+        is_shared = section == "cluster" and self.sides.names_in_cluster[name] > 1
+        if is_shared and (name != "cluster" or self.type in BY_CLUSTER_TYPE):
+            return section, f"{self.type.rpartition(':')[2]}/{self.step.resource.name}"
+        return section, name
+
+    @cached_property
+    def unqualified_subject(self) -> tuple[str, str]:
+        """Its subject, under a name that another part of the cluster may have too."""
         state, resource = self.new if self.step.new else self.old, self.step.resource
         note = state.side.graph.note(resource)
         if state.pool or "pool" in note:
@@ -139,8 +164,10 @@ class Edit:
             return "storage", str(note["storage"])
         if "namespace" in note:
             return "namespaces", str(note["namespace"])
-        if note or not (self.kind or self.type in STORES):
+        if self.type in BY_CLUSTER_TYPE or self.step.is_component:
             return "cluster", "cluster"
+        if self.is_ours or not (self.kind or self.type in STORES):
+            return "cluster", str(state.props.get("name")) if self.kind == "Release" else resource.name
         is_storage = self.type in STORES or self.kind.startswith("PersistentVolume")
         other = "namespaces" if self.kind == "Namespace" else "workloads"
         return "storage" if is_storage else other, resource.name
@@ -178,6 +205,24 @@ class Sides:
     @cached_property
     def deleted_clusters(self) -> set[str | None]:
         return {edit.old.cluster for edit in self.edits if edit.type in BY_CLUSTER_TYPE and edit.destroys}
+
+    @cached_property
+    def staying(self) -> set[str]:
+        """The old and the new URN of each resource that is on both sides."""
+        kept = (edit.step for edit in self.edits if edit.step.old and edit.step.new)
+        return {state.urn for step in kept for state in (step.old, step.new) if state}
+
+    @cached_property
+    def names_in_cluster(self) -> Counter[str]:
+        """How many of the clusters' parts have each name. A VPC, its gateway and their address share one."""
+        subjects = (edit.unqualified_subject for edit in self.edits if not edit.step.is_component)
+        return Counter(name for section, name in subjects if section == "cluster")
+
+    @cached_property
+    def has_priorities(self) -> bool:
+        """Whether any pod has a priority class, without which none can displace another."""
+        pods = (*self.before.facts.pods, *self.after.facts.pods)
+        return any(at(pod.template, "spec", "priorityClassName") for pod in pods)
 
     @cached_property
     def offers_differ(self) -> bool:

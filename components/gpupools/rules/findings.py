@@ -30,6 +30,7 @@ class Finding:
     path: KeyPath = ()
     file: str | None = None
     line: int | None = None
+    is_of_change: bool = False  # It is about one change, and not about what the stack is.
 
     def __post_init__(self) -> None:
         # Here, so that no rule can forget it.

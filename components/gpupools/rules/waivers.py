@@ -1,7 +1,7 @@
 """Waivers: one rule, one target, a reason."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import datetime, timezone
 
@@ -13,7 +13,7 @@ from gpupools.rules.findings import Finding, invalid
 from gpupools.specs.parsing import Problem
 from gpupools.specs.policy import PolicySpec, Waiver
 
-_UNWAIVABLE = ("invalid-config", "incomplete-plan", "unused-waiver")
+_UNWAIVABLE = ("invalid-config", "incomplete-plan", "unused-waiver", "unsafe-update")
 _ELSEWHERE = {"review": "a review", "cloud": "a preview", "config": "check or a preview"}
 
 
@@ -38,17 +38,27 @@ def waiver_problems(policy: PolicySpec, book: Rulebook) -> Iterator[Finding]:
 
 
 class Waivers:
-    """A policy's waivers, held against some findings."""
+    """A policy's waivers, held against some findings.
 
-    def __init__(self, findings: list[Finding], facts: Facts, book: Rulebook) -> None:
-        self.findings, self.facts, self.book = findings, facts, book
+    `standing` has the waivers that the stack had before the change under review. A waiver of a change's harm
+    is written for one change, so a standing one covers no such finding.
+    """
+
+    def __init__(
+        self, findings: list[Finding], facts: Facts, book: Rulebook, standing: Collection[Waiver] = ()
+    ) -> None:
+        self.findings, self.facts, self.book, self.standing = findings, facts, book, standing
         self.by_target: dict[tuple[str, str], list[Finding]] = defaultdict(list)
         for finding in findings:
             self.by_target[finding.rule, finding.target.lower()].append(finding)
+            # A waiver for the cluster covers its network and other parts, which have names of their own.
+            if finding.path[:1] == ("cluster",) and finding.target != "cluster":
+                self.by_target[finding.rule, "cluster"].append(finding)
 
     def _matched(self, waiver: Waiver) -> list[Finding]:
         named = self.by_target.get((waiver.rule, waiver.target.lower()), [])
-        return [finding for finding in named if waiver.kind in (None, finding.kind)]
+        is_new = waiver not in self.standing
+        return [f for f in named if waiver.kind in (None, f.kind) and (is_new or not f.is_of_change)]
 
     def _kinds(self, waiver: Waiver) -> list[str]:
         """Those that it could mean. With more than one, it covers none."""
@@ -93,6 +103,12 @@ class Waivers:
                 yield Finding("unused-waiver", "warning", waiver.target, message, path)
             elif self._matched(waiver):
                 continue
+            elif scope == "review" and waiver in self.standing:
+                message = (
+                    f"{what} covered the change that added it, and covers no later one. "
+                    "Remove it, or edit its reason to approve this change."
+                )
+                yield Finding("unused-waiver", "warning", waiver.target, message, path)
             elif scope in _ELSEWHERE and not (scope == "review" and in_review):
                 message = f"this rule runs only in {_ELSEWHERE[scope]}. {_terms(waiver)}"
                 yield Finding(waiver.rule, "waived", waiver.target, message, path)

@@ -21,6 +21,7 @@ from gpupools.sandbox.snapshot import Snapshot, name_of, owner_of, uid_of
 _MOST_ATTEMPTS = 3
 # Autoscalers buy no node for a pod of a lower priority.
 _EXPENDABLE_BELOW = -10
+_NODE_TYPE = "alibabacloud.com/node-type"
 
 
 def _before_boot(node: Node) -> Node:
@@ -65,11 +66,17 @@ class Autoscaler:
 
     def follow_pools(self, snapshot: Snapshot) -> None:
         """What the cloud does at once when a pool is made, edited or deleted."""
+        kept: Counter[str] = Counter()
         for node in list(snapshot.nodes):
-            if not note_on(node, "pool-key"):
+            if not (key := note_on(node, "pool-key")):
                 continue
-            pool = self.pools.get(note_on(node, "pool-key"))
-            if pool is None or note_on(node, "resizes") != str(pool.resizes):
+            pool = self.pools.get(key)
+            if node["metadata"]["labels"].get(_NODE_TYPE) == "reserved":
+                self._follow_reservation(snapshot, node)
+                continue
+            is_resized = pool and note_on(node, "resizes") != str(pool.resizes)
+            kept[key] += 1
+            if pool is None or (is_resized and kept[key] > pool.kept_by_update):
                 self.remove(snapshot, node)
             elif pool.updates_nodes:
                 self._refresh(node, pool)
@@ -78,10 +85,39 @@ class Autoscaler:
                 self.nodes_of(snapshot, pool), key=lambda node: -len(snapshot.pods_on(name_of(node)))
             )
             for node in nodes[pool.facts.max_nodes :]:
-                self.remove(snapshot, node)
+                if not (pool.facts.reserved and snapshot.pods_on(name_of(node))):
+                    self.remove(snapshot, node)
             if kinds := self.fleet.on_sale(pool, pool.facts.nodes):
                 for _ in range((pool.facts.min_nodes or 0) - len(nodes)):
                     self._add(snapshot, pool, kinds)
+
+    def _follow_reservation(self, snapshot: Snapshot, node: Properties) -> None:
+        """Give a reserved node to the pool that describes it now. If none does, it stays while it is busy.
+
+        A pool only describes a reservation, so no edit of one may end a pod.
+        """
+        labels, gpus = node["metadata"]["labels"], node["status"]["allocatable"]
+        describing = [
+            pool
+            for pool in self.pools.values()
+            if pool.facts.reserved
+            and all(labels.get(key) == (value or "unknown") for key, value in pool.facts.labels.items())
+            and gpus.get(pool.facts.gpu_resource) == str(pool.facts.machines[0].gpu_count)
+        ]
+        if any(pool.key == note_on(node, "pool-key") for pool in describing):
+            return
+        owner = next((pool for pool in describing if not self._is_full(snapshot, pool)), None)
+        if owner is None and not snapshot.pods_on(name_of(node)):
+            self.remove(snapshot, node)
+            return
+        notes = (
+            {"sandbox/pool-key": owner.key, "sandbox/pool": owner.facts.name}
+            if owner
+            else {"sandbox/pool-key": "none"}
+        )
+        node["metadata"]["annotations"] |= notes
+        patch = {"metadata": {"annotations": notes}}
+        self.api.call("PATCH", f"/api/v1/nodes/{name_of(node)}", patch, "merge-patch+json")
 
     def _refresh(self, node: Properties, pool: SimulatedPool) -> None:
         """Labels and taints follow the pool, even where the node's type or zone has left it."""
@@ -91,7 +127,11 @@ class Autoscaler:
             self.api.apply(node_object(name_of(node), pool, kind), "sandbox", force=True)
         else:
             taints = [taint._asdict() for taint in pool.facts.taints]
-            patch = {"metadata": {"labels": dict(pool.facts.labels)}, "spec": {"taints": taints}}
+            resizes = {"sandbox/resizes": str(pool.resizes)}
+            patch = {
+                "metadata": {"labels": dict(pool.facts.labels), "annotations": resizes},
+                "spec": {"taints": taints},
+            }
             self.api.call("PATCH", f"/api/v1/nodes/{name_of(node)}", patch, "merge-patch+json")
 
     def _kinds_for(self, needs: Needs, pool: SimulatedPool) -> list[Node]:

@@ -58,14 +58,26 @@ class Cloud:
         token = f"sandbox-credential-{self.state.data.get('credentials', 0)}"
         if reissued:
             token += secrets.token_hex(4)
+        server, cluster = f"https://{cluster_id}.sandbox.invalid", self.records.get(cluster_id, {})
+        # Context → its cluster. The first is the current one.
+        contexts: dict[str, Properties] = {"sandbox": {"server": server}}
+        if cluster.get("type", "").startswith("huaweicloud:") and cluster["props"].get("eip"):
+            unverified = {"server": server, "insecure-skip-tls-verify": True}
+            contexts = {
+                "external": unverified,
+                "externalTLSVerify": {"server": server},
+                "internal": {"server": server},
+            }
         return json.dumps(
             {
                 "apiVersion": "v1",
                 "kind": "Config",
-                "clusters": [
-                    {"name": "sandbox", "cluster": {"server": f"https://{cluster_id}.sandbox.invalid"}}
-                ],
+                "clusters": [{"name": name, "cluster": entry} for name, entry in contexts.items()],
                 "users": [{"name": "sandbox", "user": {"token": token}}],
+                "contexts": [
+                    {"name": name, "context": {"cluster": name, "user": "sandbox"}} for name in contexts
+                ],
+                "current-context": next(iter(contexts)),
             }
         )
 

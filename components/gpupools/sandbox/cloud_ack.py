@@ -51,7 +51,10 @@ def cluster_read(key: str, record: Properties) -> Properties:
         "ramOidcProviderArn": f"acs:ram::1000000000000000:oidc-provider/ack-rrsa-{key}",
         "rrsaOidcIssuerUrl": f"https://oidc.sandbox.invalid/{key}",
     }
+    # The provider stores the caller's certificate and key, unmarked, unless it is told not to.
+    client = {"clientCert": "sandbox-client-certificate", "clientKey": "sandbox-client-key"}
     return {
+        **({} if props.get("skipSetCertificateAuthority") else {"certificateAuthorities": [client]}),
         "version": _running(props),
         "disableEncryption": props.get("disableEncryption") or not props.get("encryptionProviderKey"),
         "rrsaMetadata": {"enabled": True, **identity} if props.get("enableRrsa") else {"enabled": False},

@@ -30,6 +30,21 @@ def _cce_cluster(cloud: Cloud, _: str, args: Properties) -> Properties | None:
     return {"kubeConfigRaw": cloud.kubeconfig(args["id"], reissued=True)}
 
 
+def _cce_pool(cloud: Cloud, _: str, args: Properties) -> Properties | None:
+    if "nodePoolId" not in args:
+        return None
+    # A pool has its first nodes as soon as it is made, before any simulation has counted them.
+    first = cloud.props(args["nodePoolId"]).get("initialNodeCount", 0)
+    return {"currentNodeCount": cloud.records[args["nodePoolId"]].get("nodes", first)}
+
+
+def _switches(cloud: Cloud, _: str, args: Properties) -> Properties | None:
+    if args.keys() != {"ids"}:
+        return None
+    found = [key for key in args["ids"] if key in cloud.records]
+    return {"vswitches": [{"id": key, "cidrBlock": cloud.props(key).get("cidrBlock")} for key in found]}
+
+
 def _versions(_: Cloud, __: str, args: Properties) -> Properties:
     wanted = args.get("kubernetesVersion", "")
     return {
@@ -72,6 +87,8 @@ _BUILT_IN: dict[str, Callable[[Cloud, str, Properties], Properties | None]] = {
     "alicloud:cs/getKubernetesVersion:getKubernetesVersion": _versions,
     "alicloud:ecs/getInstanceTypes:getInstanceTypes": _instance_types,
     "huaweicloud:Cce/getCluster:getCluster": _cce_cluster,
+    "alicloud:vpc/getSwitches:getSwitches": _switches,
+    "huaweicloud:Cce/getNodePool:getNodePool": _cce_pool,
     "huaweicloud:Cce/getAddonTemplate:getAddonTemplate": _addon_template,
     "huaweicloud:Ecs/getFlavors:getFlavors": _flavours,
     "huaweicloud:Iam/getProjects:getProjects": _projects,

@@ -32,6 +32,7 @@ class SimulatedPool:
     facts: Pool
     updates_nodes: bool = True
     resizes: int = 0
+    kept_by_update: int = 0  # On CCE: how many of its nodes an update leaves.
     is_system: bool = False  # It has no GPUs, and gpupools places no workload on it.
 
 
@@ -74,7 +75,7 @@ def _reservations(cloud: Cloud, cluster_id: str) -> tuple[list[SimulatedPool], G
             resource = Resource(entry["urn"], entry["type"], entry.get("inputs", {}))
             everything.add(resource)
             if (pool := everything.pool(resource)) and pool.cluster in here:
-                found.append(SimulatedPool(resource.urn, pool))
+                found.append(SimulatedPool(resource.urn, pool, updates_nodes=False))
     return found, everything
 
 
@@ -114,7 +115,10 @@ def _pools_of(cloud: Cloud, cluster_id: str) -> list[SimulatedPool]:
                 facts = _without_gpus(facts)
             if facts:
                 updates_nodes = props.get("updateNodes", system.name == "cce")
-                pools.append(SimulatedPool(key, facts, updates_nodes, record.get("resizes", 0), is_system))
+                # CCE resizes a pool to the count that it is sent, and makes extension groups anew.
+                kept = 0 if props.get("extensionScaleGroups") else props.get("initialNodeCount", 0)
+                resizes = record.get("resizes", 0)
+                pools.append(SimulatedPool(key, facts, updates_nodes, resizes, kept, is_system))
     if cloud.props(cluster_id).get("profile") == "Acs":
         pools.append(_serverless(cloud, cluster_id))
     return sorted(pools, key=lambda pool: pool.facts.name)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator
 
 from gpupools.base.properties import is_output
-from gpupools.specs.base import Distinct, Id, Spec, Text, Word, doc, lowered, matching, one_of
+from gpupools.specs.base import Distinct, Id, Spec, Text, Word, doc, lowered, matching, not_empty, one_of
 from gpupools.specs.namespace import NamespaceName
 
 Region = Annotated[Text, matching(r"[a-z]{2}(-[a-z0-9]+)+", "a region such as cn-hangzhou", lowered)]
@@ -30,11 +30,15 @@ Access = Annotated[Literal["admin", "ops", "dev", "restricted"], one_of("admin",
 
 
 class GrantSpec(Spec):
+    narrowing = ("namespaces",)
+
     user: RamId | None = doc("A RAM user's id, in quotes.")
     role: RamId | None = doc("Or a RAM role's id, in quotes.")
     access: Access | None = doc("One of ACK's own roles.")
     cluster_role: Word | None = doc("Or the name of a ClusterRole of yours.")
-    namespaces: Distinct[NamespaceName] = doc("Where it holds. Default: the whole cluster.", ())
+    namespaces: Annotated[Distinct[NamespaceName], not_empty("grant the whole cluster")] = doc(
+        "Where it holds. Default: the whole cluster.", ()
+    )
 
     @property
     def principal(self) -> Any:
@@ -46,7 +50,9 @@ class RegistrySpec(Spec):
 
     instance_id: Annotated[Id, BeforeValidator(_instance_id)] = doc("The instance: `cri-…`.", ...)
     region: Region | None = doc("Default: the cluster's.")
-    domains: Distinct[Word] = doc("The host names in your images. Default: all of the instance's own.", ())
+    domains: Annotated[Distinct[Word], not_empty("use all of the instance's")] = doc(
+        "The host names in your images. Default: all of the instance's own.", ()
+    )
     namespaces: Distinct[NamespaceName] = doc("Namespaces that pull, beyond those of this stack.", ())
 
     @classmethod

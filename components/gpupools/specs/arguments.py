@@ -109,6 +109,9 @@ class RegistryArgs(TypedDict, total=False):
 class AdoptArgs(TypedDict, total=False):
     resource: str | None
     id: str | None
+    protect: bool | None
+    retain_on_delete: bool | None
+    retainOnDelete: bool | None
 
 
 class KedaArgs(TypedDict, total=False):
@@ -147,6 +150,8 @@ class PolicyArgs(TypedDict, total=False):
     waivers: WaiverArgs | Spec | Sequence[WaiverArgs | Spec] | None
     max_hourly_cost: float | None
     maxHourlyCost: float | None
+    max_gpus: int | None
+    maxGpus: int | None
     excluded_families: str | Sequence[str] | None
     excludedFamilies: str | Sequence[str] | None
     rules: str | Sequence[str] | None
@@ -292,6 +297,9 @@ class PrepaidArgs(TypedDict, total=False):
 class PoolAdoptArgs(TypedDict, total=False):
     resource: str | None
     id: str | None
+    protect: bool | None
+    retain_on_delete: bool | None
+    retainOnDelete: bool | None
     label: bool | None
 
 
@@ -323,6 +331,8 @@ class NasArgs(TypedDict, total=False):
     server: Input[str] | float | None
     path: str | None
     tier: Literal["Capacity", "Performance", "Premium"] | None
+    allow_from: str | Sequence[str] | None
+    allowFrom: str | Sequence[str] | None
 
 
 class WorkloadArgs(TypedDict, total=False):
@@ -506,6 +516,8 @@ class HoursArgs(TypedDict, total=False):
 
 class ExposeArgs(TypedDict, total=False):
     type: Literal["internal", "public"] | None
+    allow_from: str | Sequence[str] | None
+    allowFrom: str | Sequence[str] | None
     certificate_id: Input[str] | float | None
     certificateId: Input[str] | float | None
     balancer: Literal["nlb", "clb"] | None

@@ -113,6 +113,18 @@ def matching(pattern: str, expected: str, prepare: Callable[[str], str] = str.st
     return AfterValidator(check)
 
 
+def not_empty(without_it: str) -> BeforeValidator:
+    """Refuse an empty list, text or null under a key that narrows access. The argument ends the advice."""
+
+    def check(value: Any) -> Any:
+        written = value.strip() if isinstance(value, str) else value
+        if value is None or (isinstance(written, list | tuple | str) and not written):
+            raise ValueError(f"is empty. Fill it in, or remove the key to {without_it}.")
+        return value
+
+    return BeforeValidator(check)
+
+
 def lowered(value: str) -> str:
     return value.strip().lower()
 
@@ -206,6 +218,8 @@ class Spec(BaseModel):
         defer_build=True,
     )
     shorthands: ClassVar[tuple[type, ...]] = ()  # What `expand` takes in place of a map.
+    # Keys that narrow who has access. A null there is validated, since no key at all would mean everyone.
+    narrowing: ClassVar[tuple[str, ...]] = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -223,7 +237,7 @@ class Spec(BaseModel):
             if name is None:
                 # Pydantic reports an extra key with its value, so the value carries the advice.
                 spelt[str(key)] = unknown_key(key, cls)
-            elif value is not None:
+            elif value is not None or name in cls.narrowing:
                 spelt[name] = value
         return spelt
 

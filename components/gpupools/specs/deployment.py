@@ -23,7 +23,7 @@ class DeploymentSpec(PodSpec):
     port: Count | None = doc("Deployment. Adds a Service and probes on this port.", ge=1, le=65535)
     service_type: Annotated[
         Literal["ClusterIP", "NodePort", "LoadBalancer"], one_of("ClusterIP", "NodePort", "LoadBalancer")
-    ] = doc("Deployment. The Service's type.", "ClusterIP")
+    ] = doc("Deployment. The Service's type. For a load balancer on ACK or ACS, use `expose`.", "ClusterIP")
     health_path: Path | None = doc("Deployment. Probe this HTTP path instead of the open port.")
     startup_timeout: Duration = doc(
         "Deployment. Time allowed for loading the model. A large `model` gets more.", "20m"

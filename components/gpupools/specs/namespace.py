@@ -20,7 +20,9 @@ class NamespaceSpec(Spec):
     )
     borrow: bool = doc("Let its Jobs use GPUs that others leave idle, until their owner needs them.", True)
     labels: dict[LabelKey, LabelValue] = doc("The namespace's labels.", {})
-    existing: bool = doc("It may exist already. It is then used as it is, and never deleted.", False)
+    existing: bool = doc(
+        "Changes nothing: every namespace may exist already, and none is ever deleted.", False
+    )
 
     # In Python only.
     cluster: SkipJsonSchema[Any] = None

@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator
 
-from gpupools.specs.base import Count, Deferred, Id, LabelKey, Many, Spec, Text, doc, one_of
+from gpupools.specs.addresses import AddressRanges
+from gpupools.specs.base import Count, Deferred, Id, LabelKey, Many, Spec, Text, doc, not_empty, one_of
 from gpupools.specs.times import TimeZone, cron
 
 
@@ -45,9 +46,13 @@ class ScaleSpec(Spec):
 
 class ExposeSpec(Spec):
     shorthands = (str,)
+    narrowing = ("allowFrom",)
 
     type: Annotated[Literal["internal", "public"], one_of("internal", "public")] = doc(
         "Reachable from the VPC, or from the internet. A bare word means this key.", "internal"
+    )
+    allow_from: Annotated[AddressRanges, not_empty("admit everyone who can reach it")] = doc(
+        "ACK and ACS. The IPv4 ranges that may connect. A public model server needs it.", ()
     )
     certificate_id: Id | None = doc("Serve TLS on port 443, with this certificate of the cloud's.")
     balancer: Annotated[Literal["nlb", "clb"], one_of("nlb", "clb")] | None = doc(

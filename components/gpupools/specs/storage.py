@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator
 from pydantic.json_schema import SkipJsonSchema
 
-from gpupools.specs.base import Distinct, Id, Spec, Text, doc, matching, one_of
+from gpupools.specs.addresses import AddressRanges
+from gpupools.specs.base import Distinct, Id, Spec, Text, doc, matching, not_empty, one_of
 from gpupools.specs.namespace import NamespaceName
 
 
@@ -27,17 +28,26 @@ Bucket = Annotated[
 
 
 class OssSpec(Spec):
+    narrowing = ("path",)
+
     bucket: Bucket = doc("An existing bucket, in the cluster's region.", ...)
-    path: Folder = doc("The folder to mount. The role reaches nothing else.", "/")
+    path: Annotated[Folder, not_empty("mount the whole bucket")] = doc(
+        "The folder to mount. The role reaches nothing else.", "/"
+    )
     writable: bool = doc("Let pods write.", False)
 
 
 class NasSpec(Spec):
+    narrowing = ("path",)
+
     server: Id | None = doc("An existing mount target's domain. Without it, a file system is created.")
-    path: Folder = doc("The folder to mount.", "/")
+    path: Annotated[Folder, not_empty("mount the whole file system")] = doc("The folder to mount.", "/")
     tier: Annotated[
         Literal["Capacity", "Performance", "Premium"], one_of("Capacity", "Performance", "Premium")
     ] = doc("The storage type of a new file system. Changing it replaces the file system.", "Capacity")
+    allow_from: AddressRanges = doc(
+        "Ranges in the VPC that may mount a new one, beside the cluster's own.", ()
+    )
 
 
 class StorageSpec(Spec):
@@ -47,7 +57,8 @@ class StorageSpec(Spec):
     )
     writable: bool | None = doc("Let pods write. Default: true for NAS, false for OSS.")
     namespaces: Distinct[NamespaceName] = doc(
-        "Also claim it in these namespaces, for raw pods and other stacks.", ()
+        "Also claim it in these namespaces, for raw pods and other stacks. Claims stay with the storage.",
+        (),
     )
 
     # In Python only.

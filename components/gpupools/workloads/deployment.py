@@ -66,19 +66,23 @@ class DeploymentManifests(Manifests[DeploymentSpec]):
     def _selector(self) -> Properties:
         return {"matchLabels": {"app": self.name}}
 
-    def _balancer(self, zone_maps: Any) -> Balancer | None:
+    def _balancer(self, zone_maps: Any, allow_list: Any) -> Balancer | None:
         expose = self.spec.expose
         if self.cluster is None or self.cluster.kind != "cce":
-            return alibaba_balancer(expose, zone_maps) if expose else None
+            if expose and expose.allow_from and allow_list is None:
+                allow_list = UNKNOWN
+            return alibaba_balancer(expose, zone_maps, allow_list) if expose else None
         # CCE gives a bare LoadBalancer no address.
         if expose or self.spec.service_type == "LoadBalancer":
             return huawei_balancer(expose or ExposeSpec.model_construct(), self.name)
         return None
 
-    def service(self, zone_maps: Any = UNKNOWN, forced: Properties = FORCED) -> Properties | None:
+    def service(
+        self, zone_maps: Any = UNKNOWN, forced: Properties = FORCED, allow_list: Any = None
+    ) -> Properties | None:
         if self.spec.port is None:
             return None
-        balancer = self._balancer(zone_maps)
+        balancer = self._balancer(zone_maps, allow_list)
         annotations, port, balancer_class = balancer or Balancer({})
         port = port or self.spec.port
         # The preview of a replacement is tried on the old Service, where two ports may not share a name.

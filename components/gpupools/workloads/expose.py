@@ -3,7 +3,8 @@
 import json
 from typing import Any, NamedTuple
 
-from gpupools.base.properties import Properties, compact
+from gpupools.base.properties import Properties, at, compact
+from gpupools.facts.exposure import ALLOW_FROM, EVERYONE, balancer_settings
 from gpupools.specs.serving import ExposeSpec
 
 _ALIBABA = "service.beta.kubernetes.io/alibaba-cloud-loadbalancer-"
@@ -20,9 +21,15 @@ class Balancer(NamedTuple):
     kind: str | None = None  # The Service's loadBalancerClass.
 
 
-def fixed_fields(expose: ExposeSpec | None) -> list[str]:
-    """A load balancer cannot change these, so the Service is made again."""
-    keys = [] if expose and expose.balancer == "nlb" else [f"{_ALIBABA}address-type", f"{_HUAWEI}autocreate"]
+def fixed_fields(expose: ExposeSpec | None, stored: Properties) -> list[str]:
+    """Return the fields that a load balancer cannot change, so that the Service is made again.
+
+    `stored` is the Service as the state has it. A CLB that was given no address type is public, so
+    saying so changes nothing.
+    """
+    was_bare = at(stored, "spec", "type") == "LoadBalancer" and not balancer_settings(stored)
+    keeps_address = expose and (expose.balancer == "nlb" or (was_bare and expose.type == "public"))
+    keys = [] if keeps_address else [f"{_ALIBABA}address-type", f"{_HUAWEI}autocreate"]
     return ["spec.loadBalancerClass", *(f'metadata.annotations["{key}"]' for key in keys)]
 
 
@@ -30,7 +37,19 @@ def _prefixed(prefix: str, settings: Properties) -> Properties:
     return {prefix + key: value for key, value in compact(settings).items()}
 
 
-def alibaba_balancer(expose: ExposeSpec, zone_maps: Any) -> Balancer:
+def has_allow_list(expose: ExposeSpec, stored: Properties) -> bool:
+    """Whether the load balancer has a list of ours.
+
+    It keeps an emptied one after `allowFrom` is removed: the cloud controller detaches a list only some
+    time after it is told to, and a list that is attached cannot be deleted.
+    """
+    was_nlb = at(stored, "spec", "loadBalancerClass") is not None
+    had_one = at(stored, "metadata", "annotations", ALLOW_FROM) and was_nlb == (expose.balancer == "nlb")
+    return bool(expose.allow_from or had_one)
+
+
+def alibaba_balancer(expose: ExposeSpec, zone_maps: Any, allow_list: Any) -> Balancer:
+    """`allow_list` is the id of an ACL or a security group, or None."""
     has_tls, is_nlb = expose.certificate_id is not None, expose.balancer == "nlb"
     if is_nlb:
         settings = {"zone-maps": zone_maps, "idle-timeout": _IDLE_SECONDS}
@@ -41,8 +60,13 @@ def alibaba_balancer(expose: ExposeSpec, zone_maps: Any) -> Balancer:
     if has_tls:
         settings["protocol-port"] = f"{'tcpssl' if is_nlb else 'https'}:{_TLS_PORT}"
         settings["cert-id"] = expose.certificate_id
+    ranges = {}
+    if allow_list is not None:
+        acl = {"acl-status": "on", "acl-type": "white", "acl-id": allow_list}
+        settings |= {"security-group-ids": allow_list} if is_nlb else acl
+        ranges = {ALLOW_FROM: ",".join(expose.allow_from) or EVERYONE}
     return Balancer(
-        {**_prefixed(_ALIBABA, settings), **expose.annotations},
+        {**_prefixed(_ALIBABA, settings), **ranges, **expose.annotations},
         _TLS_PORT if has_tls else None,
         "alibabacloud.com/nlb" if is_nlb else None,
     )

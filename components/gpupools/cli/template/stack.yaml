@@ -4,7 +4,8 @@ config:
   gpupools:cluster:
     zones: [cn-hangzhou-j, cn-hangzhou-k]
     publicApi: true # Otherwise Pulumi must run inside the VPC.
-    deletionProtection: false # Leave this out for anything that you would miss.
+    # The stack is protected. To destroy it, add the next line, and run `pulumi up` before `pulumi destroy`.
+    # deletionProtection: false
   gpupools:pools:
     a10:
       instanceTypes: [ecs.gn7i-c8g1.2xlarge, ecs.gn7i-c16g1.4xlarge]

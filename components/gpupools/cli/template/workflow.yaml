@@ -47,7 +47,8 @@ jobs:
         run: |
           : > plan.json
           pulumi login ${BACKEND:+"$BACKEND"}
-          pulumi preview --stack "$STACK" --json --show-sames > plan.json
+          # The comment quotes no error, so a failed preview runs again for this log.
+          pulumi preview --stack "$STACK" --json --show-sames > plan.json || pulumi preview --stack "$STACK"
         env:
           # A self-managed backend, such as s3://BUCKET. Without it: Pulumi.yaml's, or Pulumi Cloud.
           BACKEND: ${{ secrets.PULUMI_BACKEND_URL || vars.PULUMI_BACKEND_URL }}

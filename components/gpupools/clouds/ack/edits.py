@@ -19,11 +19,20 @@ _READ_ONCE = {
     CLUSTER_TYPE: {
         "addons": "Manage the add-on with a KubernetesAddon resource instead.",
         "podVswitchIds": "Set PodVswitchId in the terway-eniip add-on's configuration instead.",
-        "slbInternetEnabled": "To honour publicApi, bind or unbind the API server's EIP in the ACK console.",
+        "slbInternetEnabled": "To honour publicApi, bind an EIP to the API server in the ACK console.",
         **dict.fromkeys(["newNatGateway", "zoneIds", "isEnterpriseSecurityGroup"], _BY_HAND),
     },
     "alicloud:vpc/natGateway:NatGateway": {"vswitchId": "Undo the edit, or make a new gateway."},
 }
+STAYS_PUBLIC = (
+    "publicApi is now false, but ACK reads it only at creation, so the API server stays public. Unbind its "
+    "EIP in the ACK console, and then waive refused-change for cluster to record that. Or undo the edit."
+)
+
+
+def stays_public(old: Properties, new: Properties) -> bool:
+    """Whether a cluster's new properties say private, while its API server keeps its public address."""
+    return old.get("slbInternetEnabled") is True and new.get("slbInternetEnabled") is False
 
 
 def _version_remarks(old: Properties, new: Properties) -> Iterator[Remark]:
@@ -81,6 +90,9 @@ def _config_of(addon: Properties) -> Any:
 
 def remarks(resource_type: str, old: Properties, new: Properties) -> Iterator[Remark]:
     changed = {key for key in {*old, *new} if differ(old.get(key), new.get(key))}
+    if resource_type == CLUSTER_TYPE and stays_public(old, new):
+        changed.remove("slbInternetEnabled")
+        yield Remark("refused-change", STAYS_PUBLIC)
     for key, fix in _READ_ONCE.get(resource_type, {}).items():
         if key in changed:
             yield Remark("ineffective-change", f"the cloud reads {key} only at creation. {fix}")

@@ -142,7 +142,7 @@ def pool_properties(name: str, spec: PoolSpec, site: Site) -> Properties:
         "forceDelete": not site.spec.deletion_protection,
     }
     if is_intelligent(spec, site):
-        disks = [{"category": category, "size": spec.data_disk_gib or _DISK_GIB}]
+        disks = [{"category": category, "size": spec.data_disk_gib or _DISK_GIB, "encrypted": "true"}]
         return compact({**common, "autoMode": {"enabled": True}, "scalingConfig": sizes, "dataDisks": disks})
     disks = (
         [{"category": category, "size": spec.data_disk_gib, "encrypted": "true"}]

@@ -25,6 +25,12 @@ ALICLOUD_CLUSTER_KEYS = frozenset(
         "network.cidr network.serviceCidr network.ranges network.vpcId network.vswitchIds"
     ).split()
 )
+_LEFT_BY_DEFAULT = {
+    "ALB": "its ALBs",
+    "SLS_Data": "the audit logs (SLS_Data)",
+    "SLS_ControlPlane": "the control-plane logs (SLS_ControlPlane)",
+    "PrivateZone": "its private DNS zone",
+}
 
 
 def alicloud_cluster_facts(site: Site, *, auto_mode: bool = False, unmonitored: bool = False) -> Cluster:
@@ -135,11 +141,7 @@ class Ack(System):
 
     def survivors(self, props: Properties) -> str:
         modes = {at(o, "resourceType"): at(o, "deleteMode") for o in items_at(props, "deleteOptions")}
-        kept = [
-            kind
-            for kind in ("ALB", "SLS_Data", "SLS_ControlPlane", "PrivateZone")
-            if modes.get(kind) != "delete"
-        ]
+        kept = [name for kind, name in _LEFT_BY_DEFAULT.items() if modes.get(kind) != "delete"]
         return "; ".join(
             [super().survivors(props), "any Managed Prometheus instance", "subscription nodes", *kept]
         )

@@ -70,7 +70,7 @@ class Acs(System):
 
     def workload_problems(self, spec: WorkloadSpec) -> Iterator[Problem]:
         if spec.service_type == "NodePort":
-            yield problem("serviceType", "ACS has no node ports. Use ClusterIP or LoadBalancer.")
+            yield problem("serviceType", "ACS has no node ports. Use ClusterIP, or expose.")
 
     def pool_properties(self, name: str, spec: PoolSpec, site: Site) -> Properties:
         return reservation.describe(spec, site)

@@ -8,6 +8,7 @@ from gpupools.base.wording import listing
 from gpupools.catalog.machines import size_order
 from gpupools.clouds.nodes import own_labels, tags_of, taint_properties, types_of, zones_of
 from gpupools.clouds.system import Site
+from gpupools.specs.cluster import ClusterSpec
 from gpupools.specs.parsing import Problem, problem
 from gpupools.specs.pool import POOL_LABEL, PoolSpec
 
@@ -71,6 +72,22 @@ def pool_properties(name: str, spec: PoolSpec, site: Site) -> Properties:
             "extendParams": compact({"marketType": "spot", "spotPrice": cap}) if spot else None,
             # Without this, an edit that needs a replacement is an error.
             "enableForceNew": "true",
+        }
+    )
+
+
+def system_pool_properties(spec: ClusterSpec) -> Properties:
+    """Return what the provider is sent for the CPU nodes, but for the cluster's id."""
+    return compact(
+        {
+            "flavorId": next(iter(spec.system_pool.instance_types), "c7.xlarge.4"),
+            "os": DEFAULT_OS,
+            "keyPair": spec.key_pair,
+            "initialNodeCount": spec.system_pool.nodes,
+            "rootVolume": {"size": 50, "volumetype": DISK_CATEGORY},
+            "dataVolumes": [{"size": 100, "volumetype": DISK_CATEGORY}],
+            "enableForceNew": "true",
+            "tags": spec.tags,
         }
     )
 

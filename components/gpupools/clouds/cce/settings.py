@@ -44,8 +44,6 @@ def cluster_problems(spec: ClusterSpec) -> Iterator[Problem]:
     given = spec.given()
     if spec.key_pair is None and not spec.attached:
         yield problem("keyPair", "is required: CCE nodes need a login. Name an existing key pair.")
-    if "deletionProtection" in given and spec.deletion_protection:
-        yield problem("deletionProtection", "CCE's provider has no such flag. Remove it, or set it to false.")
     if "gpuMonitoring" in given and spec.gpu_monitoring:
         yield problem("gpuMonitoring", "cannot be set up on CCE. Remove it, and install monitoring there.")
     if "kind" in spec.autoscaler.given() and spec.autoscaler.kind == "instant":

@@ -96,7 +96,7 @@ class Cce(System):
 
     def remarks(self, resource_type: str, old: Properties, new: Properties) -> Iterator[Remark]:
         if resource_type == self.pool_type:
-            if new.get("scallEnable"):
+            if new.get("scallEnable") or old.get("extensionScaleGroups"):
                 cause = "this provider version resends the initial node count with any update"
                 yield Remark(
                     "destructive-change", f"{cause}, which may empty a busy pool. Update it while idle."
@@ -114,7 +114,9 @@ class Cce(System):
                 if differ(old.get(key), new.get(key)):
                     reach = "new nodes only" if new.get(policy) == "ignore" else "existing nodes too"
                     yield Remark("note", f"The edited {key} reach {reach}.")
-        elif resource_type == self.cluster_type and old.get("clusterVersion") != new.get("clusterVersion"):
+        if resource_type == self.cluster_type and differ(old.get("tags"), new.get("tags")):
+            yield Remark("note", "A pool that exists gets these tags with its own next edit, and not before.")
+        if resource_type == self.cluster_type and old.get("clusterVersion") != new.get("clusterVersion"):
             message = (
                 "editing the version upgrades nothing. Upgrade in the CCE console first, then record it here."
             )

@@ -15,6 +15,7 @@ from gpupools.clouds.ack.pool_properties import (
     terway_config_name,
 )
 from gpupools.clouds.ack.reading import MONITORING_ADDON
+from gpupools.declare.adoption import CLUSTER
 from gpupools.declare.pools import DeclaredPool
 from gpupools.resources.alicloud.adoption import adopted_cluster, adopted_pool, adoption_findings
 from gpupools.resources.alicloud.managed import ManagedCluster
@@ -86,6 +87,17 @@ class AckCluster(ManagedCluster):
 
     find_adopted = staticmethod(adoption_findings)
 
+    @property
+    def is_protected(self) -> bool:
+        """An adopted cluster keeps the protection that it had, unless its key says otherwise."""
+        adopted = self.environment.takeovers.get(CLUSTER)
+        if adopted is None or "deletionProtection" in self.spec.given():
+            return self.spec.deletion_protection
+        asked = self.spec.adopt and self.spec.adopt.protect
+        return bool(
+            adopted.live.get("deletionProtection") or (adopted.was_protected if asked is None else asked)
+        )
+
     def _auto_mode(self) -> Properties:
         if self.spec.kind != "ack-auto":
             return {}
@@ -109,7 +121,7 @@ class AckCluster(ManagedCluster):
         scaled = {
             "autoMode": {"enabled": True},
             "scalingConfig": {"minSize": 0, "maxSize": spec.system_pool.nodes},
-            "dataDisks": [{"category": DISK_CATEGORY, "size": 120}],
+            "dataDisks": [{"category": DISK_CATEGORY, "size": 120, "encrypted": "true"}],
         }
         fixed = {
             "desiredSize": str(spec.system_pool.nodes),

@@ -15,13 +15,15 @@ from gpupools.clouds.ack.limits import POOL_TYPE
 from gpupools.clouds.ack.versions import is_full
 from gpupools.declare.adoption import CLUSTER, ById, Sources, adopt
 from gpupools.declare.environment import Environment
+from gpupools.resources.alicloud.managed import CLIENT_KEY_OUTPUTS
 from gpupools.resources.alicloud.version import full_version
 from gpupools.resources.base import keywords
 from gpupools.resources.cluster import GpuCluster, PoolOfCluster
-from gpupools.resources.own_state import own_state, updates_on_import
+from gpupools.resources.own_state import state_for_adoption, updates_on_import
 from gpupools.rules.builtin.adoption import ADOPTION_INCOMPLETE
 from gpupools.rules.findings import Finding
 from gpupools.rules.rule import Found
+from gpupools.specs.adoption import AdoptSpec
 
 _CLUSTER_FIELDS = {"cluster_name": "name", "current_version": "version"}
 
@@ -43,7 +45,7 @@ def _sources(provider: pulumi.ProviderResource | None) -> Sources:
         found = alicloud.cs.get_kubernetes_node_pools(cluster_id=cluster_id, opts=options).nodepools
         return None if found is None else {p.node_pool_id: from_lookup(POOL_TYPE, p, {}) for p in found}
 
-    return Sources(own_state(), clusters, pools)
+    return Sources(state_for_adoption(), clusters, pools)
 
 
 def _put_off_changes(environment: Environment) -> Iterator[Finding]:
@@ -70,8 +72,15 @@ def adoption_findings(
     return [*findings, *_put_off_changes(environment)]
 
 
-def _options(takeover: Takeover, import_id: str | None) -> Properties:
+def _options(cluster: GpuCluster, adopt: AdoptSpec, takeover: Takeover, import_id: str | None) -> Properties:
+    # Only a later update can lift what a resource had when it was adopted.
+    is_lifted = not (cluster.spec.deletion_protection or takeover.is_first)
+    # Whether a pool may be deleted by force is never read back, so the engine guards pools too.
+    protect = cluster.is_protected or (takeover.was_protected and not is_lifted)
+    retain = takeover.was_retained if adopt.retain_on_delete is None else adopt.retain_on_delete
     return {
+        "protect": (protect if adopt.protect is None else adopt.protect) or None,
+        "retain_on_delete": retain or None,
         "aliases": [takeover.alias] if takeover.alias else None,
         "import_": import_id if takeover.is_import else None,
         "ignore_changes": takeover.kept,
@@ -83,21 +92,22 @@ def adopted_cluster(cluster: GpuCluster) -> alicloud.cs.ManagedKubernetes:
     changes = dict(takeover.changes)
     if isinstance(version := changes.get("version"), str) and not is_full(version):
         changes["version"] = full_version(version, takeover.live["name"], "Default", cluster)
+    assert cluster.spec.adopt
+    options = _options(cluster, cluster.spec.adopt, takeover, takeover.id)
     return alicloud.cs.ManagedKubernetes(
-        cluster._resource_name, **keywords(changes), opts=cluster.child(**_options(takeover, takeover.id))
+        cluster._resource_name,
+        **keywords(changes),
+        opts=cluster.child(additional_secret_outputs=CLIENT_KEY_OUTPUTS, **options),
     )
 
 
 def adopted_pool(cluster: GpuCluster, pool: PoolOfCluster) -> alicloud.cs.NodePool:
-    takeover, spec = cluster.environment.takeovers[pool.name], cluster.spec
+    takeover = cluster.environment.takeovers[pool.name]
     properties = {**(described(takeover) if takeover.live else pool.declared.properties), **takeover.changes}
-    # Whether a pool may be deleted by force is never read back, so the engine guards it instead.
-    is_protected = spec.deletion_protection
-    if (home := cluster.environment.takeovers.get(CLUSTER)) and "deletionProtection" not in spec.given():
-        is_protected = bool(home.live.get("deletionProtection"))
-    options = _options(takeover, f"{takeover.live.get('clusterId')}:{takeover.id}")
+    assert pool.spec.adopt
+    options = _options(cluster, pool.spec.adopt, takeover, f"{takeover.live.get('clusterId')}:{takeover.id}")
     return alicloud.cs.NodePool(
         pool._resource_name,
         **keywords({"clusterId": cluster.cluster_id, **properties}),
-        opts=pool.child(protect=is_protected or None, **options),
+        opts=pool.child(**options),
     )

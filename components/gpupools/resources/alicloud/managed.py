@@ -23,8 +23,16 @@ REPLACING_FIELDS = (
     "apiAudiences autoMode clusterDomain ipStack nodeCidrMask podCidr profile proxyMode "
     "serviceAccountIssuer serviceCidr"
 ).split()
-# By default all but the first outlive the cluster, and keep billing.
-_DELETED_WITH_CLUSTER = ("SLB", "ALB", "SLS_Data", "SLS_ControlPlane", "PrivateZone")
+# What becomes of these when the cluster goes. The log projects hold the audit log, so they stay.
+_DELETE_MODES = {
+    "SLB": "delete",
+    "ALB": "delete",
+    "SLS_Data": "retain",
+    "SLS_ControlPlane": "retain",
+    "PrivateZone": "delete",
+}
+# Unless skipSetCertificateAuthority is set, the provider stores a client key here, unmarked.
+CLIENT_KEY_OUTPUTS = ["certificateAuthorities", "certificateAuthority"]
 
 
 class ManagedCluster(GpuCluster):
@@ -64,7 +72,7 @@ class ManagedCluster(GpuCluster):
             # Otherwise a client key lands in the state, unmarked.
             "skipSetCertificateAuthority": True,
             "deleteOptions": [
-                {"resourceType": kind, "deleteMode": "delete"} for kind in _DELETED_WITH_CLUSTER
+                {"resourceType": kind, "deleteMode": mode} for kind, mode in _DELETE_MODES.items()
             ],
             "tags": spec.tags,
         }
@@ -81,7 +89,12 @@ class ManagedCluster(GpuCluster):
         return alicloud.cs.ManagedKubernetes(
             self._resource_name,
             **keywords(properties),
-            opts=self.child(depends_on=self.network.egress, **options),
+            opts=self.child(
+                depends_on=self.network.egress,
+                protect=self.is_protected or None,
+                additional_secret_outputs=CLIENT_KEY_OUTPUTS,
+                **options,
+            ),
         )
 
     def _in_turn(self, make: Callable[[pulumi.ResourceOptions], R], **options: Any) -> R:

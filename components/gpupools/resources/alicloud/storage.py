@@ -1,15 +1,18 @@
 """What storage needs of the cloud: a role for OSS, or a NAS file system."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pulumi
 import pulumi_alicloud as alicloud
 
 from gpupools.base.names import digest, slug
+from gpupools.base.properties import UNKNOWN, items_at
 from gpupools.clouds.ack.storage import access_policy, trust_policy
-from gpupools.resources.alicloud.managed import ManagedCluster
+from gpupools.resources.alicloud.managed import CLIENT_KEY_OUTPUTS, ManagedCluster
 from gpupools.resources.base import Component
 from gpupools.specs.storage import NasSpec, OssSpec
+
+_RECYCLE_BIN_DAYS = 14
 
 
 class Source(NamedTuple):
@@ -28,7 +31,10 @@ def oss_role(owner: Component, cluster: ManagedCluster, oss: OssSpec, *, writabl
     resource = cluster.resource or cluster.once(
         "read",
         lambda: alicloud.cs.ManagedKubernetes.get(
-            cluster._resource_name, cluster.cluster_id, cluster.child()
+            cluster._resource_name,
+            cluster.cluster_id,
+            cluster.child(additional_secret_outputs=CLIENT_KEY_OUTPUTS),
+            skip_set_certificate_authority=True,
         ),
     )
     trust = resource.rrsa_metadata.apply(
@@ -69,6 +75,32 @@ def _identity_provider(
     return rrsa.ram_oidc_provider_arn, rrsa.rrsa_oidc_issuer_url
 
 
+def _range_of(switch: pulumi.Input[str], cluster: ManagedCluster) -> pulumi.Output[str]:
+    def only(found: Any) -> str:
+        if found.vswitches == []:
+            raise pulumi.RunError("network.vswitchIds names a vSwitch that this account and region lack.")
+        # Mocks that give no answer leave it unknown.
+        return str(found.vswitches[0].cidr_block) if found.vswitches else UNKNOWN
+
+    ids = pulumi.Output.all(switch)
+    return alicloud.vpc.get_switches_output(ids=ids, opts=pulumi.InvokeOptions(parent=cluster)).apply(only)
+
+
+def _clients(cluster: ManagedCluster, nas: NasSpec) -> dict[str, pulumi.Input[str]]:
+    """Return the ranges that may mount a file system, by the suffix of each rule's name.
+
+    A VPC that this stack made holds nothing else. In any other, only the nodes' vSwitches are the cluster's.
+    """
+    listed: dict[str, pulumi.Input[str]] = {f"-{addresses}": addresses for addresses in nas.allow_from}
+    if cluster.spec.network.vpc_id is None:
+        return {"": cluster.spec.network.vpc_cidr, **listed}
+    switches = dict(cluster.network.nodes)
+    for adopted in cluster.environment.takeovers.values():
+        own = items_at(adopted.live, "vswitchIds")
+        switches |= {switch: switch for switch in own if switch not in cluster.network.nodes.values()}
+    return {**{f"-{key}": _range_of(switch, cluster) for key, switch in switches.items()}, **listed}
+
+
 def nas_server(owner: Component, cluster: ManagedCluster, nas: NasSpec) -> Source:
     if nas.server is not None:
         return Source(nas.server, [])
@@ -80,6 +112,7 @@ def nas_server(owner: Component, cluster: ManagedCluster, nas: NasSpec) -> Sourc
         protocol_type="NFS",
         storage_type=nas.tier,
         encrypt_type=1,
+        recycle_bin={"status": "Enable", "reserved_days": _RECYCLE_BIN_DAYS},
         description=label,
         tags=spec.tags or None,
         # NAS has no protection of its own.
@@ -92,16 +125,18 @@ def nas_server(owner: Component, cluster: ManagedCluster, nas: NasSpec) -> Sourc
         file_system_type="standard",
         opts=owner.child(),
     )
-    rule = alicloud.nas.AccessRule(
-        name,
-        access_group_name=group.access_group_name,
-        file_system_type="standard",
-        # A mount target can be reached only from inside its VPC.
-        source_cidr_ip=spec.network.known_cidr or "0.0.0.0/0",
-        rw_access_type="RDWR",
-        user_access_type="no_squash",
-        opts=owner.child(),
-    )
+    rules = [
+        alicloud.nas.AccessRule(
+            f"{name}{suffix}",
+            access_group_name=group.access_group_name,
+            file_system_type="standard",
+            source_cidr_ip=addresses,
+            rw_access_type="RDWR",
+            user_access_type="no_squash",
+            opts=owner.child(),
+        )
+        for suffix, addresses in _clients(cluster, nas).items()
+    ]
     target = alicloud.nas.MountTarget(
         name,
         file_system_id=system.id,
@@ -110,6 +145,6 @@ def nas_server(owner: Component, cluster: ManagedCluster, nas: NasSpec) -> Sourc
         vpc_id=cluster.network.vpc_id,
         vswitch_id=next(iter(cluster.network.nodes.values()), None),
         # It serves every zone, so it stays where it is when a zone is added before its own.
-        opts=owner.child(depends_on=[rule], ignore_changes=["vswitchId"]),
+        opts=owner.child(depends_on=rules, ignore_changes=["vswitchId"]),
     )
     return Source(target.mount_target_domain, [target])

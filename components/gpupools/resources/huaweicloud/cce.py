@@ -1,17 +1,31 @@
 """A Huawei CCE cluster."""
 
+from collections.abc import Iterator
+
 import pulumi
 
 from gpupools.base.names import letter_first, slug
 from gpupools.base.properties import Properties, compact
 from gpupools.clouds.cce import settings
-from gpupools.clouds.cce.pool_properties import DEFAULT_OS, DISK_CATEGORY
+from gpupools.clouds.cce.kubeconfig import verifying_tls
+from gpupools.clouds.cce.pool_properties import system_pool_properties
+from gpupools.declare.environment import Environment
+from gpupools.declare.handover import handover_findings
 from gpupools.declare.pools import DeclaredPool, with_overrides
+from gpupools.declare.stored import StoredCluster
 from gpupools.resources.base import keywords
 from gpupools.resources.cluster import GpuCluster, PoolOfCluster
 from gpupools.resources.huaweicloud.addons import autoscaler_addon, gpu_addon
+from gpupools.resources.huaweicloud.busy_pools import (
+    deleted_pools,
+    emptied_pools,
+    fields_to_ignore,
+    pool_edit,
+)
 from gpupools.resources.huaweicloud.network import make_network, public_address
 from gpupools.resources.huaweicloud.sdk import huaweicloud
+from gpupools.resources.own_state import is_mocked, own_state
+from gpupools.rules.findings import Finding
 
 
 class CceCluster(GpuCluster):
@@ -46,6 +60,8 @@ class CceCluster(GpuCluster):
             **keywords(with_overrides(compact(properties), spec.overrides)),
             opts=self.child(
                 depends_on=network.egress,
+                # CCE's provider has no flag for this.
+                protect=self.is_protected or None,
                 # These hold a client key, which the provider does not mark.
                 additional_secret_outputs=["kubeConfigRaw", "certificateUsers"],
             ),
@@ -57,30 +73,23 @@ class CceCluster(GpuCluster):
 
     def _system_pool(self, name: str) -> "huaweicloud.cce.NodePool":
         """The autoscaler runs inside the cluster, so it needs nodes that never go."""
-        pool = self.spec.system_pool
-        properties = {
-            "clusterId": self.cluster_id,
-            "flavorId": next(iter(pool.instance_types), "c7.xlarge.4"),
-            "os": DEFAULT_OS,
-            "keyPair": self.spec.key_pair,
-            "initialNodeCount": pool.nodes,
-            "rootVolume": {"size": 50, "volumetype": DISK_CATEGORY},
-            "dataVolumes": [{"size": 100, "volumetype": DISK_CATEGORY}],
-            "enableForceNew": "true",
-            "tags": self.spec.tags,
-        }
-        return huaweicloud.cce.NodePool(name, **keywords(compact(properties)), opts=self.child())
+        properties = system_pool_properties(self.spec)
+        return huaweicloud.cce.NodePool(
+            name,
+            **keywords({"clusterId": self.cluster_id, **properties}),
+            opts=self.child(ignore_changes=fields_to_ignore(pool_edit(self.stored.cluster, properties, {}))),
+        )
 
     def _kubeconfig(self) -> pulumi.Output[str]:
         if self.resource:
-            return self.resource.kube_config_raw
+            return self.resource.kube_config_raw.apply(verifying_tls)
         pulumi.log.info(
             "CCE issues a certificate for each look-up, so every preview updates the Kubernetes provider. "
             "That changes no workload. To avoid it, pass CceCluster a kubeconfig.",
             self,
         )
         found = huaweicloud.cce.get_cluster_output(id=self.cluster_id, opts=pulumi.InvokeOptions(parent=self))
-        return found.apply(lambda cluster: cluster.kube_config_raw)
+        return found.apply(lambda cluster: verifying_tls(cluster.kube_config_raw))
 
     def system_ready(self) -> list[pulumi.Resource]:
         return [self.system_pool] if self.system_pool else []
@@ -91,10 +100,27 @@ class CceCluster(GpuCluster):
     def make_pool(
         self, pool: PoolOfCluster, declared: DeclaredPool, properties: Properties
     ) -> pulumi.CustomResource:
+        edit = pool_edit(self.stored.pools.get(pool.name), declared.named_properties, declared.spec.tags)
         return huaweicloud.cce.NodePool(
             pool._resource_name,
             **keywords({"clusterId": self.cluster_id, **properties}),
-            opts=pool.child(depends_on=self.prerequisites(declared)),
+            opts=pool.child(depends_on=self.prerequisites(declared), ignore_changes=fields_to_ignore(edit)),
+        )
+
+    @staticmethod
+    def unsafe_edits(
+        environment: Environment, stored: StoredCluster, opts: pulumi.InvokeOptions
+    ) -> Iterator[Finding]:
+        if own_state() is None and not is_mocked():
+            raise pulumi.RunError(
+                "without the stack's state, gpupools cannot keep CCE's pools from being emptied."
+            )
+        yield from handover_findings(environment, stored)
+        yield from emptied_pools(environment, stored, opts)
+
+    def _refuse_deletions(self) -> None:
+        self.enforcer.refuse_update(
+            deleted_pools(self.environment, self.stored, pulumi.InvokeOptions(parent=self))
         )
 
     @staticmethod

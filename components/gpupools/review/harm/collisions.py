@@ -28,7 +28,7 @@ def _namespace_harms(edit: Edit) -> Iterator[Harm]:
         if name == (other.old.address[1] if other.kind == "NamespacePatch" else other.old.address[0])
     )
     if exists and name != "default":
-        fix = "Set existing: true on it." if edit.subject[0] == "namespaces" else "Import it, or use a patch."
+        fix = "Import it, or use a patch."
         yield Harm(
             NAME_COLLISION, f"creates the namespace {name}, which exists already, so `up` fails. {fix}"
         )

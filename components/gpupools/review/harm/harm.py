@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from gpupools.base.wording import listing
 from gpupools.facts.pod import Pod
+from gpupools.rules.builtin.harm import UNJUDGED_CHANGE
 from gpupools.rules.rule import Rule
 
 
@@ -18,6 +19,10 @@ class Harm:
 
 def note(message: str) -> Harm:
     return Harm(None, message)
+
+
+def unjudged(message: str) -> Harm:
+    return Harm(UNJUDGED_CHANGE, message, is_unchecked=True)
 
 
 def names(pods: Iterable[Pod]) -> tuple[str, ...]:

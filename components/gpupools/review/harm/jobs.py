@@ -35,7 +35,9 @@ def _replacement(edit: Edit) -> Harm:
     pod, states = edit.new.pods[0], (edit.old, edit.new)
     old_run, new_run = (at(s.pods[0].template, "metadata", "annotations", RUN_ID) for s in states)
     if old_run != new_run:
-        return note("Starts one new run. If the last one is still going, its unsaved work is lost.")
+        return Harm(
+            None, "Starts one new run. If the last one is still going, its unsaved work is lost.", (pod.name,)
+        )
     fix = "If it is meant, change its runId." if pod.ours and edit.kind == "Job" else if_meant(pod.name)
     what = "replaces the CronJob, with its Jobs" if edit.kind == "CronJob" else f"restarts the {pod.kind}"
     return Harm(DESTRUCTIVE_CHANGE, f"{what}{because(causes(edit.step))}, and {_LOSS} {fix}", (pod.name,))

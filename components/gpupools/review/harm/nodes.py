@@ -1,53 +1,82 @@
-"""A lower maximum that takes nodes from under a pool's pods."""
+"""A pool that shrinks, or stops taking pods that it took."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from gpupools.base.wording import count
+from gpupools.base.wording import listing
+from gpupools.clouds.registry import BY_POOL_TYPE
+from gpupools.clouds.system import PoolContext
 from gpupools.facts.pod import Pod
 from gpupools.facts.pool import Pool
-from gpupools.review.harm.harm import Harm, hitting, if_meant
-from gpupools.review.sides import Edit
+from gpupools.review.harm.harm import Harm, hitting, if_meant, note
+from gpupools.review.harm.infrastructure import layer
+from gpupools.review.sides import Edit, State
 from gpupools.rules.builtin.harm import DISRUPTIVE_CHANGE
-from gpupools.rules.builtin.reported import DESTRUCTIVE_CHANGE
-from gpupools.rules.fit import pods_per_node
-from gpupools.rules.matching import PoolFit
+from gpupools.rules.builtin.reported import DESTRUCTIVE_CHANGE, INEFFECTIVE_CHANGE
+
+_OTHERS = "the pods of other stacks and people, which no plan shows"
 
 
-def _nodes_for(tenants: Iterable[tuple[Pod, PoolFit]], edit: Edit) -> float:
-    """Packed tightly, on the smallest nodes that take them, which an autoscaler buys first."""
-    shares = 0.0
-    for pod, fit in tenants:
-        per_node = min((pods_per_node(pod.needs, node) for node in fit.nodes), default=1)
-        replicas = edit.sides.before.scaled(pod).most
-        shares += math.inf if replicas is None else replicas / (1 if pod.one_per_node else per_node or 1)
-    return shares
+def _most_nodes(pods: list[Pod], edit: Edit) -> float:
+    """Return the most nodes that these can keep busy. Nothing moves a pod, so each may have one to itself."""
+    replicas = [edit.sides.before.scaled(pod).most for pod in pods]
+    return sum(math.inf if most is None else most for most in replicas)
 
 
 def _shrinking(edit: Edit, old: Pool, new: Pool) -> Iterator[Harm]:
-    before = edit.sides.before
-    # The cloud's own remarks cover a maximum of 0.
-    if not old.max_nodes or not new.max_nodes or new.max_nodes >= old.max_nodes:
+    if old.max_nodes == 0 or old.max_nodes == new.max_nodes:
         return
-    tenants = [(pod, fit) for pod, fit in before.on_pool[old] if pod.replicas != 0]
-    floor = old.min_nodes or 0
-    if not tenants or max(round(_nodes_for(tenants, edit), 6), floor) <= new.max_nodes:
-        return
-    bound = [(pod, fit) for pod, fit in tenants if len(before.fits[pod]) == 1]
-    busy = math.ceil(min(max(round(_nodes_for(bound, edit), 6), floor), old.max_nodes))
-    what, pods = f"lowers the maximum of nodes, {old.max_nodes} → {new.max_nodes}", [p for p, _ in tenants]
-    if busy > new.max_nodes and any(pod.finishes for pod, _ in bound):
-        advice = (
-            f"Its workloads keep up to {count(busy, 'node')} busy, and a Job on a node that is removed "
-            f"loses its unsaved work. Wait until they finish. {if_meant(new.name)}"
+    if old.max_nodes is None or new.max_nodes is None:
+        yield Harm(DESTRUCTIVE_CHANGE, "the plan does not show whether its maximum falls.", is_unchecked=True)
+    # The cloud's own remarks cover a maximum of 0, for a pool that scales.
+    elif new.max_nodes < old.max_nodes and (new.max_nodes or not new.scales):
+        pods = [pod for pod, _ in edit.sides.before.on_pool[old] if edit.sides.before.scaled(pod).most != 0]
+        what = f"lowers the maximum of nodes, {old.max_nodes} → {new.max_nodes}"
+        if not pods or max(_most_nodes(pods, edit), old.min_nodes or 0) <= new.max_nodes:
+            yield Harm(
+                DISRUPTIVE_CHANGE, f"it {what}. The nodes that go may hold {_OTHERS}.", is_unchecked=True
+            )
+        elif any(pod.finishes for pod in pods):
+            advice = "A Job on a node that is removed loses its unsaved work. Wait until the Jobs finish."
+            yield hitting(DESTRUCTIVE_CHANGE, what, pods, f"{advice} {if_meant(new.name)}")
+        else:
+            advice = "More nodes than that may be busy, and those that are removed take their pods with them."
+            yield hitting(DISRUPTIVE_CHANGE, what, pods, advice)
+
+
+def _narrowing(old: Pool, new: Pool) -> Iterator[Harm]:
+    """This stack's own workloads are judged by where they fit. Those of others are not."""
+    taints = [f"the taint {t}" for t in new.taints if t not in old.taints and t.effect == "NoSchedule"]
+    labels = [f"the label {key}" for key, value in old.labels.items() if new.labels.get(key) != value]
+    if edited := [*taints, *labels]:
+        yield Harm(
+            DISRUPTIVE_CHANGE, f"with {listing(edited)} changed, it may refuse {_OTHERS}.", is_unchecked=True
         )
-        yield hitting(DESTRUCTIVE_CHANGE, what, pods, advice)
-    else:
-        advice = "More nodes than that may be busy, and those that are removed take their pods with them."
-        yield hitting(DISRUPTIVE_CHANGE, what, pods, advice)
+
+
+def _cpu_pool(state: State) -> Pool | None:
+    """Return the facts of the system pool, which the stack's facts leave out."""
+    if state.resource is None or state.resource.type not in BY_POOL_TYPE:
+        return None
+    context = PoolContext(state.resource.name, state.cluster, None, state.side.facts.catalog, ours=True)
+    return BY_POOL_TYPE[state.resource.type].read_pool(state.props, context)
+
+
+def _reservation_harms(edit: Edit, old: Pool) -> Iterator[Harm]:
+    yield note(
+        "An ACS pool only describes a reservation, so this changes nothing in the cloud and ends no pod."
+    )
+    if edit.new.pool and (edit.new.pool.labels, edit.new.pool.max_gpus) != (old.labels, old.max_gpus):
+        message = "whether the reservation is as the pool now describes it. Compare them in the ACS console."
+        yield Harm(INEFFECTIVE_CHANGE, message, is_unchecked=True)
 
 
 def harms(edit: Edit) -> Iterator[Harm]:
     old, new = edit.old.pool, edit.new.pool
-    if old and new and edit.operation in ("update", "import") and not old.reserved:
-        yield from _shrinking(edit, old, new)
+    if old and old.reserved:
+        yield from _reservation_harms(edit, old) if edit.operation != "same" else ()
+    elif edit.operation in ("update", "import") and layer(edit) == "pool":
+        old, new = old or _cpu_pool(edit.old), new or _cpu_pool(edit.new)
+        if old and new:
+            yield from _shrinking(edit, old, new)
+            yield from _narrowing(old, new)

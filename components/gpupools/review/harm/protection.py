@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from gpupools.base.properties import at
+from gpupools.base.properties import Properties, at, items_at
 from gpupools.base.wording import listing
 from gpupools.clouds.registry import BY_CLUSTER_TYPE, BY_POOL_TYPE
+from gpupools.declare.notes import PROTECTION
 from gpupools.review.harm.harm import Harm, hitting
 from gpupools.review.harm.infrastructure import layer, pods_on
 from gpupools.review.harm.servers import still_served
@@ -54,6 +55,13 @@ def _is_told_of_the_cluster(edit: Edit) -> bool:
     )
 
 
+def _logs_deleted(cluster: Properties) -> set[str]:
+    options = (
+        option for option in items_at(cluster, "deleteOptions") if at(option, "deleteMode") == "delete"
+    )
+    return {kind for option in options if (kind := str(at(option, "resourceType"))).startswith("SLS")}
+
+
 def _budget_harms(edit: Edit) -> Iterator[Harm]:
     labels = at(edit.old.props, "spec", "selector", "matchLabels")
     if pods := still_served(edit, labels):
@@ -64,6 +72,14 @@ def _budget_harms(edit: Edit) -> Iterator[Harm]:
 def harms(edit: Edit) -> Iterator[Harm]:
     if edit.kind == "PodDisruptionBudget" and edit.operation == "delete":
         yield from _budget_harms(edit)
+    if edit.type == PROTECTION and edit.step.loses_protection:
+        is_told = any(
+            other.step.loses_protection for other in edit.sides.edits if not other.step.is_component
+        )
+        advice = "A destroy can then delete everything. Restore the protection afterwards."
+        yield from (
+            [] if is_told else [Harm(WEAKENED_GUARD, f"lifts the stack's deletion protection. {advice}")]
+        )
     if not edit.step.old or not edit.step.new or edit.type.startswith(("pulumi:", "gpupools:")):
         return
     kind, name = layer(edit), edit.step.resource.name
@@ -72,6 +88,12 @@ def harms(edit: Edit) -> Iterator[Harm]:
         advice = "The next change can then delete it. Restore the protection afterwards."
         yield hitting(
             WEAKENED_GUARD, f"lifts the deletion protection of {what}", pods_on(edit) if kind else [], advice
+        )
+    if at(edit.old.props, "recycleBin", "status") == "Enable" != at(edit.new.props, "recycleBin", "status"):
+        yield Harm(WEAKENED_GUARD, f"turns off the recycle bin of {what}, which empties it.")
+    if logs := _logs_deleted(edit.new.props) - _logs_deleted(edit.old.props):
+        yield Harm(
+            WEAKENED_GUARD, f"has {listing(sorted(logs))} deleted with {what}, where they were retained."
         )
     if not edit.kind and (lost := list(dict.fromkeys(_lost_encryption(edit.old.props, edit.new.props)))):
         yield hitting(

@@ -9,6 +9,7 @@ from gpupools.review.causes import causes, edited_paths
 from gpupools.review.harm.harm import Harm, because, hitting, note
 from gpupools.review.sides import Edit, State
 from gpupools.rules.builtin.harm import DISRUPTIVE_CHANGE
+from gpupools.rules.scaling import Scale
 
 _UNTIL = "until the new pod is ready, which may take a node, the image and the model"
 
@@ -48,6 +49,12 @@ def _away_at_once(edit: Edit, replicas: int) -> int | None:
     return away if away is None or has_surge else max(away, 1)
 
 
+def _rolls(edit: Edit) -> bool:
+    """Whether its pods change. Other kinds than these two keep their templates in other places."""
+    template = "spec.template" if edit.kind in ("Deployment", "StatefulSet") else "spec"
+    return any(path == "spec" or path.startswith(template) for path in edited_paths(edit.step))
+
+
 def _outage(edit: Edit) -> str | None:
     """Why every replica stops at once."""
     old, new = edit.old.side.scaled(edit.old.pods[0]), edit.new.side.scaled(edit.new.pods[0])
@@ -55,9 +62,8 @@ def _outage(edit: Edit) -> str | None:
         return None
     if edit.destroys and edit.old.address == edit.new.address:
         return f"it is deleted first, so it is down {_UNTIL}."
-    rolls = any(path == "spec" or path.startswith("spec.template") for path in edited_paths(edit.step))
     replicas = max(new.least or 0, 1)
-    if edit.operation == "replace" or not rolls or (_away_at_once(edit, replicas) or 0) < replicas:
+    if edit.operation == "replace" or not _rolls(edit) or (_away_at_once(edit, replicas) or 0) < replicas:
         return None
     if at(edit.new.props, "spec", "strategy", "type") == "Recreate":
         return f"with the Recreate strategy, it is down {_UNTIL}. Use RollingUpdate."
@@ -79,6 +85,22 @@ def downtime(edit: Edit) -> str:
     return f"No downtime: {how}."
 
 
+def _pods_that_end(edit: Edit, old: Scale, new: Scale) -> str | None:
+    """Return a sentence about the running pods that an edit ends, while the server stays up."""
+    if old.most == 0:
+        return None
+    if edit.destroys:
+        return "It is made anew, and its old pods end once the new ones are ready."
+    if _rolls(edit):
+        return "Its pods are replaced, in a rollout."
+    is_fewer = new.most is not None and (old.most is None or new.most < old.most)
+    return (
+        "It runs fewer replicas, so some pods may end."
+        if is_fewer or (new.least or 0) < (old.least or 0)
+        else None
+    )
+
+
 def _workload_harms(edit: Edit) -> Iterator[Harm]:
     pod, old = edit.old.pods[0], edit.old.side.scaled(edit.old.pods[0])
     if not edit.new.pods:
@@ -93,6 +115,8 @@ def _workload_harms(edit: Edit) -> Iterator[Harm]:
     if outage := _outage(edit):
         message = f"restarts the {pod.kind}{because(causes(edit.step))}: {outage}"
         yield Harm(DISRUPTIVE_CHANGE, message, (pod.name,))
+    elif ending := _pods_that_end(edit, old, new):
+        yield Harm(None, ending, (pod.name,))
     counts = [at(state.props, "spec", "replicas") for state in (edit.old, edit.new)]
     if edit.kind == "Deployment" and counts[0] is not None and counts[1] is None:
         yield note("Unless an HPA has already scaled it, dropping replicas resets it to one pod.")

@@ -87,6 +87,11 @@ def _claim_harms(edit: Edit) -> Iterator[Harm]:
             "Declare the new source under a new name, and point the workloads at that."
         )
         yield hitting(REFUSED_CHANGE, f"{edit.verb} the mounted claim {old.address[1]}", remaining, advice)
+    elif keeps and not edit.goes_with_cluster:
+        message = (
+            f"whether pods of other stacks or people mount the claim {old.address[1]}, and so stall `up`."
+        )
+        yield Harm(REFUSED_CHANGE, message, is_unchecked=True)
 
 
 def _namespace_harms(edit: Edit) -> Iterator[Harm]:

@@ -1,4 +1,4 @@
-"""What only a change shows. The review makes these findings, all but the last."""
+"""Rules whose findings come from comparing a stack with what it was, or its file with the project's."""
 
 from gpupools.rules.rule import reported
 
@@ -8,6 +8,27 @@ REFUSED_CHANGE = reported(
     scope="review",
     why="The cloud will refuse the edit, such as a downgrade or a skipped version, so `up` fails",
     fix="Undo it, or take the steps that the finding names",
+)
+UNSAFE_UPDATE = reported(
+    "unsafe-update",
+    severity="error",
+    scope="cloud",
+    why="`up` would empty a CCE pool that has nodes, or delete something that the file still uses",
+    fix="Take the steps that the finding names. It cannot be waived",
+)
+ACCESS_CHANGE = reported(
+    "access-change",
+    severity="warning",
+    scope="review",
+    why="Someone gains or loses rights: a grant, a role, an allowed address, a key, or storage",
+    fix="Undo it, or have it approved",
+)
+UNJUDGED_CHANGE = reported(
+    "unjudged-change",
+    severity="warning",
+    scope="review",
+    why="No rule judges this step and it is not known to be harmless, so it is `unchecked`",
+    fix="Judge it yourself, and waive this",
 )
 NAME_COLLISION = reported(
     "name-collision",
@@ -29,13 +50,6 @@ GPU_CHANGE = reported(
     scope="review",
     why="A workload may land on a GPU model that it did not run on",
     fix="Try it on that GPU first, or pin `gpuModels`",
-)
-PUBLIC_EXPOSURE = reported(
-    "public-exposure",
-    severity="warning",
-    scope="review",
-    why="It opens a port or a bucket to the internet",
-    fix="Use `expose: internal`, or limit who may connect",
 )
 WEAKENED_GUARD = reported(
     "weakened-guard",

@@ -17,7 +17,9 @@ _ADDRESSING = ("kubeconfig", "context", "cluster")
 def sandbox_cluster(kubeconfig: object) -> str | None:
     with suppress(yaml.YAMLError):
         servers = [at(c, "cluster", "server") for c in items_at(yaml.safe_load(str(kubeconfig)), "clusters")]
-        if len(servers) == 1 and (match := re.fullmatch(r"https://(\w+)\.sandbox\.invalid", str(servers[0]))):
+        if len(set(map(str, servers))) == 1 and (
+            match := re.fullmatch(r"https://(\w+)\.sandbox\.invalid", str(servers[0]))
+        ):
             return match[1]
     return None
 

@@ -22,6 +22,8 @@ class Takeover:
     id: str | None = None
     alias: str | None = None  # Its URN in this stack, until it has ours.
     is_import: bool = False  # Then `live` is from a look-up, which lacks some fields.
+    was_protected: bool = False  # These two are Pulumi's options, as the state has them.
+    was_retained: bool = False
     changes: Properties = field(default_factory=dict)  # Every other field stays as it is.
     mismatches: list[Problem] = field(default_factory=list)
     omissions: list[Problem] = field(default_factory=list)

@@ -1,0 +1,56 @@
+"""What an edit does to a CCE node pool that exists.
+
+The provider sends `initialNodeCount` with every update, and CCE takes that as the pool's new size. It also
+sends the extension scale groups without their ids, so CCE deletes each and makes it anew. An update
+therefore removes the nodes beyond that count, and any node in an extension group.
+"""
+
+from typing import Any
+
+from gpupools.base.merging import differ
+from gpupools.base.properties import Properties, known, whole
+from gpupools.clouds.cce.pool_properties import REPLACING_FIELDS
+
+# The fields that gpupools may send and that change in place. Overrides can add others.
+_IN_PLACE = (
+    "extensionScaleGroups initialNodeCount labels maxNodeCount minNodeCount os priority scallEnable "
+    "tags taints"
+).split()
+
+
+def _set_in(value: Any) -> Any:
+    """Drop the zeros that a refresh stores for what was never set."""
+    if isinstance(value, dict):
+        return {key: _set_in(item) for key, item in value.items() if item}
+    return [_set_in(item) for item in value] if isinstance(value, list) else value or None
+
+
+def _differs(key: str, old: Properties, new: Properties) -> bool:
+    return known([old.get(key), new.get(key)]) and differ(_set_in(old.get(key)), _set_in(new.get(key)))
+
+
+def in_place_fields(new: Properties) -> list[str]:
+    """Return the fields whose edit is an update, apart from those that are not known yet."""
+    fields = {*_IN_PLACE, *new} - {*REPLACING_FIELDS, "name", "clusterId", "enableForceNew", "password"}
+    return sorted(field for field in fields if known(new.get(field)))
+
+
+def edited_fields(old: Properties, new: Properties, own_tags: Properties) -> list[str]:
+    """Return the fields that call for an update. The cluster's tags are not worth one."""
+    tags = old.get("tags") if isinstance(old.get("tags"), dict) else {}
+    # The autoscaler moves the count of a pool that scales, and a refresh records that.
+    skipped = ("tags", "initialNodeCount") if new.get("scallEnable") else ("tags",)
+    edited = [field for field in in_place_fields(new) if field not in skipped and _differs(field, old, new)]
+    return edited + (["tags"] if not own_tags.items() <= (tags or {}).items() else [])
+
+
+def is_replaced(old: Properties, new: Properties) -> bool:
+    """A GPU pool's name stands for its replacing fields. The system pool has no name of ours."""
+    return any(_differs(key, old, new) for key in (["name"] if "name" in new else ["flavorId", "keyPair"]))
+
+
+def loses_nodes(old: Properties, new: Properties, nodes: int) -> bool:
+    """Whether an update of a pool with this many nodes removes any that the edit did not ask to remove."""
+    if old.get("extensionScaleGroups"):
+        return nodes > 0
+    return bool(new.get("scallEnable")) and nodes > (whole(new.get("initialNodeCount")) or 0)

@@ -1,0 +1,144 @@
+"""The steps that a rule judges, or that are known to be harmless. Any other step is `unchecked`.
+
+A type is here only with the operations and fields that someone has thought about. To add one, write the
+judge in `harm/`, or make sure that the step can end no pod, lose no data and open nothing.
+"""
+
+from dataclasses import dataclass
+
+from gpupools.clouds.ack.edits import CLUSTER_TYPE
+from gpupools.clouds.ack.limits import POOL_TYPE
+from gpupools.clouds.registry import CCE, SYSTEMS
+from gpupools.review.harm.clients import NAS_RULE
+from gpupools.review.harm.firewall import RULE_TYPES
+from gpupools.review.harm.rights import GRANT, RAM_POLICY
+from gpupools.review.sides import STORES, Edit
+
+
+@dataclass(frozen=True)
+class Known:
+    create: bool = False
+    fields: str = ""  # Those that an update may change, with all that lies under them. `*` is any.
+    delete: bool = False  # A replacement is both a deletion and a creation.
+
+    def has_field(self, path: str) -> bool:
+        return any(field == "*" or f"{path}.".startswith(f"{field}.") for field in self.fields.split())
+
+
+_ANY = Known(create=True, fields="*", delete=True)
+_METADATA = "metadata.labels metadata.annotations"
+_CREATION = Known(create=True, fields=_METADATA)
+_NETWORK = Known(create=True, fields="tags name description vpcName vswitchName natGatewayName addressName")
+_ACK_POOL = Known(
+    create=True,
+    fields=(
+        "nodePoolName tags labels taints updateNodes instanceTypes vswitchIds scalingConfig scalingPolicy "
+        "desiredSize multiAzPolicy spotStrategy spotPriceLimits spotInstanceRemedy compensateWithOnDemand "
+        "instanceChargeType period periodUnit autoRenew autoRenewPeriod privatePoolOptions forceDelete "
+        "imageType imageId keyName systemDiskCategory systemDiskSize systemDiskEncrypted dataDisks "
+        "internetMaxBandwidthOut internetChargeType upgradePolicy"
+    ),
+)
+_CCE_POOL = Known(
+    create=True,
+    fields=(
+        "name tags labels taints os priority extensionScaleGroups scallEnable initialNodeCount minNodeCount "
+        "maxNodeCount labelPolicyOnExistingNodes taintPolicyOnExistingNodes enableForceNew"
+    ),
+)
+
+# By type, or for Kubernetes' own objects by kind. These hold whoever declared the resource.
+_ANYONES = {
+    **{kind: _NETWORK for system in SYSTEMS.values() for kind in system.network_types},
+    # It gives whatever it names a public address.
+    "alicloud:ecs/eipAssociation:EipAssociation": Known(),
+    **dict.fromkeys(STORES, Known(create=True, fields="tags description acl forceDestroy recycleBin")),
+    **dict.fromkeys([*RULE_TYPES, NAS_RULE, GRANT], _ANY),
+    "alicloud:ecs/securityGroup:SecurityGroup": Known(
+        create=True, fields="tags description securityGroupName"
+    ),
+    "alicloud:oss/bucketAcl:BucketAcl": Known(create=True, fields="acl"),
+    CLUSTER_TYPE: Known(
+        create=True,
+        fields=(
+            "name tags version upgradePolicy vswitchIds timezone clusterSpec enableRrsa deletionProtection "
+            "deleteOptions encryptionProviderKey disableEncryption maintenanceWindow operationPolicy addons "
+            "podVswitchIds slbInternetEnabled newNatGateway zoneIds isEnterpriseSecurityGroup"
+        ),
+    ),
+    CCE.cluster_type: Known(create=True, fields="tags description clusterVersion eip"),
+    **dict.fromkeys([POOL_TYPE, CCE.pool_type], Known(create=True, fields="tags")),
+    **dict.fromkeys(["RoleBinding", "ClusterRoleBinding"], _ANY),
+    **dict.fromkeys(
+        ["Role", "ClusterRole"], Known(create=True, fields="rules metadata.annotations", delete=True)
+    ),
+    **dict.fromkeys(["Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob", "Pod"], Known(create=True)),
+    **dict.fromkeys(["ConfigMap", "Secret", "ServiceAccount", "PodDisruptionBudget"], _CREATION),
+    **dict.fromkeys(
+        ["Namespace", "Ingress", "ResourceQuota", "StorageClass", "PriorityClass"], Known(create=True)
+    ),
+    "PersistentVolumeClaim": Known(create=True, fields=f"{_METADATA} spec.resources"),
+    "PersistentVolume": Known(
+        create=True, fields=f"{_METADATA} spec.persistentVolumeReclaimPolicy", delete=True
+    ),
+    "Service": Known(create=True, fields=f"{_METADATA} spec.ports spec.type"),
+}
+# What the components make follows from keys whose edits are judged elsewhere: on the workload, for example.
+_OURS = {
+    **dict.fromkeys(
+        (
+            "Secret ConfigMap Service ServiceAccount PodDisruptionBudget ScaledObject PodMonitor "
+            "NamespacePatch PriorityClass PriorityClassPatch ResourceFlavor Cohort ClusterQueue LocalQueue"
+        ).split(),
+        _ANY,
+    ),
+    **dict.fromkeys(
+        ["Release", "ClusterTriggerAuthentication", "huaweicloud:Cce/addon:Addon"], Known(create=True)
+    ),
+    **dict.fromkeys(
+        [
+            "alicloud:slb/acl:Acl",
+            "alicloud:slb/aclEntryAttachment:AclEntryAttachment",
+            "alicloud:ecs/securityGroup:SecurityGroup",
+            "alicloud:ram/role:Role",
+            RAM_POLICY,
+            "alicloud:ram/rolePolicyAttachment:RolePolicyAttachment",
+            "alicloud:nas/accessGroup:AccessGroup",
+        ],
+        _ANY,
+    ),
+    "alicloud:ecs/eipAssociation:EipAssociation": Known(create=True),
+    "alicloud:nas/mountTarget:MountTarget": Known(create=True),
+    "alicloud:cs/autoscalingConfig:AutoscalingConfig": Known(create=True, fields="*"),
+    "alicloud:cs/kubernetesAddon:KubernetesAddon": Known(create=True, fields="config"),
+}
+# Where the stack's facts hold its pods. A Job's deadline, for one, can end it in place.
+_WORKLOADS = {
+    "Job": Known(create=True, fields=f"{_METADATA} spec.parallelism spec.suspend", delete=True),
+    "DaemonSet": Known(create=True),
+}
+# These make values, or read them, and act on nothing.
+_INERT = ("random:", "tls:", "pulumi:pulumi:")
+_PROVIDER = Known(create=True, fields="version pluginDownloadURL __internal", delete=True)
+# With an identifier, a new kubeconfig is of the same cluster.
+_IDENTIFIED_PROVIDER = Known(create=True, fields=f"{_PROVIDER.fields} kubeconfig", delete=True)
+
+
+def known_about(edit: Edit) -> Known:
+    """Return which of this resource's steps are judged or harmless."""
+    if edit.step.is_component or edit.type.startswith(_INERT):
+        return _ANY
+    if edit.type.startswith("pulumi:providers:"):
+        return _IDENTIFIED_PROVIDER if edit.new.props.get("clusterIdentifier") else _PROVIDER
+    if edit.old.pods or edit.new.pods:
+        return _WORKLOADS.get(edit.kind, _ANY)
+    if edit.type in (POOL_TYPE, CCE.pool_type) and (edit.is_ours or edit.old.pool or edit.new.pool):
+        return _ACK_POOL if edit.type == POOL_TYPE else _CCE_POOL
+    if edit.is_ours and (known := _OURS.get(edit.kind or edit.type)):
+        return known
+    group = edit.type.removeprefix("kubernetes:").partition("/")[0]
+    is_built_in = "." not in group or group.endswith(".k8s.io")
+    # The cluster's own components read what is in kube-system.
+    if edit.kind and (not is_built_in or edit.new.address[0] == "kube-system"):
+        return Known()
+    return _ANYONES.get(edit.kind or edit.type, Known())
