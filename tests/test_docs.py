@@ -17,7 +17,7 @@ from gpupools.testing import assert_clean, run_program
 from support import ROOT, config, pool
 from tutorial import TUTORIALS, code_blocks
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 # The tutorials and the README make mistakes on purpose, so they are followed step by step instead.
 MANUAL = [page for page in PAGES if page not in (*TUTORIALS.values(), ROOT / "README.md")]
 STACK_FILES = [
