@@ -86,7 +86,8 @@ class TestFixed:
         }
 
     def test_an_ack_cluster_with_a_load_balancer(self):
-        cost = cost_of({"w": deployment(port=80, serviceType="LoadBalancer"), "x": deployment(port=80)})
+        balancer = {"type": "internal", "balancer": "clb"}
+        cost = cost_of({"w": deployment(port=80, expose=balancer), "x": deployment(port=80)})
         assert self.charges(cost) == {
             "ACK Pro control plane": (0.64, "CNY"),
             "2 system nodes (ecs.g7.xlarge)": (2.093, "CNY"),

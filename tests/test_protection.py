@@ -106,6 +106,19 @@ def test_no_namespace_is_a_resource_whose_deletion_deletes_it(fields):
     assert run.of_type("Namespace") == [] and one(run, "NamespacePatch").props["metadata"]["name"] == "team"
 
 
+def test_up_refuses_to_drop_a_namespace_that_the_state_of_release_0_2_still_owns(deployed):
+    without = config({"deletionProtection": None})
+    with_team = edited(without, namespaces={"team": {}})
+    state = deployed(with_team)
+    assert refusals(deploy(without)) == []
+    next(entry for entry in state.values() if entry["type"].endswith("NamespacePatch")).update(
+        type="kubernetes:core/v1:Namespace"
+    )
+    assert refusals(deploy(with_team)) == []
+    (refusal,) = refusals(deploy(without))
+    assert refusal.startswith("unsafe-update: release 0.2 made the namespace team")
+
+
 @pytest.mark.parametrize("kind", ["ack", "ack-auto", "acs"])
 def test_the_audit_and_control_plane_logs_outlive_the_cluster(kind):
     cluster = one(deploy(config({"kind": kind}, {})), "ManagedKubernetes")

@@ -91,3 +91,14 @@ def handover_findings(environment: Environment, stored: StoredCluster) -> Iterat
     for cluster in stored.cluster.of_type(CLUSTER_TYPE):
         if not spec.preexisting and stays_public(cluster.inputs, plain(wanted)):
             yield REFUSED_CHANGE.finding(Found(("cluster",), STAYS_PUBLIC))
+
+
+def deleted_namespaces(environment: Environment, stored: StoredCluster) -> Iterator[Finding]:
+    """Yield an error for each namespace that left the program while 0.2's state still owns it."""
+    for name, before in stored.namespaces.items():
+        if name not in environment.namespaces and before.of_type("kubernetes:core/v1:Namespace"):
+            message = (
+                f"release 0.2 made the namespace {name}, so `up` would delete it with all that is in it. "
+                "Run `up` once with it in the file. After that, removing it deletes nothing."
+            )
+            yield Finding(UNSAFE_UPDATE.name, "error", name, message, ("namespaces", name))

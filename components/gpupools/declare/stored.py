@@ -68,6 +68,10 @@ class StoredCluster:
         return {storage.note["storage"]: storage for storage in self._members["storage"]}
 
     @property
+    def namespaces(self) -> dict[str, StoredComponent]:
+        return {namespace.note["namespace"]: namespace for namespace in self._members["namespace"]}
+
+    @property
     def releases(self) -> dict[str, StoredResource]:
         """The Helm releases that gpupools installed on the cluster, by name."""
         parts = (part for part in self.cluster.children if part.type.startswith(TOKEN))

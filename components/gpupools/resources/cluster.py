@@ -14,7 +14,7 @@ from gpupools.catalog.machines import CLOUDS
 from gpupools.clouds.registry import COMPONENTS, cluster_system
 from gpupools.declare.environment import Environment
 from gpupools.declare.export import export_of
-from gpupools.declare.handover import handover_findings
+from gpupools.declare.handover import deleted_namespaces, handover_findings
 from gpupools.declare.notes import cluster_note
 from gpupools.declare.pools import DeclaredPool
 from gpupools.declare.settings import Settings, secret_names
@@ -149,7 +149,7 @@ class GpuCluster(WorkloadHost, ABC):
             self.keda()
         protection = stack_protection()
         if self.is_protected:
-            protection.turn_on(self._refuse_deletions)
+            protection.turn_on(lambda: self.enforcer.refuse_update(self._unsafe_deletions()))
         self._finish(clusterId=self.cluster_id)
 
     @property
@@ -157,8 +157,9 @@ class GpuCluster(WorkloadHost, ABC):
         """Whether deletion protection is on."""
         return self.spec.deletion_protection
 
-    def _refuse_deletions(self) -> None:
-        """Stop the update if it deletes a protected pool that has nodes, where the cloud itself would not."""
+    def _unsafe_deletions(self) -> Iterator[Finding]:
+        """Yield an error for what has left the program, is protected, and has no guard in the cloud."""
+        return deleted_namespaces(self.environment, self.stored)
 
     @staticmethod
     def unsafe_edits(

@@ -118,10 +118,9 @@ class CceCluster(GpuCluster):
         yield from handover_findings(environment, stored)
         yield from emptied_pools(environment, stored, opts)
 
-    def _refuse_deletions(self) -> None:
-        self.enforcer.refuse_update(
-            deleted_pools(self.environment, self.stored, pulumi.InvokeOptions(parent=self))
-        )
+    def _unsafe_deletions(self) -> Iterator[Finding]:
+        yield from super()._unsafe_deletions()
+        yield from deleted_pools(self.environment, self.stored, pulumi.InvokeOptions(parent=self))
 
     @staticmethod
     def is_on_sale(instance_type: str, zones: tuple[str, ...], opts: pulumi.InvokeOptions) -> bool | None:
