@@ -145,6 +145,8 @@ def test_a_list_that_is_attached_is_emptied_and_not_deleted(monkeypatch, balance
         ),
         (serving({"allowFrom": ["0.0.0.0/1", "128.0.0.0/1"]}), "admits every address"),
         (serving({"allowFrom": ["203.0.113.7/24"]}), "Did you mean 203.0.113.0/24?"),
+        (serving({"allowFrom": ["0.0.0.0"]}), "is no client's address"),
+        (config(workloads={"w": deployment(port=80, allowFrom=OFFICE)}), "It goes under expose"),
         (serving({"allowFrom": ["2001:db8::/32"]}), "is not an IPv4 address"),
         (serving({"allowFrom": [f"10.0.0.{host}" for host in range(101)]}), "Keep at most 100"),
         (serving({"allowFrom": OFFICE, "annotations": {f"{ACK}acl-status": "off"}}), "would undo allowFrom"),

@@ -239,6 +239,13 @@ def test_up_refuses_to_empty_a_cce_pool_that_has_nodes(deployed, edit, said):
     assert refusals(deploy(edited(BUSY, **edit), nodes=0)) == []
 
 
+def test_removing_a_cce_pools_own_tag_is_an_edit_of_that_pool(deployed):
+    deployed(edited(BUSY, pools={"t4": {"tags": {"own": "1"}}}))
+    [refusal] = refusals(deploy(BUSY, nodes=2))
+    assert "The edit changes tags." in refusal
+    assert "tags" not in options(deploy(BUSY), "NodePool", "gpu-t4").ignoreChanges
+
+
 def test_a_cce_pool_that_was_not_edited_is_left_alone(deployed):
     deployed(BUSY)
     run = deploy(edited(BUSY, cluster={"tags": {"a": "2"}, "systemPool": {"nodes": 3}}), nodes=2)

@@ -308,9 +308,8 @@ def test_a_waiver_of_harm_covers_only_the_change_that_adds_or_edits_it():
     standing = {**THREE_ZONES, "gpupools:policy": policy()}
     later = review(standing, cluster={"zones": ZONES})
     assert len(blocked(later)) == 4 and "covered the change that added it" in said(later)[-1]
-    assert (
-        blocked(review(standing, cluster={"zones": ZONES}, policy=policy(reason="Zone l closes."))) == set()
-    )
+    renewed = review(standing, cluster={"zones": ZONES}, policy=policy(reason="Zone l closes."))
+    assert blocked(renewed) == set() and "renews the waiver of destructive-change" in " ".join(said(renewed))
 
 
 def test_a_standing_waiver_still_covers_what_the_stack_is():
@@ -354,3 +353,30 @@ def test_the_comment_quotes_no_error(diagnostic, shown):
     report = report_of(plan_of(diagnostics=[{"severity": "error", **diagnostic}]))
     assert shown in render(report) and "log" in render(report)
     assert "hunter2" not in render(report) + json.dumps(report.as_json())
+
+
+def test_an_update_that_follows_a_failed_one_may_change_what_the_plan_does_not_show():
+    values = config(workloads={"serve": deployment(port=80, replicas=2), "train": job(priority="low")})
+    plan = plan_from(states_of(values), states_of(values), config=values)
+    for entry in (entry for entry in plan["steps"] if entry["oldState"]["type"] in (DEPLOYMENT, SERVICE)):
+        entry["op"], entry["oldState"]["initErrors"] = "update", ["it failed to become live"]
+    report = report_of(plan)
+    assert {"serve", "train"} == {name for change in report.changes for name in change.hits}
+    assert ("unjudged-change", "unchecked", "serve") in verdicts(report.findings)
+
+
+def test_new_pods_may_take_spare_gpus_and_displace_others_at_once():
+    before = config(pools={"a10": pool(spareGpus=1)}, workloads={"train": job(priority="low")})
+    report = review(before, workloads={"tune": job()})
+    assert {name for change in report.changes for name in change.hits} == {"train", "gpu-a10-spare"}
+
+
+def test_a_blocked_review_shows_how_to_write_the_waiver_that_it_names():
+    assert "{rule: RULE, target: NAME" in render(review(THREE_ZONES, cluster={"zones": ZONES}))
+    assert "RULE" not in render(review(THREE_ZONES))
+
+
+def test_a_namespace_that_leaves_the_file_is_said_to_stay():
+    report = review(config(namespaces={"team": {}}), namespaces=None)
+    assert report.findings == []
+    assert report.notes == [("team", "The namespace stays, with all that is in it.")]

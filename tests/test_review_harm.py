@@ -250,7 +250,8 @@ def test_an_update_may_end_a_raw_jobs_pods(spec, said):
 def test_what_the_cloud_says_of_an_edit_names_the_workloads_hit():
     taints = [{"key": "gpu"}, {"key": "out", "effect": "NoExecute"}]
     edit = step("update", POOL, "p", raw_pool(), raw_pool(taints=taints, updateNodes=True))
-    assert harm(plan_of(edit, same(JOB, "w", raw_job())))[0].endswith("It hits w.")
+    said = harm(plan_of(edit, same(JOB, "w", raw_job())))[0]
+    assert said.endswith("It hits w. If it is meant, waive destructive-change for p.")
     before = edited(cluster={"version": "1.34.10-aliyun.1"})
     [downgrade] = harm(report(before, cluster={"version": "1.32.1-aliyun.1"}))
     assert (

@@ -61,7 +61,10 @@ def is_announced(report, sort, workload, pool):
         )
     if workload == BY_HAND:
         return any(f.target == pool or (sort == "pod" and "displace" in f.message) for f in endings)
-    return any(workload in change.hits for change in report.changes)
+    # The review calls a pool's placeholder pods by their Pulumi name.
+    workload = workload.replace("gpupools-", "gpu-")
+    notes = [note for target, note in report.notes if target == workload and "pods may end" in note]
+    return bool(notes) or any(workload in change.hits for change in report.changes)
 
 
 def edit(rng, cloud, regions, stack):
@@ -107,7 +110,8 @@ def test_the_review_announces_whatever_an_up_ends_or_deletes(sandbox, cloud):
         unannounced += [(number, said, loss, report.markdown) for loss in missed]
         print(f"{cloud} {number}: {said} → exit {result.returncode}, lost {lost}, unannounced {missed}")
         if result.returncode:
-            print("   ", {f.rule for f in report.findings}, result.text[-600:])
+            errors = [line.strip() for line in result.text.splitlines() if "error" in line]
+            print(f"    {errors[:3]}, where the review had {[f.rule for f in report.findings]}")
     print(f"{cloud}, seed {SEED}: {dict(tally)}")
     assert unannounced == []
     assert tally["pod"] + tally["pod with its node"], "this walk ended no pod, so it proves nothing"

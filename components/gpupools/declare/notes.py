@@ -43,6 +43,7 @@ def pool_note(pool: DeclaredPool) -> Properties:
             "region": facts.region,
             "zones": list(facts.zones),
             "adopted": bool(pool.spec.adopt) or None,
+            "ownTags": sorted(pool.spec.tags),
             "reservation": None if pool.system.pool_type else pool.properties,
         }
     )

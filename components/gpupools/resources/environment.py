@@ -78,7 +78,7 @@ class GpuEnvironment(Component):
         findings = environment.findings(from_cloud)
         findings = located(findings, file) if file else findings
         if site is None or any(finding.severity == "error" for finding in findings):
-            Enforcer(environment).enforce(findings)
+            Enforcer(environment).enforce(findings)  # Raises, before the cloud or the state is asked.
         assert site is not None
         enforcer = _cluster_type(site.spec.kind).enforcer_for(environment, opts)
         enforcer.enforce(findings)

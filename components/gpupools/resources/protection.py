@@ -18,9 +18,16 @@ from gpupools.declare.notes import PROTECTION
 from gpupools.resources.base import components_of_stack
 from gpupools.resources.enforce import later_on
 
+# Pulumi's refusal quotes this name. Its own advice, `pulumi state unprotect`, leaves the cloud's flags on.
+_NAME = "to-lift-it-set-deletionProtection-false-and-run-up"
+
 
 async def _program_has_run() -> None:
-    """Wait for the program's own code to end. A blocking look-up in it runs the event loop early."""
+    """Wait for the program's own code to end.
+
+    The event loop mostly starts only then. But a blocking look-up, such as `get_zones()`, runs it in the
+    middle of the program, and the only sign of that is the look-up's frame on the call stack.
+    """
     while any(frame.f_code is pulumi.runtime.invoke.__code__ for frame, _ in traceback.walk_stack(None)):
         await asyncio.sleep(0.05)
 
@@ -48,7 +55,7 @@ class StackProtection:
             await later_on(lambda run: run(), check)
         everything = [*components_of_stack(), *self._raw]
         opts = pulumi.ResourceOptions(protect=True, depends_on=everything) if self._checks else None
-        pulumi.ComponentResource(PROTECTION, "stack", {}, opts).register_outputs({})
+        pulumi.ComponentResource(PROTECTION, _NAME, {}, opts).register_outputs({})
 
 
 # By the stack of each program, since one process may run several.

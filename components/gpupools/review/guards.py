@@ -1,6 +1,6 @@
 """What a change loosens in the policy and the prices that it is judged by."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import date
 
 from gpupools.base.wording import listing
@@ -24,7 +24,7 @@ def _waived_until(waiver: Waiver, policy: PolicySpec) -> date | None:
     return max(days, default=None)
 
 
-def _policy(old: PolicySpec, new: PolicySpec) -> Iterator[str]:
+def _policy(old: PolicySpec, new: PolicySpec, harmed: Collection[str]) -> Iterator[str]:
     had, has = old.max_hourly_cost, new.max_hourly_cost
     if had and not has:
         yield f"removes the budget of {money(had)} {CURRENCY} per hour (maxHourlyCost)."
@@ -44,6 +44,8 @@ def _policy(old: PolicySpec, new: PolicySpec) -> Iterator[str]:
             yield f"adds a {what}, {f'until {waiver.expires}' if waiver.expires else 'with no expiry'}."
         elif (waiver.expires or date.max) > until:
             yield f"extends the {what}, {until} → {waiver.expires or 'no expiry'}."
+        elif waiver not in old.waivers and waiver.rule in harmed:
+            yield f"renews the {what}, so that it covers this change too."
 
 
 def _prices(sides: Sides) -> Iterator[str]:
@@ -71,8 +73,10 @@ def _spot_caps(sides: Sides) -> Iterator[Found]:
             yield Found(new, f"raises its cap on the spot price, {money(had)} → {now} {CURRENCY} per hour.")
 
 
-def weakened_guards(sides: Sides) -> Iterator[Finding]:
+def weakened_guards(sides: Sides, harms: list[Finding]) -> Iterator[Finding]:
+    """Yield what the change loosens. An edited waiver does so only where it may cover one of `harms`."""
     yield from map(WEAKENED_GUARD.finding, _spot_caps(sides))
     if sides.knows_old_settings and (sides.after.facts.clusters or sides.after.facts.pools):
-        for message in (*_policy(sides.before.facts.policy, sides.after.facts.policy), *_prices(sides)):
+        old, new = sides.before.facts.policy, sides.after.facts.policy
+        for message in (*_policy(old, new, {harm.rule for harm in harms}), *_prices(sides)):
             yield WEAKENED_GUARD.finding(Found(("policy",), message))

@@ -127,6 +127,10 @@ def _comment(report: Report, most: int, *, strict: bool) -> str:
     lines = [f"## gpupools review{stack}: {verdict}\n"]
     lines.append(f"{tally(report.findings).capitalize()}{f'; {summary}' if report.is_complete else ''}.")
     lines += _section("Findings", [_finding(f) for f in report.findings if f.severity != "waived"], most)
+    if any("waive " in finding.message for finding in report.findings if finding.severity != "waived"):
+        lines.append(
+            "\nTo waive one, add `{rule: RULE, target: NAME, reason: WHY}` to `gpupools:policy`'s `waivers`."
+        )
     stranded = [f"- The workload {_name(name)} had a pool, and would have none." for name in report.stranded]
     lines += _section("Stranded by this change", stranded, most)
     lines += _costs(report, most) if report.is_complete else []

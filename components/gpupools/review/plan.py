@@ -38,6 +38,8 @@ class Step:
     reasons: list[str] = field(default_factory=list)
     diffs: list[str] = field(default_factory=list)  # The paths that differ, as the provider sees them.
     has_finished: bool = False  # A Job, as of the last `up` or `refresh`.
+    # Its last update failed midway. The state then keeps the inputs from before, and the cloud may not.
+    is_retry: bool = False
     version: str | None = None  # What a cluster runs, which its inputs may not say.
     was_retained: bool = False  # Deleting it only drops it from the state.
     loses_protection: bool = False
@@ -99,6 +101,7 @@ def _read_options(step: Step, entry: Any) -> None:
     if isinstance(version := at(old, "outputs", "version"), str):
         step.version = version
     step.is_component = at(new or old, "custom") is False or str(at(new or old, "type")).startswith(TOKEN)
+    step.is_retry |= bool(new and at(old, "initErrors"))
     step.was_retained |= at(old, "retainOnDelete") is True
     step.loses_protection |= bool(new) and any(
         at(old, option) is True and at(new, option) is not True for option in ("protect", "retainOnDelete")

@@ -97,7 +97,7 @@ def review(plan: Plan) -> Report:
     if incomplete := list(_incomplete(plan)):
         findings = settings.judge(after, [*incomplete, *settings.findings, *more], "resource")
         return Report(plan.stack, False, findings, listed, notes, sides, [])
-    more += [replace(finding, is_of_change=True) for finding in weakened_guards(sides)]
+    more += [replace(finding, is_of_change=True) for finding in weakened_guards(sides, more)]
     standing = sides.before.facts.policy.waivers if sides.knows_old_settings else ()
     findings = settings.judge(after, [*more, *_waivers_of_unknown_age(sides, more)], "review", standing)
     return Report(plan.stack, True, findings, listed, notes, sides, _stranded(sides))

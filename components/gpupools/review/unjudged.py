@@ -21,12 +21,14 @@ def unjudged_parts(edit: Edit, harms: list[Harm]) -> Iterator[Harm]:
     if edit.operation == "same" or edit.goes_with_cluster:
         return
     known = known_about(edit)
+    if edit.operation == "update" and edit.step.is_retry and not (edit.old.pods and known.fields == "*"):
+        yield unjudged(f"the last update of {what} failed midway, so no plan shows what this one changes.")
     if edit.operation in ("update", "import"):
         # Where the inputs look the same, the provider saw a change that they do not show.
         paths = edited_paths(edit.step) or (edit.step.diffs if edit.operation == "update" else [])
         if rest := dict.fromkeys(field_name(path) for path in paths if not known.has_field(path)):
             yield unjudged(f"no rule judges an edit of {listing(rest)} in {what}.")
-        elif not (paths or known.fields) and edit.operation == "update":
+        elif not (paths or known.fields or edit.step.is_retry) and edit.operation == "update":
             yield unjudged(f"no rule judges an update of {what}.")
         return
     # A finding about who has access says nothing of what else a deletion does.

@@ -8,6 +8,7 @@ from typing import Any
 
 from gpupools.base.names import digest
 from gpupools.base.properties import Properties
+from gpupools.base.wording import listing
 from gpupools.sandbox import remark
 from gpupools.sandbox.credentials import without_cloud_keys
 from gpupools.sandbox.state import State, write_private
@@ -85,6 +86,8 @@ class ProjectCopy:
         memory["edits"] = {
             key: e for key, e in memory["edits"].items() if e["over"] == self._written.get(key)
         }
+        if overridden := sorted(key for key in memory["edits"] if key in self._written):
+            remark(f"an earlier `pulumi config` here overrides your file's {listing(overridden)}")
         config = {**self._written, **{key: edit["value"] for key, edit in memory["edits"].items()}}
         return {key: value for key, value in config.items() if value is not None}
 

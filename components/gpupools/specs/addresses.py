@@ -21,6 +21,8 @@ def _range(written: str) -> str:
         ) from None
     if str(network.network_address) != written.partition("/")[0]:
         raise ValueError(f"{written} is not the start of a range. Did you mean {network}?")
+    if network.is_unspecified:
+        raise ValueError(f"{written} is no client's address. List your clients' ranges.")
     return str(network)
 
 

@@ -202,6 +202,8 @@ def unknown_key(key: object, spec: type[BaseModel]) -> str:
     keys = keys_of(spec).values()
     if len(keys) <= _MOST_LISTED or nearest(str(key), keys):
         return f"{UNKNOWN_KEY} {suggest(str(key), keys)}"
+    if "expose" in keys and fold(str(key)) in ("allowfrom", "balancer"):
+        return f"{UNKNOWN_KEY} It goes under expose, as in expose: {{type: public, {key}: …}}."
     raw = " A field of the resource itself goes under overrides." if "overrides" in keys else ""
     return f"{UNKNOWN_KEY} Remove it, or look it up in the config reference.{raw}"
 

@@ -5,10 +5,11 @@ sends the extension scale groups without their ids, so CCE deletes each and make
 therefore removes the nodes beyond that count, and any node in an extension group.
 """
 
+from collections.abc import Collection
 from typing import Any
 
 from gpupools.base.merging import differ
-from gpupools.base.properties import Properties, known, whole
+from gpupools.base.properties import Properties, at, known, whole
 from gpupools.clouds.cce.pool_properties import REPLACING_FIELDS
 
 # The fields that gpupools may send and that change in place. Overrides can add others.
@@ -35,13 +36,13 @@ def in_place_fields(new: Properties) -> list[str]:
     return sorted(field for field in fields if known(new.get(field)))
 
 
-def edited_fields(old: Properties, new: Properties, own_tags: Properties) -> list[str]:
-    """Return the fields that call for an update. The cluster's tags are not worth one."""
-    tags = old.get("tags") if isinstance(old.get("tags"), dict) else {}
+def edited_fields(old: Properties, new: Properties, own_tags: Collection[str]) -> list[str]:
+    """Return the fields that call for an update. Only `own_tags` are worth one, and not the cluster's."""
     # The autoscaler moves the count of a pool that scales, and a refresh records that.
     skipped = ("tags", "initialNodeCount") if new.get("scallEnable") else ("tags",)
     edited = [field for field in in_place_fields(new) if field not in skipped and _differs(field, old, new)]
-    return edited + (["tags"] if not own_tags.items() <= (tags or {}).items() else [])
+    is_retagged = any(at(old, "tags", key) != at(new, "tags", key) for key in own_tags)
+    return [*edited, "tags"] if is_retagged else edited
 
 
 def is_replaced(old: Properties, new: Properties) -> bool:

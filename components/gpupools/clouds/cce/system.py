@@ -98,9 +98,7 @@ class Cce(System):
         if resource_type == self.pool_type:
             if new.get("scallEnable") or old.get("extensionScaleGroups"):
                 cause = "this provider version resends the initial node count with any update"
-                yield Remark(
-                    "destructive-change", f"{cause}, which may empty a busy pool. Update it while idle."
-                )
+                yield Remark("destructive-change", f"{cause}, so `up` takes it only while the pool is idle.")
             if old.get("extensionScaleGroups") and not new.get("extensionScaleGroups"):
                 yield Remark(
                     "ineffective-change",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pulumi
 
-from gpupools.base.properties import Properties, plain
+from gpupools.base.properties import Properties, items_at, plain
 from gpupools.base.wording import count, listing
 from gpupools.clouds.cce.pool_edits import edited_fields, in_place_fields, is_replaced, loses_nodes
 from gpupools.clouds.cce.pool_properties import system_pool_properties
@@ -29,7 +29,7 @@ class PoolEdit:
 
     stored: StoredResource
     properties: Properties
-    own_tags: Properties
+    own_tags: set[str]  # The keys that the pool itself sets, before or after the edit.
 
     @property
     def is_replacement(self) -> bool:
@@ -44,8 +44,9 @@ def pool_edit(
     stored: StoredComponent | None, properties: Properties, own_tags: Properties
 ) -> PoolEdit | None:
     """Return None for a pool that is new."""
-    pools = stored.of_type(CCE.pool_type) if stored else []
-    return PoolEdit(pools[0], plain(properties), own_tags) if pools else None
+    if not stored or not (pools := stored.of_type(CCE.pool_type)):
+        return None
+    return PoolEdit(pools[0], plain(properties), {*own_tags, *items_at(stored.note, "ownTags")})
 
 
 def fields_to_ignore(edit: PoolEdit | None) -> list[str]:

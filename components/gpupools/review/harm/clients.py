@@ -29,7 +29,8 @@ def _service_harms(edit: Edit) -> Iterator[Harm]:
     if was == "private" and now != "private":
         # `public-exposure` reports a port that opens to everyone.
         had = set() if now == "limited" else has
-    changes = ((has - had, "may now connect"), (had - has, "may no longer connect"))
+    gone = {"everyone else" if who == "anyone" else who for who in had - has}
+    changes = ((has - had, "may now connect"), (gone, "may no longer connect"))
     said = [f"{listing(sorted(who))} {verb}" for who, verb in changes if who]
     if (was, now) == ("listed", "open"):
         said = ["anyone may now connect, as the load balancer loses its list"]

@@ -13,6 +13,8 @@ from gpupools.rules.book import RULES
 from gpupools.rules.builtin.reported import DESTRUCTIVE_CHANGE
 
 _NETWORK_TYPES = {kind for system in SYSTEMS.values() for kind in system.network_types}
+_PROTECTED = "Deletion protection would make this fail: lift it first, in a `pulumi up` of its own."
+_PROTECTED_POOL = "If it has nodes, deletion protection makes this fail: let the pool scale to zero first."
 
 
 def layer(edit: Edit) -> str | None:
@@ -39,8 +41,7 @@ def _destruction(edit: Edit, kind: str) -> Iterator[Harm]:
     what = edit.type.rpartition(":")[2] if kind == "network" else kind
     advice = [system.replacement_advice[c] for c in why if system and c in system.replacement_advice]
     if system and system.is_protected(edit.old.props):
-        lift = "Deletion protection would make this fail: lift it first, in a `pulumi up` of its own"
-        advice.insert(0, lift + (", or let the pool scale to zero." if kind == "pool" else "."))
+        advice.insert(0, _PROTECTED_POOL if kind == "pool" else _PROTECTED)
     advice.append(if_meant(edit.subject[1]))
     happens = f"{edit.verb} the {what} {name}{because(why)}"
     yield hitting(DESTRUCTIVE_CHANGE, happens, pods_on(edit), " ".join(advice))
@@ -76,4 +77,6 @@ def harms(edit: Edit) -> Iterator[Harm]:
         yield note(f"With retainOnDelete, the old {kind} stays in the cloud, unmanaged, and may bill.")
     for rule, message in (remark for system in SYSTEMS.values() for remark in _remarks(edit, system)):
         hits = names(pods_on(edit)) if kind and rule not in ("note", "ineffective-change") else ()
-        yield Harm(RULES.get(rule), f"{message} It hits {listing(hits)}." if hits else message, hits)
+        said = [message, *([f"It hits {listing(hits)}."] if hits else [])]
+        said += [if_meant(edit.subject[1])] if rule == DESTRUCTIVE_CHANGE.name else []
+        yield Harm(RULES.get(rule), " ".join(said), hits)

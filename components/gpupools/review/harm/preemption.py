@@ -62,7 +62,7 @@ def _starts_pods(edit: Edit) -> bool:
     most = edit.sides.after.scaled(edit.new.pods[0]).most
     if most == 0:
         return False
-    if edit.operation in ("create", "replace") or not edit.old.pods:
+    if edit.operation in ("create", "replace") or edit.step.is_retry or not edit.old.pods:
         return True
     had = edit.sides.before.scaled(edit.old.pods[0]).most
     grows = had is not None and (most is None or most > had)
@@ -86,8 +86,8 @@ def harms(edit: Edit) -> Iterator[Harm]:
     if others := [running for running in displaced if not is_spare(running)]:
         advice = "Those that are displaced lose their unsaved work, and start again when there is room."
         yield hitting(DISRUPTIVE_CHANGE, "starts pods that may displace running ones", others, advice)
-    elif displaced:
-        yield Harm(None, "Its new pods may take the pool's spare GPUs.", names(displaced))
+    if spares := [running for running in displaced if is_spare(running)]:
+        yield Harm(None, "Its new pods may take the pool's spare GPUs.", names(spares))
     had = _priority(edit.old.pods[0], sides.before, math.inf) if edit.old.pods else 0
     is_raised = _class_of(pod) not in _QUEUED and _priority(pod, sides.after, math.inf) > max(had, 0)
     if is_raised and not others and pools & set(sides.pools_now.values()):

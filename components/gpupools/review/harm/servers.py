@@ -93,6 +93,8 @@ def _pods_that_end(edit: Edit, old: Scale, new: Scale) -> str | None:
         return "It is made anew, and its old pods end once the new ones are ready."
     if _rolls(edit):
         return "Its pods are replaced, in a rollout."
+    if edit.step.is_retry:
+        return "Its last update failed midway, so some pods may end."
     is_fewer = new.most is not None and (old.most is None or new.most < old.most)
     return (
         "It runs fewer replicas, so some pods may end."

@@ -6,7 +6,7 @@ from gpupools.base.properties import at, items_at
 from gpupools.base.wording import listing
 from gpupools.facts.pod import Pod
 from gpupools.review.causes import causes
-from gpupools.review.harm.harm import Harm, because, hitting, if_meant
+from gpupools.review.harm.harm import Harm, because, hitting, if_meant, note
 from gpupools.review.sides import STORES, Edit, Side, State
 from gpupools.rules.builtin.harm import REFUSED_CHANGE
 from gpupools.rules.builtin.reported import DESTRUCTIVE_CHANGE
@@ -121,3 +121,5 @@ def harms(edit: Edit) -> Iterator[Harm]:
         yield from _claim_harms(edit)
     elif edit.kind == "Namespace":
         yield from _namespace_harms(edit)
+    elif edit.kind == "NamespacePatch" and edit.subject[0] == "namespaces" and not edit.goes_with_cluster:
+        yield note("The namespace stays, with all that is in it.")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from gpupools.base.properties import at, known
 from gpupools.base.wording import listing
-from gpupools.facts.exposure import ports_of, reach_of
+from gpupools.facts.exposure import EVERYONE, allowed_ranges, is_anyone, ports_of, reach_of
 from gpupools.facts.kubernetes import KubernetesObject
 from gpupools.facts.pod import Pod
 from gpupools.facts.stack import Facts
@@ -51,7 +51,10 @@ def _fix(service: KubernetesObject) -> str:
         return "Use an internal load balancer, or give it a list of the addresses that may connect."
     if "kubernetes.io/elb.class" in at(service.manifest, "metadata", "annotations", default={}):
         return "Use expose: internal, or limit the listener in the ELB console and waive this."
-    return "List your clients' ranges in expose.allowFrom, or use expose: internal."
+    if wide := [each for each in allowed_ranges(service.manifest) if is_anyone(each) and each != EVERYONE]:
+        return f"{listing(wide)} in expose.allowFrom is too wide to be one client's. Narrow it."
+    example = "expose: {type: public, allowFrom: [203.0.113.0/24]}"
+    return f"List your clients' ranges, as in {example}, or use expose: internal."
 
 
 @rule(
