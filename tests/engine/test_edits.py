@@ -133,7 +133,7 @@ def test_deletion_protection_takes_an_update_of_its_own_to_lift(sandbox):
     box.up()
     with box.config() as config:
         config["pools"]["a10"]["overrides"] = {"ramRoleName": "other"}
-    assert "lift it first, in a `pulumi up` of its own" in box.review().findings[0].message
+    assert "If it has nodes, deletion protection makes this fail" in box.review().findings[0].message
     account, pods = box.account(), box.status()["pods"]
     assert "because it is protected" in box.destroy(fails=True).text
     assert (box.account(), box.status()["pods"]) == (account, pods)

@@ -50,6 +50,7 @@ def test_defaults_harm_aliases_and_refusals(sandbox):
     assert verdicts(report.findings) == {
         ("destructive-change", "error", "a10"),
         ("name-collision", "error", "new"),
+        ("unjudged-change", "unchecked", "old"),
         ("gpu-change", "warning", "llm"),
         ("weakened-guard", "warning", "cluster"),
     }

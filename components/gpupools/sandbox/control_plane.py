@@ -35,7 +35,7 @@ def free_ports(count: int) -> list[int]:
 
 
 def remove_sockets(folder: Path) -> None:
-    """Remove the sockets that a killed etcd leaves, which some tools refuse to copy or archive."""
+    """Remove the sockets that a killed etcd leaves. They stop the next etcd, and tools that archive."""
     for address in (_ETCD, _ETCD_PEER):
         (folder / address.removeprefix("unix://")).unlink(missing_ok=True)
 
@@ -119,6 +119,7 @@ class ControlPlane:
         certificate.unlink(missing_ok=True)
         certificate.with_suffix(".key").unlink(missing_ok=True)
         write_private(self.folder / "egress.json", json.dumps(_no_egress(self.folder)))
+        remove_sockets(self.folder)
         self.start(
             "etcd",
             data_dir=self.folder / "etcd",
