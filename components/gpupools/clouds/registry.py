@@ -11,6 +11,7 @@ from gpupools.specs.workload import WorkloadSpec
 ACK, ACS, CCE = Ack(), Acs(), Cce()
 SYSTEMS: dict[str, System] = {system.name: system for system in (ACK, ACS, CCE)}
 BY_POOL_TYPE = {system.pool_type: system for system in SYSTEMS.values() if system.pool_type}
+NETWORK_TYPES = {kind for system in SYSTEMS.values() for kind in system.network_types}
 BY_CLUSTER_TYPE: dict[str, System] = {system.cluster_type: system for system in (ACK, CCE)}
 
 # A cluster's own system comes first. ACK also reaches ACS compute, through virtual nodes.

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from gpupools.base.properties import at, plain
 from gpupools.clouds.ack.edits import CLUSTER_TYPE, STAYS_PUBLIC, stays_public
-from gpupools.clouds.registry import BY_CLUSTER_TYPE, SYSTEMS
+from gpupools.clouds.registry import BY_CLUSTER_TYPE, NETWORK_TYPES
 from gpupools.declare.environment import Environment
 from gpupools.declare.stored import StoredCluster
 from gpupools.rules.builtin.harm import REFUSED_CHANGE, UNSAFE_UPDATE
@@ -17,7 +17,6 @@ from gpupools.rules.findings import Finding
 from gpupools.rules.rule import Found
 from gpupools.specs.cluster import ClusterSpec
 
-_NETWORK_TYPES = [kind for system in SYSTEMS.values() for kind in system.network_types]
 _MOUNT_TARGET = "alicloud:nas/mountTarget:MountTarget"
 _HAND_OVER = "To hand it to another stack, move it there first, with `pulumi state move`."
 
@@ -34,7 +33,7 @@ def _cluster_handovers(spec: ClusterSpec, stored: StoredCluster) -> Iterator[Fou
         elif was_adopted and not spec.preexisting:
             message = "without adopt, `up` would replace the adopted cluster with a new one."
             yield Found(("cluster",), f"{message} Write adopt: {{id: {cluster.id}}}.")
-    if plain(spec.network.vpc_id) in [part.id for part in stored.cluster.of_type(*_NETWORK_TYPES)]:
+    if plain(spec.network.vpc_id) in [part.id for part in stored.cluster.of_type(*NETWORK_TYPES)]:
         message = "network.vpcId names the VPC that this stack made, so `up` would delete it and its gateway."
         yield Found(("cluster", "network", "vpcId"), f"{message} Undo the edit. {_HAND_OVER}")
 

@@ -1,11 +1,13 @@
 """Who can reach a Service from outside its cluster, as its load balancer's annotations say."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from ipaddress import IPv4Network, ip_network
 from typing import Literal
 
 from gpupools.base.properties import UNKNOWN, Properties, at, items_at, known
+from gpupools.facts.pod import Pod
 
 # gpupools writes a Service's `allowFrom` here, since the cloud's own annotation holds only the list's id.
 ALLOW_FROM = "gpupools/allow-from"
@@ -70,3 +72,14 @@ def reach_of(service: Properties) -> Reach:
     if at(service, "metadata", "annotations", ALLOW_FROM):
         return "open" if any(map(is_anyone, allowed_ranges(service))) else "limited"
     return "listed" if _has_own_list(service, settings) else "open"
+
+
+def selected(pods: Iterable[Pod], labels: object) -> list[Pod]:
+    """Return the pods that have all of these labels. Like a Service's selector, no labels select no pod."""
+    if not isinstance(labels, dict) or not labels:
+        return []
+    return [
+        pod
+        for pod in pods
+        if all(at(pod.template, "metadata", "labels", key) == value for key, value in labels.items())
+    ]

@@ -1,7 +1,7 @@
 """What every component does alike."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, wraps
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -16,13 +16,25 @@ from gpupools.specs.parsing import fields_of
 Args = Spec | Mapping[str, Any]
 T = TypeVar("T")
 
-# By the stack of each program, since one process may run several.
-_components: WeakKeyDictionary[Any, list["Component"]] = WeakKeyDictionary()
+
+def once_per_stack(make: Callable[[], T]) -> Callable[[], T]:
+    """Cache a function's result for each running program, since one process may run several."""
+    results: WeakKeyDictionary[Any, T] = WeakKeyDictionary()
+
+    @wraps(make)
+    def cached() -> T:
+        stack = pulumi.runtime.get_root_resource()
+        if stack not in results:
+            results[stack] = make()
+        return results[stack]
+
+    return cached
 
 
+@once_per_stack
 def components_of_stack() -> list["Component"]:
-    """Return the components of this library that the running program has declared so far."""
-    return _components.setdefault(pulumi.runtime.get_root_resource(), [])
+    """Return the list to which each of this library's components adds itself."""
+    return []
 
 
 class Component(pulumi.ComponentResource):

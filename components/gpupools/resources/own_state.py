@@ -3,8 +3,6 @@
 import json
 import os
 import subprocess
-from typing import Any
-from weakref import WeakKeyDictionary
 
 import pulumi
 from google.protobuf.json_format import MessageToDict
@@ -14,12 +12,11 @@ from pulumi.runtime.settings import get_monitor, monitor_supports_feature
 
 from gpupools.base.properties import Properties, items_at
 from gpupools.base.wire import decoded
+from gpupools.resources.base import once_per_stack
 
 State = dict[str, Properties]  # By URN, as `pulumi stack export` has each resource, with secrets unknown.
 
 _TOKEN = "pulumi:pulumi:readStackResourceOutputs"
-# By the stack of each program, since one process may run several.
-_states: WeakKeyDictionary[Any, State | None] = WeakKeyDictionary()
 
 
 def _stack_name() -> str:
@@ -50,12 +47,10 @@ def _exported() -> State | None:
     return {entry["urn"]: {"outputs": {}, **decoded(entry, secrets=False)} for entry in resources}
 
 
+@once_per_stack
 def own_state() -> State | None:
     """Return the state, read once for each run. It is None under mocks, and where it cannot be read."""
-    stack = pulumi.runtime.get_root_resource()
-    if stack not in _states:
-        _states[stack] = _exported()
-    return _states[stack]
+    return _exported()
 
 
 def state_for_adoption() -> State | None:

@@ -10,12 +10,11 @@ import asyncio
 import traceback
 from collections.abc import Callable
 from typing import Any, cast
-from weakref import WeakKeyDictionary
 
 import pulumi
 
 from gpupools.declare.notes import PROTECTION
-from gpupools.resources.base import components_of_stack
+from gpupools.resources.base import components_of_stack, once_per_stack
 from gpupools.resources.enforce import later_on
 
 # Pulumi's refusal quotes this name. Its own advice, `pulumi state unprotect`, leaves the cloud's flags on.
@@ -33,7 +32,7 @@ async def _program_has_run() -> None:
 
 
 class StackProtection:
-    """Registers that resource once the program has declared everything else."""
+    """Registers the `DeletionProtection` resource once the program has declared everything else."""
 
     def __init__(self) -> None:
         self._checks: list[Callable[[], None]] = []
@@ -58,13 +57,7 @@ class StackProtection:
         pulumi.ComponentResource(PROTECTION, _NAME, {}, opts).register_outputs({})
 
 
-# By the stack of each program, since one process may run several.
-_protections: WeakKeyDictionary[Any, StackProtection] = WeakKeyDictionary()
-
-
+@once_per_stack
 def stack_protection() -> StackProtection:
-    """Return the running program's, which is off until a cluster turns it on."""
-    stack = pulumi.runtime.get_root_resource()
-    if stack not in _protections:
-        _protections[stack] = StackProtection()
-    return _protections[stack]
+    """Return the running program's protection, which is off until a cluster turns it on."""
+    return StackProtection()

@@ -87,11 +87,8 @@ class Change:
         return {"op": self.operation, **plain, "workloads": self.hits, "notes": self.notes}
 
     def findings(self) -> Iterator[Finding]:
-        path = (
-            (self.section, self.target)
-            if self.target != "cluster" or self.section != "cluster"
-            else ("cluster",)
-        )
+        is_the_cluster = self.section == self.target == "cluster"
+        path = ("cluster",) if is_the_cluster else (self.section, self.target)
         for harm in self.harms:
             if harm.rule:
                 severity: Severity = "unchecked" if harm.is_unchecked else harm.rule.severity

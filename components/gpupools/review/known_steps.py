@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from gpupools.clouds.ack.edits import CLUSTER_TYPE
 from gpupools.clouds.ack.limits import POOL_TYPE
-from gpupools.clouds.registry import CCE, SYSTEMS
+from gpupools.clouds.registry import CCE, NETWORK_TYPES
 from gpupools.review.harm.clients import NAS_RULE
 from gpupools.review.harm.firewall import RULE_TYPES
 from gpupools.review.harm.rights import GRANT, RAM_POLICY
@@ -48,8 +48,8 @@ _CCE_POOL = Known(
 )
 
 # By type, or for Kubernetes' own objects by kind. These hold whoever declared the resource.
-_ANYONES = {
-    **{kind: _NETWORK for system in SYSTEMS.values() for kind in system.network_types},
+_DECLARED_BY_ANYONE = {
+    **dict.fromkeys(NETWORK_TYPES, _NETWORK),
     # It gives whatever it names a public address.
     "alicloud:ecs/eipAssociation:EipAssociation": Known(),
     **dict.fromkeys(STORES, Known(create=True, fields="tags description acl forceDestroy recycleBin")),
@@ -84,7 +84,7 @@ _ANYONES = {
     "Service": Known(create=True, fields=f"{_METADATA} spec.ports spec.type"),
 }
 # What the components make follows from keys whose edits are judged elsewhere: on the workload, for example.
-_OURS = {
+_DECLARED_BY_US = {
     **dict.fromkeys(
         (
             "Secret ConfigMap Service ServiceAccount PodDisruptionBudget ScaledObject PodMonitor "
@@ -134,11 +134,11 @@ def known_about(edit: Edit) -> Known:
         return _WORKLOADS.get(edit.kind, _ANY)
     if edit.type in (POOL_TYPE, CCE.pool_type) and (edit.is_ours or edit.old.pool or edit.new.pool):
         return _ACK_POOL if edit.type == POOL_TYPE else _CCE_POOL
-    if edit.is_ours and (known := _OURS.get(edit.kind or edit.type)):
+    if edit.is_ours and (known := _DECLARED_BY_US.get(edit.kind or edit.type)):
         return known
     group = edit.type.removeprefix("kubernetes:").partition("/")[0]
     is_built_in = "." not in group or group.endswith(".k8s.io")
     # The cluster's own components read what is in kube-system.
     if edit.kind and (not is_built_in or edit.new.address[0] == "kube-system"):
         return Known()
-    return _ANYONES.get(edit.kind or edit.type, Known())
+    return _DECLARED_BY_ANYONE.get(edit.kind or edit.type, Known())

@@ -9,8 +9,10 @@ from gpupools.specs.base import Spec, Text, Word, doc
 class AdoptSpec(Spec):
     resource: Text | None = doc("The name, or URN, of a resource in this stack.", min_length=1)
     id: Word | None = doc("The id of one in the account.")
-    protect: bool | None = doc("Pulumi's option. Default: on if it had it, or under deletion protection.")
-    retain_on_delete: bool | None = doc("Pulumi's option. Default: as it was.")
+    protect: bool | None = doc(
+        "Pulumi's `protect`. Default: on if it was on before, or under deletion protection."
+    )
+    retain_on_delete: bool | None = doc("Pulumi's `retainOnDelete`. Default: as it was before.")
 
     @model_validator(mode="after")
     def _names_one(self) -> Self:

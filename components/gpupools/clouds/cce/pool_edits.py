@@ -19,15 +19,16 @@ _IN_PLACE = (
 ).split()
 
 
-def _set_in(value: Any) -> Any:
+def _without_zeros(value: Any) -> Any:
     """Drop the zeros that a refresh stores for what was never set."""
     if isinstance(value, dict):
-        return {key: _set_in(item) for key, item in value.items() if item}
-    return [_set_in(item) for item in value] if isinstance(value, list) else value or None
+        return {key: _without_zeros(item) for key, item in value.items() if item}
+    return [_without_zeros(item) for item in value] if isinstance(value, list) else value or None
 
 
 def _differs(key: str, old: Properties, new: Properties) -> bool:
-    return known([old.get(key), new.get(key)]) and differ(_set_in(old.get(key)), _set_in(new.get(key)))
+    had, has = old.get(key), new.get(key)
+    return known([had, has]) and differ(_without_zeros(had), _without_zeros(has))
 
 
 def in_place_fields(new: Properties) -> list[str]:
@@ -46,7 +47,11 @@ def edited_fields(old: Properties, new: Properties, own_tags: Collection[str]) -
 
 
 def is_replaced(old: Properties, new: Properties) -> bool:
-    """A GPU pool's name stands for its replacing fields. The system pool has no name of ours."""
+    """Whether the edit replaces the pool.
+
+    A GPU pool's name holds a digest of the fields that replace it. The system pool is given no name, so its
+    fields are compared.
+    """
     return any(_differs(key, old, new) for key in (["name"] if "name" in new else ["flavorId", "keyPair"]))
 
 

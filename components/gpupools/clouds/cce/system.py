@@ -98,7 +98,8 @@ class Cce(System):
         if resource_type == self.pool_type:
             if new.get("scallEnable") or old.get("extensionScaleGroups"):
                 cause = "this provider version resends the initial node count with any update"
-                yield Remark("destructive-change", f"{cause}, so `up` takes it only while the pool is idle.")
+                effect = "That may empty the pool, so `up` refuses the edit if it would remove nodes."
+                yield Remark("destructive-change", f"{cause}. {effect}")
             if old.get("extensionScaleGroups") and not new.get("extensionScaleGroups"):
                 yield Remark(
                     "ineffective-change",

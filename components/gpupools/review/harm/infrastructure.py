@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gpupools.base.wording import listing
-from gpupools.clouds.registry import BY_CLUSTER_TYPE, BY_POOL_TYPE, SYSTEMS
+from gpupools.clouds.registry import BY_CLUSTER_TYPE, BY_POOL_TYPE, NETWORK_TYPES, SYSTEMS
 from gpupools.clouds.system import Remark, System
 from gpupools.facts.pod import Pod
 from gpupools.review.causes import causes
@@ -12,7 +12,6 @@ from gpupools.review.sides import Edit
 from gpupools.rules.book import RULES
 from gpupools.rules.builtin.reported import DESTRUCTIVE_CHANGE
 
-_NETWORK_TYPES = {kind for system in SYSTEMS.values() for kind in system.network_types}
 _PROTECTED = "Deletion protection would make this fail: lift it first, in a `pulumi up` of its own."
 _PROTECTED_POOL = "If it has nodes, deletion protection makes this fail: let the pool scale to zero first."
 
@@ -20,7 +19,7 @@ _PROTECTED_POOL = "If it has nodes, deletion protection makes this fail: let the
 def layer(edit: Edit) -> str | None:
     if edit.type in BY_CLUSTER_TYPE:
         return "cluster"
-    if edit.type in _NETWORK_TYPES:
+    if edit.type in NETWORK_TYPES:
         return "network"
     state = edit.new if edit.step.new else edit.old
     is_ours = edit.type in BY_POOL_TYPE and state.side.graph.note(edit.step.resource)

@@ -77,9 +77,8 @@ def harms(edit: Edit) -> Iterator[Harm]:
             other.step.loses_protection for other in edit.sides.edits if not other.step.is_component
         )
         advice = "A destroy can then delete everything. Restore the protection afterwards."
-        yield from (
-            [] if is_told else [Harm(WEAKENED_GUARD, f"lifts the stack's deletion protection. {advice}")]
-        )
+        if not is_told:
+            yield Harm(WEAKENED_GUARD, f"lifts the stack's deletion protection. {advice}")
     if not edit.step.old or not edit.step.new or edit.type.startswith(("pulumi:", "gpupools:")):
         return
     kind, name = layer(edit), edit.step.resource.name

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from gpupools.base.properties import at, items_at, known, number, whole
 from gpupools.base.wording import count, listing
+from gpupools.facts.exposure import selected
 from gpupools.facts.pod import Pod
 from gpupools.review.causes import causes, edited_paths
 from gpupools.review.harm.harm import Harm, because, hitting, note
@@ -15,13 +16,7 @@ _UNTIL = "until the new pod is ready, which may take a node, the image and the m
 
 
 def _selected(state: State, labels: object) -> list[Pod]:
-    if not isinstance(labels, dict) or not labels:
-        return []
-    return [
-        pod
-        for pod in state.side.pods_in(state.cluster, state.address[0])
-        if all(at(pod.template, "metadata", "labels", key) == value for key, value in labels.items())
-    ]
+    return selected(state.side.pods_in(state.cluster, state.address[0]), labels)
 
 
 def served_by(service: State) -> list[Pod]:
@@ -50,7 +45,7 @@ def _away_at_once(edit: Edit, replicas: int) -> int | None:
 
 
 def _rolls(edit: Edit) -> bool:
-    """Whether its pods change. Other kinds than these two keep their templates in other places."""
+    """Whether the edit changes its pod template. Where that has no fixed path, any edit of `spec` counts."""
     template = "spec.template" if edit.kind in ("Deployment", "StatefulSet") else "spec"
     return any(path == "spec" or path.startswith(template) for path in edited_paths(edit.step))
 

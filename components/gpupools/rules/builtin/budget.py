@@ -105,8 +105,10 @@ def too_many_gpus(facts: Facts) -> Reports:
 
 def _sum_for_term(pool: Pool, facts: Facts) -> str:
     hourly = pool_cost(pool, facts.catalog).worst
-    if hourly is None or pool.prepaid_months is None:
-        return "The sum is unknown" + (": give hourlyPrice under gpupools:instanceTypes" * (hourly is None))
+    if hourly is None:
+        return "The sum is unknown: give hourlyPrice under gpupools:instanceTypes"
+    if pool.prepaid_months is None:
+        return "The sum is unknown"
     amount = money(hourly * HOURS_A_MONTH * pool.prepaid_months)
     return f"At the hourly price, before any discount, that is {amount} {CURRENCY}"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from gpupools.base.properties import at, known
 from gpupools.base.wording import listing
-from gpupools.facts.exposure import EVERYONE, allowed_ranges, is_anyone, ports_of, reach_of
+from gpupools.facts.exposure import EVERYONE, allowed_ranges, is_anyone, ports_of, reach_of, selected
 from gpupools.facts.kubernetes import KubernetesObject
 from gpupools.facts.pod import Pod
 from gpupools.facts.stack import Facts
@@ -27,18 +27,10 @@ def _public_services(facts: Facts) -> Iterator[tuple[KubernetesObject, list[Pod]
     for pod in facts.pods:
         pods[pod.cluster, pod.namespace].append(pod)
     for service in facts.objects:
-        if service.kind in ("Service", "ServicePatch") and reach_of(service.manifest) not in (
-            "private",
-            "limited",
-        ):
+        is_service = service.kind in ("Service", "ServicePatch")
+        if is_service and reach_of(service.manifest) not in ("private", "limited"):
             selector = at(service.manifest, "spec", "selector")
-            wanted = selector.items() if isinstance(selector, dict) else ()
-            served = (
-                pod
-                for pod in (pods[service.cluster, service.namespace] if wanted else ())
-                if all(at(pod.template, "metadata", "labels", key) == value for key, value in wanted)
-            )
-            yield service, list(served)
+            yield service, selected(pods[service.cluster, service.namespace], selector)
 
 
 def _ports(service: KubernetesObject) -> str:

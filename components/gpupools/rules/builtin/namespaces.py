@@ -9,7 +9,7 @@ from gpupools.specs.namespace import BUILT_IN_NAMESPACES
 @rule(
     "undeclared-namespace",
     why="Nothing here makes the workload's namespace, so whether it exists is unchecked",
-    fix="Declare it under `gpupools:namespaces`, with `existing: true` if it exists",
+    fix="Declare it under `gpupools:namespaces`",
 )
 def undeclared_namespace(facts: Facts) -> Reports:
     declared = {*BUILT_IN_NAMESPACES, UNKNOWN, *(namespace.name for namespace in facts.namespaces)}
