@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from gpupools.base.names import snake
-from gpupools.base.properties import UNKNOWN
+from gpupools.core.base.names import snake
+from gpupools.core.base.properties import UNKNOWN
 
 # The library pauses the cycle collector while it loads the SDKs and declares, so this does too.
 _HEAD = """import gc

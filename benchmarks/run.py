@@ -15,11 +15,11 @@ from typing import Any, NamedTuple
 import yaml
 from raw_program import raw_program
 
-from gpupools.base.wording import count
-from gpupools.sandbox.arguments import Arguments
-from gpupools.sandbox.engine import Engine
+from gpupools.core.base.messages import count
+from gpupools.core.stackfile.files import Project
+from gpupools.sandbox.engine.arguments import Arguments
+from gpupools.sandbox.engine.runner import Engine
 from gpupools.sandbox.session import open_session
-from gpupools.stackfile.files import Project
 
 ROUNDS = 9
 PROGRAM = "from gpupools import GpuEnvironment\n\nGpuEnvironment.from_config()\n"

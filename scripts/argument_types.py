@@ -4,13 +4,13 @@ from datetime import date
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from gpupools.base.names import camel, snake
-from gpupools.specs.base import Also, Spec, nested_specs
-from gpupools.specs.deployment import DeploymentSpec
-from gpupools.specs.job import JobSpec
-from gpupools.specs.pod import EnvValue
-from gpupools.specs.shared import SharedClusterSpec
-from gpupools.stackfile.sections import SECTIONS
+from gpupools.core.base.names import camel, snake
+from gpupools.core.specs.base import Also, Spec, nested_specs
+from gpupools.core.specs.deployment import DeploymentSpec
+from gpupools.core.specs.job import JobSpec
+from gpupools.core.specs.pod import EnvValue
+from gpupools.core.specs.shared import SharedClusterSpec
+from gpupools.core.stackfile.sections import SECTIONS
 
 HEAD = '''"""The components' arguments. Generated from the specs by `make generate`."""
 
@@ -22,7 +22,7 @@ from typing import Any, Literal, TypedDict
 
 from pulumi import ComponentResource, Input
 
-from gpupools.specs.base import Spec
+from gpupools.core.specs.base import Spec
 '''
 COMPONENTS = {
     "PoolSpec": "GpuNodePool",

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from argument_types import argument_types
-from gpupools.stackfile.json_schema import schema_text
+from gpupools.core.stackfile.json_schema import schema_text
 from reference import reference, rule_table
 
 ROOT = Path(__file__).parent.parent
@@ -25,7 +25,7 @@ def generated() -> dict[Path, str]:
         rules: re.sub(
             r"^\| Rule \|.*\n(\|.*\n)*", lambda _: rule_table(), rules.read_text(), count=1, flags=re.M
         ),
-        ROOT / "components/gpupools/specs/arguments.py": formatted(argument_types()),
+        ROOT / "components/gpupools/core/specs/arguments.py": formatted(argument_types()),
     }
 
 

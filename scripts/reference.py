@@ -3,11 +3,11 @@
 import json
 from typing import Any
 
-from gpupools.base.names import snake
-from gpupools.rules.book import RULES
-from gpupools.specs.base import nested_specs
-from gpupools.stackfile.json_schema import model_schemas
-from gpupools.stackfile.sections import SECTIONS
+from gpupools.core.base.names import snake
+from gpupools.core.rules.registry import RULES
+from gpupools.core.specs.base import nested_specs
+from gpupools.core.stackfile.json_schema import model_schemas
+from gpupools.core.stackfile.sections import SECTIONS
 
 
 def titles() -> dict[str, str]:

@@ -5,8 +5,8 @@ import threading
 from contextlib import contextmanager
 
 from gpupools import GpuEnvironment
-from gpupools.sandbox.cloud import Cloud
-from gpupools.sandbox.cloud_provider import CloudProvider
+from gpupools.sandbox.cloud.account import Cloud
+from gpupools.sandbox.cloud.provider import CloudProvider
 from gpupools.sandbox.state import State
 from support import Cloud as OtherResources
 from support import update

@@ -5,8 +5,8 @@ import json
 
 import yaml
 
-from gpupools.facts.kubernetes import KubernetesObject
-from gpupools.rules.manifests.objects import faults_of
+from gpupools.core.kube.objects import KubernetesObject
+from gpupools.core.kube.validation.objects import faults_of
 from support import ROOT
 
 SOUND = yaml.safe_load((ROOT / "tests" / "manifests.yaml").read_text())["objects"]

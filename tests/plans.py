@@ -3,11 +3,11 @@
 import json
 
 from gpupools import GpuEnvironment
-from gpupools.base.properties import at
-from gpupools.clouds.registry import BY_POOL_TYPE
+from gpupools.core.base.properties import at
+from gpupools.core.clouds.registry import BY_POOL_TYPE
+from gpupools.features.jobs.manifests import REVISION
 from gpupools.review.plan import read_plan
 from gpupools.review.report import review
-from gpupools.workloads.job import REVISION
 from support import A10, Cloud, update
 
 POOL, JOB = "alicloud:cs/nodePool:NodePool", "kubernetes:batch/v1:Job"

@@ -1,7 +1,7 @@
 """Seeded whole stacks, about half of which cannot be packed."""
 
-from gpupools.facts.keys import HOSTNAME, ZONE
-from gpupools.rules.book import RULES
+from gpupools.core.kube.well_known import HOSTNAME, ZONE
+from gpupools.core.rules.registry import RULES
 from stacks import facts_of, peer_rule, said, spread
 from support import ZONES, config, deployment, job, pool
 

@@ -1,7 +1,7 @@
 """Stacks with raw Kubernetes objects beside their workloads, judged with no Pulumi."""
 
-from gpupools.declare.pods import read_pods
-from gpupools.facts.kubernetes import KubernetesObject
+from gpupools.core.kube.objects import KubernetesObject
+from gpupools.features.pods.reading import read_pods
 from support import environment
 
 TOLERANT = [{"operator": "Exists"}]

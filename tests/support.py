@@ -6,8 +6,8 @@ from pathlib import Path
 import pulumi
 
 from gpupools import GpuEnvironment
-from gpupools.declare.stack import read_environment
-from gpupools.stackfile.config import stack_config
+from gpupools.core.stackfile.config import stack_config
+from gpupools.stack.from_config import read_environment
 from gpupools.testing import run_program
 
 ROOT = Path(__file__).parent.parent

@@ -6,11 +6,11 @@ import pytest
 import yaml
 
 from gpupools import AckCluster, GpuEnvironment, GpuNodePool
-from gpupools.base.wire import SIGNATURE
 from gpupools.cli.main import main
-from gpupools.clouds.ack.edits import CLUSTER_TYPE
-from gpupools.clouds.ack.limits import POOL_TYPE
-from gpupools.resources.alicloud import adoption
+from gpupools.core.base.wire import SIGNATURE
+from gpupools.core.clouds.ack.edits import CLUSTER_TYPE
+from gpupools.core.clouds.ack.limits import POOL_TYPE
+from gpupools.runtime.alicloud import adoption
 from support import A10, CCE, PI2, Cloud, config, deployment, findings, one, pod_spec, pool, update, verdicts
 
 URN = "urn:pulumi:test::test::"

@@ -6,13 +6,13 @@ from contextlib import suppress
 
 import pytest
 
-from gpupools.base.properties import UNKNOWN
-from gpupools.base.redaction import masked, shown
-from gpupools.base.wording import nearest
 from gpupools.cli.main import main
-from gpupools.declare.notes import REFUSAL
+from gpupools.core.base.messages import nearest
+from gpupools.core.base.properties import UNKNOWN
+from gpupools.core.base.redaction import masked, shown
 from gpupools.review.markdown import render
 from gpupools.review.plan import PlanError
+from gpupools.stack.notes import REFUSAL
 from plans import IMAGE, POOL, places, plan_between, plan_of, raw_pool, report_of, step
 from support import CCE, PI2, config, findings, message, pool, reservation, waiver
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pytest
 
-from gpupools.base.properties import UNKNOWN
-from gpupools.facts.keys import GPU, HOSTNAME, ZONE
-from gpupools.facts.pod import Requirement
-from gpupools.rules.book import RULES
-from gpupools.rules.cost import stack_cost
-from gpupools.rules.fit import matches
+from gpupools.core.base.properties import UNKNOWN
+from gpupools.core.facts.pod import Requirement
+from gpupools.core.kube.well_known import GPU, HOSTNAME, ZONE
+from gpupools.core.rules.registry import RULES
+from gpupools.core.scheduling.fit import matches
+from gpupools.features.cost.estimate import stack_cost
 from stacks import facts_of, hpa, peer_rule, raw, raw_deployment, said, spread, template
 from support import CCE, PI2, ZONES, config, deployment, findings, job, message, pool, reservation, waiver
 

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from gpupools.catalog.machines import AUTO_MODE_EXCLUDED, Catalog, family_of
-from gpupools.catalog.models import is_model
 from gpupools.cli.main import main
+from gpupools.core.catalog.gpu_models import is_model
+from gpupools.core.catalog.machines import AUTO_MODE_EXCLUDED, Catalog, family_of
 from support import CCE, config, environment, message
 
 

@@ -10,8 +10,9 @@ from pulumi.runtime.proto import provider_pb2
 
 from account import account_in
 from gpupools import AckCluster, GpuJob, GpuNodePool
-from gpupools.catalog.providers import fields_under, schema_of
-from gpupools.sandbox import SandboxError, cloud_lookups
+from gpupools.core.catalog.provider_schemas import fields_under, schema_of
+from gpupools.sandbox import SandboxError
+from gpupools.sandbox.cloud import lookups as cloud_lookups
 from support import (
     CCE,
     PI2,

@@ -2,8 +2,8 @@
 
 import pytest
 
-from gpupools.base.properties import UNKNOWN
-from gpupools.clouds.registry import ACK, CCE
+from gpupools.core.base.properties import UNKNOWN
+from gpupools.core.clouds.registry import ACK, CCE
 from support import CCE as CCE_CLUSTER
 from support import PI2, config, environment, pool
 

@@ -3,7 +3,7 @@
 import pytest
 
 from gpupools import GpuJob, SharedCluster
-from gpupools.declare.export import export_of
+from gpupools.stack.export import export_of
 from plans import plan_between, report_of
 from support import ZONES, config, deploy, environment, findings, job, pool, update, verdicts
 from test_plain_secrets import SETTINGS

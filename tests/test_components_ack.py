@@ -7,12 +7,12 @@ import pulumi_alicloud as alicloud
 import pytest
 
 from gpupools import AckCluster, AcsCluster, GpuEnvironment, GpuJob, GpuNodePool, PoolSpec, SharedCluster
-from gpupools.base.properties import UNKNOWN
-from gpupools.base.wire import SIGNATURE
-from gpupools.catalog.providers import schema_of
-from gpupools.clouds.ack import pool_properties
-from gpupools.resources.alicloud import managed
-from gpupools.sandbox import field_rules
+from gpupools.core.base.properties import UNKNOWN
+from gpupools.core.base.wire import SIGNATURE
+from gpupools.core.catalog.provider_schemas import schema_of
+from gpupools.core.clouds.ack import pool_properties
+from gpupools.runtime.alicloud import managed
+from gpupools.sandbox.cloud import field_rules
 from gpupools.testing import run_program
 from support import (
     A10,

@@ -3,8 +3,8 @@ import subprocess
 import sys
 
 from gpupools import GpuEnvironment
-from gpupools.catalog.providers import fields_under, schema_of
-from gpupools.clouds.cce.pool_properties import REPLACING_FIELDS
+from gpupools.core.catalog.provider_schemas import fields_under, schema_of
+from gpupools.core.clouds.cce.pool_properties import REPLACING_FIELDS
 from support import CCE, PI2, config, deploy, findings, job, one, pool, update, verdicts
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpupools.catalog.models import is_model
+from gpupools.core.catalog.gpu_models import is_model
 from support import CCE, PI2, V100, config, deployment, findings, job, pool
 
 

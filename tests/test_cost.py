@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from gpupools.base.properties import UNKNOWN
 from gpupools.cli.main import main
-from gpupools.rules.cost import cost_json, pool_costs, stack_cost
+from gpupools.core.base.properties import UNKNOWN
+from gpupools.features.cost.estimate import cost_json, pool_costs, stack_cost
 from stacks import facts_of, hpa, raw, raw_deployment, template
 from support import CCE, PI2, ZONES, config, deployment, job, pool
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from gpupools import GpuDeployment, SharedCluster
-from gpupools.base.redaction import shown
-from gpupools.declare.export import export_of
+from gpupools.core.base.redaction import shown
+from gpupools.stack.export import export_of
 from support import CCE, PI2, config, deployment, environment, findings, job, one, pool, update
 
 KEYS = {

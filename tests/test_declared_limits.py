@@ -2,9 +2,9 @@
 
 import pytest
 
-from gpupools.base.properties import UNKNOWN
-from gpupools.facts.keys import GPU, ZONE
-from gpupools.rules.book import RULES
+from gpupools.core.base.properties import UNKNOWN
+from gpupools.core.kube.well_known import GPU, ZONE
+from gpupools.core.rules.registry import RULES
 from stacks import facts_of, hpa, raw, said
 from support import EIGHT_GPUS, ZONES, config, deployment, findings, job, pool, verdicts
 

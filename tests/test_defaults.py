@@ -10,8 +10,8 @@ import yaml
 
 from gpupools import GpuEnvironment
 from gpupools.cli.check import check_file
-from gpupools.stackfile.config import stack_config
-from gpupools.stackfile.json_schema import schema_text
+from gpupools.core.stackfile.config import stack_config
+from gpupools.core.stackfile.json_schema import schema_text
 from gpupools.testing import assert_clean
 from plans import IMAGE, POOL, plan_of, raw_pool, report_of, step
 from support import ROOT, config, one, pool

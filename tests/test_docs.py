@@ -12,7 +12,7 @@ from generate import generated
 from gpupools import GpuEnvironment
 from gpupools.cli.check import check_file
 from gpupools.cli.main import _parser, main
-from gpupools.stackfile.json_schema import schema_text
+from gpupools.core.stackfile.json_schema import schema_text
 from gpupools.testing import assert_clean, run_program
 from support import ROOT, config, pool
 from tutorial import TUTORIALS, code_blocks

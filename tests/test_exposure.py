@@ -3,7 +3,7 @@
 import pytest
 
 from gpupools import GpuEnvironment
-from gpupools.resources import own_state
+from gpupools.runtime import previous_state as own_state
 from plans import states_of
 from support import (
     CCE,

@@ -5,10 +5,10 @@ from collections import Counter
 from dataclasses import replace
 
 from engine.test_scheduler_agrees import random_pod, random_pool
-from gpupools.base.properties import UNKNOWN
-from gpupools.declare.pods import read_pod
-from gpupools.facts.stack import Facts
-from gpupools.rules.matching import PoolFit, placements
+from gpupools.core.base.properties import UNKNOWN
+from gpupools.core.facts.stack import Facts
+from gpupools.core.scheduling.matching import PoolFit, placements
+from gpupools.features.pods.reading import read_pod
 
 
 def test_seeded_pools_and_pods_with_parts_unknown():

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from gpupools.base.properties import UNKNOWN
+from gpupools.core.base.properties import UNKNOWN
 from manifests import MISFITS, SOUND, damage, faults, slots, sound
 from support import config, deployment, findings, job, manifest
 from test_workload_kinds import KINDS, judged, resource
@@ -146,7 +146,7 @@ def test_no_raw_resource_gives_a_traceback():
 
 
 def test_a_stack_without_overrides_is_checked_without_the_schema(monkeypatch):
-    monkeypatch.delattr("gpupools.rules.manifests.objects.Reading")
+    monkeypatch.delattr("gpupools.core.kube.validation.objects.Reading")
     assert findings(config(workloads={"a": job(nodes=2), "b": deployment(port=80)})) == []
 
 

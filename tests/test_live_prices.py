@@ -3,9 +3,9 @@
 import pytest
 
 from gpupools import AckCluster, GpuEnvironment, GpuNodePool
-from gpupools.observe.graph import Graph
-from gpupools.rules.cost import stack_cost
-from gpupools.stackfile.config import StackConfig
+from gpupools.core.stackfile.config import StackConfig
+from gpupools.features.cost.estimate import stack_cost
+from gpupools.stack.from_resources.graph import Graph
 from support import A10, ZONES, Cloud, config, pool, update
 
 L20 = ["ecs.gn8is.2xlarge"]

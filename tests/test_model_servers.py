@@ -10,12 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpupools import AckCluster, GpuDeployment, GpuEnvironment, GpuNodePool
-from gpupools.base.properties import UNKNOWN
 from gpupools.cli.main import main
-from gpupools.facts.pod import Needs, Pod
-from gpupools.rules.builtin import model_servers
-from gpupools.rules.rule import rules_in
-from gpupools.rules.serving.servers import servers_of
+from gpupools.core.base.properties import UNKNOWN
+from gpupools.core.facts.pod import Needs, Pod
+from gpupools.core.rules.rule import rules_in
+from gpupools.features.models import rules as model_servers
+from gpupools.features.models.servers import servers_of
 from support import ROOT, ZONES, config, deployment, findings, pool, update
 
 RULES = {rule.name for rule in rules_in(model_servers)}

@@ -5,11 +5,11 @@ from dataclasses import replace
 import pytest
 
 from gpupools import GpuEnvironment
-from gpupools.base.properties import UNKNOWN
-from gpupools.declare.export import export_of
-from gpupools.facts.needs import NEAR_OTHERS
-from gpupools.observe.graph import Graph
-from gpupools.stackfile.config import stack_config
+from gpupools.core.base.properties import UNKNOWN
+from gpupools.core.facts.needs import NEAR_OTHERS
+from gpupools.core.stackfile.config import stack_config
+from gpupools.stack.export import export_of
+from gpupools.stack.from_resources.graph import Graph
 from gpupools.testing import run_program
 from support import config, deployment, environment, job
 from test_workload_kinds import (

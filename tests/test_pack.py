@@ -5,8 +5,8 @@ from pulumi.runtime import proto
 from pulumi_policy import EnforcementLevel
 from pulumi_policy.policy import _PolicyAnalyzerServicer
 
-from gpupools.base.properties import UNKNOWN
-from gpupools.catalog.machines import Catalog
+from gpupools.core.base.properties import UNKNOWN
+from gpupools.core.catalog.machines import Catalog
 from gpupools.pack import policies
 from support import A10, waiver
 
@@ -178,7 +178,7 @@ def test_a_raw_cce_pool():
 
 def test_waivers_in_the_stacks_config_cover_raw_resources(monkeypatch):
     config = {"gpupools:policy": {"waivers": [waiver("excluded-family", "a")]}}
-    monkeypatch.setattr("gpupools.resources.config.get_config_env", lambda: config)
+    monkeypatch.setattr("gpupools.runtime.config.get_config_env", lambda: config)
     reports = analyze(a=intelligent_pool_of("gn6v"), b=intelligent_pool_of("gn6v"))
     assert mandatory(reports) == [("resource", "error [excluded-family] b")]
     assert ("stack", "advisory", "waived [excluded-family] a") in reports

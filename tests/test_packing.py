@@ -2,9 +2,9 @@
 
 import pytest
 
-from gpupools.base.properties import UNKNOWN
-from gpupools.facts.keys import GPU, HOSTNAME, ZONE
-from gpupools.rules.book import RULES
+from gpupools.core.base.properties import UNKNOWN
+from gpupools.core.kube.well_known import GPU, HOSTNAME, ZONE
+from gpupools.core.rules.registry import RULES
 from stacks import REQUIRED, facts_of, hpa, peer_rule, raw, raw_deployment, said, spread, template
 from support import ZONES, config, deployment, job, pool
 

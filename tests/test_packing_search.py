@@ -3,13 +3,13 @@
 import random
 from collections import Counter
 
-from gpupools.facts.keys import GPU
-from gpupools.rules.book import RULES
-from gpupools.rules.fit import judge
-from gpupools.rules.packing.demand import demands_of
-from gpupools.rules.packing.layout import Layout
-from gpupools.rules.packing.room import room_of
-from gpupools.rules.packing.search import Search
+from gpupools.core.kube.well_known import GPU
+from gpupools.core.rules.registry import RULES
+from gpupools.core.scheduling.fit import judge
+from gpupools.core.scheduling.packing.demand import demands_of
+from gpupools.core.scheduling.packing.free_capacity import room_of
+from gpupools.core.scheduling.packing.layout import Layout
+from gpupools.core.scheduling.packing.search import Search
 from random_stacks import flags, random_stack
 from stacks import facts_of, said
 from support import config, deployment, pool

@@ -10,10 +10,10 @@ import pytest
 from pulumi_kubernetes.core.v1 import Pod
 
 from gpupools import AckCluster, GpuEnvironment, GpuJob, GpuNodePool, SharedCluster
-from gpupools.base.properties import at
-from gpupools.declare.export import export_of
+from gpupools.core.base.properties import at
+from gpupools.features.jobs.manifests import REVISION
+from gpupools.stack.export import export_of
 from gpupools.testing import run_program
-from gpupools.workloads.job import REVISION
 from plans import JOB, plan_between, plan_of, raw_job, report_of, step
 from support import (
     ZONES,

@@ -7,14 +7,14 @@ import re
 import pytest
 
 from account import account_in
-from gpupools.catalog.machines import Catalog
-from gpupools.catalog.providers import schema_of
-from gpupools.clouds.registry import ACK, SYSTEMS
-from gpupools.clouds.system import PoolContext
-from gpupools.declare.export import export_of, import_environment
-from gpupools.declare.settings import Settings
-from gpupools.facts.stack import Facts
-from gpupools.specs.quantities import GIB
+from gpupools.core.catalog.machines import Catalog
+from gpupools.core.catalog.provider_schemas import schema_of
+from gpupools.core.clouds.platform import PoolContext
+from gpupools.core.clouds.registry import ACK, SYSTEMS
+from gpupools.core.facts.stack import Facts
+from gpupools.core.kube.quantities import GIB
+from gpupools.stack.export import export_of, import_environment
+from gpupools.stack.settings import Settings
 from support import (
     A10,
     CCE,

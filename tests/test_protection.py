@@ -6,9 +6,9 @@ import pytest
 import yaml
 
 from gpupools import AckCluster, GpuEnvironment, GpuJob, GpuNodePool
-from gpupools.base.merging import merge
 from gpupools.cli.main import main
-from gpupools.resources import own_state
+from gpupools.core.base.merging import merge
+from gpupools.runtime import previous_state as own_state
 from plans import Account, states_of
 from support import CCE, PI2, ZONES, config, deployment, findings, job, one, pool, reservation, update
 

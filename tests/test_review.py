@@ -9,9 +9,9 @@ import sys
 import pytest
 from markdown_it import MarkdownIt
 
-from gpupools.base.properties import UNKNOWN
-from gpupools.base.wire import SIGNATURE
 from gpupools.cli.main import main
+from gpupools.core.base.properties import UNKNOWN
+from gpupools.core.base.wire import SIGNATURE
 from gpupools.review import plan as plans
 from gpupools.review.markdown import MOST_BYTES, render
 from gpupools.review.report import review as judge

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from gpupools.base.merging import merge
+from gpupools.core.base.merging import merge
 from gpupools.review.markdown import render
 from plans import (
     DEPLOYMENT,

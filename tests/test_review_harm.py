@@ -5,7 +5,7 @@ from functools import cache
 import pytest
 
 from gpupools import AckCluster, GpuDeployment, GpuNodePool
-from gpupools.base.merging import merge
+from gpupools.core.base.merging import merge
 from gpupools.review.markdown import render
 from plans import (
     DEPLOYMENT,

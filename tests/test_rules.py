@@ -3,8 +3,8 @@
 import pytest
 
 from gpupools import GpuEnvironment
-from gpupools.catalog.machines import AUTO_MODE_EXCLUDED
-from gpupools.rules.book import RULES
+from gpupools.core.catalog.machines import AUTO_MODE_EXCLUDED
+from gpupools.core.rules.registry import RULES
 from gpupools.testing import run_program
 from support import (
     A10,

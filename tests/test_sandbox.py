@@ -7,16 +7,17 @@ import sys
 import pytest
 from pulumi.runtime.proto import provider_pb2
 
-from gpupools.sandbox import SandboxError, tools, topology
-from gpupools.sandbox.arguments import Arguments
-from gpupools.sandbox.cloud import Cloud
+from gpupools.core.stackfile.files import Project
+from gpupools.sandbox import SandboxError, tools
+from gpupools.sandbox.cloud.account import Cloud
 from gpupools.sandbox.credentials import harmless_variables, without_cloud_keys
-from gpupools.sandbox.fleet import fleet_of
+from gpupools.sandbox.engine.arguments import Arguments
+from gpupools.sandbox.engine.project_copy import ProjectCopy
 from gpupools.sandbox.kubernetes.choice import choose
 from gpupools.sandbox.kubernetes.guard import admitted_cluster, point_at
-from gpupools.sandbox.project_copy import ProjectCopy
+from gpupools.sandbox.simulation import topology
+from gpupools.sandbox.simulation.pools import fleet_of
 from gpupools.sandbox.state import State
-from gpupools.stackfile.files import Project
 
 OWN = "https://c1.sandbox.invalid"
 

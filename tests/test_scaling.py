@@ -3,7 +3,7 @@
 import pytest
 
 from gpupools import AckCluster, GpuDeployment, GpuNodePool, SharedCluster
-from gpupools.rules.cost import stack_cost
+from gpupools.features.cost.estimate import stack_cost
 from support import (
     CCE,
     EIGHT_GPUS,

@@ -3,10 +3,10 @@
 import pytest
 
 from gpupools import GpuEnvironment, GpuJob, SharedCluster
-from gpupools.catalog.language_models import LanguageModels
-from gpupools.declare.export import export_of, import_environment
-from gpupools.declare.settings import Settings
-from gpupools.rules.book import RULES
+from gpupools.core.catalog.language_models import LanguageModels
+from gpupools.core.rules.registry import RULES
+from gpupools.stack.export import export_of, import_environment
+from gpupools.stack.settings import Settings
 from gpupools.testing import run_program
 from stacks import facts_of, hpa, raw, raw_deployment, said, template
 from support import (

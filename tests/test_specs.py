@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gpupools
-from gpupools.specs.cluster import ClusterSpec
-from gpupools.specs.pool import PoolSpec
-from gpupools.specs.quantities import amount_of, canonical
-from gpupools.specs.workload import WorkloadSpec
+from gpupools.core.kube.quantities import amount_of, canonical
+from gpupools.core.specs.cluster import ClusterSpec
+from gpupools.core.specs.pool import PoolSpec
+from gpupools.core.specs.workload import WorkloadSpec
 from support import A10, CCE, PI2, ZONES, config, deployment, findings, job, pool, reservation
 
 NINE_ZONES = [f"cn-hangzhou-{letter}" for letter in "abcdefghi"]

@@ -3,7 +3,7 @@
 import pytest
 
 from gpupools import GpuEnvironment
-from gpupools.specs.policy import PolicySpec
+from gpupools.core.specs.policy import PolicySpec
 from gpupools.testing import run_program
 from plans import POOL, plan_of, raw_pool, report_of, step
 from support import A10, CCE, PI2, config, findings, message, pool, reservation, verdicts, waiver

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from gpupools.cli.main import main
-from gpupools.stackfile.yaml_reader import MAX_BYTES
+from gpupools.core.stackfile.yaml_reader import MAX_BYTES
 
 CLEAN = """\
 config:

@@ -2,13 +2,13 @@
 
 import pytest
 
-from gpupools.base.properties import UNKNOWN
-from gpupools.catalog.machines import CLOUDS
-from gpupools.catalog.providers import fields_under, schemas
+from gpupools.core.base.properties import UNKNOWN
+from gpupools.core.catalog.machines import CLOUDS
+from gpupools.core.catalog.provider_schemas import fields_under, schemas
 from gpupools.sandbox import SandboxError
-from gpupools.sandbox.cloud import Cloud
-from gpupools.sandbox.cloud_data import KINDS
-from gpupools.sandbox.cloud_provider import CloudProvider
+from gpupools.sandbox.cloud.account import Cloud
+from gpupools.sandbox.cloud.provider import CloudProvider
+from gpupools.sandbox.cloud.resource_types import KINDS
 from gpupools.sandbox.state import State
 from support import A10
 

@@ -6,7 +6,7 @@ import pulumi
 import pytest
 
 from gpupools import AckCluster, GpuJob, GpuNamespace, GpuNodePool, GpuStorage, SharedCluster
-from gpupools.declare.export import export_of
+from gpupools.stack.export import export_of
 from support import (
     CCE,
     PI2,

@@ -1,6 +1,6 @@
 import pytest
 
-from gpupools.rules.cost import stack_cost
+from gpupools.features.cost.estimate import stack_cost
 from support import A10, CCE, PI2, config, environment, findings, message, pool, reservation, verdicts, waiver
 
 TWO_FAULTS = {"a": pool([*A10, "ecs.g7.large"]), "b": pool([*A10, "ecs.g7.large"])}

@@ -5,11 +5,11 @@ import pulumi_kubernetes as k8s
 import pytest
 
 from gpupools import GpuEnvironment
-from gpupools.base.properties import UNKNOWN
-from gpupools.base.resource import Resource
-from gpupools.declare.templates.table import READERS
-from gpupools.observe.graph import Graph
-from gpupools.stackfile.config import stack_config
+from gpupools.core.base.properties import UNKNOWN
+from gpupools.core.base.resource import Resource
+from gpupools.core.kube.pod_templates.kinds import READERS
+from gpupools.core.stackfile.config import stack_config
+from gpupools.stack.from_resources.graph import Graph
 from gpupools.testing import run_program
 from support import A10, ROOT, config, deployment, findings, verdicts
 

@@ -3,25 +3,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from gpupools.base.collector import collector_paused
+from gpupools.core.base.collector import collector_paused
 
 if TYPE_CHECKING:
-    from gpupools.facts.stack import Facts
-    from gpupools.resources.alicloud.ack import AckCluster
-    from gpupools.resources.alicloud.acs import AcsCluster
-    from gpupools.resources.cluster import GpuCluster
-    from gpupools.resources.deployment import GpuDeployment
-    from gpupools.resources.enforce import FindingsError
-    from gpupools.resources.environment import GpuEnvironment
-    from gpupools.resources.huaweicloud.cce import CceCluster
-    from gpupools.resources.job import GpuJob
-    from gpupools.resources.namespace import GpuNamespace
-    from gpupools.resources.pool import GpuNodePool
-    from gpupools.resources.shared import SharedCluster
-    from gpupools.resources.storage import GpuStorage
-    from gpupools.rules.findings import Finding
-    from gpupools.rules.rule import Found, Unchecked, rule
-    from gpupools.specs.arguments import (
+    from gpupools.ack_cluster import AckCluster
+    from gpupools.acs_cluster import AcsCluster
+    from gpupools.cce_cluster import CceCluster
+    from gpupools.core.facts.stack import Facts
+    from gpupools.core.rules.findings import Finding
+    from gpupools.core.rules.rule import Found, Unchecked, rule
+    from gpupools.core.specs.arguments import (
         AckClusterArgs,
         AcsClusterArgs,
         CceClusterArgs,
@@ -33,52 +24,61 @@ if TYPE_CHECKING:
         GpuStorageArgs,
         SharedClusterArgs,
     )
-    from gpupools.specs.cluster import ClusterSpec
-    from gpupools.specs.deployment import DeploymentSpec
-    from gpupools.specs.job import JobSpec
-    from gpupools.specs.namespace import NamespaceSpec
-    from gpupools.specs.policy import PolicySpec
-    from gpupools.specs.pool import PoolSpec
-    from gpupools.specs.storage import StorageSpec
-    from gpupools.specs.workload import WorkloadSpec
+    from gpupools.core.specs.cluster import ClusterSpec
+    from gpupools.core.specs.deployment import DeploymentSpec
+    from gpupools.core.specs.job import JobSpec
+    from gpupools.core.specs.namespace import NamespaceSpec
+    from gpupools.core.specs.policy import PolicySpec
+    from gpupools.core.specs.pool import PoolSpec
+    from gpupools.core.specs.storage import StorageSpec
+    from gpupools.core.specs.workload import WorkloadSpec
+    from gpupools.deployment import GpuDeployment
+    from gpupools.environment import GpuEnvironment
+    from gpupools.job import GpuJob
+    from gpupools.namespace import GpuNamespace
+    from gpupools.node_pool import GpuNodePool
+    from gpupools.runtime.cluster import GpuCluster
+    from gpupools.runtime.enforce import FindingsError
+    from gpupools.shared_cluster import SharedCluster
+    from gpupools.storage import GpuStorage
 
 # Loaded on first use, so that the command line imports no Pulumi SDK.
 _MODULES = {
-    "AckCluster": "resources.alicloud.ack",
-    "AckClusterArgs": "specs.arguments",
-    "AcsCluster": "resources.alicloud.acs",
-    "AcsClusterArgs": "specs.arguments",
-    "CceCluster": "resources.huaweicloud.cce",
-    "CceClusterArgs": "specs.arguments",
-    "ClusterSpec": "specs.cluster",
-    "DeploymentSpec": "specs.deployment",
-    "Facts": "facts.stack",
-    "Finding": "rules.findings",
-    "FindingsError": "resources.enforce",
-    "Found": "rules.rule",
-    "GpuCluster": "resources.cluster",
-    "GpuDeployment": "resources.deployment",
-    "GpuDeploymentArgs": "specs.arguments",
-    "GpuEnvironment": "resources.environment",
-    "GpuEnvironmentArgs": "specs.arguments",
-    "GpuJob": "resources.job",
-    "GpuJobArgs": "specs.arguments",
-    "GpuNamespace": "resources.namespace",
-    "GpuNamespaceArgs": "specs.arguments",
-    "GpuNodePool": "resources.pool",
-    "GpuNodePoolArgs": "specs.arguments",
-    "GpuStorage": "resources.storage",
-    "GpuStorageArgs": "specs.arguments",
-    "JobSpec": "specs.job",
-    "NamespaceSpec": "specs.namespace",
-    "PolicySpec": "specs.policy",
-    "PoolSpec": "specs.pool",
-    "SharedCluster": "resources.shared",
-    "SharedClusterArgs": "specs.arguments",
-    "StorageSpec": "specs.storage",
-    "Unchecked": "rules.rule",
-    "WorkloadSpec": "specs.workload",
-    "rule": "rules.rule",
+    "AckCluster": "ack_cluster",
+    "AckClusterArgs": "core.specs.arguments",
+    "AcsCluster": "acs_cluster",
+    "AcsClusterArgs": "core.specs.arguments",
+    "CceCluster": "cce_cluster",
+    "CceClusterArgs": "core.specs.arguments",
+    "ClusterSpec": "core.specs.cluster",
+    "DeploymentSpec": "core.specs.deployment",
+    "Facts": "core.facts.stack",
+    "Finding": "core.rules.findings",
+    "FindingsError": "runtime.enforce",
+    "Found": "core.rules.rule",
+    "GpuCluster": "runtime.cluster",
+    "GpuDeployment": "deployment",
+    "GpuDeploymentArgs": "core.specs.arguments",
+    "GpuEnvironment": "environment",
+    "GpuEnvironmentArgs": "core.specs.arguments",
+    "GpuJob": "job",
+    "GpuJobArgs": "core.specs.arguments",
+    "GpuNamespace": "namespace",
+    "GpuNamespaceArgs": "core.specs.arguments",
+    "GpuNodePool": "node_pool",
+    "GpuNodePoolArgs": "core.specs.arguments",
+    "GpuStorage": "storage",
+    "GpuStorageArgs": "core.specs.arguments",
+    "JobSpec": "core.specs.job",
+    "NamespaceSpec": "core.specs.namespace",
+    "PolicySpec": "core.specs.policy",
+    "PoolSpec": "core.specs.pool",
+    "SharedCluster": "shared_cluster",
+    "SharedClusterArgs": "core.specs.arguments",
+    "StorageSpec": "core.specs.storage",
+    "Unchecked": "core.rules.rule",
+    "WorkloadSpec": "core.specs.workload",
+    "rule": "core.rules.rule",
 }
 
 __all__ = [

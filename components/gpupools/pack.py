@@ -16,13 +16,13 @@ from pulumi_policy import (
 )
 from pulumi_policy.proxy import UnknownValueError
 
-from gpupools.base.properties import UNKNOWN
-from gpupools.base.resource import Resource
-from gpupools.observe.graph import Graph
-from gpupools.resources.config import engine_config
-from gpupools.resources.policy_host import on_stack_config
-from gpupools.rules.findings import Finding
-from gpupools.rules.rule import Rule
+from gpupools.core.base.properties import UNKNOWN
+from gpupools.core.base.resource import Resource
+from gpupools.core.rules.findings import Finding
+from gpupools.core.rules.rule import Rule
+from gpupools.runtime.config import engine_config
+from gpupools.runtime.policy_host import on_stack_config
+from gpupools.stack.from_resources.graph import Graph
 
 _LEVELS = {"error": EnforcementLevel.MANDATORY, "warning": EnforcementLevel.ADVISORY}
 

@@ -14,14 +14,14 @@ from google.protobuf.json_format import MessageToDict
 from pulumi.runtime.mocks import MockMonitor
 from pulumi.runtime.settings import ROOT
 
-from gpupools.base.resource import Resource
-from gpupools.base.wire import decoded
-from gpupools.declare.notes import REFUSAL
-from gpupools.observe.graph import Graph
-from gpupools.resources.enforce import FindingsError
-from gpupools.rules.findings import Finding
-from gpupools.stackfile.config import stack_config
-from gpupools.stackfile.files import project_root
+from gpupools.core.base.resource import Resource
+from gpupools.core.base.wire import decoded
+from gpupools.core.rules.findings import Finding
+from gpupools.core.stackfile.config import stack_config
+from gpupools.core.stackfile.files import project_root
+from gpupools.runtime.enforce import FindingsError
+from gpupools.stack.from_resources.graph import Graph
+from gpupools.stack.notes import REFUSAL
 
 __all__ = ["MockRun", "assert_clean", "run_program"]
 

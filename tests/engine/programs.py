@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
-from gpupools.sandbox.addons import kueue
 from gpupools.sandbox.go_programs import built
+from gpupools.sandbox.simulation.addons import kueue
 
 ARE_REAL = os.environ.get("GPUPOOLS_REAL") == "1"
 MODULES = Path(__file__).parents[1] / "programs"

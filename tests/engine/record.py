@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from engine.sandbox import Sandbox
-from gpupools.stackfile.files import Project
+from gpupools.core.stackfile.files import Project
 from support import ROOT
 
 RECORDED = Path(__file__).parent / "recorded"

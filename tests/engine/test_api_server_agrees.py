@@ -4,8 +4,8 @@ import os
 import random
 from collections import Counter
 
-from gpupools.sandbox.api import ApiError
-from gpupools.sandbox.control_plane import ControlPlane
+from gpupools.sandbox.control_plane.api import ApiError
+from gpupools.sandbox.control_plane.server import ControlPlane
 from gpupools.sandbox.processes import Processes
 from manifests import SOUND, damage, faults, slots, sound
 

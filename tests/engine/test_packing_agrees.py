@@ -9,14 +9,14 @@ import random
 import time
 from collections import Counter
 
-from gpupools.rules.book import RULES
-from gpupools.rules.packing.demand import demands_of
-from gpupools.rules.packing.room import room_of
-from gpupools.rules.packing.search import Search
-from gpupools.sandbox.control_plane import ControlPlane
-from gpupools.sandbox.fleet import SimulatedPool, node_object
+from gpupools.core.rules.registry import RULES
+from gpupools.core.scheduling.packing.demand import demands_of
+from gpupools.core.scheduling.packing.free_capacity import room_of
+from gpupools.core.scheduling.packing.search import Search
+from gpupools.sandbox.control_plane.server import ControlPlane
+from gpupools.sandbox.control_plane.snapshot import condition
 from gpupools.sandbox.processes import Processes
-from gpupools.sandbox.snapshot import condition
+from gpupools.sandbox.simulation.pools import SimulatedPool, node_object
 from random_stacks import flags, random_stack
 from stacks import said
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from gpupools.sandbox.api import Api, ApiError
-from gpupools.sandbox.control_plane import ControlPlane
+from gpupools.sandbox.control_plane.api import Api, ApiError
+from gpupools.sandbox.control_plane.server import ControlPlane
 from gpupools.sandbox.processes import Processes
 
 CREDENTIALS = {

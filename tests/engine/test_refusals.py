@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from engine.sandbox import GPUPOOLS
+from gpupools.core.stackfile.files import Project, StackFile
 from gpupools.sandbox.tools import tool
-from gpupools.stackfile.files import Project, StackFile
 from support import ROOT, pool, waiver
 
 V100 = "ecs.gn6v-c8g1.2xlarge"

@@ -5,17 +5,17 @@ import time
 from collections import Counter
 from dataclasses import replace
 
-from gpupools.catalog.machines import Catalog
-from gpupools.clouds.registry import ACK
-from gpupools.clouds.system import PoolContext
-from gpupools.declare.pods import read_pod
-from gpupools.facts.keys import GPU, INSTANCE_TYPE, SCRATCH, ZONE
-from gpupools.facts.stack import Facts
-from gpupools.rules.builtin.scheduling import unschedulable
-from gpupools.sandbox.control_plane import ControlPlane
-from gpupools.sandbox.fleet import SimulatedPool, node_object
+from gpupools.core.catalog.machines import Catalog
+from gpupools.core.clouds.platform import PoolContext
+from gpupools.core.clouds.registry import ACK
+from gpupools.core.facts.stack import Facts
+from gpupools.core.kube.well_known import GPU, INSTANCE_TYPE, SCRATCH, ZONE
+from gpupools.features.pods.reading import read_pod
+from gpupools.features.pods.rules.scheduling import unschedulable
+from gpupools.sandbox.control_plane.server import ControlPlane
+from gpupools.sandbox.control_plane.snapshot import condition
 from gpupools.sandbox.processes import Processes
-from gpupools.sandbox.snapshot import condition
+from gpupools.sandbox.simulation.pools import SimulatedPool, node_object
 from support import A10, T4, V100, ZONES
 
 CASES = 500

@@ -7,11 +7,11 @@ import yaml
 
 from engine.programs import MODULES
 from engine.sandbox import phases
-from gpupools.sandbox.addons.definitions import establish
-from gpupools.sandbox.api import ApiError
-from gpupools.sandbox.control_plane import ControlPlane
+from gpupools.sandbox.control_plane.api import ApiError
+from gpupools.sandbox.control_plane.server import ControlPlane
 from gpupools.sandbox.go_programs import go
 from gpupools.sandbox.processes import Processes
+from gpupools.sandbox.simulation.addons.definitions import establish
 from support import A10, config, deploy, deployment, job, pool
 from test_deployments import FailedDryRun
 

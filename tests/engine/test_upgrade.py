@@ -9,10 +9,10 @@ import tarfile
 import pytest
 
 from engine.record import FROM_CONFIG, PROGRAMS, RECORDED, STACKS, bring_up, checkpoint_of, project_with
-from gpupools.base.merging import changed_paths
-from gpupools.declare.notes import PROTECTION, TOKEN
+from gpupools.core.base.merging import changed_paths
 from gpupools.review.plan import read_plan
 from gpupools.review.report import review
+from gpupools.stack.notes import PROTECTION, TOKEN
 from support import ROOT
 
 RELEASES = {"0.1.0": "73e9489", "0.2.0": "495e66f"}

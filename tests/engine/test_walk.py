@@ -12,7 +12,7 @@ from collections import Counter
 import pytest
 
 from engine.walk_edits import CLUSTERS, EDITS, first_stack
-from gpupools.base.properties import at
+from gpupools.core.base.properties import at
 from support import findings
 
 STEPS, SEED = int(os.environ.get("GPUPOOLS_STEPS", 3)), int(os.environ.get("GPUPOOLS_SEED", 1))

@@ -9,15 +9,15 @@ from typing import Any
 
 import yaml
 
-from gpupools.base.properties import at, items_at
-from gpupools.base.wire import decoded
-from gpupools.base.wording import listing, printable
 from gpupools.cli.errors import UsageError
-from gpupools.clouds.ack.adoption.keys import kind_of
-from gpupools.clouds.ack.edits import CLUSTER_TYPE
-from gpupools.clouds.registry import BY_CLUSTER_TYPE
-from gpupools.declare.adoption_file import AdoptionFile, Entry
-from gpupools.declare.notes import TOKEN
+from gpupools.core.base.messages import listing, printable
+from gpupools.core.base.properties import at, items_at
+from gpupools.core.base.wire import decoded
+from gpupools.core.clouds.ack.edits import CLUSTER_TYPE
+from gpupools.core.clouds.registry import BY_CLUSTER_TYPE
+from gpupools.stack.adoption.keys import kind_of
+from gpupools.stack.adoption.stack_file import AdoptionFile, Entry
+from gpupools.stack.notes import TOKEN
 
 _HOW = "Make it with: pulumi stack export > state.json"
 

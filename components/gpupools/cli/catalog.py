@@ -5,12 +5,12 @@ from argparse import Namespace
 
 from tabulate import tabulate
 
-from gpupools.base.properties import Properties
-from gpupools.base.wording import listing, suggest
-from gpupools.catalog.machines import CURRENCY, Catalog, Machine, priced_regions
-from gpupools.catalog.models import is_among
 from gpupools.cli.errors import UsageError
 from gpupools.cli.fits import Wanted
+from gpupools.core.base.messages import listing, suggest
+from gpupools.core.base.properties import Properties
+from gpupools.core.catalog.gpu_models import is_among
+from gpupools.core.catalog.machines import CURRENCY, Catalog, Machine, priced_regions
 
 _COLUMNS = {
     "instanceType": "TYPE",

@@ -8,21 +8,21 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from gpupools.base.wording import printable
 from gpupools.cli.check_unseen import beside_encrypted_keys, beside_environment
 from gpupools.cli.errors import UsageError
-from gpupools.declare.locating import file_finding, located
-from gpupools.declare.settings import Settings
-from gpupools.declare.stack import read_environment
-from gpupools.rules.builtin.harm import HIDDEN_CONFIG
-from gpupools.rules.builtin.reported import UNAVAILABLE_TYPE
-from gpupools.rules.cost import Cost, cost_json, money, monthly, stack_cost, total_cost
-from gpupools.rules.findings import Finding, fails, ordered, tally
-from gpupools.rules.rule import Found, Unchecked
-from gpupools.stackfile.config import StackConfig
-from gpupools.stackfile.files import FileError, Project, StackFile
-from gpupools.stackfile.recognition import read_stack_file
-from gpupools.stackfile.sections import SECTIONS
+from gpupools.core.base.messages import printable
+from gpupools.core.rules.changes import HIDDEN_CONFIG
+from gpupools.core.rules.findings import Finding, fails, ordered, tally
+from gpupools.core.rules.reported import UNAVAILABLE_TYPE
+from gpupools.core.rules.rule import Found, Unchecked
+from gpupools.core.stackfile.config import StackConfig
+from gpupools.core.stackfile.files import FileError, Project, StackFile
+from gpupools.core.stackfile.recognition import read_stack_file
+from gpupools.core.stackfile.sections import SECTIONS
+from gpupools.features.cost.estimate import Cost, cost_json, money, monthly, stack_cost, total_cost
+from gpupools.stack.file_positions import file_finding, located
+from gpupools.stack.from_config import read_environment
+from gpupools.stack.settings import Settings
 
 _ANNOTATIONS = {"error": "error", "warning": "warning", "unchecked": "warning", "waived": "notice"}
 _NO_COST = Cost(None, None)

@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from gpupools.rules.findings import Finding
-from gpupools.stackfile.files import StackFile, is_secure
+from gpupools.core.rules.findings import Finding
+from gpupools.core.stackfile.files import StackFile, is_secure
 
 _REQUIRED = re.compile(r"is required.*")
 _NO_SECRET = re.compile(r"names nothing under gpupools:secrets.*")

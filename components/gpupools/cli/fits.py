@@ -5,15 +5,15 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gpupools.base.properties import Properties
-from gpupools.catalog.cards import card_of
-from gpupools.catalog.language_models import LanguageModel, LanguageModels
-from gpupools.catalog.machines import Machine
-from gpupools.catalog.precision import lacks
-from gpupools.catalog.sizing import SERVERS, Launch, budget, gpus_needed
 from gpupools.cli.errors import UsageError
-from gpupools.declare.settings import Settings
-from gpupools.stackfile.files import FileError, Project, StackFile
+from gpupools.core.base.properties import Properties
+from gpupools.core.catalog.language_models import LanguageModel, LanguageModels
+from gpupools.core.catalog.machines import Machine
+from gpupools.core.stackfile.files import FileError, Project, StackFile
+from gpupools.features.models.gpu_cards import card_of
+from gpupools.features.models.precision import lacks
+from gpupools.features.models.sizing import SERVERS, Launch, budget, gpus_needed
+from gpupools.stack.settings import Settings
 
 
 def _known_models() -> LanguageModels:

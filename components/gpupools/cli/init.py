@@ -9,11 +9,11 @@ from pathlib import Path
 
 import yaml
 
-from gpupools.base.names import slug
 from gpupools.cli.errors import UsageError
 from gpupools.cli.gitignore import add_missing
-from gpupools.stackfile.files import PROJECT_FILES, SUFFIXES, FileError, Project, stack_named_by
-from gpupools.stackfile.json_schema import schema_text
+from gpupools.core.base.names import slug
+from gpupools.core.stackfile.files import PROJECT_FILES, SUFFIXES, FileError, Project, stack_named_by
+from gpupools.core.stackfile.json_schema import schema_text
 
 _TEMPLATE = Path(__file__).parent / "template"
 _SCHEMA = "gpupools.schema.json"

@@ -7,11 +7,11 @@ from argparse import Namespace
 from pathlib import Path
 
 from gpupools.cli.errors import UsageError
+from gpupools.core.rules.findings import fails
+from gpupools.core.stackfile.files import project_root
 from gpupools.review.markdown import render
 from gpupools.review.plan import MAX_BYTES, PlanError, read_plan
 from gpupools.review.report import review
-from gpupools.rules.findings import fails
-from gpupools.stackfile.files import project_root
 
 
 def run(options: Namespace) -> int:

@@ -6,20 +6,20 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gpupools.base.wording import listing
 from gpupools.cli.errors import UsageError
 from gpupools.cli.sandbox_status import Status, render
-from gpupools.declare.locating import file_finding
+from gpupools.core.base.messages import listing
+from gpupools.core.stackfile.files import FileError, Project
 from gpupools.sandbox import NO_CLUSTER, SandboxError, remark
-from gpupools.sandbox.arguments import Arguments
-from gpupools.stackfile.files import FileError, Project
+from gpupools.sandbox.engine.arguments import Arguments
+from gpupools.stack.file_positions import file_finding
 
 if TYPE_CHECKING:
     from gpupools.sandbox.session import Session
 
 
 def _status(session: "Session", options: Namespace) -> int:
-    from gpupools.sandbox.status import SECTIONS, status_of
+    from gpupools.sandbox.simulation.status import SECTIONS, status_of
 
     status: Status = {key: [] for key in SECTIONS}
     for simulation in session.simulations(options.cluster):
@@ -33,7 +33,7 @@ def _status(session: "Session", options: Namespace) -> int:
 
 
 def _drill(session: "Session", options: Namespace) -> int:
-    from gpupools.sandbox import drills
+    from gpupools.sandbox.simulation import drills
 
     if options.drill == "restock":
         drills.restock(session.state)
@@ -72,7 +72,7 @@ def _act(options: Namespace) -> int:
         raise SandboxError("no Pulumi.yaml here or above. Run `gpupools init` first.")
     with open_session(options.state or (project.root if project else Path()) / ".gpupools") as session:
         if options.action == "pulumi" and project:
-            from gpupools.sandbox.engine import Engine
+            from gpupools.sandbox.engine.runner import Engine
 
             return Engine(session, project, options.kubernetes).run(arguments)
         if options.action == "kubectl":

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from tabulate import tabulate
 
-from gpupools.base.properties import Properties
-from gpupools.base.wording import listing
+from gpupools.core.base.messages import listing
+from gpupools.core.base.properties import Properties
 
 Status = dict[str, list[Properties]]
 

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from gpupools.stackfile.json_schema import schema_text
+from gpupools.core.stackfile.json_schema import schema_text
 
 
 def run(options: Namespace) -> int:

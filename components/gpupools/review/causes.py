@@ -3,13 +3,13 @@
 import re
 from typing import Any
 
-from gpupools.base.merging import changed_paths, differ
-from gpupools.base.properties import Properties, at, known
-from gpupools.base.redaction import masked
-from gpupools.clouds.registry import BY_POOL_TYPE
-from gpupools.declare.notes import note_of
+from gpupools.core.base.merging import changed_paths, differ
+from gpupools.core.base.properties import Properties, at, known
+from gpupools.core.base.redaction import masked
+from gpupools.core.clouds.registry import BY_POOL_TYPE
+from gpupools.features.jobs.manifests import REVISION, RUN_ID
 from gpupools.review.plan import Step
-from gpupools.workloads.job import REVISION, RUN_ID
+from gpupools.stack.notes import note_of
 
 _SHOWN = re.compile(
     r"(?:scalingConfig\.|spec\.|spec\.template\.spec\.containers\.\d+\.(?:resources\.limits\.)?)?"

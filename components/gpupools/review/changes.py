@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gpupools.base.properties import Properties
-from gpupools.declare.notes import TOKEN
+from gpupools.core.base.properties import Properties
+from gpupools.core.rules.findings import Finding, Severity
+from gpupools.review.before_after import Edit
 from gpupools.review.causes import causes, values
-from gpupools.review.harm import (
+from gpupools.review.risks import (
     addons,
     clients,
     collisions,
@@ -22,10 +23,9 @@ from gpupools.review.harm import (
     servers,
     storage,
 )
-from gpupools.review.harm.harm import Harm
-from gpupools.review.sides import Edit
+from gpupools.review.risks.risk import Harm
 from gpupools.review.unjudged import unjudged_parts
-from gpupools.rules.findings import Finding, Severity
+from gpupools.stack.notes import TOKEN
 
 _JUDGES = (
     collisions,

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from gpupools.facts.pool import Pool
-from gpupools.facts.stack import Facts
-from gpupools.review.sides import Sides
-from gpupools.rules.cost import pool_costs, total
+from gpupools.core.facts.pool import Pool
+from gpupools.core.facts.stack import Facts
+from gpupools.features.cost.estimate import pool_costs, total
+from gpupools.review.before_after import Sides
 
 
 class Figures(NamedTuple):

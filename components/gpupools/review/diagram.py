@@ -2,7 +2,7 @@
 
 import re
 
-from gpupools.base.wording import listing
+from gpupools.core.base.messages import listing
 from gpupools.review.report import Report
 
 # Past these a diagram is unreadable, and Mermaid refuses more than 500 edges.

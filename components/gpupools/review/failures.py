@@ -7,8 +7,8 @@ everyone who reads the pull request. So only an exception's type and a resource'
 import re
 from typing import Any
 
-from gpupools.base.names import name_in
-from gpupools.base.properties import at
+from gpupools.core.base.names import name_in
+from gpupools.core.base.properties import at
 
 _TRACEBACK = "Traceback (most recent call last):"
 _PROTECTED = ("because it is protected", "marked for protection")

@@ -3,14 +3,14 @@
 from collections.abc import Collection, Iterator
 from datetime import date
 
-from gpupools.base.wording import listing
-from gpupools.catalog.machines import CURRENCY, cloud_of
-from gpupools.review.sides import Sides
-from gpupools.rules.builtin.harm import WEAKENED_GUARD
-from gpupools.rules.cost import money
-from gpupools.rules.findings import Finding
-from gpupools.rules.rule import Found
-from gpupools.specs.policy import PolicySpec, Waiver
+from gpupools.core.base.messages import listing
+from gpupools.core.catalog.machines import CURRENCY, cloud_of
+from gpupools.core.rules.changes import WEAKENED_GUARD
+from gpupools.core.rules.findings import Finding
+from gpupools.core.rules.rule import Found
+from gpupools.core.specs.policy import PolicySpec, Waiver
+from gpupools.features.cost.estimate import money
+from gpupools.review.before_after import Sides
 
 
 def _waived_until(waiver: Waiver, policy: PolicySpec) -> date | None:

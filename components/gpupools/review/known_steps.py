@@ -6,13 +6,13 @@ judge in `harm/`, or make sure that the step can end no pod, lose no data and op
 
 from dataclasses import dataclass
 
-from gpupools.clouds.ack.edits import CLUSTER_TYPE
-from gpupools.clouds.ack.limits import POOL_TYPE
-from gpupools.clouds.registry import CCE, NETWORK_TYPES
-from gpupools.review.harm.clients import NAS_RULE
-from gpupools.review.harm.firewall import RULE_TYPES
-from gpupools.review.harm.rights import GRANT, RAM_POLICY
-from gpupools.review.sides import STORES, Edit
+from gpupools.core.clouds.ack.edits import CLUSTER_TYPE
+from gpupools.core.clouds.ack.limits import POOL_TYPE
+from gpupools.core.clouds.registry import CCE, NETWORK_TYPES
+from gpupools.review.before_after import STORES, Edit
+from gpupools.review.risks.clients import NAS_RULE
+from gpupools.review.risks.firewall import RULE_TYPES
+from gpupools.review.risks.rights import GRANT, RAM_POLICY
 
 
 @dataclass(frozen=True)

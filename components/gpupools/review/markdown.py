@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from gpupools.base.wording import count, listing, printable
+from gpupools.core.base.messages import count, listing, printable
+from gpupools.core.rules.findings import Finding, fails, tally
+from gpupools.features.cost.estimate import money, monthly, stack_cost
 from gpupools.review.changes import Change
 from gpupools.review.costs import Figures, cost_lines, summed
 from gpupools.review.diagram import diagram
 from gpupools.review.report import Report
-from gpupools.rules.cost import money, monthly, stack_cost
-from gpupools.rules.findings import Finding, fails, tally
 
 # GitHub takes 65,536 characters.
 MOST_BYTES = 60_000

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeGuard
 
-from gpupools.base.names import name_in
-from gpupools.base.properties import at, items_at
-from gpupools.base.redaction import shown
-from gpupools.base.resource import Resource
-from gpupools.base.wire import MAX_DEPTH, TooDeepError, decoded
-from gpupools.declare.notes import REFUSAL, TOKEN, note_of
+from gpupools.core.base.names import name_in
+from gpupools.core.base.properties import at, items_at
+from gpupools.core.base.redaction import shown
+from gpupools.core.base.resource import Resource
+from gpupools.core.base.wire import MAX_DEPTH, TooDeepError, decoded
+from gpupools.core.rules.findings import REFUSED, Finding
+from gpupools.core.stackfile.config import StackConfig, stack_config
 from gpupools.review.failures import cause_of, text_of
 from gpupools.review.shapes import is_sound, shaped
-from gpupools.rules.findings import REFUSED, Finding
-from gpupools.stackfile.config import StackConfig, stack_config
+from gpupools.stack.notes import REFUSAL, TOKEN, note_of
 
 MAX_BYTES = 200_000_000
 

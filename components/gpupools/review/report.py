@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from gpupools.base.properties import Properties
-from gpupools.facts.stack import Facts
+from gpupools.core.base.properties import Properties
+from gpupools.core.facts.stack import Facts
+from gpupools.core.rules.findings import Finding
+from gpupools.core.scheduling.matching import Placed, placements
+from gpupools.features.cost.estimate import Cost, cost_json, stack_cost
+from gpupools.review.before_after import Sides
 from gpupools.review.changes import Change
 from gpupools.review.guards import weakened_guards
-from gpupools.review.harm.harm import names
 from gpupools.review.plan import Plan
-from gpupools.review.sides import Sides
-from gpupools.rules.cost import Cost, cost_json, stack_cost
-from gpupools.rules.findings import Finding
-from gpupools.rules.matching import Placed, placements
+from gpupools.review.risks.risk import names
 
 
 @dataclass

@@ -6,10 +6,10 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from typing_extensions import Required, TypedDict
 
-from gpupools.base.properties import UNKNOWN, Properties
-from gpupools.catalog.providers import Schema, schemas
-from gpupools.clouds.registry import BY_CLUSTER_TYPE, BY_POOL_TYPE, SYSTEMS
-from gpupools.facts.cluster import Cluster
+from gpupools.core.base.properties import UNKNOWN, Properties
+from gpupools.core.catalog.provider_schemas import Schema, schemas
+from gpupools.core.clouds.registry import BY_CLUSTER_TYPE, BY_POOL_TYPE, SYSTEMS
+from gpupools.core.facts.cluster import Cluster
 
 
 class _Reservation(TypedDict, total=False):

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from gpupools.base.wording import listing
+from gpupools.core.base.messages import listing
+from gpupools.core.rules.changes import ACCESS_CHANGE
+from gpupools.features.deployments.rules.exposure import public_exposure
+from gpupools.review.before_after import Edit
 from gpupools.review.causes import edited_paths, field_name
-from gpupools.review.harm.harm import Harm, unjudged
 from gpupools.review.known_steps import known_about
-from gpupools.review.sides import Edit
-from gpupools.rules.builtin.exposure import public_exposure
-from gpupools.rules.builtin.harm import ACCESS_CHANGE
+from gpupools.review.risks.risk import Harm, unjudged
 
 _DELETED_WITH_THEIR_STORAGE = "alicloud:nas/mountTarget:MountTarget"
 

@@ -8,7 +8,7 @@ import os
 import re
 from typing import Any
 
-from gpupools.base.properties import Properties
+from gpupools.core.base.properties import Properties
 
 _ASKED_FOR = "GPUPOOLS_SANDBOX_ENV"
 # These would point the engine, a provider or kubectl at a real backend or cluster.

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from gpupools.base.names import digest
+from gpupools.core.base.names import digest
 from gpupools.sandbox import SandboxError, remark
 from gpupools.sandbox.tools import cached, tool
 

@@ -7,22 +7,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from gpupools.base.names import name_in
-from gpupools.base.properties import at
-from gpupools.base.wording import suggest
+from gpupools.core.base.messages import suggest
+from gpupools.core.base.names import name_in
+from gpupools.core.base.properties import at
 from gpupools.sandbox import NO_CLUSTER, SandboxError, remark
-from gpupools.sandbox.addons import Addons
-from gpupools.sandbox.cloud import Cloud
-from gpupools.sandbox.cloud_data import KINDS
-from gpupools.sandbox.control_plane import ControlPlane, remove_sockets
+from gpupools.sandbox.cloud.account import Cloud
+from gpupools.sandbox.cloud.resource_types import KINDS
+from gpupools.sandbox.control_plane.server import ControlPlane, remove_sockets
+from gpupools.sandbox.control_plane.snapshot import name_of
 from gpupools.sandbox.credentials import harmless_variables
-from gpupools.sandbox.obstacles import without_pods
 from gpupools.sandbox.processes import Processes
-from gpupools.sandbox.simulation import Simulation
-from gpupools.sandbox.snapshot import name_of
+from gpupools.sandbox.simulation.addons import Addons
+from gpupools.sandbox.simulation.loop import Simulation
+from gpupools.sandbox.simulation.pending_reasons import without_pods
+from gpupools.sandbox.simulation.waits import Waits
 from gpupools.sandbox.state import State
 from gpupools.sandbox.tools import tool
-from gpupools.sandbox.waits import Waits
 
 
 class Session:

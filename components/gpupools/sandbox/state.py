@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from gpupools.base.properties import Properties
+from gpupools.core.base.properties import Properties
 from gpupools.sandbox import SandboxError, remark
 
 FORMAT = 1

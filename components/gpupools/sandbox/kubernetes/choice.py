@@ -6,7 +6,7 @@ import shutil
 from importlib.metadata import version
 from pathlib import Path
 
-from gpupools.base.properties import Properties
+from gpupools.core.base.properties import Properties
 from gpupools.sandbox import SandboxError
 from gpupools.sandbox.state import State
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from pulumi.runtime.proto import provider_pb2
 
-from gpupools.base.properties import Properties, at
-from gpupools.specs.quantities import amount_of
+from gpupools.core.base.properties import Properties, at
+from gpupools.core.kube.quantities import amount_of
 
 AUTONAMED = "pulumi.com/autonamed"
 Path = tuple[str | int, ...]

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from gpupools.base.properties import Properties, at, items_at
+from gpupools.core.base.properties import Properties, at, items_at
 from gpupools.sandbox import SandboxError
 
 # Each of these picks a server, or a part of a kubeconfig.

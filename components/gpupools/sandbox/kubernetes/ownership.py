@@ -5,8 +5,8 @@ from copy import deepcopy
 from functools import reduce
 from typing import Any
 
-from gpupools.base.properties import Properties, at, items_at
-from gpupools.sandbox.api import Api
+from gpupools.core.base.properties import Properties, at, items_at
+from gpupools.sandbox.control_plane.api import Api
 from gpupools.sandbox.kubernetes.differences import path_in
 
 

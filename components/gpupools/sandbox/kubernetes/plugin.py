@@ -9,9 +9,9 @@ import grpc
 from gpupools.sandbox import SandboxError
 from gpupools.sandbox.kubernetes import releases
 from gpupools.sandbox.kubernetes.guard import admitted_cluster
-from gpupools.sandbox.provider import ANY_VERSION, data_in, type_in
+from gpupools.sandbox.plugins.protocol import ANY_VERSION, data_in, type_in
 from gpupools.sandbox.session import Session
-from gpupools.sandbox.waits import Wait
+from gpupools.sandbox.simulation.waits import Wait
 
 # These connect to nothing.
 _OFFLINE = ("Handshake", "CheckConfig", "DiffConfig", "GetSchema", "GetMapping", "GetMappings", "Cancel")

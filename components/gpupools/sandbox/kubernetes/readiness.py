@@ -3,9 +3,9 @@
 import json
 import re
 
-from gpupools.base.properties import Properties, at
+from gpupools.core.base.properties import Properties, at
+from gpupools.sandbox.control_plane.snapshot import annotation, condition, is_true
 from gpupools.sandbox.kubernetes.choice import needs_real
-from gpupools.sandbox.snapshot import annotation, condition, is_true
 
 
 def skips_await(manifest: Properties) -> bool:

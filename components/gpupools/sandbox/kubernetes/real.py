@@ -12,7 +12,7 @@ from pulumi.runtime.proto import provider_pb2_grpc
 
 from gpupools.sandbox import SandboxError
 from gpupools.sandbox.kubernetes.guard import point_at
-from gpupools.sandbox.plugins import GRPC_OPTIONS, Launch
+from gpupools.sandbox.plugins.server import GRPC_OPTIONS, Launch
 from gpupools.sandbox.session import Session
 
 # Client libraries take a server's address from these. The other HELM_* only say where charts are.

@@ -4,10 +4,10 @@ from typing import Any
 
 from google.protobuf.json_format import MessageToDict
 
-from gpupools.base.properties import Properties, compact
-from gpupools.base.wire import SIGNATURE
-from gpupools.sandbox.provider import as_secret, type_in
-from gpupools.sandbox.snapshot import annotation
+from gpupools.core.base.properties import Properties, compact
+from gpupools.core.base.wire import SIGNATURE
+from gpupools.sandbox.control_plane.snapshot import annotation
+from gpupools.sandbox.plugins.protocol import as_secret, type_in
 
 # What was last sent, where ignore_changes made that differ from the program's inputs.
 APPLIED = "__inputs"

@@ -7,9 +7,9 @@ from google.protobuf.empty_pb2 import Empty
 from google.protobuf.struct_pb2 import Struct
 from pulumi.runtime.proto import provider_pb2
 
-from gpupools.declare.notes import TOKEN
-from gpupools.sandbox.addons import CHARTS, Addons
-from gpupools.sandbox.provider import Difference, data_in, diff_response
+from gpupools.sandbox.plugins.protocol import Difference, data_in, diff_response
+from gpupools.sandbox.simulation.addons import CHARTS, Addons
+from gpupools.stack.notes import TOKEN
 
 _RELEASE = "kubernetes:helm.sh/v3:Release"
 # The field of each request that holds the release.

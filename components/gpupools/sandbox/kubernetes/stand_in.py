@@ -10,9 +10,10 @@ import grpc
 from google.protobuf.empty_pb2 import Empty
 from pulumi.runtime.proto import provider_pb2, resource_pb2, resource_pb2_grpc
 
-from gpupools.base.names import name_in
-from gpupools.base.properties import Properties, at, known
-from gpupools.sandbox.api import Api, ApiError
+from gpupools.core.base.names import name_in
+from gpupools.core.base.properties import Properties, at, known
+from gpupools.sandbox.control_plane.api import Api, ApiError
+from gpupools.sandbox.control_plane.snapshot import annotation, condition, is_true
 from gpupools.sandbox.kubernetes import ownership, readiness
 from gpupools.sandbox.kubernetes.choice import needs_real
 from gpupools.sandbox.kubernetes.differences import AUTONAMED, compare, pruned
@@ -27,10 +28,16 @@ from gpupools.sandbox.kubernetes.records import (
     stub_of,
     with_dashes,
 )
-from gpupools.sandbox.plugins import GRPC_OPTIONS
-from gpupools.sandbox.provider import Configurable, UnreadyError, data_in, refusing, struct_of, type_in
+from gpupools.sandbox.plugins.protocol import (
+    Configurable,
+    UnreadyError,
+    data_in,
+    refusing,
+    struct_of,
+    type_in,
+)
+from gpupools.sandbox.plugins.server import GRPC_OPTIONS
 from gpupools.sandbox.session import Session
-from gpupools.sandbox.snapshot import annotation, condition, is_true
 
 _DELETED_WITHOUT_WAITING = ("Namespace", "Pod", "DaemonSet", "Deployment", "StatefulSet", "Job")
 

@@ -1,0 +1,221 @@
+"""An ACK cluster, Pro or Auto Mode."""
+
+import json
+
+import pulumi
+import pulumi_alicloud as alicloud
+
+from gpupools.core.base.properties import Properties, compact
+from gpupools.core.clouds.ack.addons import ERDMA_ADDON, ERDMA_CONFIG, TERWAY_FILTER, initial_addons
+from gpupools.core.clouds.ack.pool_properties import (
+    DEFAULT_IMAGE,
+    DISK_CATEGORY,
+    FIELDS_AUTO_MODE_FILLS,
+    FIELDS_AUTO_MODE_IGNORES,
+    terway_config_name,
+)
+from gpupools.core.clouds.ack.reading import MONITORING_ADDON
+from gpupools.core.kube.quantities import seconds_in
+from gpupools.features.pools.declaration import DeclaredPool
+from gpupools.runtime.alicloud.adoption import adopted_cluster, adopted_pool, adoption_findings
+from gpupools.runtime.alicloud.managed import ManagedCluster
+from gpupools.runtime.cluster import PoolOfCluster
+from gpupools.runtime.component import keywords
+from gpupools.stack.adoption.lookup import CLUSTER
+
+_SYSTEM_TYPES = ("ecs.g7.xlarge", "ecs.g6.xlarge", "ecs.u1-c1m4.xlarge")
+# A refresh would show these as drift.
+_LEFT_TO_AUTO_MODE = [*FIELDS_AUTO_MODE_IGNORES, *FIELDS_AUTO_MODE_FILLS]
+_SCALERS: dict[str, Properties] = {
+    "instant": {"scalerType": "goatscaler"},
+    # ACK's own defaults, which the provider reads back.
+    "classic": {
+        "scalerType": "cluster-autoscaler",
+        "skipNodesWithSystemPods": True,
+        "scaleUpFromZero": True,
+        "maxGracefulTerminationSec": 14400,
+    },
+}
+
+
+class AckCluster(ManagedCluster):
+    """An ACK cluster with its network, or with `existingId` one that someone else owns."""
+
+    default_kind = "ack"
+    system_pool: alicloud.cs.NodePool | None = None
+    autoscaler: alicloud.cs.AutoscalingConfig | None = None
+    _terway: pulumi.Resource | None = None
+
+    def _create(self) -> pulumi.CustomResource:
+        if self.spec.adopt:
+            return self._adopt()
+        self._make_network(with_nodes=True)
+        network = self.network
+        own = {
+            "vswitchIds": list(network.nodes.values())[:5],
+            "podVswitchIds": list(network.pods.values()),
+            "addons": initial_addons(self.spec),
+            # Otherwise a new version upgrades busy GPU nodes too.
+            "upgradePolicy": {"controlPlaneOnly": True},
+            **self._auto_mode(),
+        }
+        # The cluster reads its pod vSwitches once. Later zones reach Terway through its add-on, below.
+        self.resource = self._make_cluster(own, ignore_changes=["podVswitchIds"])
+        self.cluster_id = self.resource.id
+        self.system_pool = self._last_change = self._system_pool()
+        pod_switches = {"PodVswitchId": {zone: [switch] for zone, switch in network.pods.items()}}
+        self._terway = self.addon("terway-eniip", pod_switches, retain=True)
+        if self.spec.kind == "ack":
+            self.autoscaler = self._in_turn(self._autoscaler)
+        if self.spec.gpu_monitoring:
+            self.addon(MONITORING_ADDON)
+        self._give_access()
+        return self.resource
+
+    def _adopt(self) -> pulumi.CustomResource:
+        """With only those parts that a key asks for."""
+        self.resource = adopted_cluster(self)
+        self.cluster_id, given = self.resource.id, self.spec.given()
+        if "systemPool" in given:
+            self.system_pool = self._last_change = self._system_pool()
+        if "autoscaler" in given and self.spec.kind == "ack":
+            self.autoscaler = self._in_turn(self._autoscaler)
+        if "gpuMonitoring" in given and self.spec.gpu_monitoring:
+            self.addon(MONITORING_ADDON)
+        self._give_access()
+        return self.resource
+
+    find_adopted = staticmethod(adoption_findings)
+
+    @property
+    def is_protected(self) -> bool:
+        """An adopted cluster keeps the protection that it had, unless its key says otherwise."""
+        adopted = self.environment.takeovers.get(CLUSTER)
+        if adopted is None or "deletionProtection" in self.spec.given():
+            return self.spec.deletion_protection
+        asked = self.spec.adopt and self.spec.adopt.protect
+        return bool(
+            adopted.live.get("deletionProtection") or (adopted.was_protected if asked is None else asked)
+        )
+
+    def _auto_mode(self) -> Properties:
+        if self.spec.kind != "ack-auto":
+            return {}
+        window = {
+            "duration": "3h",
+            "weeklyPeriod": "Sunday",
+            "maintenanceTime": "2025-01-05T02:00:00.000+08:00",
+        }
+        return {
+            "autoMode": {"enabled": True},
+            "maintenanceWindow": {"enable": True, **window},
+            # A pinned version would drift under automatic upgrades.
+            "operationPolicy": {
+                "clusterAutoUpgrade": {"enabled": not self.spec.version, "channel": "stable"}
+            },
+        }
+
+    def _system_pool(self) -> alicloud.cs.NodePool:
+        """GPU nodes are tainted and may all be gone, so add-ons need somewhere else to run."""
+        spec, is_auto = self.spec, self.spec.kind == "ack-auto"
+        scaled = {
+            "autoMode": {"enabled": True},
+            "scalingConfig": {"minSize": 0, "maxSize": spec.system_pool.nodes},
+            "dataDisks": [{"category": DISK_CATEGORY, "size": 120, "encrypted": "true"}],
+        }
+        fixed = {
+            "desiredSize": str(spec.system_pool.nodes),
+            "instanceChargeType": "PostPaid",
+            "imageType": DEFAULT_IMAGE,
+            "keyName": spec.key_pair,
+            "systemDiskCategory": DISK_CATEGORY,
+            "systemDiskSize": 60,
+            "systemDiskEncrypted": True,
+        }
+        properties = {
+            "nodePoolName": "system",
+            "clusterId": self.cluster_id,
+            "vswitchIds": list(self.network.nodes.values())[:8],
+            "instanceTypes": list(spec.system_pool.instance_types or _SYSTEM_TYPES),
+            "forceDelete": not spec.deletion_protection,
+            "tags": spec.tags,
+            **(scaled if is_auto else fixed),
+        }
+        return alicloud.cs.NodePool(
+            f"{self._resource_name}-system",
+            **keywords(compact(properties)),
+            opts=self.child(ignore_changes=_LEFT_TO_AUTO_MODE if is_auto else None),
+        )
+
+    def _autoscaler(self, options: pulumi.ResourceOptions) -> alicloud.cs.AutoscalingConfig:
+        scaler = self.spec.autoscaler
+        return alicloud.cs.AutoscalingConfig(
+            self._resource_name,
+            cluster_id=self.cluster_id,
+            # ACK's name for the idle time. Its unneededDuration is the pause after a scale-out.
+            cool_down_duration=f"{seconds_in(scaler.scale_down_after) // 60}m",
+            expander="least-waste",
+            scale_down_enabled=True,
+            **keywords(_SCALERS[scaler.kind]),
+            opts=options,
+        )
+
+    def system_ready(self) -> list[pulumi.Resource]:
+        addons = (self.made.get(f"addon/{name}") for name in ("terway-eniip", MONITORING_ADDON))
+        return list(filter(None, [self.system_pool, *addons]))
+
+    def prerequisites(self, declared: DeclaredPool) -> list[pulumi.Resource]:
+        if self.spec.attached or declared.spec.adopt:
+            return []
+        needed: list[pulumi.Resource] = list(filter(None, [self._terway, self.autoscaler]))
+        if declared.spec.gpu_sharing:
+            needed.append(self.addon("ack-ai-installer"))
+        if declared.spec.rdma:
+            needed.append(self.addon(ERDMA_ADDON, ERDMA_CONFIG))
+        if declared.facts.reserved:
+            needed.append(self.addon("ack-virtual-node", cleanup_cloud_resources=True))
+        return needed
+
+    def _terway_filter(self, pool: PoolOfCluster) -> pulumi.Resource:
+        """For this pool's nodes alone, so that Terway need not restart on any other."""
+        from pulumi_kubernetes.core.v1 import ConfigMap
+
+        return ConfigMap(
+            f"{pool._resource_name}-terway",
+            metadata={"name": terway_config_name(pool.name), "namespace": "kube-system"},
+            data={"eni_conf": json.dumps(TERWAY_FILTER)},
+            opts=pool.child(provider=self.provider),
+        )
+
+    def make_pool(
+        self, pool: PoolOfCluster, declared: DeclaredPool, properties: Properties
+    ) -> pulumi.CustomResource | None:
+        if declared.spec.adopt:
+            return adopted_pool(self, pool)
+        prerequisites = self.prerequisites(declared)
+        if declared.facts.reserved:
+            return None
+        if declared.spec.rdma:
+            prerequisites.append(self._terway_filter(pool))
+        if declared.facts.prepaid:
+            pulumi.log.info(f"pool {pool.name} has subscription nodes, which outlive a destroy.", pool)
+        switches = [self.network.nodes[zone] for zone in filter(None, declared.facts.zones)]
+        return alicloud.cs.NodePool(
+            pool._resource_name,
+            **keywords({"clusterId": self.cluster_id, "vswitchIds": switches, **properties}),
+            opts=pool.child(
+                depends_on=prerequisites,
+                # The name changes with whatever the API cannot change in place.
+                replace_on_changes=["nodePoolName"],
+                ignore_changes=_LEFT_TO_AUTO_MODE if declared.facts.intelligent else None,
+            ),
+        )
+
+    @staticmethod
+    def is_on_sale(instance_type: str, zones: tuple[str, ...], opts: pulumi.InvokeOptions) -> bool | None:
+        offers = alicloud.ecs.get_instance_types(instance_type=instance_type, opts=opts).instance_types
+        if offers is None:
+            return None
+        return any(
+            offer.id == instance_type and set(offer.availability_zones) & set(zones) for offer in offers
+        )

@@ -1,0 +1,30 @@
+"""An ACS cluster, which has no nodes of its own."""
+
+import pulumi
+
+from gpupools.core.base.properties import Properties
+from gpupools.features.pools.declaration import DeclaredPool
+from gpupools.runtime.alicloud.managed import ManagedCluster
+from gpupools.runtime.cluster import PoolOfCluster
+
+
+class AcsCluster(ManagedCluster):
+    """Associate your GPU-HPN reservations with it in the console: no provider resource can."""
+
+    default_kind = "acs"
+
+    def _create(self) -> pulumi.CustomResource:
+        self._make_network(with_nodes=False)
+        cluster = self._make_cluster(
+            {
+                "profile": "Acs",
+                "vswitchIds": list(self.network.pods.values())[:5],
+                "addons": [{"name": "managed-coredns"}],
+            }
+        )
+        self.cluster_id = cluster.id
+        self._give_access()
+        return cluster
+
+    def make_pool(self, pool: PoolOfCluster, declared: DeclaredPool, properties: Properties) -> None:
+        return None

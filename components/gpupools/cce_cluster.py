@@ -1,0 +1,128 @@
+"""A Huawei CCE cluster."""
+
+from collections.abc import Iterator
+
+import pulumi
+
+from gpupools.core.base.names import letter_first, slug
+from gpupools.core.base.properties import Properties, compact
+from gpupools.core.clouds.cce import settings
+from gpupools.core.clouds.cce.kubeconfig import verifying_tls
+from gpupools.core.clouds.cce.pool_properties import system_pool_properties
+from gpupools.core.rules.findings import Finding
+from gpupools.features.pools.declaration import DeclaredPool, with_overrides
+from gpupools.runtime.cluster import GpuCluster, PoolOfCluster
+from gpupools.runtime.component import keywords
+from gpupools.runtime.huaweicloud.addons import autoscaler_addon, gpu_addon
+from gpupools.runtime.huaweicloud.busy_pools import (
+    deleted_pools,
+    emptied_pools,
+    fields_to_ignore,
+    pool_edit,
+)
+from gpupools.runtime.huaweicloud.network import make_network, public_address
+from gpupools.runtime.huaweicloud.sdk import huaweicloud
+from gpupools.runtime.previous_state import is_mocked, own_state
+from gpupools.stack.environment import Environment
+from gpupools.stack.handover import handover_findings
+from gpupools.stack.previous_state import StoredCluster
+
+
+class CceCluster(GpuCluster):
+    """A CCE cluster with its network, CPU pool and add-ons, or one that someone else owns."""
+
+    default_kind = "cce"
+    system_pool: "huaweicloud.cce.NodePool | None" = None
+    resource: "huaweicloud.cce.Cluster | None"
+    _addons: tuple[pulumi.Resource, ...] = ()
+
+    def _create(self) -> pulumi.CustomResource:
+        spec = self.spec
+        # The provider derives cloud names from these, and CCE wants lower case and a letter first.
+        name = letter_first(f"{slug(self._resource_name, 25)}-cce")
+        self.network = network = make_network(self, name, spec)
+        properties = {
+            "flavorId": "cce.s2.small",
+            "clusterVersion": f"v1.{settings.minor(spec)}",
+            "vpcId": network.vpc_id,
+            "subnetId": network.subnet_id,
+            "containerNetworkType": "vpc-router",
+            "containerNetworkCidr": settings.pod_cidr(spec),
+            "serviceNetworkCidr": settings.service_cidr(spec),
+            "eip": public_address(self, f"{name}-api", spec, mbps=5).address if spec.public_api else None,
+            # Load balancers and network interfaces go with the cluster. Volumes hold data, and stay.
+            "deleteNet": "true",
+            "deleteEni": "true",
+            "tags": spec.tags,
+        }
+        cluster = huaweicloud.cce.Cluster(
+            name,
+            **keywords(with_overrides(compact(properties), spec.overrides)),
+            opts=self.child(
+                depends_on=network.egress,
+                # CCE's provider has no flag for this.
+                protect=self.is_protected or None,
+                # These hold a client key, which the provider does not mark.
+                additional_secret_outputs=["kubeConfigRaw", "certificateUsers"],
+            ),
+        )
+        self.cluster_id = cluster.id
+        self.system_pool = self._system_pool(f"{name}-system")
+        self._addons = (gpu_addon(self, self.system_pool), autoscaler_addon(self, self.system_pool))
+        return cluster
+
+    def _system_pool(self, name: str) -> "huaweicloud.cce.NodePool":
+        """The autoscaler runs inside the cluster, so it needs nodes that never go."""
+        properties = system_pool_properties(self.spec)
+        return huaweicloud.cce.NodePool(
+            name,
+            **keywords({"clusterId": self.cluster_id, **properties}),
+            opts=self.child(ignore_changes=fields_to_ignore(pool_edit(self.stored.cluster, properties, {}))),
+        )
+
+    def _kubeconfig(self) -> pulumi.Output[str]:
+        if self.resource:
+            return self.resource.kube_config_raw.apply(verifying_tls)
+        pulumi.log.info(
+            "CCE issues a certificate for each look-up, so every preview updates the Kubernetes provider. "
+            "That changes no workload. To avoid it, pass CceCluster a kubeconfig.",
+            self,
+        )
+        found = huaweicloud.cce.get_cluster_output(id=self.cluster_id, opts=pulumi.InvokeOptions(parent=self))
+        return found.apply(lambda cluster: verifying_tls(cluster.kube_config_raw))
+
+    def system_ready(self) -> list[pulumi.Resource]:
+        return [self.system_pool] if self.system_pool else []
+
+    def prerequisites(self, declared: DeclaredPool) -> list[pulumi.Resource]:
+        return list(self._addons)
+
+    def make_pool(
+        self, pool: PoolOfCluster, declared: DeclaredPool, properties: Properties
+    ) -> pulumi.CustomResource:
+        edit = pool_edit(self.stored.pools.get(pool.name), declared.named_properties, declared.spec.tags)
+        return huaweicloud.cce.NodePool(
+            pool._resource_name,
+            **keywords({"clusterId": self.cluster_id, **properties}),
+            opts=pool.child(depends_on=self.prerequisites(declared), ignore_changes=fields_to_ignore(edit)),
+        )
+
+    @staticmethod
+    def unsafe_edits(
+        environment: Environment, stored: StoredCluster, opts: pulumi.InvokeOptions
+    ) -> Iterator[Finding]:
+        if own_state() is None and not is_mocked():
+            raise pulumi.RunError(
+                "without the stack's state, gpupools cannot keep CCE's pools from being emptied."
+            )
+        yield from handover_findings(environment, stored)
+        yield from emptied_pools(environment, stored, opts)
+
+    def _unsafe_deletions(self) -> Iterator[Finding]:
+        yield from super()._unsafe_deletions()
+        yield from deleted_pools(self.environment, self.stored, pulumi.InvokeOptions(parent=self))
+
+    @staticmethod
+    def is_on_sale(instance_type: str, zones: tuple[str, ...], opts: pulumi.InvokeOptions) -> bool | None:
+        answers = [huaweicloud.ecs.get_flavors(availability_zone=zone, opts=opts).ids for zone in zones]
+        return None if None in answers else any(instance_type in flavours for flavours in answers)

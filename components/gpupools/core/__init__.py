@@ -1,0 +1,1 @@
+"""What every feature builds on. Nothing here imports Pulumi."""

@@ -1,0 +1,144 @@
+"""Finds the credentials in a user's text: by the name that they stand under, or by their own form.
+
+No pattern here reads a character more than a bounded number of times, whatever the text.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from gpupools.core.base.properties import UNKNOWN
+
+Span = tuple[int, int]
+
+_HINT = re.compile(r"token|secret|pass|pwd|key|credential", re.IGNORECASE)
+_PASSWORDS = ("password", "passwd", "passphrase")
+_SECRET_KEYS = frozenset(
+    "access account admin api app auth client consumer encryption license master private secret shared "
+    "signing subscription".split()
+)
+# The words before `token` that make it a language model's, and before `secret` that make it an object's name.
+_NOT_SECRET = frozenset(
+    "bos cls end eos eot first image last mask max new next pad padding per sep special start stop unk "
+    "cert certificate credentials existing password pull tls token".split()
+)
+_SWITCHES = frozenset("allow ask disable enable no require show skip use with without".split())
+_BLANKS = frozenset("true false yes no on off none null auto empty dummy unused".split())
+_FILES = (".json", ".yaml", ".yml", ".pem", ".key", ".txt")
+_OBJECT_NAME = re.compile(r"[a-z]+|[a-z0-9]+[-./_][-./_a-z0-9]+|[A-Z]+_[A-Z_]+")
+_SIGNATURES = ("sig", "signature", "x-amz-signature", "x-goog-signature", "x-oss-signature")
+
+_MARKED = re.compile(
+    r"(?<![\w-])(?:(?:hf_|gh[opsu]_|github_pat_|glpat-|nvapi-|sk-|xox[bp]-)(?=[\w-]{0,40}[A-Za-z0-9]{16})[\w-]+"
+    r"|(?:LTAI|AKIA)[A-Za-z0-9]{12,}|eyJ[\w-]{10,}\.eyJ[\w.-]+)"
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]{0,20}PRIVATE KEY-----|\Z)"
+)
+# The one group of each that takes part is the credential.
+_IN_CONTEXT = re.compile(
+    r"://[^\s/@:]*:([^\s/\"]+)@"
+    r"|(?i:authorization)[\"']?: ?[\"']?(?i:bearer|basic|token) ([^\s\"']+)"
+    r"|\bcurl\b[^\n|;&]{0,200}? (?:-u|--user) [\"']?[^\s:]{1,80}:([^\s\"']+)"
+)
+_NAME = r"[-\w.]{1,80}"
+_NAMING = re.compile(
+    rf"(?<![-\w.])(?:({_NAME})=|(-{_NAME})(?:[ \t]|\\\r?\n)+)"  # NAME=value, and --name value.
+    rf"|(?:^[ \t]{{0,40}}|[\"'](?={_NAME}[\"']|[Xx]-))({_NAME})[\"']? ?[:=] ?",  # A setting, or a header.
+    re.MULTILINE,
+)
+_VALUE = re.compile(r"\"([^\"\n]*)\"|'([^'\n]*)'|([^\s\"';&|,]*)")
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name[-80:])]
+
+
+def _is_mixed(value: str) -> bool:
+    """Whether it has a long run of both letter cases and digits, as no word, path or digest has."""
+    runs = re.findall(r"[A-Za-z0-9+]{16,}", value)
+    return any(all(re.search(kind, run) for kind in ("[a-z]", "[A-Z]", "[0-9]")) for run in runs)
+
+
+def _is_literal(value: str) -> bool:
+    """Whether it is a value itself, and neither a blank, a reference nor a file's name."""
+    if not value.strip() or value.lower() in _BLANKS or value.startswith(("$", "<", "`", "--")):
+        return False
+    if any(mark in value for mark in ("$(", "${", "{{", UNKNOWN)):
+        return False
+    return _is_mixed(value) or not (value.startswith(("/", "./", "../", "~/")) or value.endswith(_FILES))
+
+
+def _is_named_credential(name: str, value: str) -> bool:
+    if not (_HINT.search(name) and (words := _words(name)) and _is_literal(value)) or words[0] in _SWITCHES:
+        return False
+    before, last = ["", *words][-2:]
+    if last.endswith(_PASSWORDS) or last == "pwd":
+        return True
+    if "://" in value or (value.isdigit() and len(value) < 6):
+        return False
+    # Charts and operators use these fields for the name of a Secret, or of a key in one.
+    is_field = (last == "secret" and before not in _SECRET_KEYS) or name.endswith("ecretKey")
+    if is_field and not name.isupper() and _OBJECT_NAME.fullmatch(value):
+        return False
+    if last.endswith(("token", "secret")) or (last == "pass" and name.isupper()):
+        return before not in _NOT_SECRET
+    if last.endswith(("key", "keys")):
+        return (last.removesuffix("s").removesuffix("key") or before) in _SECRET_KEYS or _is_mixed(value)
+    return bool({"token", "secret", "credential", "credentials", *_PASSWORDS} & set(words)) and _is_mixed(
+        value
+    )
+
+
+def _after_names(text: str) -> Iterator[Span]:
+    position = 0
+    while naming := _NAMING.search(text, position):
+        name, position = naming[naming.lastindex or 0], naming.end()
+        is_signature = name.lower() in _SIGNATURES and text[naming.start() - 1] in "?&"
+        if not (is_signature or _HINT.search(name)) or text.startswith("-", position):
+            continue
+        value = _VALUE.match(text, position)
+        assert value and value.lastindex
+        written = value[value.lastindex]
+        # Without quotes, brackets are a program's own code, as in login(token=os.environ[…]).
+        is_code = value.lastindex == 3 and re.search(r"[][(){}]", written)
+        if not is_code and (_is_literal(written) if is_signature else _is_named_credential(name, written)):
+            yield value.span(value.lastindex)
+        position = value.end()
+
+
+# Most texts of one manifest are in every other too.
+@lru_cache(maxsize=4096)
+def spans_in(text: str, name: str = "") -> Sequence[Span]:
+    """Return where a text holds credentials. `name` is the variable or field that it is the value of."""
+    if _is_named_credential(name, text):
+        return [(0, len(text))]
+    in_context = ((found, found.lastindex or 0) for found in _IN_CONTEXT.finditer(text))
+    return [
+        *(found.span() for found in _MARKED.finditer(text)),
+        *(found.span(group) for found, group in in_context if _is_literal(found[group])),
+        *_after_names(text),
+    ]
+
+
+def spans_in_words(words: Sequence[str]) -> Iterator[Sequence[Span]]:
+    """Yield the credentials in each word of a command line, where a flag names the word after it."""
+    flag, values = "", 0
+    for word in words:
+        name, equals, value = word.partition("=")
+        if re.fullmatch(f"-{_NAME}", name):
+            is_given = _is_named_credential(name, value)
+            yield [(len(name) + 1, len(word))] if is_given else spans_in(word)
+            flag, values = "" if equals else name, 0
+            continue
+        # vLLM takes several keys after one flag. A model's id may follow it too.
+        is_another_key = flag == "--api-key" and re.fullmatch(r"[-\w]+", word) and re.search(r"\d", word)
+        yield spans_in(word, flag if values == 0 or is_another_key else "")
+        values += 1
+
+
+def is_in_address(address: str) -> bool:
+    """Return whether an address, with or without its scheme, has a user, a password or a token in it."""
+    rest = re.sub(r"^[\w+.-]{1,20}://|@sha\d+:[0-9a-f]+$", "", address)
+    host = rest.partition("/")[0]
+    # A password may hold a slash, and then looks like a port.
+    has_user = "@" in host or (":" in host and "@" in rest)
+    return has_user or bool(re.search(r"[?&](key|auth)=", rest, re.IGNORECASE) or spans_in(address))

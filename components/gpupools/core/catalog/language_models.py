@@ -1,0 +1,147 @@
+"""Language models: what decides how much GPU memory each needs."""
+
+import re
+from collections.abc import Mapping
+from csv import DictReader
+from dataclasses import dataclass, fields, replace
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from gpupools.core.base.messages import nearest
+
+
+@dataclass(frozen=True)
+class LanguageModel:
+    name: str
+    parameters: int
+    layers: int
+    attention_heads: int
+    kv_heads: int
+    max_context: int
+    head_dim: int | None = None
+    weight_bytes: int | None = None
+    dtype: str | None = None
+    quantization: str | None = None
+    kv_lora_rank: int | None = None  # Set where attention is latent, as in DeepSeek-V3.
+    qk_rope_head_dim: int = 0
+    sliding_window: int = 0
+    sliding_layers: int = 0
+    expert_width: int | None = None  # Set for a mixture of experts.
+
+    @property
+    def refuses_float16(self) -> bool:
+        return bool(re.search(r"gemma-[23]", self.name.lower()))
+
+
+# Other names of an owner: its own on ModelScope, its former one, or the mirror there that stands for it.
+_ALIASES: dict[str, tuple[str, ...]] = {
+    "thudm": ("zai-org", "zhipuai"),
+    "zai-org": ("thudm", "zhipuai"),
+    "openai": ("openai-mirror",),
+    **dict.fromkeys(["meta-llama", "google", "microsoft", "mistralai"], ("llm-research", "ai-modelscope")),
+}
+
+
+def _parts(name: str) -> tuple[str | None, str]:
+    """Return the owner, where a hub id or a folder's name has one, and the model's own name."""
+    cached = re.search(r"/models--([^/]+)/snapshots/[^/]+/?$", f"/{name}")
+    above, _, last = (cached[1] if cached else name).lower().rstrip("/").rpartition("/")
+    owner, _, last = last.rpartition("--")
+    if not owner and "/" not in above and not above.startswith((".", "~")):
+        owner = above
+    # ModelScope writes a dot in a folder's name as three underscores.
+    return owner.rpartition("--")[2] or None, last.replace("___", ".").removeprefix("meta-")
+
+
+def _key(name: str) -> str:
+    """Return what a hub id, a mirror's id and a downloaded folder of one model have in common."""
+    return _parts(name)[1]
+
+
+def _may_be_same(name: str, known: str) -> bool:
+    """Return whether an id or a folder can mean the model with a known id. Two owners are two models."""
+    (owner, key), (known_owner, known_key) = _parts(name), _parts(known)
+    if key != known_key:
+        return False
+    return owner is None or known_owner is None or owner in {known_owner, *_ALIASES.get(known_owner, ())}
+
+
+@cache
+def _listed() -> dict[str, LanguageModel]:
+    text = (files("gpupools.core.catalog") / "data" / "language-models.csv").read_text(encoding="utf-8")
+    known = {field.name for field in fields(LanguageModel)}
+    models = {}
+    for row in DictReader(text.splitlines()):
+        shape: dict[str, Any] = {
+            key: int(cell) if cell.isdigit() else cell for key, cell in row.items() if cell and key in known
+        }
+        models[_key(row["id"])] = LanguageModel(row["id"], **shape)
+    return models
+
+
+class LanguageModels:
+    """The shipped models, and a user's own (name → LanguageModel fields, or `like` and those that differ)."""
+
+    def __init__(self, own: Mapping[str, Mapping[str, Any]] | None = None) -> None:
+        self.own = dict(own or {})
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.own, *(model.name for model in _listed().values())]
+
+    def _known_as(self, name: str) -> str | None:
+        """Return the name on record that an id or a folder means, or None where it could mean two."""
+        listed = [model.name] if (model := _listed().get(_key(name))) else []
+        written = name.rstrip("/").lower()
+        if exact := [known for known in (*self.own, *listed) if known.rstrip("/").lower() == written]:
+            return exact[0]
+        # A path of the user's stands for itself alone: /a/chat says nothing of /b/chat.
+        own = [known for known in self.own if not known.startswith("/")]
+        by_owner: dict[str | None, str] = {}
+        for known in (known for known in (*own, *listed) if _may_be_same(name, known)):
+            by_owner.setdefault(_parts(known)[0], known)
+        # Where the name has no owner, the folder above it may, as in ModelScope's cache.
+        owner = _parts(name)[0] or "".join(written.split("/")[-2:-1])
+        only = next(iter(by_owner.values())) if len(by_owner) == 1 else None
+        return by_owner.get(owner) or by_owner.get(None) or only
+
+    def find(self, name: str) -> LanguageModel | None:
+        """Return the model with this hub id, or the one that a path's last folder is named for."""
+        if (own := self._known_as(name)) not in self.own:
+            return _listed()[_key(own)] if own else None
+        shape = dict(self.own[own])
+        like = shape.pop("like", None)
+        # Each model is left out of its own search, so a circle of `like` ends.
+        others = LanguageModels({key: value for key, value in self.own.items() if key != own})
+        if like is None:
+            return LanguageModel(own, **shape)
+        if (base := others.find(like)) is None:
+            return None
+        if shape.keys() & {"parameters", "quantization"}:
+            base = replace(base, weight_bytes=None)
+        return replace(base, name=own, **shape)
+
+    def served(self, source: str, declared: str | None) -> LanguageModel | None:
+        """Return the model that a server loads from `source`, where its author says that it is `declared`."""
+        # A folder that is named for the declared model is that one, whoever else has a model of the name.
+        if (
+            declared
+            and source not in self.own
+            and _parts(source)[0] is None
+            and _may_be_same(source, declared)
+        ):
+            return self.find(declared)
+        return self.find(source)
+
+    def nearest(self, name: str) -> str | None:
+        by_key = {_key(known): known for known in self.names}
+        return by_key.get(nearest(_key(name), by_key, 0.75) or "")
+
+    def quantised_builds(self, model: LanguageModel) -> list[LanguageModel]:
+        stem = f"{_key(model.name)}-"
+        return [
+            build
+            for key, build in _listed().items()
+            if key.startswith(stem) and build.quantization and build.layers == model.layers
+        ]

@@ -1,0 +1,224 @@
+"""Instance types and prices."""
+
+import csv
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from gpupools.core.base.messages import nearest
+from gpupools.core.base.properties import number
+from gpupools.core.catalog.gpu_models import is_model
+from gpupools.core.catalog.language_models import LanguageModels
+
+DATA = Path(__file__).parent / "data"
+CLOUDS = ("alicloud", "huaweicloud")
+CURRENCY = "CNY"
+AUTO_MODE_EXCLUDED = ("gn5", "gn5i", "gn6v", "gn6e", "gn8v-tee", "ebmgn9ge", "ebmgn9gc")
+NO_ESSD = ("gn5", "gn5i")
+ERDMA = ("ebmgn7ex", "ebmgn7ix", "ebmgn7vx", "ebmgn8is", "ebmgn8v", "gn8is", "gn8v")
+# ACK refuses a Terway node that has addresses for this many pods, or fewer.
+TOO_FEW_PODS = 11
+
+# These tell GPU from CPU families where the catalog lacks the type.
+_GPU_FAMILY = {"alicloud": r"(ebm|scc|hf|[csv])?gn\d", "huaweicloud": r"(p|pi|g)\d"}
+_CPU_FAMILY = {
+    "alicloud": r"(ebm|scc)?(hf)?([cdginrtu]|re|ic|sn|se|mn|xn)\d|e(-|$)",
+    "huaweicloud": r"[ak]?[cdehimstx]\d",
+}
+
+
+@dataclass(frozen=True)
+class Machine:
+    """One instance type. None means unknown."""
+
+    name: str
+    cloud: str
+    family: str
+    vcpu: float | None = None
+    memory_gib: float | None = None
+    gpu_count: float | None = None
+    gpu_model: str | None = None
+    gpu_memory_gib: float | None = None
+    note: str = ""
+    pod_addresses: int | None = None  # Under Terway, from its network interfaces.
+    hourly_price: float | None = None  # Set only by the user; list prices depend on the region.
+
+    @property
+    def described(self) -> bool:
+        return None not in (self.vcpu, self.memory_gib, self.gpu_count)
+
+    @property
+    def has_gpu(self) -> bool | None:
+        if self.gpu_count is not None:
+            return self.gpu_count > 0
+        if re.match(_GPU_FAMILY[self.cloud], self.family):
+            return True
+        return False if re.match(_CPU_FAMILY[self.cloud], self.family) else None
+
+    @property
+    def is_arm(self) -> bool:
+        return self.family in ("ebmgn6ia", "gn7r")
+
+    @property
+    def has_erdma(self) -> bool | None:
+        """Alibaba's lists are older than its newest families."""
+        if self.family in ERDMA:
+            return True
+        is_old = self.described and re.search(r"gn[4-7]", self.family) and self.family != "ebmgn7ix-ant"
+        return False if is_old or self.cloud != "alicloud" else None
+
+    @property
+    def can_join_terway(self) -> bool:
+        return self.pod_addresses is None or self.pod_addresses > TOO_FEW_PODS
+
+    @property
+    def auto_mode(self) -> bool:
+        return self.cloud == "alicloud" and self.family not in AUTO_MODE_EXCLUDED and not self.refusal
+
+    @property
+    def refusal(self) -> str | None:
+        """Why a GPU pool cannot hold this type."""
+        return "has no GPU" if self.has_gpu is False else self.node_refusal
+
+    @property
+    def node_refusal(self) -> str | None:
+        """Why no pool can."""
+        if self.note == "vgpu" or (not self.described and self.family.startswith(("vgn", "sgn"))):
+            return "is a vGPU slice, whose GRID driver the service does not support"
+        if self.family.startswith("scc"):
+            return "is a Super Computing Cluster type, which ACK refuses"
+        if self.cloud == "alicloud" and self.vcpu is not None and self.vcpu < 4:
+            return "has fewer than the 4 vCPUs that ACK needs"
+        return None
+
+    def is_any(self, models: Iterable[str]) -> bool:
+        return any(is_model(name, self.gpu_model, self.gpu_memory_gib) for name in models)
+
+
+@dataclass(frozen=True)
+class Price:
+    hourly: float
+    as_of: str | None = None
+
+
+def family_of(name: str, cloud: str) -> str:
+    if cloud != "alicloud":
+        return name.partition(".")[0]
+    stem = name.removeprefix("ecs.").rpartition(".")[0]
+    return re.sub(r"-(c\d+g\d+|c\d+e|c\d+m\d+|\d+x|m\d+s?)(?=-|$)", "", stem)
+
+
+def _rows(file_name: str) -> list[dict[str, str]]:
+    with (DATA / file_name).open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@cache
+def _listed(cloud: str) -> dict[str, Machine]:
+    # The first interface is the node's own.
+    addresses = {
+        row["type"]: (int(row["interfaces"]) - 1) * int(row["ipv4_per_interface"])
+        for row in _rows("alicloud-interfaces.csv")
+    }
+    return {
+        row["type"]: Machine(
+            name=row["type"],
+            cloud=cloud,
+            family=row["family"],
+            vcpu=number(row["vcpu"]),
+            memory_gib=number(row["memory_gib"]),
+            gpu_count=number(row["gpu_count"]),
+            gpu_model=row["gpu_model"] or None,
+            gpu_memory_gib=number(row["gpu_memory_gib"]),
+            note=row["note"],
+            pod_addresses=addresses.get(row["type"]),
+        )
+        for row in _rows(f"{cloud}-types.csv")
+    }
+
+
+def _unlisted(name: str, cloud: str) -> Machine:
+    """The names of the common CPU types give their size."""
+    machine = Machine(name, cloud, family_of(name, cloud))
+    size = r"(?P<size>|2|3|4|6|8|12|16|24|32)xlarge"
+    if cloud == "alicloud":
+        match = re.fullmatch(rf"ecs\.((?P<kind>[cgr])[5-9](a|ae|e|i)?|u1-c1m(?P<ratio>[1248]))\.{size}", name)
+    else:
+        match = re.fullmatch(rf"(?P<kind>[cms])\d[a-z]?\.{size}\.(?P<ratio>[1248])", name)
+    if not match:
+        return machine
+    vcpu = 4 * int(match["size"] or 1)
+    gib_per_vcpu = int(match["ratio"] or {"c": 2, "g": 4, "r": 8}[match["kind"]])
+    return replace(machine, vcpu=vcpu, memory_gib=vcpu * gib_per_vcpu, gpu_count=0)
+
+
+@cache
+def _prices() -> dict[tuple[str, str], Price]:
+    return {
+        (row["region"], row["type"]): Price(float(row["hourly_cny"]), row["as_of"])
+        for row in _rows("alicloud-prices.csv")
+    }
+
+
+def priced_regions() -> list[str]:
+    return sorted({region for region, _ in _prices()})
+
+
+def cloud_of(name: str) -> str:
+    return "alicloud" if name.startswith("ecs.") else "huaweicloud"
+
+
+class Catalog:
+    """The shipped types, with a user's own (type → Machine fields) laid over them."""
+
+    def __init__(
+        self, own: Mapping[str, Mapping[str, Any]] | None = None, models: LanguageModels | None = None
+    ) -> None:
+        self.own = dict(own or {})
+        self.language_models = models or LanguageModels()
+
+    def get(self, name: str, cloud: str) -> Machine:
+        machine = _listed(cloud).get(name) or _unlisted(name, cloud)
+        return replace(machine, **self.own[name]) if name in self.own else machine
+
+    def machines(self, cloud: str) -> list[Machine]:
+        """Smallest first, in an order that prices do not change."""
+        names = {*_listed(cloud), *(name for name in self.own if cloud_of(name) == cloud)}
+        return sorted((self.get(name, cloud) for name in names), key=size_order)
+
+    @cached_property
+    def models(self) -> list[str]:
+        return sorted({m.gpu_model for cloud in CLOUDS for m in self.machines(cloud) if m.gpu_model})
+
+    def price(self, machine: Machine, region: str | None) -> Price | None:
+        if machine.hourly_price is not None:
+            return Price(machine.hourly_price)
+        return _prices().get((region or "", machine.name))
+
+    def nearest(self, name: str, cloud: str) -> str | None:
+        return nearest(name, (machine.name for machine in self.machines(cloud) if machine.described))
+
+    def usable(
+        self, cloud: str, *, auto_mode: bool, excluded: Collection[str] = (), asked: Collection[str] = ()
+    ) -> list[Machine]:
+        """The types that are safe to choose for a user, who may have `asked` for some GPU models."""
+        return [
+            machine
+            for machine in self.machines(cloud)
+            if machine.described
+            and not (machine.note or machine.refusal or machine.is_arm or machine.family in excluded)
+            and machine.can_join_terway
+            and (machine.family not in NO_ESSD or machine.is_any(asked))
+            and (machine.auto_mode or not auto_mode)
+        ]
+
+    def on_sale(self, machines: list[Machine], region: str | None) -> list[Machine]:
+        """A price is the only offline sign that a region sells a type; with none, all are kept."""
+        return [machine for machine in machines if self.price(machine, region)] or machines
+
+
+def size_order(machine: Machine) -> tuple[float, float, float, str]:
+    return (machine.gpu_count or 0, machine.vcpu or 0, machine.memory_gib or 0, machine.name)

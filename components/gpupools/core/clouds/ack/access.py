@@ -1,0 +1,60 @@
+"""Grants and registries, as ACK and ACS take them."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from gpupools.core.base.properties import Properties, compact
+from gpupools.core.clouds.platform import Site
+from gpupools.core.specs.access import GrantSpec
+from gpupools.core.specs.cluster import ClusterSpec
+from gpupools.core.specs.parsing import Problem
+
+REGISTRY_ADDON = "managed-aliyun-acr-credential-helper"
+
+
+def access_problems(spec: ClusterSpec) -> Iterator[Problem]:
+    first_with: dict[str, str] = {}
+    for name, grant in spec.grants.items():
+        if (grant.user is None) == (grant.role is None):
+            yield Problem(("grants", name), "give either user or role, and not both.")
+        elif isinstance(grant.principal, str) and first_with.setdefault(grant.principal, name) != name:
+            message = f"has the id of {first_with[grant.principal]}, whose rights it may replace. Keep one."
+            yield Problem(("grants", name), message)
+        if (grant.access is None) == (grant.cluster_role is None):
+            yield Problem(
+                ("grants", name), "give either access (admin, ops, dev or restricted) or clusterRole."
+            )
+    ids = [registry.instance_id for registry in spec.registries]
+    for index, instance in enumerate(ids):
+        if isinstance(instance, str) and instance in ids[:index]:
+            yield Problem(("registries", index), f"lists {instance} twice. Remove one.")
+
+
+def permissions(grant: GrantSpec, cluster_id: Any) -> list[Properties]:
+    common = {
+        "cluster": cluster_id,
+        "roleName": grant.access or grant.cluster_role,
+        "isCustom": grant.cluster_role is not None,
+        "isRamRole": grant.role is not None,
+    }
+    by_namespace = [
+        {**common, "roleType": "namespace", "namespace": name} for name in sorted(grant.namespaces)
+    ]
+    return by_namespace or [{**common, "roleType": "cluster"}]
+
+
+def registry_config(site: Site, namespaces: Iterable[str]) -> Properties:
+    instances = [
+        {
+            "instanceId": registry.instance_id,
+            "regionId": registry.region or site.region,
+            "domains": ",".join(registry.domains) or None,
+        }
+        for registry in site.spec.registries
+    ]
+    return {
+        "AcrInstanceInfo": [compact(instance) for instance in instances],
+        "watchNamespace": ",".join(sorted(namespaces)),
+        # Any pod of a namespace could name an account that pulls, so a list would guard nothing.
+        "serviceAccount": "*",
+    }

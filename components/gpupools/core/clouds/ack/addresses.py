@@ -1,0 +1,67 @@
+"""Address ranges by zone. A zone's letter decides its ranges, so zones never move each other."""
+
+from collections.abc import Iterator
+from ipaddress import IPv4Network
+from typing import NamedTuple
+
+from gpupools.core.specs.cluster import ClusterSpec
+from gpupools.core.specs.parsing import Problem, problem
+
+_SLOT_BITS = 5
+_WIDEST_VSWITCH = 16
+
+
+class Ranges(NamedTuple):
+    nodes: str
+    pods: str
+
+
+def service_cidr(spec: ClusterSpec) -> str:
+    return spec.network.service_cidr or "172.19.0.0/20"
+
+
+def _mask(cidr: str) -> int:
+    return int(cidr.partition("/")[2])
+
+
+def _derived(vpc: IPv4Network, zone: str) -> Ranges:
+    """The slot's first quarter for nodes, its upper half for pods."""
+    slot_size, slot_mask = vpc.num_addresses >> _SLOT_BITS, vpc.prefixlen + _SLOT_BITS
+    start = vpc.network_address + slot_size * (ord(zone[-1]) - ord("a"))
+    return Ranges(
+        f"{start}/{max(slot_mask + 2, _WIDEST_VSWITCH)}",
+        f"{start + slot_size // 2}/{max(slot_mask + 1, _WIDEST_VSWITCH)}",
+    )
+
+
+def ranges_by_zone(spec: ClusterSpec) -> dict[str, Ranges]:
+    """Of the vSwitches that the cluster makes."""
+    if spec.network.vpc_id is not None or spec.preexisting:
+        return {}
+    own, vpc = spec.network.ranges, IPv4Network(spec.network.vpc_cidr)
+    return {
+        zone: Ranges(own[zone].nodes, own[zone].pods) if zone in own else _derived(vpc, zone)
+        for zone in spec.all_zones
+    }
+
+
+def address_problems(spec: ClusterSpec) -> Iterator[Problem]:
+    own = spec.network.ranges
+    derived = [zone for zone in ranges_by_zone(spec) if zone not in own]
+    by_zone = "give ranges by zone under network.ranges."
+    if derived and _mask(spec.network.vpc_cidr) + _SLOT_BITS + 1 > 25:
+        yield problem(
+            "network.cidr", f"leaves each zone a pod range under /25. Use /19 or wider, or {by_zone}"
+        )
+    slots: dict[str, str] = {}
+    for zone in derived:
+        if (first := slots.setdefault(zone[-1], zone)) != zone:
+            yield problem(
+                "zones", f"{first} and {zone} would share an address slot. To separate them, {by_zone}"
+            )
+    for zone, ranges in own.items():
+        for role, cidr, narrowest in (("nodes", ranges.nodes, 29), ("pods", ranges.pods, 25)):
+            if not _WIDEST_VSWITCH <= _mask(cidr) <= narrowest:
+                yield Problem(("network", "ranges", zone, role), f"use a mask from /16 to /{narrowest}.")
+    if not 16 <= _mask(service_cidr(spec)) <= 24:
+        yield problem("network.serviceCidr", "ACK takes a mask from /16 to /24. Resize it.")

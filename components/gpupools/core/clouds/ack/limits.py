@@ -1,0 +1,144 @@
+"""Limits that the provider lets through and ACK's API then refuses, minutes into an update."""
+
+from collections.abc import Iterator, Mapping
+
+from gpupools.core.base.messages import listing, suggest
+from gpupools.core.catalog.machines import ERDMA
+from gpupools.core.catalog.provider_schemas import schema_of
+from gpupools.core.clouds.ack.access import access_problems
+from gpupools.core.clouds.ack.addresses import address_problems
+from gpupools.core.clouds.ack.pool_properties import (
+    DRIVER_LABEL,
+    MOST_TYPES,
+    SHARING_LABEL,
+    TERWAY_LABEL,
+    is_intelligent,
+    labels_of,
+    pool_tags,
+)
+from gpupools.core.clouds.nodes import taint_properties, zones_of
+from gpupools.core.clouds.platform import Site
+from gpupools.core.specs.cluster import ClusterSpec, minor_of
+from gpupools.core.specs.parsing import Problem, problem
+from gpupools.core.specs.pool import POOL_LABEL, PoolSpec
+
+POOL_TYPE = "alicloud:cs/nodePool:NodePool"
+_RESERVED = ("aliyun", "acs:", "http://", "https://")
+
+
+def _tag_problems(tags: Mapping[str, str], section: str, longest_key: int = 128) -> Iterator[Problem]:
+    for key, value in tags.items():
+        if key.startswith(_RESERVED) or value.startswith(_RESERVED):
+            message = f"no key or value may begin with {listing(_RESERVED)}. Reword it."
+            yield Problem((section, key), message)
+        if not 0 < len(key) <= longest_key or len(value) > 128:
+            message = f"a key takes 1 to {longest_key} characters, and a value at most 128. Shorten it."
+            yield Problem((section, key), message)
+
+
+def network_problems(spec: ClusterSpec) -> Iterator[Problem]:
+    """These hold for ACS clusters too."""
+    network = spec.network
+    yield from address_problems(spec)
+    yield from access_problems(spec)
+    yield from _tag_problems(spec.tags, "tags")
+    if len(spec.tags) > 20:
+        yield problem("tags", "a resource holds at most 20 tags. Remove some.")
+    if network.vpc_id is not None and network.ranges:
+        yield problem("network.ranges", "applies only to a new VPC. Remove it, or remove vpcId.")
+    if network.vpc_id is None and not spec.preexisting and (network.vswitch_ids or network.pod_vswitch_ids):
+        yield problem("network.vpcId", "is required with existing vSwitches. Add it.")
+    elif network.vpc_id is not None or network.vswitch_ids:
+        missing = [zone for zone in spec.all_zones if zone not in network.vswitch_ids]
+        if missing and not spec.adopt:
+            yield problem("network.vswitchIds", f"has no vSwitch for {listing(missing)}. Add it by zone.")
+    for key, by_zone in (
+        ("ranges", network.ranges),
+        ("vswitchIds", network.vswitch_ids),
+        ("podVswitchIds", network.pod_vswitch_ids),
+    ):
+        for zone in (zone for zone in by_zone if zone not in spec.all_zones):
+            yield Problem(
+                ("network", key, zone), "is not among the cluster's zones. Add it there, or remove it."
+            )
+
+
+def cluster_problems(spec: ClusterSpec) -> Iterator[Problem]:
+    yield from network_problems(spec)
+    oldest = 30 if spec.kind == "ack-auto" else 24
+    if spec.version and minor_of(spec.version) < oldest:
+        yield problem("version", f"this kind of cluster needs Kubernetes 1.{oldest} or later. Raise it.")
+    if spec.kind == "ack-auto":
+        if spec.autoscaler.kind == "classic" or "scaleDownAfter" in spec.autoscaler.given():
+            yield problem("autoscaler", "Auto Mode runs its own scaler. Remove this, or use kind: ack.")
+        if spec.key_pair is not None:
+            yield problem("keyPair", "Auto Mode nodes have no login. Remove it.")
+    elif spec.autoscaler.kind == "classic" and spec.system_pool.nodes < 2:
+        yield problem("systemPool.nodes", "the classic autoscaler runs on two fixed nodes. Use at least 2.")
+
+
+def _billing_problems(spec: PoolSpec) -> Iterator[Problem]:
+    if spec.spot and (spec.prepaid or spec.reservation_id is not None):
+        other = "prepaid" if spec.prepaid else "reservationId"
+        yield problem(other, "a spot pool takes neither prepaid nor reserved nodes. Use two pools.")
+    if spec.prepaid and spec.min_nodes < spec.max_nodes:
+        yield problem(
+            "prepaid",
+            f"subscription nodes cannot scale. To buy {spec.max_nodes}, set minNodes: {spec.max_nodes}. "
+            "For more on demand, add a second pool.",
+        )
+    if spec.prepaid and isinstance(spec.reservation_id, str) and spec.reservation_id.startswith("eap-"):
+        yield problem(
+            "reservationId", "an elasticity assurance serves no subscription. Remove it, or prepaid."
+        )
+
+
+def _rdma_problems(spec: PoolSpec, site: Site) -> Iterator[Problem]:
+    if TERWAY_LABEL in spec.labels:
+        yield Problem(("labels", TERWAY_LABEL), "rdma sets this label too. Remove one.")
+    if is_intelligent(spec, site):
+        yield problem(
+            "rdma", "needs Alibaba Cloud Linux 3, and Auto Mode picks the OS. Use mode: auto-scaling."
+        )
+    elif spec.image and not spec.image.startswith(("AliyunLinux3", "Custom")):
+        yield problem("image", "eRDMA needs Alibaba Cloud Linux 3. Remove image, or rdma.")
+    for index, name in enumerate(spec.instance_types):
+        if site.catalog.get(name, "alicloud").has_erdma is False:
+            message = f"{name} has no eRDMA. Remove rdma, or use one of the families {listing(ERDMA)}."
+            yield Problem(("instanceTypes", index), message)
+
+
+def pool_problems(name: str, spec: PoolSpec, site: Site) -> Iterator[Problem]:
+    yield from _billing_problems(spec)
+    if spec.rdma:
+        yield from _rdma_problems(spec, site)
+    zones, labels = zones_of(spec, site), labels_of(name, spec)
+    if len(spec.instance_types) > MOST_TYPES:
+        yield problem("instanceTypes", f"a pool takes at most {MOST_TYPES} types. Remove some, or split it.")
+    if len(zones) > 8:
+        yield problem("zones", "a pool takes at most 8 zones. List fewer.")
+    if site.spec.attached and zones and not (site.spec.network.vswitch_ids or spec.adopt):
+        yield problem(
+            "zones", "a pool in an attached cluster needs the cluster's network.vswitchIds. Add them."
+        )
+    if name.startswith(_RESERVED):
+        yield problem(
+            "", f"the name becomes the label {POOL_LABEL}, which may not begin with aliyun. Rename it."
+        )
+    yield from _tag_problems(spec.labels, "labels", longest_key=64)
+    yield from _tag_problems(spec.tags, "tags")
+    for label, key in ((DRIVER_LABEL, "driverVersion"), (SHARING_LABEL, "gpuSharing")):
+        if label in spec.labels and key in spec.given():
+            yield Problem(("labels", label), f"{key} sets this label too. Remove one.")
+    if (used := len(labels) + len(taint_properties(spec)) + len(pool_tags(spec, site))) > 15:
+        yield problem(
+            "labels",
+            f"labels (with {POOL_LABEL}), taints and tags come to {used}. Each takes one of an instance's "
+            "20 tags, and ACK takes 5. Keep them to 15 together.",
+        )
+    for key, value, path in (
+        ("image", spec.image, "imageType"),
+        ("diskCategory", spec.disk_category, "systemDiskCategory"),
+    ):
+        if value and value not in (choices := schema_of(POOL_TYPE)[path]["enum"]):
+            yield problem(key, f"{value[:80]!r} is not one that ACK has. {suggest(value, choices)}")

@@ -1,0 +1,167 @@
+"""A pool spec, as the provider's NodePool takes it."""
+
+from gpupools.core.base.names import digest, slug
+from gpupools.core.base.properties import Properties, at, compact, items_at, pairs
+from gpupools.core.catalog.machines import NO_ESSD
+from gpupools.core.clouds.nodes import own_labels, tags_of, taint_properties, types_of
+from gpupools.core.clouds.platform import Site
+from gpupools.core.facts.pool import ERDMA
+from gpupools.core.specs.pool import CPU_ONLY_LABEL, PoolSpec
+
+MOST_TYPES = 10
+DRIVER_LABEL = "ack.aliyun.com/nvidia-driver-version"
+SHARING_LABEL = "ack.node.gpu.schedule"
+# It names a ConfigMap in kube-system, which Terway lays over its own settings on that node.
+TERWAY_LABEL = "terway-config"
+DEFAULT_IMAGE = "AliyunLinux3ContainerOptimized"
+DISK_CATEGORY = "cloud_essd"
+# A GPU image can unpack to tens of GiB, and a node may hold several.
+_DISK_GIB = 200
+# How an autoscaler learns of a resource that appears only after a node has booted.
+ERDMA_TAG = f"k8s.io/cluster-autoscaler/node-template/resource/{ERDMA}"
+ERDMA_PER_NODE = 200
+
+KEYS_AUTO_MODE_IGNORES = (
+    "spot systemDiskGib image imageId driverVersion gpuSharing prepaid reservationId".split()
+)
+FIELDS_AUTO_MODE_IGNORES = (
+    "compensateWithOnDemand cpuPolicy desiredSize imageId imageType installCloudMonitor "
+    "instanceChargeType internetChargeType internetMaxBandwidthOut keyName kubeletConfiguration "
+    "management multiAzPolicy onDemandBaseCapacity onDemandPercentageAboveBaseCapacity password "
+    "preUserData runtimeName runtimeVersion scalingPolicy securityGroupIds spotInstancePools "
+    "spotInstanceRemedy spotPriceLimits spotStrategy systemDiskBurstingEnabled systemDiskCategories "
+    "systemDiskCategory systemDiskEncrypted systemDiskKmsKey systemDiskPerformanceLevel "
+    "systemDiskProvisionedIops systemDiskSize unschedulable userData"
+).split()
+# Auto Mode may fill these in too, and some of them would then replace the pool.
+FIELDS_AUTO_MODE_FILLS = (
+    "cisEnabled deploymentSetId loginAsNonRoot privatePoolOptions rdsInstances securityHardeningOs "
+    "socEnabled systemDiskEncryptAlgorithm systemDiskSnapshotPolicyId"
+).split()
+REPLACING_FIELDS = (
+    "autoMode cisEnabled deploymentSetId instanceMetadataOptions loginAsNonRoot nodeNameMode "
+    "ramRoleName securityGroupId securityGroupIds securityHardeningOs socEnabled teeConfig type"
+).split()
+
+
+def is_intelligent(spec: PoolSpec, site: Site) -> bool:
+    return spec.mode == "intelligent" or (spec.mode is None and site.spec.kind == "ack-auto")
+
+
+def is_spot(props: Properties) -> bool:
+    return props.get("spotStrategy") not in (None, "", "NoSpot")
+
+
+def instance_types(spec: PoolSpec, site: Site) -> list[str]:
+    return types_of(spec, site, "alicloud", auto_mode=is_intelligent(spec, site), most=MOST_TYPES)
+
+
+def terway_config_name(pool: str) -> str:
+    return f"gpupools-{slug(pool)}-{digest(pool)}"
+
+
+def labels_of(name: str, spec: PoolSpec) -> Properties:
+    own = {
+        DRIVER_LABEL: spec.driver_version,
+        SHARING_LABEL: spec.gpu_sharing,
+        TERWAY_LABEL: terway_config_name(name) if spec.rdma else None,
+    }
+    return {**spec.labels, **own_labels(name, spec), **compact(own)}
+
+
+def pool_tags(spec: PoolSpec, site: Site) -> dict[str, str]:
+    return {**tags_of(spec, site), **({ERDMA_TAG: str(ERDMA_PER_NODE)} if spec.rdma else {})}
+
+
+def identity(props: Properties) -> Properties:
+    """The provider plans an update for spot billing and the scaling type, which the API refuses."""
+    replacing = {key: props.get(key) for key in REPLACING_FIELDS}
+    replacing["cpuOnly"] = (
+        any(at(label, "key") == CPU_ONLY_LABEL for label in items_at(props, "labels")) or None
+    )
+    scaling_type = at(props, "scalingConfig", "type")
+    return compact({**replacing, "spotStrategy": is_spot(props) or None, "scalingConfig.type": scaling_type})
+
+
+def _spot(spec: PoolSpec, types: list[str]) -> Properties:
+    spot = spec.spot
+    if spot is None:
+        return {"spotStrategy": "NoSpot", "multiAzPolicy": "PRIORITY"}
+    caps = [{"instanceType": name, "priceLimit": f"{spot.max_price:g}"} for name in types if spot.max_price]
+    return {
+        "spotStrategy": "SpotWithPriceLimit" if caps else "SpotAsPriceGo",
+        "spotPriceLimits": caps,
+        "spotInstanceRemedy": True,
+        "compensateWithOnDemand": spot.fallback_to_on_demand,
+        # Fallback works under no other policy.
+        "multiAzPolicy": "COST_OPTIMIZED" if spot.fallback_to_on_demand else "PRIORITY",
+    }
+
+
+def _billing(spec: PoolSpec) -> Properties:
+    if term := spec.prepaid:
+        return {
+            "instanceChargeType": "PrePaid",
+            "desiredSize": str(spec.max_nodes),
+            "period": term.months,
+            "periodUnit": "Month",
+            "autoRenew": term.auto_renew,
+            "autoRenewPeriod": term.months,
+        }
+    if spec.adopt and spec.min_nodes == spec.max_nodes:
+        return {"instanceChargeType": "PostPaid", "desiredSize": str(spec.max_nodes)}
+    kind = "cpu" if spec.cpu_only else "gpushare" if spec.gpu_sharing else "gpu"
+    return {
+        "instanceChargeType": "PostPaid",
+        "scalingConfig": {"minSize": spec.min_nodes, "maxSize": spec.max_nodes, "enable": True, "type": kind},
+        "scalingPolicy": "release",
+    }
+
+
+def _private_pool(spec: PoolSpec) -> Properties | None:
+    if spec.reservation_id is None:
+        return None
+    return {"privatePoolOptionsId": spec.reservation_id, "privatePoolOptionsMatchCriteria": "Target"}
+
+
+def _disk_category(types: list[str], site: Site) -> str:
+    families = {site.catalog.get(name, "alicloud").family for name in types}
+    return "cloud_ssd" if families and families.issubset(NO_ESSD) else DISK_CATEGORY
+
+
+def pool_properties(name: str, spec: PoolSpec, site: Site) -> Properties:
+    types = instance_types(spec, site)
+    category = spec.disk_category or _disk_category(types, site)
+    sizes = {"minSize": spec.min_nodes, "maxSize": spec.max_nodes}
+    common = {
+        "instanceTypes": types,
+        "labels": pairs(labels_of(name, spec)),
+        "taints": taint_properties(spec),
+        "tags": pool_tags(spec, site),
+        # Left unset, the provider deletes a pool's nodes by force.
+        "forceDelete": not site.spec.deletion_protection,
+    }
+    if is_intelligent(spec, site):
+        disks = [{"category": category, "size": spec.data_disk_gib or _DISK_GIB, "encrypted": "true"}]
+        return compact({**common, "autoMode": {"enabled": True}, "scalingConfig": sizes, "dataDisks": disks})
+    disks = (
+        [{"category": category, "size": spec.data_disk_gib, "encrypted": "true"}]
+        if spec.data_disk_gib
+        else []
+    )
+    return compact(
+        {
+            **common,
+            **_spot(spec, types),
+            **_billing(spec),
+            "privatePoolOptions": _private_pool(spec),
+            "imageType": spec.image or ("Custom" if spec.image_id is not None else DEFAULT_IMAGE),
+            "imageId": spec.image_id,
+            "keyName": site.spec.key_pair,
+            "systemDiskCategory": category,
+            "systemDiskSize": spec.system_disk_gib or _DISK_GIB,
+            "systemDiskEncrypted": True,
+            "dataDisks": disks,
+            "updateNodes": True,
+        }
+    )

@@ -1,0 +1,189 @@
+"""Facts from the properties of ACK's resources, whoever declared them."""
+
+import re
+
+from gpupools.core.base.properties import UNKNOWN, Properties, at, items_at, known, number
+from gpupools.core.base.resource import Resource
+from gpupools.core.clouds.ack.node import has_rdma, read_node
+from gpupools.core.clouds.ack.pool_properties import DRIVER_LABEL, FIELDS_AUTO_MODE_IGNORES, is_spot
+from gpupools.core.clouds.ack.versions import numbers_in
+from gpupools.core.clouds.nodes import (
+    kubelet_labels,
+    node_count,
+    read_labels,
+    read_taints,
+    unknown_among,
+    users_labels,
+)
+from gpupools.core.clouds.platform import PoolContext
+from gpupools.core.facts.cluster import Cluster
+from gpupools.core.facts.pool import Pool, Spot
+from gpupools.core.specs.pool import CPU_ONLY_LABEL, POOL_LABEL
+
+MONITORING_ADDON = "arms-prometheus"
+
+
+def _ignored(props: Properties) -> tuple[str, ...]:
+    """What was set to something other than the provider's default, or what Auto Mode does anyway."""
+    harmless = {"spotStrategy": "NoSpot", "instanceChargeType": "PostPaid", "installCloudMonitor": True}
+    return tuple(
+        key
+        for key in FIELDS_AUTO_MODE_IGNORES
+        if props.get(key) and props[key] != harmless.get(key) and key not in props.get("__defaults", ())
+    )
+
+
+def _spot(props: Properties) -> Spot | None:
+    if not is_spot(props) or not known(props["spotStrategy"]):
+        return None
+    limits = items_at(props, "spotPriceLimits") if props["spotStrategy"] == "SpotWithPriceLimit" else []
+    caps = {at(item, "instanceType"): cap for item in limits if (cap := number(at(item, "priceLimit")))}
+    return Spot(caps, bool(props.get("compensateWithOnDemand")))
+
+
+def scales(props: Properties) -> bool:
+    return bool(props.get("scalingConfig")) and at(props, "scalingConfig", "enable") is not False
+
+
+def _sizes(props: Properties) -> tuple[int | None, int | None]:
+    scaling = props.get("scalingConfig")
+    if scales(props):
+        return node_count(at(scaling, "minSize", default=0)), node_count(at(scaling, "maxSize", default=0))
+    if at(props, "autoMode", "enabled") is True:
+        return 0, 50
+    fixed = node_count(props.get("desiredSize", props.get("nodeCount", len(items_at(props, "instances")))))
+    return fixed, fixed
+
+
+def _patterns_allow_gpus(props: Properties, context: PoolContext) -> bool:
+    """A pattern has no field for GPUs, so only the families that it names can bring them."""
+    patterns = items_at(props, "instancePatterns")
+    families = [family for pattern in patterns for family in items_at(pattern, "instanceTypeFamilies")]
+    names = (f"ecs.{str(family).removeprefix('ecs.')}.any" for family in families)
+    return any(context.catalog.get(name, "alicloud").has_gpu is not False for name in names)
+
+
+def _disk_categories(props: Properties) -> frozenset[str]:
+    system = [] if props.get("systemDiskCategories") else [props.get("systemDiskCategory")]
+    written = [*system, *(at(disk, "category") for disk in items_at(props, "dataDisks"))]
+    return frozenset(category for category in written if isinstance(category, str))
+
+
+def _reservation_id(props: Properties) -> str | None:
+    options = props.get("privatePoolOptions")
+    is_bound = at(options, "privatePoolOptionsMatchCriteria") == "Target"
+    return str(at(options, "privatePoolOptionsId", default=UNKNOWN)) if is_bound else None
+
+
+def _prepaid_months(props: Properties) -> float | None:
+    period, unit = number(props.get("period")), props.get("periodUnit", "Month")
+    return period if unit == "Month" else None
+
+
+def _refusals(props: Properties) -> tuple[str, ...]:
+    """Combinations that pass the provider's schema."""
+    if at(props, "autoMode", "enabled") is not None and at(props, "autoMode", "enabled") is not False:
+        return ()
+    is_prepaid = props.get("instanceChargeType") == "PrePaid"
+    surely_scales = scales(props) and known(at(props, "scalingConfig", "enable"))
+    size = props.get("desiredSize", "0")
+    least, most = _sizes(props)
+    checks = {
+        "scalingConfig.minSize is more than maxSize. Lower it.": most is not None and (least or 0) > most,
+        "PrePaid nodes cannot be spot. Remove spotStrategy, or use PostPaid.": is_prepaid and _spot(props),
+        "PrePaid nodes cannot scale. Remove scalingConfig, or use PostPaid.": is_prepaid and surely_scales,
+        "a pool that scales takes no desiredSize. Remove one.": surely_scales and props.get("desiredSize"),
+        "desiredSize is not a count. Correct it.": known(size) and not re.fullmatch(r"\d*", str(size)),
+    }
+    return tuple(message for message, broken in checks.items() if broken)
+
+
+def read_pool(props: Properties, context: PoolContext) -> Pool | None:
+    types, written_labels, taints = (items_at(props, key) for key in ("instanceTypes", "labels", "taints"))
+    machines = tuple(context.catalog.get(str(name), "alicloud") for name in types if name != UNKNOWN)
+    labels = read_labels((at(item, "key"), at(item, "value", default="")) for item in written_labels)
+    if not (
+        context.ours
+        or POOL_LABEL in labels
+        or not known(types)
+        or at(props, "scalingConfig", "type") in ("gpu", "gpushare")
+        or any(machine.has_gpu for machine in machines)
+        or _patterns_allow_gpus(props, context)
+    ):
+        return None
+    zones = context.zones or (None,) * len(items_at(props, "vswitchIds"))
+    min_nodes, max_nodes = _sizes(props)
+    intelligent = at(props, "autoMode", "enabled")
+    has_no_gpu = bool(machines) and all(machine.has_gpu is False for machine in machines)
+    is_adopted_cpu_pool = context.ours and POOL_LABEL not in labels and has_no_gpu
+    return Pool(
+        name=context.name,
+        cluster=context.cluster,
+        system="ack",
+        cloud="alicloud",
+        region=context.region,
+        machines=machines,
+        nodes=tuple(
+            read_node(machine, {**kubelet_labels(machine.name, context.region, zone), **labels}, props)
+            for machine in machines
+            for zone in dict.fromkeys(zones or [None])
+        ),
+        zones=zones,
+        labels=users_labels(labels),
+        taints=read_taints(taints),
+        min_nodes=min_nodes,
+        max_nodes=max_nodes,
+        unknown=unknown_among(
+            instanceTypes=types or UNKNOWN,
+            patterns=UNKNOWN if props.get("instancePatterns") else None,
+            labels=[at(item, "key") for item in written_labels],
+            taints=taints,
+            zones=UNKNOWN if not context.zones and props.get("vswitchIds") == UNKNOWN else None,
+            spot=[props.get("spotStrategy"), props.get("compensateWithOnDemand")],
+            mode=intelligent,
+        ),
+        intelligent=intelligent is True,
+        ignored=_ignored(props) if intelligent is True else (),
+        spot=_spot(props) if intelligent is not True else None,
+        driver=labels.get(DRIVER_LABEL),
+        prepaid=intelligent is not True and props.get("instanceChargeType") == "PrePaid",
+        prepaid_months=_prepaid_months(props),
+        renews=bool(props.get("autoRenew")),
+        reservation_id=_reservation_id(props) if intelligent is not True else None,
+        scales=intelligent is True or scales(props),
+        cpu_only=CPU_ONLY_LABEL in labels or is_adopted_cpu_pool,
+        rdma=has_rdma(props),
+        unschedulable=intelligent is not True and props.get("unschedulable") is True,
+        disk_categories=_disk_categories(props),
+        refusals=_refusals(props),
+        ours=context.ours or POOL_LABEL in labels,
+    )
+
+
+def read_cluster(cluster: Resource, related: list[Resource]) -> Cluster:
+    def of_type(suffix: str) -> list[Resource]:
+        return [resource for resource in related if resource.type.endswith(suffix)]
+
+    props = cluster.props
+    addons = [at(addon, "name") for addon in items_at(props, "addons") if at(addon, "disabled") is not True]
+    addons += [addon.props.get("name") for addon in of_type(":KubernetesAddon")]
+    auto_mode = at(props, "autoMode", "enabled", default=False)
+    overlays = {"serviceCidr": props.get("serviceCidr", "172.19.0.0/20"), "podCidr": props.get("podCidr")}
+    minor = next(iter(numbers_in(props.get("version"))), None)
+    zones = {switch.props.get("zoneId", UNKNOWN) for switch in of_type(":Switch")}
+    return Cluster(
+        key=cluster.urn,
+        zones=sorted(zones - {UNKNOWN}),
+        least_minor=minor,
+        most_minor=minor,
+        auto_mode=bool(auto_mode) if known(auto_mode) else None,
+        instant_scaler=all(
+            c.props.get("scalerType") != "cluster-autoscaler" for c in of_type(":AutoscalingConfig")
+        ),
+        unmonitored=known(addons) and MONITORING_ADDON not in addons,
+        vpc=next((vpc.props.get("cidrBlock") for vpc in of_type(":Network")), None),
+        subnets={
+            f"the vSwitch {switch.name}": switch.props.get("cidrBlock") for switch in of_type(":Switch")
+        },
+        overlays={name: cidr for name, cidr in overlays.items() if cidr},
+    )

@@ -1,0 +1,51 @@
+"""OSS and NAS as ACK's CSI driver mounts them, and the RAM policies that OSS needs."""
+
+from gpupools.core.base.properties import Properties
+from gpupools.core.specs.storage import OssSpec
+
+OSS_DRIVER = "ossplugin.csi.alibabacloud.com"
+NAS_DRIVER = "nasplugin.csi.alibabacloud.com"
+# The driver mounts from a pod of its own, so that account takes the role, and not the workload's.
+_MOUNTING_ACCOUNT = "system:serviceaccount:ack-csi-fuse:csi-fuse-ossfs"
+_WRITING = ["oss:PutObject", "oss:DeleteObject", "oss:AbortMultipartUpload", "oss:ListParts"]
+
+
+def oss_attributes(oss: OssSpec, region: str | None, role: str) -> Properties:
+    return {
+        "bucket": oss.bucket,
+        "path": oss.path,
+        "url": f"https://oss-{region}-internal.aliyuncs.com",
+        "authType": "rrsa",
+        "roleName": role,
+        # Without this, only root could read the mount.
+        "otherOpts": "-o allow_other",
+    }
+
+
+def trust_policy(provider_arn: str, issuers: str) -> Properties:
+    """A cluster with a service account issuer of its own lists several, of which RRSA's comes first."""
+    claims = {
+        "oidc:iss": issuers.partition(",")[0],
+        "oidc:aud": "sts.aliyuncs.com",
+        "oidc:sub": _MOUNTING_ACCOUNT,
+    }
+    statement = {
+        "Effect": "Allow",
+        "Action": "sts:AssumeRole",
+        "Principal": {"Federated": [provider_arn]},
+        "Condition": {"StringEquals": claims},
+    }
+    return {"Version": "1", "Statement": [statement]}
+
+
+def access_policy(oss: OssSpec, *, writable: bool) -> Properties:
+    bucket, folder = f"acs:oss:*:*:{oss.bucket}", oss.path.strip("/")
+    listing: Properties = {"Effect": "Allow", "Action": ["oss:ListObjects"], "Resource": [bucket]}
+    if folder:
+        listing["Condition"] = {"StringLike": {"oss:Prefix": [f"{folder}/*"]}}
+    objects = {
+        "Effect": "Allow",
+        "Action": ["oss:GetObject", *(_WRITING if writable else [])],
+        "Resource": [f"{bucket}/{folder}/*" if folder else f"{bucket}/*"],
+    }
+    return {"Version": "1", "Statement": [listing, objects]}

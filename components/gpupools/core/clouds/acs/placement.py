@@ -1,0 +1,94 @@
+"""Placement on reserved nodes, which carry ACS's labels and none of ours."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from gpupools.core.clouds.acs.reservation import (
+    COMPUTE_CLASS,
+    COMPUTE_QOS,
+    HPN_ZONE,
+    MODEL_SERIES,
+    NODE_SERIES,
+    VIRTUAL_NODE,
+    VIRTUAL_NODE_TAINT,
+)
+from gpupools.core.clouds.platform import Site
+from gpupools.core.facts.pool import Pool
+from gpupools.core.kube.well_known import GPU
+from gpupools.core.scheduling.placement import Placement, Term, allows, among, no_such_model
+from gpupools.core.specs.workload import WorkloadSpec
+
+
+def _as_labelled(key: str, values: Iterable[str], pools: list[Pool]) -> list[str]:
+    spellings = {label.lower(): label for pool in pools if (label := pool.labels[key])}
+    return [spellings.get(value.lower(), value) for value in values]
+
+
+def _labels(key: str, pools: list[Pool]) -> list[str]:
+    """Nothing, unless every pool declares the label."""
+    values = [pool.labels[key] for pool in pools]
+    return [] if None in values else list(filter(None, values))
+
+
+def _zones_with_room(nodes: int, pools: list[Pool]) -> list[str]:
+    """The first pod decides the zone for all, so it must not start in one that is too small."""
+    sizes: Counter[str] = Counter()
+    for zone, pool in zip(_labels(HPN_ZONE, pools), pools, strict=False):
+        sizes[zone] += pool.max_nodes or 0
+    return [zone for zone, size in sizes.items() if size >= nodes]
+
+
+def place(spec: WorkloadSpec, pools: list[Pool], site: Site) -> Placement:
+    written = {MODEL_SERIES: spec.gpu_models, NODE_SERIES: spec.node_series, HPN_ZONE: spec.hpn_zone}
+    required = {key: _as_labelled(key, values, pools) for key, values in written.items()}
+    of_model = [pool for pool in pools if allows(spec, pool.machines[0])]
+    usable = [
+        pool
+        for pool in of_model
+        if all(not values or pool.labels[key] in (None, *values) for key, values in required.items())
+    ]
+    # A pod asks for one kind of accelerator.
+    resource = min((pool.gpu_resource for pool in usable), key=lambda name: (name != GPU, name), default=GPU)
+    usable = [pool for pool in usable if pool.gpu_resource == resource]
+    required[MODEL_SERIES] = required[MODEL_SERIES] or _labels(MODEL_SERIES, usable or of_model)
+    if spec.nodes > 1:
+        large_enough = [pool for pool in usable if (pool.max_gpus or 0) >= spec.gpus * (pool.max_nodes or 0)]
+        required[HPN_ZONE] = _zones_with_room(spec.nodes, large_enough) or required[HPN_ZONE]
+
+    selector = {key: values[0] for key, values in required.items() if len(set(values)) == 1}
+    term = [among(key, values) for key, values in required.items() if len(set(values)) > 1]
+    if avoided := _as_labelled(MODEL_SERIES, spec.avoid_gpu_models, pools):
+        term.append(among(MODEL_SERIES, avoided, "NotIn"))
+    terms = [term] if term else []
+    if spec.pool and len(pools) == 1:
+        selector = {**{key: value for key in written if (value := pools[0].labels[key])}, **selector}
+    if spec.pool and (len(pools) > 1 or not usable):
+        terms = [[*_term_of(pool), *term] for pool in sorted(pools, key=lambda pool: pool.name)]
+
+    through_ack = site.spec.kind != "acs"
+    preferred = {MODEL_SERIES: spec.prefer_gpu_models, NODE_SERIES: spec.prefer_node_series}
+    preferred[HPN_ZONE] = spec.prefer_hpn_zone
+    return Placement(
+        selector={**selector, **(VIRTUAL_NODE if through_ack else {})},
+        terms=terms,
+        preferred=[
+            [among(key, _as_labelled(key, values, pools))] for key, values in preferred.items() if values
+        ],
+        tolerations=[{**VIRTUAL_NODE_TAINT._asdict(), "operator": "Equal"}],
+        shared_label=HPN_ZONE,
+        impossible=no_such_model(spec, pools) if pools and not of_model else None,
+        pod_labels={
+            COMPUTE_CLASS: "gpu-hpn",
+            COMPUTE_QOS: "default",
+            **({"alibabacloud.com/hpn-type": "rdma"} if spec.nodes > 1 else {}),
+            **({"alibabacloud.com/acs": "true"} if through_ack else {}),
+        },
+        gpu_resource=resource,
+        fixed_size={"cpu": str(4 * spec.gpus), "memory": f"{16 * spec.gpus}Gi"},
+    )
+
+
+def _term_of(pool: Pool) -> Term:
+    return [
+        among(key, [value]) for key in (MODEL_SERIES, NODE_SERIES, HPN_ZONE) if (value := pool.labels[key])
+    ]

@@ -1,0 +1,112 @@
+"""ACS, as the rest of the library sees it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from gpupools.core.base.properties import UNKNOWN, Properties, at, items_at, known
+from gpupools.core.clouds.ack.edits import CLUSTER_TYPE
+from gpupools.core.clouds.ack.limits import network_problems
+from gpupools.core.clouds.ack.platform import ALICLOUD_CLUSTER_KEYS, alicloud_cluster_facts
+from gpupools.core.clouds.acs import placement, reservation
+from gpupools.core.clouds.acs.reservation import (
+    COMPUTE_CLASS,
+    COMPUTE_QOS,
+    HPN_ZONE,
+    MODEL_SERIES,
+    NODE_SERIES,
+)
+from gpupools.core.clouds.platform import PoolContext, Site, System
+from gpupools.core.facts.cluster import Cluster
+from gpupools.core.facts.pod import Defect
+from gpupools.core.facts.pool import Pool
+from gpupools.core.kube.quantities import amount_of
+from gpupools.core.scheduling.placement import REQUIRED, Placement
+from gpupools.core.specs.parsing import Problem, problem
+from gpupools.core.specs.pool import PoolSpec
+from gpupools.core.specs.workload import WorkloadSpec
+
+
+def _selects_reserved_nodes(pod: Any) -> bool:
+    terms = items_at(pod, "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
+    expressions = [e for term in terms for e in items_at(term, "matchExpressions")]
+    keys = [at(e, "key") for e in expressions if at(e, "operator") in ("In", "Exists")]
+    return any(
+        key in keys or at(pod, "nodeSelector", key) not in (None, UNKNOWN)
+        for key in (MODEL_SERIES, NODE_SERIES, HPN_ZONE)
+    )
+
+
+def _has_unequal_limit(container: Any) -> bool:
+    pairs = [
+        (key, at(container, "resources", "requests", key), at(container, "resources", "limits", key))
+        for key in ("cpu", "memory")
+    ]
+    return any(
+        request is not None and amount_of(key, str(request)) != amount_of(key, str(limit))
+        for key, request, limit in pairs
+        if known([request, limit])
+    )
+
+
+class Acs(System):
+    name = "acs"
+    cloud = "alicloud"
+    cluster_type = CLUSTER_TYPE
+    cluster_keys = ALICLOUD_CLUSTER_KEYS
+    pool_keys = frozenset(
+        (
+            "gpuModelSeries nodeSeries hpnZone gpusPerNode cpuPerNode memoryGibPerNode gpuResource "
+            "maxNodes zones"
+        ).split()
+    )
+    refused_workload_keys = frozenset(["gpuMemoryGib"])
+
+    def cluster_problems(self, site: Site) -> Iterator[Problem]:
+        return network_problems(site.spec)
+
+    def cluster_facts(self, site: Site) -> Cluster:
+        return alicloud_cluster_facts(site)
+
+    def pool_problems(self, name: str, spec: PoolSpec, site: Site) -> Iterator[Problem]:
+        for key, value in (("gpuModelSeries", spec.gpu_model_series), ("gpusPerNode", spec.gpus_per_node)):
+            if not value:
+                yield problem(key, "is required: on ACS a pool describes a reservation. Add it.")
+        if len(spec.zones) > 1 or (site.spec.all_zones and not set(spec.zones) <= set(site.spec.all_zones)):
+            yield problem("zones", "a reservation is in one of the cluster's zones. Name that one.")
+
+    def workload_problems(self, spec: WorkloadSpec) -> Iterator[Problem]:
+        if spec.service_type == "NodePort":
+            yield problem("serviceType", "ACS has no node ports. Use ClusterIP, or expose.")
+
+    def pool_properties(self, name: str, spec: PoolSpec, site: Site) -> Properties:
+        return reservation.describe(spec, site)
+
+    def read_pool(self, props: Properties, context: PoolContext) -> Pool:
+        return reservation.read(props, context)
+
+    def place(self, spec: WorkloadSpec, pools: list[Pool], site: Site) -> Placement:
+        return placement.place(spec, pools, site)
+
+    def runs_without_pools(self, template: Properties) -> bool:
+        return bool(at(template, "metadata", "labels", COMPUTE_CLASS) == "gpu")
+
+    def pod_defects(self, kind: str, template: Properties) -> Iterator[Defect]:
+        pod, compute_class = at(template, "spec"), at(template, "metadata", "labels", COMPUTE_CLASS)
+        if compute_class not in ("gpu-hpn", UNKNOWN) and _selects_reserved_nodes(pod):
+            message = f"selects GPU-HPN nodes, which refuse it. Label the pod {COMPUTE_CLASS}: gpu-hpn."
+            yield Defect("unschedulable", message)
+        if compute_class != "gpu-hpn":
+            return
+        refused = {
+            "a DaemonSet": kind == "DaemonSet",
+            "hostNetwork": at(pod, "hostNetwork") is True,
+            "a hostPath volume": any(isinstance(at(v, "hostPath"), dict) for v in items_at(pod, "volumes")),
+            "best-effort QoS": at(template, "metadata", "labels", COMPUTE_QOS) == "best-effort",
+            "a request that differs from its limit": any(
+                map(_has_unequal_limit, items_at(pod, "containers"))
+            ),
+        }
+        for feature in (feature for feature, used in refused.items() if used):
+            yield Defect(
+                "invalid-config", f"ACS GPU-HPN pods cannot use {feature}. Do without, or use a node pool."
+            )

@@ -1,0 +1,122 @@
+"""CCE, as the rest of the library sees it."""
+
+from collections.abc import Iterator
+from types import MappingProxyType
+
+from gpupools.core.base.merging import differ
+from gpupools.core.base.properties import Properties, compact
+from gpupools.core.base.resource import Resource
+from gpupools.core.clouds.cce import pool_properties, reading, settings
+from gpupools.core.clouds.node_problems import node_pool_problems
+from gpupools.core.clouds.nodes import NODE_POOL_KEYS
+from gpupools.core.clouds.platform import PoolContext, Remark, Site, System
+from gpupools.core.facts.cluster import Cluster
+from gpupools.core.facts.pool import Pool
+from gpupools.core.scheduling.placement import RESERVATION_KEYS, Placement, place_on_pools
+from gpupools.core.specs.parsing import Problem
+from gpupools.core.specs.pool import PoolSpec
+from gpupools.core.specs.workload import WorkloadSpec
+
+
+class Cce(System):
+    name = "cce"
+    cloud = "huaweicloud"
+    cluster_type = "huaweicloud:Cce/cluster:Cluster"
+    pool_type = "huaweicloud:Cce/nodePool:NodePool"
+    network_types = tuple(
+        f"huaweicloud:{token}"
+        for token in (
+            "Vpc/vpc:Vpc",
+            "Vpc/subnet:Subnet",
+            "Vpc/eip:Eip",
+            "Nat/gateway:Gateway",
+            "Nat/snatRule:SnatRule",
+        )
+    )
+    cluster_keys = frozenset(
+        (
+            "kind zones region version publicApi deletionProtection gpuMonitoring tags keyPair "
+            "existingId overrides checkAvailability gpuDriverUrl gpuAddonVersion projectId "
+            "network.cidr network.serviceCidr "
+            "network.podCidr network.vpcId network.subnetId autoscaler.kind autoscaler.scaleDownAfter "
+            "autoscaler.version systemPool.instanceTypes systemPool.nodes"
+        ).split()
+    )
+    pool_keys = NODE_POOL_KEYS | {"primaryType", "primaryZone"}
+    refused_workload_keys = RESERVATION_KEYS | {"gpuMemoryGib"}
+    replacement_advice = MappingProxyType(
+        {
+            "flavorId": "To keep the pool, set primaryType to its present flavour.",
+            "availabilityZone": "To keep the pool, set primaryZone to its present zone.",
+        }
+    )
+
+    def cluster_problems(self, site: Site) -> Iterator[Problem]:
+        return settings.cluster_problems(site.spec)
+
+    def cluster_facts(self, site: Site) -> Cluster:
+        spec = site.spec
+        return Cluster(
+            key=site.key,
+            region=site.region,
+            attached=spec.attached,
+            api_unset="publicApi" not in spec.given(),
+            driver=None if spec.attached else settings.driver_version(spec),
+            vpc=spec.network.known_cidr,
+            overlays={
+                "network.serviceCidr": settings.service_cidr(spec),
+                "network.podCidr": settings.pod_cidr(spec),
+            },
+        )
+
+    def read_cluster(self, cluster: Resource, related: list[Resource]) -> Cluster:
+        return Cluster(
+            key=cluster.urn,
+            vpc=next((r.props.get("cidr") for r in related if r.type.endswith(":Vpc")), None),
+            overlays=compact(
+                {key: cluster.props.get(key) for key in ("serviceNetworkCidr", "containerNetworkCidr")}
+            ),
+        )
+
+    def pool_problems(self, name: str, spec: PoolSpec, site: Site) -> Iterator[Problem]:
+        yield from node_pool_problems(spec, site, self.cloud, pool_properties.flavours(spec, site))
+        yield from pool_properties.pool_problems(spec, site)
+
+    def pool_properties(self, name: str, spec: PoolSpec, site: Site) -> Properties:
+        return pool_properties.pool_properties(name, spec, site)
+
+    def pool_identity(self, props: Properties) -> Properties:
+        return compact({key: props.get(key) for key in pool_properties.REPLACING_FIELDS})
+
+    def read_pool(self, props: Properties, context: PoolContext) -> Pool | None:
+        return reading.read_pool(props, context)
+
+    def place(self, spec: WorkloadSpec, pools: list[Pool], site: Site) -> Placement:
+        return place_on_pools(spec, pools, site.catalog, reading.MODEL_LABEL)
+
+    def remarks(self, resource_type: str, old: Properties, new: Properties) -> Iterator[Remark]:
+        if resource_type == self.pool_type:
+            if new.get("scallEnable") or old.get("extensionScaleGroups"):
+                cause = "this provider version resends the initial node count with any update"
+                effect = "That may empty the pool, so `up` refuses the edit if it would remove nodes."
+                yield Remark("destructive-change", f"{cause}. {effect}")
+            if old.get("extensionScaleGroups") and not new.get("extensionScaleGroups"):
+                yield Remark(
+                    "ineffective-change",
+                    "the provider never sends an empty list of scale groups, so the old ones "
+                    "go on scaling. Delete them in the CCE console, or rename the pool to replace it.",
+                )
+            for key, policy in (
+                ("labels", "labelPolicyOnExistingNodes"),
+                ("taints", "taintPolicyOnExistingNodes"),
+            ):
+                if differ(old.get(key), new.get(key)):
+                    reach = "new nodes only" if new.get(policy) == "ignore" else "existing nodes too"
+                    yield Remark("note", f"The edited {key} reach {reach}.")
+        if resource_type == self.cluster_type and differ(old.get("tags"), new.get("tags")):
+            yield Remark("note", "A pool that exists gets these tags with its own next edit, and not before.")
+        if resource_type == self.cluster_type and old.get("clusterVersion") != new.get("clusterVersion"):
+            message = (
+                "editing the version upgrades nothing. Upgrade in the CCE console first, then record it here."
+            )
+            yield Remark("ineffective-change", message)

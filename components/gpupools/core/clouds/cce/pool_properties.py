@@ -1,0 +1,151 @@
+"""A pool spec, as the provider's NodePool takes it."""
+
+from collections.abc import Iterator
+
+from gpupools.core.base.messages import listing
+from gpupools.core.base.names import slug
+from gpupools.core.base.properties import Properties, compact
+from gpupools.core.catalog.machines import size_order
+from gpupools.core.clouds.nodes import own_labels, tags_of, taint_properties, types_of, zones_of
+from gpupools.core.clouds.platform import Site
+from gpupools.core.specs.cluster import ClusterSpec
+from gpupools.core.specs.parsing import Problem, problem
+from gpupools.core.specs.pool import POOL_LABEL, PoolSpec
+
+DEFAULT_OS = "Huawei Cloud EulerOS 2.0"
+DISK_CATEGORY = "SSD"
+REPLACING_FIELDS = (
+    "autoRenew availabilityZone chargingMode dataVolumes ecsGroupId extendParam extendParams flavorId "
+    "hostnameConfig keyPair maxPods period periodUnit podSecurityGroups postinstall preinstall "
+    "rootVolume runtime securityGroups storage type"
+).split()
+_MOST_GROUPS = 10
+
+
+def flavours(spec: PoolSpec, site: Site) -> list[str]:
+    most = max(_MOST_GROUPS // max(len(zones_of(spec, site)), 1), 1)
+    return types_of(spec, site, "huaweicloud", auto_mode=False, most=most)
+
+
+def pool_properties(name: str, spec: PoolSpec, site: Site) -> Properties:
+    types, zones = flavours(spec, site), zones_of(spec, site)
+    priority = {flavour: len(types) - index for index, flavour in enumerate(types)}
+    # The first flavour and zone cannot change in place, so the order that they are written in plays no part.
+    by_size = sorted(types, key=lambda flavour: size_order(site.catalog.get(flavour, "huaweicloud")))
+    first = (spec.primary_type or next(iter(by_size), None), spec.primary_zone or next(iter(zones), None))
+    groups = [
+        {
+            "metadata": {"name": slug(f"{flavour}-{zone}", 55)},
+            "spec": {
+                "flavor": flavour,
+                "az": zone,
+                "autoscaling": {
+                    "enable": True,
+                    "maxNodeCount": spec.max_nodes,
+                    "extensionPriority": priority[flavour],
+                },
+            },
+        }
+        for flavour in sorted(types)
+        for zone in zones
+        if (flavour, zone) != first
+    ]
+    category, spot = spec.disk_category or DISK_CATEGORY, spec.spot
+    cap = f"{spot.max_price:g}" if spot and spot.max_price else None
+    return compact(
+        {
+            "flavorId": first[0],
+            "availabilityZone": first[1],
+            "priority": priority.get(first[0] or ""),
+            "extensionScaleGroups": groups,
+            "os": spec.image or DEFAULT_OS,
+            "keyPair": site.spec.key_pair,
+            "rootVolume": {"size": spec.system_disk_gib or 50, "volumetype": category},
+            "dataVolumes": [{"size": spec.data_disk_gib or 200, "volumetype": category}],
+            "initialNodeCount": spec.min_nodes,
+            "scallEnable": True,
+            "minNodeCount": spec.min_nodes,
+            "maxNodeCount": spec.max_nodes,
+            "labels": {**spec.labels, **own_labels(name, spec)},
+            "taints": taint_properties(spec),
+            "tags": tags_of(spec, site),
+            "extendParams": compact({"marketType": "spot", "spotPrice": cap}) if spot else None,
+            # Without this, an edit that needs a replacement is an error.
+            "enableForceNew": "true",
+        }
+    )
+
+
+def system_pool_properties(spec: ClusterSpec) -> Properties:
+    """Return what the provider is sent for the CPU nodes, but for the cluster's id."""
+    return compact(
+        {
+            "flavorId": next(iter(spec.system_pool.instance_types), "c7.xlarge.4"),
+            "os": DEFAULT_OS,
+            "keyPair": spec.key_pair,
+            "initialNodeCount": spec.system_pool.nodes,
+            "rootVolume": {"size": 50, "volumetype": DISK_CATEGORY},
+            "dataVolumes": [{"size": 100, "volumetype": DISK_CATEGORY}],
+            "enableForceNew": "true",
+            "tags": spec.tags,
+        }
+    )
+
+
+def pool_problems(spec: PoolSpec, site: Site) -> Iterator[Problem]:
+    types, zones = flavours(spec, site), zones_of(spec, site)
+    models = {model for name in types if (model := site.catalog.get(name, "huaweicloud").gpu_model)}
+    checks = [
+        ("mode", spec.mode == "intelligent", "CCE has no intelligent pools. Remove it."),
+        (
+            "instanceTypes",
+            len(types) * len(zones) > _MOST_GROUPS,
+            f"CCE takes at most {_MOST_GROUPS} pairs of flavour and zone. List fewer of either.",
+        ),
+        (
+            "instanceTypes",
+            len(models) > 1,
+            f"a CCE pool holds one GPU model, not {listing(sorted(models))}. Split it.",
+        ),
+        (
+            "primaryType",
+            spec.primary_type not in (None, *types),
+            "is not among the pool's types. Name one of them.",
+        ),
+        (
+            "primaryZone",
+            spec.primary_zone not in (None, *zones),
+            "is not among the pool's zones. Name one of them.",
+        ),
+        (
+            "spot.fallbackToOnDemand",
+            bool(spec.spot and spec.spot.fallback_to_on_demand),
+            "CCE has no fallback. Remove it, and add an on-demand pool.",
+        ),
+        ("systemDiskGib", (spec.system_disk_gib or 0) > 1024, "CCE takes at most 1024. Lower it."),
+        ("dataDiskGib", (spec.data_disk_gib or 100) < 100, "CCE takes at least 100. Raise it."),
+        (
+            "diskCategory",
+            spec.disk_category not in (None, "SAS", "SSD", "GPSSD", "ESSD"),
+            "use one of: SAS, SSD, GPSSD, ESSD.",
+        ),
+        (
+            "labels",
+            len(spec.labels) + len(own_labels("", spec)) > 20,
+            f"CCE takes at most 20, with {POOL_LABEL}. Remove some.",
+        ),
+        ("taints", len(spec.taints) > 20, "CCE takes at most 20. Remove some."),
+        (
+            "taints",
+            any(not taint.value for taint in spec.taints),
+            "CCE needs a value: write key=value:Effect.",
+        ),
+        (
+            "",
+            site.spec.attached and site.spec.key_pair is None,
+            "CCE nodes need a login. Give the cluster a keyPair.",
+        ),
+    ]
+    yield from (problem(key, message) for key, broken, message in checks if broken)
+    for key in (key for key in spec.labels if "cce.cloud.com" in key):
+        yield Problem(("labels", key), "CCE keeps this domain for itself. Use a key of your own.")

@@ -1,0 +1,105 @@
+"""Facts from the properties of a CCE node pool, whoever declared it."""
+
+import math
+from collections.abc import Mapping
+
+from gpupools.core.base.properties import UNKNOWN, Properties, at, items_at, known, number, whole
+from gpupools.core.catalog.gpu_models import CCE_NAMES
+from gpupools.core.catalog.machines import Machine
+from gpupools.core.clouds.nodes import (
+    USABLE_DISK,
+    kubelet_labels,
+    make_node,
+    node_count,
+    node_size,
+    read_labels,
+    read_taints,
+    unknown_among,
+    users_labels,
+)
+from gpupools.core.clouds.platform import PoolContext
+from gpupools.core.facts.pool import Node, Pool, Spot
+from gpupools.core.kube.quantities import GIB
+from gpupools.core.kube.well_known import SCRATCH
+from gpupools.core.scheduling.placement import ModelLabel
+from gpupools.core.specs.pool import CPU_ONLY_LABEL, POOL_LABEL
+
+MODEL_LABEL = ModelLabel("huaweicloud", "accelerator", lambda machine: CCE_NAMES.get(machine.gpu_model))
+
+
+def _max_pods(memory_gib: float) -> int:
+    return next((pods for under, pods in ((8, 20), (16, 40), (32, 60), (64, 80)) if memory_gib < under), 110)
+
+
+def _reserved_mib(memory_gib: float) -> float:
+    """CCE's second rule, under containerd, with the eviction threshold."""
+    return 900 + 25 * memory_gib + 5 * _max_pods(memory_gib) + 100
+
+
+def _node(machine: Machine, labels: Mapping[str, str | None], props: Properties) -> Node:
+    allocatable, ceiling = node_size(machine, _reserved_mib)
+    allocatable["pods"] = _max_pods(machine.memory_gib or 64)
+    disk = next((number(at(volume, "size")) for volume in items_at(props, "dataVolumes")), None)
+    # The kubelet may get as little as a tenth of the first data disk, or share all of it.
+    allocatable[SCRATCH] = int((disk or 0) * USABLE_DISK * GIB / 10)
+    ceiling[SCRATCH] = disk * USABLE_DISK * GIB if disk else math.inf
+    return make_node(
+        machine, labels, {MODEL_LABEL.key: MODEL_LABEL.value_of(machine)}, (allocatable, ceiling)
+    )
+
+
+def _prepaid_months(props: Properties) -> float | None:
+    period, months = number(props.get("period")), {"month": 1, "year": 12}.get(str(props.get("periodUnit")))
+    return period * months if period and months else None
+
+
+def read_pool(props: Properties, context: PoolContext) -> Pool | None:
+    groups = [(props.get("flavorId", UNKNOWN), props.get("availabilityZone"), whole(props.get("priority")))]
+    for group in (at(group, "spec") for group in items_at(props, "extensionScaleGroups")):
+        if at(group, "autoscaling", "enable"):
+            priority = whole(at(group, "autoscaling", "extensionPriority"))
+            groups.append((at(group, "flavor", default=groups[0][0]), at(group, "az"), priority))
+    groups.sort(key=lambda group: -(group[2] or 0))
+    types = [flavour for flavour, _, _ in groups]
+    machines = {name: context.catalog.get(str(name), "huaweicloud") for name in types if name != UNKNOWN}
+    written, taints = props.get("labels") or {}, items_at(props, "taints")
+    labels = read_labels(written.items()) if isinstance(written, dict) else {}
+    is_ours = context.ours or POOL_LABEL in labels
+    if not is_ours and known(types) and not any(machine.has_gpu for machine in machines.values()):
+        return None
+    own = {**labels, **read_labels([("cce.cloud.com/cce-nodepool", props.get("name", UNKNOWN))])}
+    placed = [(flavour, None if zone in ("random", UNKNOWN) else zone) for flavour, zone, _ in groups]
+    sizes = ("minNodeCount", "maxNodeCount") if props.get("scallEnable") else ("initialNodeCount",) * 2
+    market, cap = at(props, "extendParams", "marketType"), number(at(props, "extendParams", "spotPrice"))
+    return Pool(
+        name=context.name,
+        cluster=context.cluster,
+        system="cce",
+        cloud="huaweicloud",
+        region=context.region,
+        machines=tuple(machines.values()),
+        nodes=tuple(
+            _node(machines[flavour], {**kubelet_labels(flavour, context.region, zone), **own}, props)
+            for flavour, zone in placed
+            if flavour in machines
+        ),
+        # A random zone is any zone, so it is not a single one.
+        zones=() if any(zone is None for _, zone in placed) else tuple(sorted({str(z) for _, z in placed})),
+        labels=users_labels(labels),
+        taints=read_taints(taints),
+        min_nodes=node_count(props.get(sizes[0], 0)),
+        max_nodes=node_count(props.get(sizes[1], 0)),
+        unknown=unknown_among(
+            instanceTypes=types,
+            labels=None if isinstance(written, dict) else written,
+            taints=taints,
+            zones=[zone for _, zone, _ in groups],
+        ),
+        spot=Spot(dict.fromkeys(machines, cap) if cap else {}, fallback=False) if market == "spot" else None,
+        prepaid=props.get("chargingMode") == "prePaid",
+        prepaid_months=_prepaid_months(props),
+        renews=props.get("autoRenew") in ("true", True, UNKNOWN),
+        scales=bool(props.get("scallEnable")),
+        cpu_only=CPU_ONLY_LABEL in labels,
+        ours=is_ours,
+    )

@@ -1,0 +1,60 @@
+"""A CCE cluster's defaults and limits."""
+
+import re
+from collections.abc import Iterator
+from ipaddress import IPv4Network
+
+from gpupools.core.specs.cluster import ClusterSpec, minor_of
+from gpupools.core.specs.parsing import Problem, problem
+
+GPU_ADDON_VERSION = "2.11.1"
+DRIVER_URL = "https://us.download.nvidia.com/tesla/570.86.15/NVIDIA-Linux-x86_64-570.86.15.run"
+# The add-on template can be looked up only by an exact version, which follows the cluster's minor.
+_AUTOSCALER_VERSIONS = {30: "1.30.100", 31: "1.31.62", 32: "1.32.38", 33: "1.33.31"}
+
+
+def minor(spec: ClusterSpec) -> int:
+    return minor_of(spec.version or "1.33")
+
+
+def autoscaler_version(spec: ClusterSpec) -> str | None:
+    return spec.autoscaler.version or _AUTOSCALER_VERSIONS.get(minor(spec))
+
+
+def driver_version(spec: ClusterSpec) -> str | None:
+    match = re.search(r"-(\d+(\.\d+)+)\.run$", spec.gpu_driver_url or DRIVER_URL)
+    return match[1] if match else None
+
+
+def subnet(spec: ClusterSpec) -> IPv4Network:
+    """One subnet spans every zone. It is the VPC's first /20."""
+    vpc = IPv4Network(spec.network.vpc_cidr)
+    return next(vpc.subnets(new_prefix=max(vpc.prefixlen, 20)))
+
+
+def service_cidr(spec: ClusterSpec) -> str:
+    return spec.network.service_cidr or "10.247.0.0/16"
+
+
+def pod_cidr(spec: ClusterSpec) -> str:
+    return spec.network.pod_cidr or "172.16.0.0/16"
+
+
+def cluster_problems(spec: ClusterSpec) -> Iterator[Problem]:
+    given = spec.given()
+    if spec.key_pair is None and not spec.attached:
+        yield problem("keyPair", "is required: CCE nodes need a login. Name an existing key pair.")
+    if "gpuMonitoring" in given and spec.gpu_monitoring:
+        yield problem("gpuMonitoring", "cannot be set up on CCE. Remove it, and install monitoring there.")
+    if "kind" in spec.autoscaler.given() and spec.autoscaler.kind == "instant":
+        yield problem("autoscaler.kind", "CCE has only the classic autoscaler. Remove it.")
+    if spec.system_pool.nodes < 2 or len(spec.system_pool.instance_types) > 1:
+        yield problem("systemPool", "on CCE it takes one flavour, and 2 or more nodes for the autoscaler.")
+    if autoscaler_version(spec) is None:
+        yield problem(
+            "version", "its autoscaler add-on is not on record. Set autoscaler.version, or use 1.33."
+        )
+    if not spec.attached and (spec.network.vpc_id is None) != (spec.network.subnet_id is None):
+        yield problem("network", "an existing VPC needs both vpcId and subnetId. Add the other.")
+    if IPv4Network(spec.network.vpc_cidr).prefixlen > 24:
+        yield problem("network.cidr", "is too small. Use /24 or wider.")

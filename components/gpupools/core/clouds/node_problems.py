@@ -1,0 +1,82 @@
+"""What neither ACK nor CCE takes in a node pool."""
+
+from collections.abc import Iterator
+
+from gpupools.core.base.messages import listing, suggest
+from gpupools.core.catalog.gpu_models import is_among
+from gpupools.core.catalog.machines import cloud_of
+from gpupools.core.clouds.platform import Site
+from gpupools.core.kube.well_known import INSTANCE_TYPE
+from gpupools.core.specs.parsing import Problem, problem
+from gpupools.core.specs.pool import CPU_ONLY_LABEL, POOL_LABEL, PoolSpec
+
+
+def _choice_problems(spec: PoolSpec, site: Site, cloud: str, picked: list[str]) -> Iterator[Problem]:
+    assert spec.gpu
+    machines = site.catalog.machines(cloud)
+    models = sorted({machine.gpu_model for machine in machines if machine.gpu_model})
+    advice = "Change gpu, or list instanceTypes; `gpupools catalog` shows what exists."
+    if not spec.gpu.given():
+        yield problem("gpu", "says nothing. Give models, minMemoryGib or count.")
+    for wanted in spec.gpu.models:
+        if not is_among(wanted, models):
+            yield problem("gpu.models", f"the catalog has no {wanted[:80]}. {suggest(wanted, models)}")
+        elif not any(site.catalog.get(name, cloud).is_any([wanted]) for name in picked):
+            lacks = " lacks eRDMA," if spec.rdma else ""
+            cause = (
+                f"every {wanted} type{lacks} is of another size, or is excluded by the service or your policy"
+            )
+            yield problem("gpu", f"{cause}. {advice}")
+    if not picked and not spec.gpu.models:
+        yield problem("gpu", f"no supported type matches. {advice}")
+
+
+def _cpu_problems(spec: PoolSpec, site: Site, cloud: str) -> Iterator[Problem]:
+    if not spec.instance_types:
+        example = "ecs.g7.2xlarge" if cloud == "alicloud" else "c7.2xlarge.4"
+        yield problem("instanceTypes", f"is required with cpuOnly. List CPU types, such as {example}.")
+    for index, name in enumerate(spec.instance_types):
+        if site.catalog.get(name, cloud).has_gpu:
+            yield Problem(("instanceTypes", index), f"{name} has a GPU. Use a CPU type, or remove cpuOnly.")
+    for key, value in (
+        ("gpu", spec.gpu),
+        ("gpuSharing", spec.gpu_sharing),
+        ("driverVersion", spec.driver_version),
+    ):
+        if value:
+            yield problem(key, "means nothing in a pool with cpuOnly. Remove one of them.")
+
+
+def node_pool_problems(spec: PoolSpec, site: Site, cloud: str, types: list[str]) -> Iterator[Problem]:
+    if spec.cpu_only:
+        yield from _cpu_problems(spec, site, cloud)
+    elif bool(spec.instance_types) == bool(spec.gpu):
+        yield problem("instanceTypes", "give either instanceTypes or gpu, and not both.")
+    elif spec.gpu:
+        yield from _choice_problems(spec, site, cloud, types)
+    for index, name in enumerate(spec.instance_types):
+        if cloud_of(name) != cloud:
+            near = site.catalog.nearest(name, cloud)
+            fix = f"Did you mean {near}?" if near else "`gpupools catalog` lists them."
+            yield Problem(("instanceTypes", index), f"{name} is not a type of {cloud}. {fix}")
+    if spec.min_nodes > spec.max_nodes:
+        yield problem("minNodes", f"is more than maxNodes ({spec.max_nodes}). Lower it, or raise maxNodes.")
+    if not site.spec.all_zones and site.spec.attached and not spec.adopt:
+        yield problem("zones", "the attached cluster names no zones. Give them in the cluster's settings.")
+    for index, zone in enumerate(spec.zones):
+        if site.spec.all_zones and zone not in site.spec.all_zones:
+            message = (
+                f"{zone} is not among the cluster's zones ({listing(site.spec.all_zones)}). Add it there."
+            )
+            yield Problem(("zones", index), message)
+    for key in spec.labels:
+        domain = key.rpartition("/")[0]
+        allowed = domain.endswith(("node.kubernetes.io", "kubelet.kubernetes.io")) and key != INSTANCE_TYPE
+        if key in (POOL_LABEL, CPU_ONLY_LABEL) or (
+            domain.endswith(("kubernetes.io", "k8s.io")) and not allowed
+        ):
+            yield Problem(("labels", key), "this key is reserved. Use one of your own.")
+    seen = [(taint.key, taint.effect) for taint in spec.taints]
+    for index, (key, effect) in enumerate(seen):
+        if (key, effect) in seen[:index]:
+            yield Problem(("taints", index), f"{key} already has a {effect} taint. Remove one.")

@@ -1,0 +1,162 @@
+"""What the node pools of ACK and CCE have in common: types, zones, labels, taints and node size."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from gpupools.core.base.names import digest, letter_first, slug
+from gpupools.core.base.properties import UNKNOWN, Properties, at, known, number
+from gpupools.core.catalog.machines import Machine
+from gpupools.core.clouds.platform import Site
+from gpupools.core.facts.pool import Node, Taint
+from gpupools.core.kube.quantities import GIB, MIB
+from gpupools.core.kube.well_known import GPU, HOSTNAME, INSTANCE_TYPE, ZONE
+from gpupools.core.specs.pool import CPU_ONLY_LABEL, POOL_LABEL, PoolSpec
+
+NODE_POOL_KEYS = frozenset(
+    (
+        "mode instanceTypes gpu minNodes maxNodes zones labels taints spot systemDiskGib dataDiskGib "
+        "diskCategory image tags overrides cpuOnly"
+    ).split()
+)
+# The kernel keeps 1.7% to 4.9% of nominal memory on 32 measured types.
+_VISIBLE_MEMORY = 0.95
+# After the file system's overhead and the kubelet's 10% eviction threshold.
+USABLE_DISK = 0.85
+
+
+def zones_of(spec: PoolSpec, site: Site) -> list[str]:
+    return sorted(spec.zones or site.spec.all_zones)
+
+
+def tags_of(spec: PoolSpec, site: Site) -> dict[str, str]:
+    return {**site.spec.tags, **spec.tags}
+
+
+def own_labels(name: str, spec: PoolSpec) -> dict[str, str]:
+    if spec.adopt and not spec.adopt.adds_label:
+        return {}
+    return {POOL_LABEL: name, **({CPU_ONLY_LABEL: "true"} if spec.cpu_only else {})}
+
+
+def users_labels(labels: Mapping[str, str | None]) -> dict[str, str | None]:
+    return {key: value for key, value in labels.items() if key not in (POOL_LABEL, CPU_ONLY_LABEL)}
+
+
+def types_of(spec: PoolSpec, site: Site, cloud: str, *, auto_mode: bool, most: int) -> list[str]:
+    """Listed, or picked from the catalog, smallest first."""
+    choice = spec.gpu
+    if spec.instance_types or choice is None:
+        return list(spec.instance_types)
+    excluded = site.policy.excluded_families
+    usable = [
+        machine
+        for machine in site.catalog.usable(cloud, auto_mode=auto_mode, excluded=excluded, asked=choice.models)
+        if (machine.gpu_memory_gib or 0) >= (choice.min_memory_gib or 0)
+        and choice.count in (None, machine.gpu_count)
+        and (machine.has_erdma or not spec.rdma)
+    ]
+    groups = [[m for m in usable if m.is_any([model])] for model in sorted(choice.models)] or [usable]
+    ranked: list[tuple[int, str]] = []
+    for group in (site.catalog.on_sale(group, site.region) for group in groups):
+        ranked += enumerate(m.name for m in group if m.gpu_count == group[0].gpu_count)
+    # Taking turns keeps every model within the limit.
+    return list(dict.fromkeys(name for _, name in sorted(ranked, key=lambda entry: entry[0])))[:most]
+
+
+def cloud_name(name: str, identity: Properties) -> str:
+    """A replacement exists beside the pool that it replaces, so the two need different names."""
+    # Lists of ids, such as security groups, are sets to the cloud.
+    identity = {
+        key: sorted(value)
+        if isinstance(value, list) and all(isinstance(item, str) for item in value)
+        else value
+        for key, value in identity.items()
+    }
+    return f"{letter_first(slug(name))}-{digest(identity)}"
+
+
+def taint_properties(spec: PoolSpec) -> list[Properties]:
+    return [{"key": key, "value": value, "effect": effect} for key, value, effect in _sorted_taints(spec)]
+
+
+def _sorted_taints(spec: PoolSpec) -> list[Taint]:
+    if spec.cpu_only and "taints" not in spec.given():
+        return []
+    return sorted(Taint(taint.key, taint.value, taint.effect) for taint in spec.taints)
+
+
+def read_taints(items: list[Any]) -> tuple[Taint, ...]:
+    return tuple(
+        Taint(
+            str(at(item, "key")), str(at(item, "value", default="")), str(at(item, "effect") or "NoSchedule")
+        )
+        for item in items
+        if known(item)
+    )
+
+
+def read_labels(pairs: Iterable[tuple[Any, Any]]) -> dict[str, str | None]:
+    """Older bridges add their list of defaults to every map."""
+    written = ((key, value) for key, value in pairs if key not in (UNKNOWN, "__defaults"))
+    return {str(key): None if value == UNKNOWN else str(value) for key, value in written}
+
+
+def node_count(value: Any) -> int | None:
+    """None for what no cloud would take, which must not count against other pools' cost."""
+    amount = number(value)
+    return int(amount) if amount is not None and 0 <= amount < math.inf else None
+
+
+def unknown_among(**values: Any) -> frozenset[str]:
+    return frozenset(name for name, value in values.items() if not known(value))
+
+
+def reserved_millicores(vcpu: float) -> int:
+    """ACK 1.28+ and CCE: 6% of the first core, 1% of the second, 0.5% of two more, 0.25% of the rest."""
+    tiers = ((0, 1, 60), (1, 2, 10), (2, 4, 5), (4, math.inf, 2.5))
+    return math.ceil(sum(max(0, min(vcpu, upper) - lower) * rate for lower, upper, rate in tiers))
+
+
+def node_size(
+    machine: Machine, reserved_mib: Callable[[float], float]
+) -> tuple[dict[str, int], dict[str, float]]:
+    """Allocatable CPU, memory and GPUs, and ceilings for those that are unknown."""
+    allocatable: dict[str, int] = {}
+    if machine.vcpu:
+        allocatable["cpu"] = int(machine.vcpu * 1000) - reserved_millicores(machine.vcpu)
+    if machine.memory_gib:
+        visible = machine.memory_gib * _VISIBLE_MEMORY * GIB
+        allocatable["memory"] = int(visible / MIB - reserved_mib(machine.memory_gib)) * MIB
+    if machine.gpu_count is not None or machine.has_gpu is False:
+        allocatable[GPU] = int(machine.gpu_count or 0)
+    return allocatable, {key: math.inf for key in ("cpu", "memory", GPU) if key not in allocatable}
+
+
+def kubelet_labels(instance_type: str | None, region: str | None, zone: str | None) -> dict[str, str | None]:
+    return {
+        HOSTNAME: None,
+        INSTANCE_TYPE: instance_type,
+        ZONE: zone,
+        "topology.kubernetes.io/region": region,
+        "kubernetes.io/os": "linux",
+        "kubernetes.io/arch": "amd64",
+        "beta.kubernetes.io/os": "linux",
+        "beta.kubernetes.io/arch": "amd64",
+        "beta.kubernetes.io/instance-type": instance_type,
+        "failure-domain.beta.kubernetes.io/region": region,
+        "failure-domain.beta.kubernetes.io/zone": zone,
+    }
+
+
+def make_node(
+    machine: Machine,
+    labels: Mapping[str, str | None],
+    after_boot: Mapping[str, str | None],
+    size: tuple[dict[str, int], dict[str, float]],
+    per_pod: Mapping[str, int] = {},
+) -> Node:
+    arch = {"kubernetes.io/arch": "arm64", "beta.kubernetes.io/arch": "arm64"} if machine.is_arm else {}
+    return Node(
+        machine, {**after_boot, **labels, **arch}, frozenset(after_boot.keys() - labels), *size, per_pod
+    )

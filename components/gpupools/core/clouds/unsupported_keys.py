@@ -1,0 +1,62 @@
+"""Keys that parse, but that the system or the provider cannot take."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from gpupools.core.base.messages import nearest
+from gpupools.core.base.names import camel, fold
+from gpupools.core.base.properties import is_output
+from gpupools.core.catalog.provider_schemas import fields_under, has_type, rules_at, schema_of, value_failures
+from gpupools.core.specs.parsing import KeyPath, Parsed, Problem
+
+
+def refused(given: list[str], allowed: Collection[str], where: str) -> Iterator[Problem]:
+    for key in (key for key in given if key not in allowed):
+        why = " Only ACK's own clusters and pools can be adopted." if key == "adopt" else ""
+        yield Problem(tuple(key.split(".")), f"cannot be honoured {where}.{why} Remove it.")
+
+
+def with_real_causes(parsed: Parsed[Any], problems: list[Problem]) -> list[Problem]:
+    """A key that failed to parse is left out, which must not be reported as a second fault."""
+    echoes = set(parsed.dropped)
+    for key, dependants in {
+        "gpu": ["instancetypes"],
+        "network": ["zones"],
+        "maxnodes": ["minnodes"],
+        "sample": ["kind", "image"],
+        "model": ["kind", "port"],
+        "zones": ["network"],
+    }.items():
+        echoes.update(dependants if key in parsed.dropped else [])
+    return parsed.problems + [p for p in problems if not p.path or fold(str(p.path[0])) not in echoes]
+
+
+def override_problems(
+    resource_type: str, value: Any, field: str = "", path: KeyPath = ()
+) -> Iterator[Problem]:
+    """Each value by itself. The provider's own check, in a preview, has the rules between fields."""
+    if value is None or is_output(value) or not (value or field):
+        return
+    schema = schema_of(resource_type)
+    rules = rules_at(schema, field)
+    kind = rules["type"]
+    if not has_type(value, kind):
+        fix = (
+            "Put it in quotes." if kind == "string" and not isinstance(value, dict | list) else "Correct it."
+        )
+        yield Problem(("overrides", *path), f"the provider takes this as {kind}. {fix}")
+    elif kind not in ("object", "map") and (failure := next(value_failures(rules, value), None)):
+        yield Problem(("overrides", *path), f"the provider refuses this: {failure}. Correct it.")
+    elif kind == "array":
+        for index, item in enumerate(value):
+            yield from override_problems(resource_type, item, f"{field}[]", (*path, index))
+    elif kind == "object":
+        fields = fields_under(schema, field)
+        for key, item in value.items():
+            if camel(key) in fields:
+                yield from override_problems(resource_type, item, fields[camel(key)], (*path, key))
+                continue
+            near = nearest(key, fields)
+            fix = f"Did you mean {near}? " if near else ""
+            message = f"is not a field of the provider's resource. {fix}A newer field needs a transformation."
+            yield Problem(("overrides", *path, key), message)

@@ -1,0 +1,40 @@
+"""Where a manifest, or any other properties, hold a credential in clear."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from gpupools.core.base.credentials import spans_in, spans_in_words
+from gpupools.core.base.field_path import Path
+
+# On a pod: the keys of its workload that were written with a credential, which its Secret now holds.
+WRITTEN_IN_CLEAR = "gpupools/written-in-clear"
+# The start of the variables that stand for such a credential inside a longer text.
+CREDENTIAL_VARIABLE = "GPUPOOLS_CREDENTIAL_"
+
+
+def credentials_in(value: Any, path: Path = (), name: str = "") -> Iterator[Path]:
+    """Yield the path of each text that holds one. `name` is what the value stands under."""
+    if isinstance(value, str):
+        yield from [path] if spans_in(value, name) else ()
+    elif isinstance(value, list):
+        yield from _in_words([((*path, index), item) for index, item in enumerate(value)])
+    elif isinstance(value, dict):
+        # A container's command may end with the flag whose value starts its arguments.
+        line = [key for key in ("command", "args") if isinstance(value.get(key), list)]
+        if line:
+            yield from _in_words(
+                [((*path, key, n), word) for key in line for n, word in enumerate(value[key])]
+            )
+        for key, item in value.items():
+            if key not in line:
+                under = value.get("name", "") if key == "value" else key
+                yield from credentials_in(item, (*path, str(key)), str(under))
+
+
+def _in_words(items: list[tuple[Path, Any]]) -> Iterator[Path]:
+    found = spans_in_words([item if isinstance(item, str) else "" for _, item in items])
+    for (path, item), spans in zip(items, found, strict=True):
+        if spans:
+            yield path
+        elif not isinstance(item, str):
+            yield from credentials_in(item, path)

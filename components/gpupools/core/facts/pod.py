@@ -1,0 +1,80 @@
+"""A workload's pods."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from gpupools.core.base.properties import Properties
+
+
+class Toleration(NamedTuple):
+    key: str
+    operator: str
+    value: str
+    effect: str
+
+
+class Requirement(NamedTuple):
+    key: str
+    operator: str
+    values: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        if self.operator == "In" and len(self.values) == 1:
+            return f"{self.key}={self.values[0]}"
+        shown = ", ".join(self.values[:8]) + (", …" if len(self.values) > 8 else "")
+        return f"{self.key} {self.operator}" + (f" [{shown}]" if self.values else "")
+
+
+class Defect(NamedTuple):
+    """Something that a system's reader knows to be wrong, and the rule that reports it."""
+
+    rule: str
+    message: str
+
+
+class Needs(NamedTuple):
+    """What a pod asks of one node. Many pods share it, so verdicts are cached by it."""
+
+    requests: tuple[tuple[str, int], ...] = ()
+    selector: tuple[Requirement, ...] = ()
+    terms: tuple[tuple[Requirement, ...], ...] | None = None  # Any one will do; None asks nothing.
+    tolerations: tuple[Toleration, ...] = ()
+    labels: tuple[tuple[str, str], ...] = ()  # Those with a domain, which a cloud may read.
+    unknown: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, eq=False)
+class Pod:
+    """A pod template, and how many of it run. A workload may have several, which share its name."""
+
+    name: str
+    cluster: str | None
+    kind: str  # The workload's, such as Deployment or PyTorchJob.
+    needs: Needs
+    replicas: int | None = 1
+    # No pod does useful work until all run, with those of the workload's other templates that say so too.
+    together: bool = False
+    one_per_node: bool = False
+    shared_label: str | None = None  # All pods run where this node label has one value.
+    needs_spare: bool = False  # A rollout starts a new pod before it stops an old one.
+    images: tuple[str, ...] = ()
+    ends_on_preemption: bool = False
+    has_ttl: bool = False
+    keeps_placement: bool = False  # Once it exists, it ignores later changes to the pools.
+    defects: tuple[Defect, ...] = ()
+    namespace: str = "default"
+    ours: bool = False  # A component made it, so advice can name config keys.
+    # The pod's metadata and spec, parts of which may be UNKNOWN.
+    template: Properties = field(default_factory=dict)
+    role: str = ""  # Which of the workload's templates this is, such as Worker.
+    count_field: str = ""  # Where the manifest sets the number of pods, for advice about a raw resource.
+    least: int = 0  # Where not all must run together: the fewest that are of any use, such as one group.
+    most: int | None = None  # Where the workload's own controller may add pods.
+    finishes: bool = False  # It runs to an end, as a Job does.
+    unjudged: str | None = None  # Why no pool can be matched to it. `placements` leaves it out.
+    overflows: bool = False  # What the pools cannot hold may run on virtual nodes.
+
+    @property
+    def workload(self) -> tuple[str | None, str, str, str]:
+        """The same for every template of one workload."""
+        return self.cluster, self.namespace, self.kind, self.name

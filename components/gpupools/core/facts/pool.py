@@ -1,0 +1,125 @@
+"""A pool, and the nodes that it can make."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from gpupools.core.catalog.machines import Machine
+from gpupools.core.kube.well_known import GPU
+from gpupools.core.specs.pool import POOL_LABEL
+
+ERDMA = "aliyun/erdma"
+_RAW_FIELDS = {
+    "ack": {
+        "minNodes": "scalingConfig.minSize",
+        "maxNodes": "scalingConfig.maxSize",
+        "size": "desiredSize",
+        "zones": "vswitchIds",
+        "diskCategory": "systemDiskCategory",
+        "fallbackToOnDemand": "compensateWithOnDemand",
+        "reservationId": "privatePoolOptions",
+    },
+    "cce": {
+        "minNodes": "minNodeCount",
+        "maxNodes": "maxNodeCount",
+        "size": "initialNodeCount",
+        "zones": "extensionScaleGroups",
+        "instanceTypes": "extensionScaleGroups",
+    },
+}
+
+
+class Taint(NamedTuple):
+    key: str
+    value: str
+    effect: str
+
+    def __str__(self) -> str:
+        return f"{self.key}{'=' if self.value else ''}{self.value}:{self.effect}"
+
+
+@dataclass(frozen=True)
+class Node:
+    """One kind of node that a pool can make."""
+
+    machine: Machine
+    labels: Mapping[str, str | None]
+    boot_labels: frozenset[str]  # Those of the labels that an autoscaler cannot foresee.
+    allocatable: Mapping[str, int]
+    # Where allocatable is only a floor: the most that the node might have.
+    ceiling: Mapping[str, float] = field(default_factory=dict)
+    # Where one pod cannot have all of a resource.
+    per_pod: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def labels_before_boot(self) -> Mapping[str, str | None]:
+        return {key: value for key, value in self.labels.items() if key not in self.boot_labels}
+
+
+@dataclass(frozen=True)
+class Spot:
+    caps: Mapping[str, float]
+    fallback: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    name: str
+    cluster: str | None
+    system: str
+    cloud: str
+    region: str | None
+    machines: tuple[Machine, ...]
+    nodes: tuple[Node, ...]
+    zones: tuple[str | None, ...]
+    labels: Mapping[str, str | None]
+    taints: tuple[Taint, ...]
+    min_nodes: int | None
+    max_nodes: int | None
+    # Among instanceTypes, labels, taints, zones, spot and mode: those that are not, or not wholly, known.
+    # And patterns, where the cloud picks the types.
+    unknown: frozenset[str] = frozenset()
+    intelligent: bool = False
+    ignored: tuple[str, ...] = ()  # Settings that the cloud would not read.
+    spot: Spot | None = None
+    driver: str | None = None
+    reserved: bool = False  # An ACS reservation: fixed capacity, bought beforehand.
+    prepaid: bool = False  # Subscription nodes, which bill whether or not they work.
+    prepaid_months: float | None = None  # Their term.
+    renews: bool = False  # Their subscription is, or may be, renewed by itself.
+    reservation_id: str | None = None  # The ECS private pool that its nodes must come from.
+    scales: bool = True
+    cpu_only: bool = False
+    rdma: bool = False  # Its nodes offer ERDMA, and the cluster has the add-on.
+    unschedulable: bool = False  # Its nodes join cordoned.
+    disk_categories: frozenset[str] = frozenset()
+    refusals: tuple[str, ...] = ()  # Why its cloud would refuse it.
+    ours: bool = True  # Declared through this library, so advice can name its config keys.
+    foreign: bool = False  # Another stack's, which answers for it.
+    pod_labels: Mapping[str, str] = field(default_factory=dict)  # Its nodes refuse pods without them.
+    gpu_resource: str = GPU
+
+    def field_for(self, key: str) -> str:
+        """For advice: one of our config keys, or what a raw resource calls it."""
+        if self.ours:
+            return key
+        if key in ("minNodes", "maxNodes") and not self.scales:
+            key = "size"
+        return _RAW_FIELDS.get(self.system, {}).get(key, key)
+
+    @property
+    def lacks_own_label(self) -> bool:
+        """As a raw pool does, or one that was adopted without it."""
+        return not self.reserved and any(POOL_LABEL not in node.labels for node in self.nodes)
+
+    @property
+    def needs_stock(self) -> bool:
+        """Whether it buys nodes as it goes, from whatever the cloud has then."""
+        return not (self.reserved or self.prepaid or self.reservation_id)
+
+    @property
+    def max_gpus(self) -> int | None:
+        counts = [machine.gpu_count for machine in self.machines]
+        if self.max_nodes is None or "instanceTypes" in self.unknown or None in counts:
+            return None
+        return int(self.max_nodes * max((count or 0 for count in counts), default=0))

@@ -1,0 +1,56 @@
+"""Everything that is known of one stack."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from gpupools.core.catalog.machines import Catalog
+from gpupools.core.facts.cluster import Cluster
+from gpupools.core.facts.namespace import Namespace
+from gpupools.core.facts.pod import Pod
+from gpupools.core.facts.pool import Pool
+from gpupools.core.facts.unread import Unread
+from gpupools.core.kube.objects import KubernetesObject
+from gpupools.core.specs.policy import PolicySpec
+
+T = TypeVar("T")
+
+
+@dataclass
+class Facts:
+    clusters: dict[str, Cluster] = field(default_factory=dict)
+    pools: list[Pool] = field(default_factory=list)
+    pods: list[Pod] = field(default_factory=list)
+    policy: PolicySpec = field(default_factory=PolicySpec.model_construct)
+    catalog: Catalog = field(default_factory=Catalog)
+    objects: list[KubernetesObject] = field(default_factory=list)  # The workloads' own among them.
+    namespaces: list[Namespace] = field(default_factory=list)
+    unread: list[Unread] = field(default_factory=list)
+    _derived: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def once(self, derive: Callable[["Facts"], T]) -> T:
+        """For work that several rules need."""
+        if derive not in self._derived:
+            self._derived[derive] = derive(self)
+        result: T = self._derived[derive]
+        return result
+
+    @property
+    def own_pools(self) -> list[Pool]:
+        return [pool for pool in self.pools if not pool.foreign]
+
+    @property
+    def node_pools(self) -> list[Pool]:
+        """This stack's own, without ACS reservations."""
+        return [pool for pool in self.own_pools if not pool.reserved]
+
+    def defects(self, rule: str) -> list[tuple[Pod, str]]:
+        """What the readers found wrong with pods, for this rule to report."""
+        return [(pod, defect.message) for pod in self.pods for defect in pod.defects if defect.rule == rule]
+
+    def cluster_of(self, subject: Pool | Pod | KubernetesObject) -> Cluster | None:
+        return self.clusters.get(subject.cluster or "")
+
+    def pools_in(self, cluster: str | None) -> list[Pool]:
+        """Whatever cannot be traced to a cluster is taken to be in every one."""
+        return [pool for pool in self.pools if cluster is None or pool.cluster in (cluster, None)]

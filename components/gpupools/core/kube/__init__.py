@@ -1,0 +1,1 @@
+"""Kubernetes' own semantics: selectors, quantities, cron, pod templates and validation."""

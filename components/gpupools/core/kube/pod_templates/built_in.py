@@ -1,0 +1,62 @@
+"""Kubernetes' own kinds."""
+
+from collections.abc import Iterator
+
+from gpupools.core.base.field_path import Place
+from gpupools.core.base.properties import Properties, number
+from gpupools.core.kube.pod_templates.template import Part, count_at, part
+
+
+def bare_pod(root: Place) -> Iterator[Part]:
+    yield Part(root, root.value, {})
+
+
+def replicated(root: Place) -> Iterator[Part]:
+    yield part(root["spec"]["template"], root["spec"]["replicas"])
+
+
+def _stalls_without_spare(strategy: Place, replicas: int | None) -> bool:
+    if strategy["type"].value == "Recreate" or strategy["type"].is_unknown or not replicas:
+        return False
+    unavailable, surge = strategy["rollingUpdate"]["maxUnavailable"], strategy["rollingUpdate"]["maxSurge"]
+    allowed = str(unavailable.value) if unavailable else "25%"
+    amount = number(allowed.removesuffix("%"))
+    if amount is None or surge.value in (0, "0%"):
+        return False
+    return (amount * replicas / 100 if "%" in allowed else amount) < 1
+
+
+def deployment(root: Place) -> Iterator[Part]:
+    spec = root["spec"]
+    needs_spare = _stalls_without_spare(spec["strategy"], count_at(spec["replicas"]))
+    yield part(spec["template"], spec["replicas"], needs_spare=needs_spare)
+
+
+def job_facts(spec: Place) -> Properties:
+    parallelism, completions = count_at(spec["parallelism"]), count_at(spec["completions"], 0)
+    # Where each index is retried on its own, they are a sweep.
+    is_gang = spec["completionMode"].value == "Indexed" and not spec["backoffLimitPerIndex"]
+    together = is_gang and parallelism == completions != 1
+    ignores_preemption = any(
+        rule["action"].value == "Ignore" and condition["type"].value == "DisruptionTarget"
+        for rule in spec["podFailurePolicy"]["rules"]
+        for condition in rule["onPodConditions"]
+    )
+    return {
+        "replicas": min(parallelism, completions) if parallelism and completions else parallelism,
+        "together": together,
+        "finishes": True,
+        # The peers of a preempted worker fail on their own, and those failures do count.
+        "ends_on_preemption": spec["backoffLimit"].value == 0 and (together or not ignores_preemption),
+    }
+
+
+def job(root: Place) -> Iterator[Part]:
+    spec = root["spec"]
+    has_ttl = spec["ttlSecondsAfterFinished"].integer is not None
+    yield part(spec["template"], spec["parallelism"], has_ttl=has_ttl, **job_facts(spec))
+
+
+def cron_job(root: Place) -> Iterator[Part]:
+    spec = root["spec"]["jobTemplate"]["spec"]
+    yield part(spec["template"], spec["parallelism"], **job_facts(spec))

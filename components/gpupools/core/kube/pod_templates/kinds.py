@@ -1,0 +1,39 @@
+"""The one table of workload kinds, for plans, the pack and the pytest helper alike."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from gpupools.core.base.field_path import Place
+from gpupools.core.base.properties import Properties
+from gpupools.core.kube.pod_templates import built_in, serving, training
+from gpupools.core.kube.pod_templates.template import Part
+
+# By API group and kind.
+READERS: dict[tuple[str, str], Callable[[Place], Iterator[Part]]] = {
+    ("", "Pod"): built_in.bare_pod,
+    ("", "ReplicationController"): built_in.replicated,
+    ("apps", "Deployment"): built_in.deployment,
+    ("apps", "StatefulSet"): built_in.replicated,
+    ("apps", "ReplicaSet"): built_in.replicated,
+    ("apps", "DaemonSet"): built_in.replicated,
+    ("batch", "Job"): built_in.job,
+    ("batch", "CronJob"): built_in.cron_job,
+    ("kubeflow.org", "PyTorchJob"): partial(training.kubeflow, "pytorchReplicaSpecs"),
+    ("kubeflow.org", "TFJob"): partial(training.kubeflow, "tfReplicaSpecs"),
+    ("kubeflow.org", "MPIJob"): partial(training.kubeflow, "mpiReplicaSpecs"),
+    ("ray.io", "RayCluster"): training.ray_cluster,
+    ("ray.io", "RayJob"): training.ray_job,
+    ("ray.io", "RayService"): training.ray_service,
+    ("jobset.x-k8s.io", "JobSet"): training.job_set,
+    ("batch.volcano.sh", "Job"): training.volcano_job,
+    ("leaderworkerset.x-k8s.io", "LeaderWorkerSet"): serving.leader_worker_set,
+    ("workloads.x-k8s.io", "RoleBasedGroup"): serving.role_based_group,
+    ("serving.kserve.io", "InferenceService"): serving.inference_service,
+    ("serving.knative.dev", "Service"): serving.knative_service,
+    ("argoproj.io", "Rollout"): built_in.replicated,
+}
+
+
+def parts_of(api_version: str, kind: str, manifest: Properties) -> list[Part]:
+    reader = READERS.get((api_version.rpartition("/")[0], kind))
+    return list(reader(Place(manifest))) if reader else []

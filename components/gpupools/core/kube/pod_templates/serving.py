@@ -1,0 +1,100 @@
+"""The kinds of LeaderWorkerSet, RoleBasedGroup, KServe and Knative."""
+
+from collections.abc import Iterator
+
+from gpupools.core.base.field_path import Place
+from gpupools.core.base.merging import merge
+from gpupools.core.base.properties import UNKNOWN, Properties, whole
+from gpupools.core.kube.pod_templates.template import Part, count_at, part, times
+
+# The keys under which a KServe component has a container of its own.
+_KSERVE_SERVERS = (
+    "model sklearn xgboost tensorflow pytorch triton onnx huggingface pmml lightgbm paddle art".split()
+)
+
+
+def _in_groups(template: Place, groups: Place, each: int | None, role: str) -> Part:
+    """A group works only when it is whole."""
+    count = count_at(groups)
+    return part(
+        template, groups, role=role, replicas=times(count, each), least=each or 0, together=count == 1
+    )
+
+
+def leader_worker_set(root: Place) -> Iterator[Part]:
+    groups, group = root["spec"]["replicas"], root["spec"]["leaderWorkerTemplate"]
+    workers = count_at(group["size"])
+    if group["leaderTemplate"]:
+        yield _in_groups(group["leaderTemplate"], groups, 1, "leader")
+        workers = workers and workers - 1
+    yield _in_groups(group["workerTemplate"], groups, workers, "worker")
+
+
+def _role_part(spec: Place, role: Place, holder: Place, size: Place, name: str) -> Part:
+    each = count_at(size)
+    found = _in_groups(holder["template"], role["replicas"], each, name)
+    # Roles start on their own, unless the group asks for gang scheduling.
+    found.facts["together"] = bool(spec["podGroupPolicy"])
+    reference = holder["templateRef"]
+    for shared in spec["roleTemplates"]:
+        if reference and shared["name"].value == reference["name"].value:
+            patch = reference["patch"].value or role["templatePatch"].value or {}
+            return Part(shared["template"], merge(shared["template"].value, patch), found.facts)
+    return found
+
+
+def role_based_group(root: Place) -> Iterator[Part]:
+    """Both layouts: v1alpha1 has a role's template in the role, and v1alpha2 in its pattern."""
+    spec = root["spec"]
+    for role in spec["roles"]:
+        name = role["name"].text
+        if pattern := role["leaderWorkerPattern"] or role["standalonePattern"]:
+            yield _role_part(spec, role, pattern, pattern["size"], name)
+        elif components := role["customComponentsPattern"]["components"]:
+            for component in components:
+                yield _role_part(spec, role, component, component["size"], f"{name}/{component['name'].text}")
+        else:
+            yield _role_part(spec, role, role, role["leaderWorkerSet"]["size"], name)
+
+
+def _kserve_template(component: Place) -> Properties | str:
+    """A component is a pod's spec, with its labels and its server's container among the fields."""
+    if not isinstance(component.value, dict):
+        return UNKNOWN if component.is_unknown else {}
+    servers = [component[key].value for key in _KSERVE_SERVERS if component[key]]
+    spec = {
+        key: value for key, value in component.value.items() if key not in (*_KSERVE_SERVERS, "workerSpec")
+    }
+    spec["containers"] = [*servers, *(container.value for container in component["containers"])]
+    runtime = component["model"]["runtime"]
+    if runtime and not runtime.text.startswith("kserve-") and not component["tolerations"]:
+        spec["tolerations"] = UNKNOWN  # A runtime of the cluster's own may bring some.
+    return {"metadata": {key: component[key].value for key in ("labels", "annotations")}, "spec": spec}
+
+
+def inference_service(root: Place) -> Iterator[Part]:
+    workers = root["spec"]["predictor"]["workerSpec"]
+    for role in ("predictor", "transformer", "explainer"):
+        component = root["spec"][role]
+        facts = part(
+            component, component["minReplicas"], role=role, most=component["maxReplicas"].integer
+        ).facts
+        facts["together"] = role == "predictor" and isinstance(workers.value, dict)
+        yield Part(component, _kserve_template(component), facts)
+    if isinstance(workers.value, dict):
+        stages = count_at(workers["pipelineParallelSize"], 2)
+        # The predictor is the first stage.
+        facts = part(workers, workers["pipelineParallelSize"], replicas=stages and stages - 1).facts
+        yield Part(workers, _kserve_template(workers), {**facts, "role": "worker", "together": True})
+
+
+def knative_service(root: Place) -> Iterator[Part]:
+    template = root["spec"]["template"]
+    annotations = template["metadata"]["annotations"]
+    floor, ceiling = (
+        annotations[f"autoscaling.knative.dev/{bound}-scale"]
+        or annotations[f"autoscaling.knative.dev/{bound}Scale"]
+        for bound in ("min", "max")
+    )
+    least, most = (whole(bound.text[:9]) if bound.text.isdecimal() else None for bound in (floor, ceiling))
+    yield part(template, floor, kind="KnativeService", replicas=least if floor else 0, most=most or None)

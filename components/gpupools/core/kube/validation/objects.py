@@ -1,0 +1,148 @@
+"""Every fault of one object: against the schema, then field by field, then as a whole."""
+
+from collections.abc import Iterator
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from gpupools.core.base.field_path import Path, Place
+from gpupools.core.kube.objects import KubernetesObject
+from gpupools.core.kube.validation import containers, controllers, jobs, names, scheduling, services, volumes
+from gpupools.core.kube.validation.checks import (
+    Check,
+    Fault,
+    Faults,
+    every,
+    fields,
+    matching,
+    required,
+    since,
+)
+from gpupools.core.kube.validation.pods import pod
+from gpupools.core.kube.validation.schema import Reading
+
+# By a field's name, or by its parent's and its own.
+_FIELDS = {**names.CHECKS, **scheduling.CHECKS, **containers.CHECKS, **volumes.CHECKS}
+_LAST_NAMES = {key.rpartition(".")[2] for key in _FIELDS}
+# Maps whose keys are the user's, and so say nothing of their values.
+_FREE_FORM = set(
+    "labels annotations matchLabels nodeSelector limits requests volumeAttributes options".split()
+)
+_NOT_WRITTEN = ("apiVersion", "kind", "status")
+# The minor that stopped serving each.
+_REMOVED = {
+    "apps/v1beta1": 16,
+    "apps/v1beta2": 16,
+    "extensions/v1beta1": 22,
+    "batch/v1beta1": 25,
+    "policy/v1beta1": 25,
+    "autoscaling/v2beta1": 25,
+    "autoscaling/v2beta2": 26,
+}
+
+
+def _data(root: Place) -> Faults:
+    for section in ("data", "stringData", "binaryData"):
+        for key in names.keys_in(root[section]):
+            yield from (fault._replace(message=f"the key {fault.message}") for fault in names.data_key(key))
+
+
+def _service_name(root: Place) -> Faults:
+    name, namespace = root["metadata"]["name"], root["metadata"]["namespace"]
+    if name.text == "kubernetes" and namespace.text == "default":
+        yield Fault(name, "is the name of the API server's own Service. Choose another name or namespace.")
+    if name.text[:1].isdigit():
+        yield Fault(
+            name, "must start with a letter, before Kubernetes 1.36.", certain=False, refused_in=range(36)
+        )
+
+
+def _indexed_name(root: Place) -> Faults:
+    name = root["metadata"]["name"]
+    if "." in name.text and root["spec"]["completionMode"].text == "Indexed":
+        yield Fault(name, "cannot have a '.' in an Indexed Job, whose pods take it for their hostnames.")
+
+
+def _kind(spec: Check, name: Check = names.dns_name) -> Check:
+    return fields(spec=spec, metadata=fields(name=name))
+
+
+def _short(longest: int) -> Check:
+    return every(names.dns_name, matching("(?s:.+)", longest, "short enough for the labels of its pods"))
+
+
+_KINDS: dict[tuple[str, str], Check] = {
+    ("", "Pod"): _kind(pod),
+    ("", "Service"): every(_kind(services.service, names.dns_label), _service_name),
+    ("", "PersistentVolumeClaim"): _kind(volumes.claim),
+    ("", "PersistentVolume"): _kind(volumes.persistent_volume),
+    ("", "Namespace"): fields(metadata=fields(name=names.dns_label)),
+    ("", "ServiceAccount"): fields(metadata=fields(name=names.dns_name)),
+    ("", "ConfigMap"): every(fields(metadata=fields(name=names.dns_name)), _data),
+    ("", "Secret"): every(fields(metadata=fields(name=names.dns_name)), _data),
+    ("apps", "Deployment"): _kind(controllers.deployment),
+    ("apps", "ReplicaSet"): _kind(controllers.replicated),
+    ("apps", "StatefulSet"): _kind(controllers.stateful_set, names.dns_label),
+    ("apps", "DaemonSet"): _kind(controllers.daemon_set),
+    ("batch", "Job"): every(_kind(jobs.job, _short(63)), _indexed_name),
+    ("batch", "CronJob"): _kind(jobs.cron_job, _short(52)),
+    ("policy", "PodDisruptionBudget"): fields(spec=controllers.disruption_budget),
+    ("autoscaling", "HorizontalPodAutoscaler"): _kind(every(required, controllers.autoscaler)),
+}
+_any_metadata = fields(
+    metadata=fields(
+        namespace=names.dns_label, labels=names.labels, annotations=names.CHECKS["metadata.annotations"]
+    )
+)
+
+
+def _by_field(value: Any, path: Path, parent: str) -> Faults:
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            if isinstance(item, dict):
+                yield from _by_field(item, (*path, index), parent)
+        return
+    for key, inner in value.items():
+        if key in _LAST_NAMES and inner is not None:
+            check = _FIELDS.get(f"{parent}.{key}") or _FIELDS.get(key)
+            yield from check(Place(inner, (*path, key))) if check else ()
+        if isinstance(inner, dict | list) and key not in _FREE_FORM:
+            yield from _by_field(inner, (*path, key), key)
+
+
+def _is_built_in(made: KubernetesObject) -> bool:
+    """Decided by the name, so that custom resources alone never load the schema."""
+    return "." not in made.group or made.group.endswith(".k8s.io")
+
+
+def _faults(made: KubernetesObject) -> Iterator[Fault]:
+    # The engine's own keys start with two underscores.
+    manifest = {k: v for k, v in made.manifest.items() if k not in _NOT_WRITTEN and not k.startswith("__")}
+    kind = made.kind.removesuffix("Patch")
+    check = _KINDS.get((made.group, kind))
+    if minor := _REMOVED.get(made.api_version):
+        message = f"was removed in Kubernetes 1.{minor}. Use the kind's current version."
+        yield Fault(Place(None, ("apiVersion",)), message, certain=False, refused_in=since(minor))
+        return
+    if made.handwritten and _is_built_in(made):
+        reading = Reading(made.ours, whole=bool(check) and kind == made.kind)
+        manifest = reading.of(made.api_version, kind, manifest) or manifest
+        yield from reading.faults
+    yield from _any_metadata(Place(manifest))
+    if check and kind == made.kind:
+        if isinstance(manifest.get("spec"), dict):
+            yield from _by_field(manifest["spec"], ("spec",), "spec")
+        yield from check(Place(manifest))
+
+
+# A constructor's objects are judged again with the whole stack.
+_judged: WeakKeyDictionary[KubernetesObject, list[Fault]] = WeakKeyDictionary()
+
+
+def faults_of(made: KubernetesObject) -> list[Fault]:
+    """One for each field. A resource that is only read from the cluster has no fields, and no faults."""
+    if made not in _judged:
+        first: dict[Path, Fault] = {}
+        for fault in sorted(_faults(made) if made.manifest else (), key=lambda fault: not fault.certain):
+            first.setdefault(fault.place.path, fault)
+        _judged[made] = list(first.values())
+    return _judged[made]

@@ -1,0 +1,86 @@
+"""A project's own rules, from the files that its policy lists."""
+
+import sys
+import traceback
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+
+from gpupools.core.base.names import digest
+from gpupools.core.facts.stack import Facts
+from gpupools.core.rules.findings import Finding, invalid
+from gpupools.core.rules.rule import MisusedRuleError, Rule, rules_in
+from gpupools.core.specs.parsing import problem
+
+
+class RuleFileError(Exception):
+    pass
+
+
+def _cause(error: BaseException, file: str, source: str, first_line: int = 1) -> str:
+    """Return the exception's type, and the last line of the user's file that ran.
+
+    Its text may hold any value that the file had, so only our own advice on writing a rule is repeated.
+    """
+    if isinstance(error, SyntaxError) and error.filename == source:
+        return f"{file}:{error.lineno or first_line}: {error.msg}"
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == source]
+    place = f"{file}:{lines[-1] if lines else first_line}"
+    return f"{place}: {error if isinstance(error, MisusedRuleError) else type(error).__name__}"
+
+
+@cache
+def _module_of(path: Path, source: bytes) -> ModuleType:
+    """Keyed by the source too, so that a long-lived process sees an edit."""
+    module = ModuleType(f"gpupools_rules_{digest(str(path))}")
+    module.__file__ = str(path)
+    # Dataclasses look their module up by name.
+    sys.modules[module.__name__] = module
+    exec(compile(source, path, "exec"), vars(module))
+    return module
+
+
+def rules_in_file(file: str, root: Path | None) -> list[Rule]:
+    if root is None:
+        raise RuleFileError(f"the project that holds {file} was not found. Run this from its folder.")
+    try:
+        path = (root / file).resolve()
+        if Path(file).is_absolute() or not path.is_relative_to(root.resolve()):
+            raise RuleFileError(
+                f"{file} is not a path inside the project. Give it from Pulumi.yaml's folder."
+            )
+        source = path.read_bytes()
+    except (OSError, ValueError, RuntimeError):
+        raise RuleFileError(f"the project has no file {file}. Give it from Pulumi.yaml's folder.") from None
+    try:
+        rules = list(dict.fromkeys(rules_in(_module_of(path, source))))
+    except (Exception, SystemExit) as error:
+        raise RuleFileError(f"{_cause(error, file, str(path))}. Mend the file.") from None
+    if not rules:
+        raise RuleFileError(f'{file} defines no rule. Put @rule("a-name") above a function, or unlist it.')
+    if len({rule.name for rule in rules}) < len(rules):
+        raise RuleFileError(f"{file} gives two rules one name. Rename one.")
+    return rules
+
+
+@dataclass(frozen=True)
+class _OwnRule(Rule):
+    file: str = ""
+
+    def __call__(self, facts: Facts) -> Iterator[Finding]:
+        try:
+            yield from super().__call__(facts)
+        except (Exception, SystemExit) as error:
+            code = getattr(self.function, "__code__", None)
+            cause = _cause(
+                error, self.file, code.co_filename if code else "", code.co_firstlineno if code else 1
+            )
+            yield invalid(problem("policy.rules", f"the rule {self.name} failed at {cause}. Mend it."))
+
+
+def guarded(rule: Rule, file: str) -> Rule:
+    """A rule that raises has judged nothing, so that is an error which no waiver covers."""
+    scope = rule.scope if rule.scope == "resource" else "stack"
+    return _OwnRule(rule.name, rule.severity, scope, rule.function, rule.why, rule.fix, file)

@@ -1,0 +1,117 @@
+"""Waivers: one rule, one target, a reason."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from datetime import datetime, timezone
+
+from gpupools.core.base.messages import suggest
+from gpupools.core.base.redaction import shown
+from gpupools.core.facts.stack import Facts
+from gpupools.core.rules.findings import Finding, invalid
+from gpupools.core.rules.registry import Rulebook
+from gpupools.core.specs.parsing import Problem
+from gpupools.core.specs.policy import PolicySpec, Waiver
+
+_UNWAIVABLE = ("invalid-config", "incomplete-plan", "unused-waiver", "unsafe-update")
+_ELSEWHERE = {"review": "a review", "cloud": "a preview", "config": "check or a preview"}
+
+
+def _expired(waiver: Waiver) -> bool:
+    # UTC, so that a laptop and CI agree.
+    return waiver.expires is not None and waiver.expires < datetime.now(timezone.utc).date()
+
+
+def _terms(waiver: Waiver) -> str:
+    return f"Waived{f' until {waiver.expires}' if waiver.expires else ''}: {waiver.reason}"
+
+
+def waiver_problems(policy: PolicySpec, book: Rulebook) -> Iterator[Finding]:
+    for index, waiver in enumerate(policy.waivers):
+        path = ("policy", "waivers", index, "rule")
+        if waiver.rule in _UNWAIVABLE:
+            yield invalid(Problem(path, f"{waiver.rule} cannot be waived. Remove the waiver."))
+        elif waiver.rule not in book.rules and not book.faults:
+            yield invalid(
+                Problem(path, f"{shown(waiver.rule)} is not a rule. {suggest(waiver.rule, book.rules)}")
+            )
+
+
+class Waivers:
+    """A policy's waivers, held against some findings.
+
+    `standing` has the waivers that the stack had before the change under review. A waiver of a change's harm
+    is written for one change, so a standing one covers no such finding.
+    """
+
+    def __init__(
+        self, findings: list[Finding], facts: Facts, book: Rulebook, standing: Collection[Waiver] = ()
+    ) -> None:
+        self.findings, self.facts, self.book, self.standing = findings, facts, book, standing
+        self.by_target: dict[tuple[str, str], list[Finding]] = defaultdict(list)
+        for finding in findings:
+            self.by_target[finding.rule, finding.target.lower()].append(finding)
+            # A waiver for the cluster covers its network and other parts, which have names of their own.
+            if finding.path[:1] == ("cluster",) and finding.target != "cluster":
+                self.by_target[finding.rule, "cluster"].append(finding)
+
+    def _matched(self, waiver: Waiver) -> list[Finding]:
+        named = self.by_target.get((waiver.rule, waiver.target.lower()), [])
+        is_new = waiver not in self.standing
+        return [f for f in named if waiver.kind in (None, f.kind) and (is_new or not f.is_of_change)]
+
+    def _kinds(self, waiver: Waiver) -> list[str]:
+        """Those that it could mean. With more than one, it covers none."""
+        kinds = {finding.kind for finding in self._matched(waiver)}
+        rule = self.book.rules.get(waiver.rule)
+        # A later change may harm either, so here a shared name is enough.
+        if rule and rule.scope == "review" and not waiver.kind:
+            name = waiver.target.lower()
+            kinds |= {"pool" for pool in self.facts.own_pools if pool.name.lower() == name}
+            kinds |= {"workload" for pod in self.facts.pods if pod.name.lower() == name}
+        return sorted(kinds)
+
+    def applied(self) -> list[Finding]:
+        covering = {
+            finding: waiver
+            for waiver in self.facts.policy.waivers
+            if not _expired(waiver) and waiver.rule not in _UNWAIVABLE and len(self._kinds(waiver)) == 1
+            for finding in self._matched(waiver)
+        }
+        return [
+            replace(finding, severity="waived", message=f"{finding.message} {_terms(covering[finding])}")
+            if finding in covering
+            else finding
+            for finding in self.findings
+        ]
+
+    def idle(self, *, is_whole: bool, in_review: bool) -> Iterator[Finding]:
+        """The waivers that cover nothing. Only a whole stack shows that one matches nothing."""
+        for index, waiver in enumerate(self.facts.policy.waivers):
+            path, what = ("policy", "waivers", index), f"the waiver of {waiver.rule} ({waiver.reason})"
+            if waiver.rule not in self.book.rules or waiver.rule in _UNWAIVABLE:
+                continue
+            scope = self.book.rules[waiver.rule].scope
+            if len(kinds := self._kinds(waiver)) > 1:
+                both, fix = " and a ".join(kinds), " or ".join(f"kind: {kind}" for kind in kinds)
+                message = f"{what} matches both a {both}, so it covers neither. Add {fix}."
+                yield Finding("unused-waiver", "warning", waiver.target, message, path)
+            elif not is_whole:
+                continue
+            elif _expired(waiver):
+                message = f"{what} expired on {waiver.expires} and no longer waives. Renew it or remove it."
+                yield Finding("unused-waiver", "warning", waiver.target, message, path)
+            elif self._matched(waiver):
+                continue
+            elif scope == "review" and waiver in self.standing:
+                message = (
+                    f"{what} covered the change that added it, and covers no later one. "
+                    "Remove it, or edit its reason to approve this change."
+                )
+                yield Finding("unused-waiver", "warning", waiver.target, message, path)
+            elif scope in _ELSEWHERE and not (scope == "review" and in_review):
+                message = f"this rule runs only in {_ELSEWHERE[scope]}. {_terms(waiver)}"
+                yield Finding(waiver.rule, "waived", waiver.target, message, path)
+            else:
+                message = f"{what} matches nothing. Remove it, or correct its target."
+                yield Finding("unused-waiver", "warning", waiver.target, message, path)

@@ -1,0 +1,82 @@
+"""The volume claims that pods mount, and what the stack declares about them."""
+
+from typing import Any, NamedTuple
+
+from gpupools.core.base.properties import UNKNOWN, at, items_at, known
+from gpupools.core.facts.pod import Pod
+from gpupools.core.facts.stack import Facts
+from gpupools.core.kube.objects import KubernetesObject
+from gpupools.core.kube.well_known import ZONE
+from gpupools.core.scheduling.object_index import Index, expressions, index_of
+
+
+class Mount(NamedTuple):
+    name: str
+    claim: KubernetesObject | None  # None where the stack does not declare it.
+    zones: frozenset[str] | None = None  # None where its volume may be in any.
+    is_unlocated: bool = False  # Its volume may be a disk in one zone, and nothing here says which.
+
+    @property
+    def modes(self) -> set[str]:
+        return set(map(str, items_at(self.claim.manifest, "spec", "accessModes"))) if self.claim else set()
+
+
+def _zones_among(terms: list[Any], field: str) -> frozenset[str] | None:
+    """CSI drivers name the zone with labels of their own."""
+    by_term = [
+        [r.values for r in expressions(items_at(term, field)) if r.operator == "In" and _names_zone(r.key)]
+        for term in terms
+    ]
+    if not (terms and all(by_term) and known(terms)):
+        return None
+    return frozenset(zone for lists in by_term for zone in lists[0])
+
+
+def _names_zone(key: str) -> bool:
+    return key == ZONE or key.endswith("/zone")
+
+
+def _zones(claim: KubernetesObject, pod: Pod, index: Index) -> frozenset[str] | None:
+    spec = at(claim.manifest, "spec")
+    if volume := index.named("PersistentVolume", at(spec, "volumeName"), pod, namespaced=False):
+        terms = items_at(volume.manifest, "spec", "nodeAffinity", "required", "nodeSelectorTerms")
+        return _zones_among(terms, "matchExpressions")
+    if not (found := index.named("StorageClass", at(spec, "storageClassName"), pod, namespaced=False)):
+        return None
+    listed = at(found.manifest, "parameters", "zoneId")
+    # A class that waits for its first pod makes the disk in that pod's zone.
+    is_immediate = at(found.manifest, "volumeBindingMode", default="Immediate") == "Immediate"
+    if is_immediate and isinstance(listed, str) and listed != UNKNOWN:
+        return frozenset(zone.strip() for zone in listed.split(","))
+    return _zones_among(items_at(found.manifest, "allowedTopologies"), "matchLabelExpressions")
+
+
+def _is_unlocated(name: str, claim: KubernetesObject | None, pod: Pod, facts: Facts) -> bool:
+    if claim is None:
+        cluster = facts.cluster_of(pod)
+        # Another stack's storage is NAS or OSS, which every zone can mount.
+        return not (cluster and f"{pod.namespace}/{name}" in cluster.claims)
+    volume = at(claim.manifest, "spec", "volumeName")
+    is_shared = any(str(mode).endswith("Many") for mode in items_at(claim.manifest, "spec", "accessModes"))
+    is_declared = index_of(facts).named("PersistentVolume", volume, pod, namespaced=False)
+    return bool(volume) and not (is_shared or is_declared)
+
+
+def _mounts(facts: Facts) -> dict[Pod, list[Mount]]:
+    index, mounts = index_of(facts), {}
+
+    def mount(name: str, pod: Pod) -> Mount:
+        claim = index.named("PersistentVolumeClaim", name, pod)
+        return Mount(
+            name, claim, _zones(claim, pod, index) if claim else None, _is_unlocated(name, claim, pod, facts)
+        )
+
+    for pod in facts.pods:
+        claims = [at(volume, "persistentVolumeClaim") for volume in items_at(pod.template, "spec", "volumes")]
+        names = dict.fromkeys(str(at(claim, "claimName")) for claim in claims if isinstance(claim, dict))
+        mounts[pod] = [mount(name, pod) for name in names]
+    return mounts
+
+
+def mounts_of(facts: Facts) -> dict[Pod, list[Mount]]:
+    return facts.once(_mounts)

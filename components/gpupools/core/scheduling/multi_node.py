@@ -1,0 +1,61 @@
+"""Where a multi-node Job can run whole: on one GPU model, in one zone."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from gpupools.core.catalog.machines import Machine
+from gpupools.core.facts.pool import Pool
+from gpupools.core.kube.well_known import INSTANCE_TYPE, ZONE
+from gpupools.core.specs.pool import POOL_LABEL
+
+_ANY_NUMBER = 10**6
+
+
+class Together(NamedTuple):
+    pools: list[Pool]
+    labels: tuple[str, ...]  # All pods run where each of these node labels has one value.
+
+
+def _size(pool: Pool) -> int:
+    return _ANY_NUMBER if pool.max_nodes is None else pool.max_nodes
+
+
+def _in_large_groups(
+    pools: list[Pool], groups_of: Callable[[Pool], Iterable[object]], nodes: int
+) -> list[Pool]:
+    """The first pod decides for all, so it must not start where the rest could not follow."""
+    sizes: Counter[object] = Counter()
+    for pool in pools:
+        sizes.update(dict.fromkeys(groups_of(pool), _size(pool)))
+    return [pool for pool in pools if any(sizes[group] >= nodes for group in groups_of(pool))]
+
+
+def together(nodes: int, pools: list[Pool], allowed: Callable[[Machine], bool]) -> Together:
+    """Asks nothing that the pools cannot give: a Job that fits only across zones or models still runs."""
+
+    def models_of(pool: Pool) -> set[str | None]:
+        return {machine.gpu_model for machine in pool.machines if allowed(machine)}
+
+    def places_of(pool: Pool) -> list[object]:
+        return [(zone, model) for zone in pool.zones or [None] for model in models_of(pool) or {None}]
+
+    labels = []
+    if in_one_zone := _in_large_groups(pools, places_of, nodes):
+        pools, labels = in_one_zone, [ZONE]
+    elif of_one_model := _in_large_groups(pools, models_of, nodes):
+        pools = of_one_model
+    else:
+        return Together(pools, (ZONE,) if _in_large_groups(pools, lambda pool: pool.zones, nodes) else ())
+    if len({model for pool in pools for model in models_of(pool)}) < 2:
+        return Together(pools, tuple(labels))
+    # The model's own label appears only after boot, so labels that an autoscaler foresees stand for it.
+    large = [pool for pool in pools if _size(pool) >= nodes]
+    if not large:
+        model = min(str(model) for model in models_of(pools[0]))
+        large = [pool for pool in pools if model in map(str, models_of(pool))]
+    elif len(large) > 1:
+        labels.append(INSTANCE_TYPE if any(pool.lacks_own_label for pool in large) else POOL_LABEL)
+    if INSTANCE_TYPE not in labels and any(len(models_of(pool)) > 1 for pool in large):
+        labels.append(INSTANCE_TYPE)
+    return Together(large, tuple(labels))

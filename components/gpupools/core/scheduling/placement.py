@@ -1,0 +1,224 @@
+"""Placement: derived from the pools, then merged with what the author wrote."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from gpupools.core.base.messages import listing
+from gpupools.core.base.properties import Properties, at, compact, items_at, plain
+from gpupools.core.catalog.machines import Catalog, Machine
+from gpupools.core.facts.pool import Pool
+from gpupools.core.kube.well_known import GPU, GPU_MEMORY, HOSTNAME, INSTANCE_TYPE, ZONE
+from gpupools.core.scheduling.multi_node import together
+from gpupools.core.scheduling.overrides import main_container
+from gpupools.core.specs.pod import PodSpec
+from gpupools.core.specs.pool import DEFAULT_TAINT, POOL_LABEL
+from gpupools.core.specs.scheduling import manifest_form
+from gpupools.core.specs.workload import WorkloadSpec
+
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+RESERVATION_KEYS = frozenset(["nodeSeries", "preferNodeSeries", "hpnZone", "preferHpnZone"])
+
+Term = list[Properties]
+
+
+@dataclass
+class Placement:
+    selector: dict[str, str] = field(default_factory=dict)
+    terms: list[Term] = field(default_factory=list)  # Any one will do.
+    preferred: list[Term] = field(default_factory=list)
+    tolerations: list[Properties] = field(default_factory=list)
+    shared_label: str | None = None  # A multi-node Job stays where this node label has one value.
+    also_shared: tuple[str, ...] = ()  # More such labels.
+    rdma: bool = False
+    queued: bool = field(default=False, compare=False)
+    impossible: str | None = None  # Why no declared pool has what the workload asks for.
+    # The system's own demands, which hold under manual placement too.
+    pod_labels: dict[str, str] = field(default_factory=dict)
+    gpu_resource: str = GPU
+    fixed_size: dict[str, str] = field(default_factory=dict)  # Defaults; limits then equal requests.
+
+    @property
+    def virtual(self) -> bool:
+        """Whether its pods run on ACS, and not on nodes of a pool."""
+        return bool(self.fixed_size)
+
+
+def among(key: str, values: Iterable[str], operator: str = "In") -> Properties:
+    return {"key": key, "operator": operator, "values": sorted(set(values))}
+
+
+def tolerations_for(pools: list[Pool]) -> list[Properties]:
+    return [
+        compact(
+            {"key": key, "operator": "Equal" if value else "Exists", "value": value or None, "effect": effect}
+        )
+        for key, value, effect in sorted({taint for pool in pools for taint in pool.taints})
+    ]
+
+
+def allows(spec: WorkloadSpec, machine: Machine) -> bool:
+    return (not spec.gpu_models or machine.is_any(spec.gpu_models)) and not machine.is_any(
+        spec.avoid_gpu_models
+    )
+
+
+def no_such_model(spec: WorkloadSpec, pools: list[Pool]) -> str:
+    wanted = listing(spec.gpu_models) if spec.gpu_models else "a GPU"
+    avoided = f" other than {listing(spec.avoid_gpu_models)}" if spec.avoid_gpu_models else ""
+    have = [
+        f"{pool.name} has {listing(dict.fromkeys(m.gpu_model or 'an unknown model' for m in pool.machines))}"
+        for pool in pools
+    ]
+    return f"needs {wanted}{avoided}, but {listing(have)}. Add a pool with that GPU, or allow another model."
+
+
+@dataclass(frozen=True)
+class ModelLabel:
+    """The label that a cloud puts on a booted node to name its GPU."""
+
+    cloud: str
+    key: str
+    value_of: Callable[[Machine], str | None]
+
+    def select(self, machines: Iterable[Machine], operator: str = "In") -> Properties:
+        """Falls back on instance types where a label's value is not on record."""
+        values = {machine.name: self.value_of(machine) for machine in machines}
+        if None in values.values():
+            return among(INSTANCE_TYPE, values, operator)
+        return among(self.key, filter(None, values.values()), operator)
+
+    def select_models(self, models: tuple[str, ...], catalog: Catalog, operator: str = "In") -> Properties:
+        """For nodes that are not ours, where the models are all there is to go by."""
+        usable = catalog.usable(self.cloud, auto_mode=False)
+        spelt_as_labels = all(model.lower().startswith(("nvidia-", "tesla-")) for model in models)
+        if spelt_as_labels or not all(any(machine.is_any([model]) for machine in usable) for model in models):
+            return among(self.key, models, operator)
+        return self.select((machine for machine in usable if machine.is_any(models)), operator)
+
+
+def _pool_terms(pools: list[Pool], wanted: Callable[[Machine], bool], label: ModelLabel) -> list[Term]:
+    whole, terms = [], []
+    for pool in sorted(pools, key=lambda pool: pool.name):
+        machines = [machine for machine in pool.machines if wanted(machine)]
+        if len(machines) == len(pool.machines):
+            whole.append(pool.name)
+        elif machines:
+            terms.append([among(POOL_LABEL, [pool.name]), label.select(machines)])
+        if machines and pool.lacks_own_label:
+            # An adopted pool, whose own labels and types must stand for it.
+            own = [among(key, [value]) for key, value in sorted(pool.labels.items()) if value is not None]
+            types = among(INSTANCE_TYPE, (machine.name for machine in machines))
+            terms.append([{"key": POOL_LABEL, "operator": "DoesNotExist"}, *own, types])
+    return [[among(POOL_LABEL, whole)], *terms] if whole else terms
+
+
+def is_resized(spec: PodSpec) -> bool:
+    """Whether overrides may ask for other GPUs than the keys do."""
+    resources = main_container(spec.overrides).get("resources")
+    parts = [at(resources, part) for part in ("requests", "limits")]
+    return any(GPU in part or GPU_MEMORY in part for part in parts if isinstance(part, dict))
+
+
+def _can_hold(spec: WorkloadSpec, pool: Pool) -> bool:
+    """A pool that a pod cannot use would still count as a zone to spread over."""
+    if pool.cpu_only or not spec.gpus:
+        return pool.cpu_only and not spec.gpus
+    if is_resized(spec) or pool.unknown or not pool.nodes:
+        return True
+    if any(GPU_MEMORY in node.allocatable for node in pool.nodes) != bool(spec.gpu_memory_gib):
+        return False
+    return any((machine.gpu_count or spec.gpus) >= spec.gpus for machine in pool.machines)
+
+
+def _on_usable_pools(spec: WorkloadSpec, pools: list[Pool], label: ModelLabel) -> Placement:
+    # Where none can hold it, all stay, for the rules to say why.
+    pools = [pool for pool in pools if _can_hold(spec, pool)] or pools
+    shared: tuple[str, ...] = ()
+    if spec.nodes > 1 and spec.gpus:
+        pools, shared = together(spec.nodes, pools, lambda machine: allows(spec, machine))
+    models, paid_for = spec.prefer_gpu_models, [pool.name for pool in pools if not pool.needs_stock]
+    preferred = _pool_terms(pools, lambda machine: machine.is_any(models), label) if models else []
+    if 0 < len(paid_for) < len(pools):
+        preferred.append([among(POOL_LABEL, paid_for)])
+    return Placement(
+        terms=_pool_terms(pools, lambda machine: allows(spec, machine), label),
+        preferred=preferred,
+        tolerations=tolerations_for(pools),
+        also_shared=shared,
+        rdma=spec.nodes > 1 and all(pool.rdma for pool in pools),
+    )
+
+
+def place_on_pools(spec: WorkloadSpec, pools: list[Pool], catalog: Catalog, label: ModelLabel) -> Placement:
+    """Select on the pool's own label, which an autoscaler knows before any node exists."""
+    if not spec.pool:
+        pools = [pool for pool in pools if pool.cpu_only != bool(spec.gpus) or is_resized(spec)]
+    if not (pools or spec.gpus):
+        return Placement(impossible="has no GPU, and no pool is for such work. Add one with cpuOnly: true.")
+    usable = [pool for pool in pools if any(allows(spec, m) for m in pool.machines) or not pool.machines]
+    preferred = spec.prefer_gpu_models
+    if usable:
+        return _on_usable_pools(spec, usable, label)
+    term = [among(POOL_LABEL, [pool.name for pool in pools])] if spec.pool and pools else []
+    if spec.gpu_models:
+        term.append(label.select_models(spec.gpu_models, catalog))
+    if spec.avoid_gpu_models:
+        term.append(label.select_models(spec.avoid_gpu_models, catalog, "NotIn"))
+    all_models_known = all(machine.gpu_model for pool in pools for machine in pool.machines)
+    return Placement(
+        terms=[term] if term else [],
+        preferred=[[label.select_models(preferred, catalog)]] if preferred else [],
+        tolerations=[{"key": DEFAULT_TAINT.key, "operator": "Exists"}, *tolerations_for(pools)],
+        also_shared=(ZONE,),
+        impossible=no_such_model(spec, pools) if pools and all_models_known else None,
+    )
+
+
+def _spread_by_author(spec: PodSpec, affinity: Properties) -> list[Any]:
+    """The labels over whose values the author spreads the pods."""
+    pod = at(spec.overrides, "spec", "template", "spec")
+    rules = [
+        *items_at(plain(affinity), "podAntiAffinity", REQUIRED),
+        *items_at(pod, "affinity", "podAntiAffinity", REQUIRED),
+        *items_at(pod, "topologySpreadConstraints"),
+    ]
+    return [at(rule, "topologyKey") for rule in rules]
+
+
+def pod_placement(name: str, spec: PodSpec, derived: Placement, nodes: int) -> Properties:
+    """The pod spec's nodeSelector, affinity and tolerations."""
+    if spec.placement == "manual":
+        derived = Placement()
+    affinity: Properties = manifest_form(spec.affinity) or {}
+    own = affinity.get("nodeAffinity", {})
+    # Where both name a selector key, the derived one moves to the affinity, so that neither is lost.
+    clashes = [among(key, [value]) for key, value in derived.selector.items() if key in spec.node_selector]
+    terms = [
+        compact({**theirs, "matchExpressions": [*ours, *clashes, *theirs.get("matchExpressions", [])]})
+        for ours in derived.terms or [[]]
+        for theirs in own.get(REQUIRED, {}).get("nodeSelectorTerms", [{}])
+    ]
+    preferred = [{"weight": 100, "preference": {"matchExpressions": term}} for term in derived.preferred]
+    affinity["nodeAffinity"] = compact(
+        {
+            REQUIRED: {"nodeSelectorTerms": terms} if any(terms) or REQUIRED in own else None,
+            PREFERRED: preferred + own.get(PREFERRED, []),
+        }
+    )
+    if nodes > 1:
+        spread = _spread_by_author(spec, affinity)
+        shared = [key for key in (derived.shared_label, *derived.also_shared) if key and key not in spread]
+        for kind, keys in (("podAntiAffinity", [HOSTNAME]), ("podAffinity", shared)):
+            peers = [{"labelSelector": {"matchLabels": {"app": name}}, "topologyKey": key} for key in keys]
+            if peers:
+                written = affinity.get(kind, {})
+                affinity[kind] = {**written, REQUIRED: [*peers, *written.get(REQUIRED, [])]}
+    return compact(
+        {
+            "nodeSelector": {**derived.selector, **spec.node_selector},
+            "affinity": compact(affinity),
+            "tolerations": derived.tolerations + manifest_form(spec.tolerations),
+        }
+    )

@@ -1,0 +1,73 @@
+"""How many pods a workload runs, counting whatever scales it."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from gpupools.core.base.properties import UNKNOWN, at, whole
+from gpupools.core.facts.pod import Pod
+from gpupools.core.facts.stack import Facts
+from gpupools.core.kube.objects import KubernetesObject
+from gpupools.core.scheduling.object_index import index_of, same_cluster
+
+
+class Scale(NamedTuple):
+    least: int | None
+    most: int | None
+    field: str  # What sets the most, for advice.
+    key: str  # The same among the config's keys, for a finding's line.
+
+
+def scalers(facts: Facts) -> list[KubernetesObject]:
+    index = index_of(facts)
+    return [
+        *index.objects("autoscaling", "HorizontalPodAutoscaler"),
+        *index.objects("keda.sh", "ScaledObject"),
+    ]
+
+
+def has_unknown_target(scaler: KubernetesObject) -> bool:
+    return UNKNOWN in (at(scaler.manifest, "spec", "scaleTargetRef", "name"), scaler.namespace)
+
+
+def _scaled_by(scaler: KubernetesObject) -> Scale:
+    spec = at(scaler.manifest, "spec")
+    if scaler.kind == "ScaledObject":
+        field, least = "maxReplicaCount", at(spec, "minReplicaCount", default=0)
+        least, most = at(spec, "idleReplicaCount", default=least), at(spec, field, default=100)
+    else:
+        field, least, most = "maxReplicas", at(spec, "minReplicas", default=1), at(spec, "maxReplicas")
+    advice = "scale.max" if scaler.ours else f"spec.{field} of the {scaler.kind} {scaler.name}"
+    return Scale(whole(least), whole(most), advice, "scale.max" if scaler.ours else "replicas")
+
+
+def _own_scale(pod: Pod) -> Scale:
+    key = "replicas" if not pod.finishes else "nodes" if pod.together else "parallelism"
+    field = key if pod.ours else pod.count_field or f"spec.{key}"
+    if pod.most is not None and pod.most > (pod.replicas or 0):
+        return Scale(pod.replicas, pod.most, f"the maximum of {field}", key)
+    return Scale(pod.replicas, pod.replicas, field, key)
+
+
+def _scales(facts: Facts) -> dict[Pod, Scale]:
+    index, by_target = index_of(facts), defaultdict(list)
+    for scaler in scalers(facts):
+        target = at(scaler.manifest, "spec", "scaleTargetRef")
+        kind, name = str(at(target, "kind", default="Deployment")), str(at(target, "name"))
+        by_target[scaler.namespace, kind, name].append(scaler)
+
+    def scale(pod: Pod) -> Scale:
+        for scaler in by_target.get((pod.namespace, pod.kind, index.name_of(pod)), []):
+            if same_cluster(scaler, pod) and not has_unknown_target(scaler):
+                found = _scaled_by(scaler)
+                # Some workloads are scaled in groups of pods.
+                size = pod.least or 1
+                return found._replace(
+                    least=found.least and found.least * size, most=found.most and found.most * size
+                )
+        return _own_scale(pod)
+
+    return {pod: scale(pod) for pod in facts.pods}
+
+
+def scales(facts: Facts) -> dict[Pod, Scale]:
+    return facts.once(_scales)

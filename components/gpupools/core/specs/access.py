@@ -1,0 +1,60 @@
+"""Who may use a cluster, and which registries it may pull from."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator
+
+from gpupools.core.base.properties import is_output
+from gpupools.core.specs.base import Distinct, Id, Spec, Text, Word, doc, lowered, matching, not_empty, one_of
+from gpupools.core.specs.namespace import NamespaceName
+
+Region = Annotated[Text, matching(r"[a-z]{2}(-[a-z0-9]+)+", "a region such as cn-hangzhou", lowered)]
+
+
+def _ram_id(value: Any) -> Any:
+    if isinstance(value, int | float):
+        raise ValueError("Pulumi rounds a number this long. Put the id in quotes.")
+    if isinstance(value, str) and not value.strip().isdecimal():
+        raise ValueError("must be the numeric id that the RAM console shows, not a name or an ARN.")
+    return value
+
+
+def _instance_id(value: Any) -> Any:
+    if isinstance(value, str) and not value.strip().startswith("cri-"):
+        raise ValueError("must be the id of an ACR Enterprise instance, which begins with cri-.")
+    return value
+
+
+RamId = Annotated[Id, BeforeValidator(_ram_id)]
+Access = Annotated[Literal["admin", "ops", "dev", "restricted"], one_of("admin", "ops", "dev", "restricted")]
+
+
+class GrantSpec(Spec):
+    narrowing = ("namespaces",)
+
+    user: RamId | None = doc("A RAM user's id, in quotes.")
+    role: RamId | None = doc("Or a RAM role's id, in quotes.")
+    access: Access | None = doc("One of ACK's own roles.")
+    cluster_role: Word | None = doc("Or the name of a ClusterRole of yours.")
+    namespaces: Annotated[Distinct[NamespaceName], not_empty("grant the whole cluster")] = doc(
+        "Where it holds. Default: the whole cluster.", ()
+    )
+
+    @property
+    def principal(self) -> Any:
+        return self.role if self.user is None else self.user
+
+
+class RegistrySpec(Spec):
+    shorthands = (str,)
+
+    instance_id: Annotated[Id, BeforeValidator(_instance_id)] = doc("The instance: `cri-…`.", ...)
+    region: Region | None = doc("Default: the cluster's.")
+    domains: Annotated[Distinct[Word], not_empty("use all of the instance's")] = doc(
+        "The host names in your images. Default: all of the instance's own.", ()
+    )
+    namespaces: Distinct[NamespaceName] = doc("Namespaces that pull, beyond those of this stack.", ())
+
+    @classmethod
+    def expand(cls, given: Any) -> Any:
+        return {"instanceId": given} if isinstance(given, str) or is_output(given) else given

@@ -1,0 +1,53 @@
+"""A Job."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import AfterValidator
+from typing_extensions import Unpack
+
+from gpupools.core.specs.base import (
+    Count,
+    Text,
+    doc,
+    matching,
+)
+from gpupools.core.specs.pod import PodSpec
+from gpupools.core.specs.time_zones import TimeZone, cron
+
+if TYPE_CHECKING:
+    from gpupools.core.specs import arguments
+
+_NAMED_SCHEDULES = ("@hourly", "@daily", "@midnight", "@weekly", "@monthly", "@yearly", "@annually")
+
+
+def _schedule(value: str) -> str:
+    return value if value in _NAMED_SCHEDULES else cron(value)
+
+
+class JobSpec(PodSpec):
+    parallelism: Count = doc("Job. Independent pods to run at once.", 1, ge=1, le=100_000)
+    nodes: Count = doc("Job. Train across this many nodes, one pod on each.", 1, ge=1, le=2000)
+    completions: Count | None = doc(
+        "Job. A sweep of this many runs, `parallelism` at a time, each with its JOB_COMPLETION_INDEX.",
+        ge=1,
+        le=100_000,
+    )
+    schedule: Annotated[Text, AfterValidator(_schedule)] | None = doc(
+        "Job. Run it on this cron schedule, as a CronJob."
+    )
+    time_zone: TimeZone | None = doc("Job. The schedule's time zone. Default: the control plane's.")
+    run_id: Annotated[Text, matching(r".{1,200}", "a run id of 1 to 200 characters")] | None = doc(
+        "Job. Change it to run the Job once more."
+    )
+    backoff_limit: Count = doc("Job. Retries after a failure. A preemption uses none.", 0, ge=0)
+    active_deadline_seconds: Count | None = doc("Job. Stop it after this long.", ge=1)
+    ttl_seconds_after_finished: Count | None = doc("Job. Delete it this long after it ends.", ge=0)
+    wait: bool = doc(
+        "Job. Make `pulumi up` wait for it: up to its deadline, else for a day. "
+        "Once it has failed, every `up` fails until `runId` changes.",
+        False,
+    )
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **fields: Unpack[arguments.GpuJobArgs]) -> None: ...

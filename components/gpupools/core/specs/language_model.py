@@ -1,0 +1,36 @@
+"""A language model that the catalog lacks."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator
+
+from gpupools.core.specs.base import Count, Spec, Word, doc, lowered, one_of
+
+_MOST = 10**14
+
+
+def _size(description: str) -> Any:
+    return doc(description, gt=0, le=_MOST)
+
+
+class LanguageModelSpec(Spec):
+    like: Word | None = doc("A known model of the same shape. Any other key then overrides that model's.")
+    parameters: Count | None = _size("How many it has, all experts included. Required without `like`.")
+    layers: Count | None = _size("`num_hidden_layers` in its config.json. Required without `like`.")
+    attention_heads: Count | None = _size("`num_attention_heads`. Required without `like`.")
+    kv_heads: Count | None = _size("`num_key_value_heads`. Default: `attentionHeads`.")
+    head_dim: Count | None = _size("`head_dim`. Default: `hiddenSize` / `attentionHeads`.")
+    hidden_size: Count | None = _size("`hidden_size`. Needed only in place of `headDim`.")
+    max_context: Count | None = _size("`max_position_embeddings`. Required without `like`.")
+    weight_bytes: Count | None = _size("The checkpoint's size. Default: a low estimate from `parameters`.")
+    dtype: (
+        Annotated[Literal["bfloat16", "float16", "float32"], one_of("bfloat16", "float16", "float32")] | None
+    ) = doc("`torch_dtype`.")
+    quantization: Annotated[Word, AfterValidator(lowered)] | None = doc(
+        "Such as `fp8`, `awq-4bit`, `gptq-8bit` or `mxfp4`."
+    )
+    kv_lora_rank: Count | None = _size("`kv_lora_rank`, for latent attention.")
+    qk_rope_head_dim: Count | None = _size("`qk_rope_head_dim`, for latent attention.")
+    sliding_window: Count | None = _size("`sliding_window`, in tokens.")
+    sliding_layers: Count | None = _size("How many layers use that window. Default: all.")
+    expert_width: Count | None = _size("`moe_intermediate_size`, for a mixture of experts.")

@@ -1,0 +1,116 @@
+"""Validation that reports every problem, and keeps what is sound so that the rules can still run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from gpupools.core.base.messages import nearest
+from gpupools.core.base.names import fold
+from gpupools.core.base.properties import is_output
+from gpupools.core.specs.base import Spec, keys_of, unknown_key
+
+KeyPath = tuple[str | int, ...]
+S = TypeVar("S", bound=Spec)
+
+PYTHON_ONLY = {
+    "ClusterSpec": ("policy", "instanceTypes", "models", "kubeconfig"),
+    "PoolSpec": ("cluster", "name"),
+    "WorkloadSpec": ("cluster", "name"),
+    "NamespaceSpec": ("cluster", "name"),
+    "StorageSpec": ("cluster", "name"),
+}
+
+_MESSAGES = {
+    "missing": "is required. Add it.",
+    "greater_than": "must be more than {gt}.",
+    "greater_than_equal": "must be at least {ge}.",
+    "less_than_equal": "must be at most {le}.",
+    "too_long": "holds {actual_length} items. Keep at most {max_length}.",
+    "too_short": "is empty. Give at least {min_length}.",
+    "string_type": "must be text.",
+    "date_from_datetime_parsing": "must be a date such as 2027-03-31.",
+    **dict.fromkeys(["int_type", "int_parsing", "int_from_float"], "must be a whole number, such as 4."),
+    **dict.fromkeys(["float_type", "float_parsing", "finite_number"], "must be a number, such as 12.5."),
+    **dict.fromkeys(["bool_type", "bool_parsing"], "must be true or false."),
+    **dict.fromkeys(["model_type", "dict_type"], "must be a map of keys to values, such as {{key: value}}."),
+}
+
+
+class Problem(NamedTuple):
+    path: KeyPath
+    message: str
+
+
+def problem(path: str, message: str) -> Problem:
+    return Problem(tuple(path.split(".")) if path else (), message)
+
+
+@dataclass
+class Parsed(Generic[S]):
+    """`spec` lacks the keys that had problems, and is None where nothing could be kept."""
+
+    spec: S | None
+    problems: list[Problem] = field(default_factory=list)
+    dropped: set[str] = field(default_factory=set)
+
+
+def _problem(error: ErrorDetails) -> Problem:
+    path = tuple(part for part in error["loc"] if part != "[key]")
+    context = error.get("ctx", {})
+    if error["type"] == "extra_forbidden":
+        return Problem(path, error["input"])
+    if error["type"] == "twice":
+        return Problem((*path, context["key"]), error["msg"])
+    if is_output(error["input"]):
+        return Problem(path, "decides what is created, so it cannot be an Output. Give a plain value.")
+    if error["type"] == "value_error":
+        return Problem(path, str(context["error"]))
+    template = _MESSAGES.get(error["type"])
+    return Problem(path, template.format(**context) if template else f"{error['msg']}.")
+
+
+def fields_of(given: Any) -> Any:
+    """A spec's own fields as a dict; anything else as it is."""
+    if isinstance(given, Spec):
+        return {name: value for name, value in given if name in given.model_fields_set}
+    return given
+
+
+def parse(spec: type[S], given: Any, *, in_file: bool = False, filler: Mapping[str, Any] = {}) -> Parsed[S]:
+    """`filler` stands in for required keys that have problems."""
+    given = fields_of(given)
+    parsed: Parsed[S] = Parsed(None)
+    if in_file and isinstance(given, Mapping):
+        hidden = {fold(key) for key in PYTHON_ONLY.get(spec.__name__, ())}
+        for key in (key for key in given if fold(key) in hidden):
+            parsed.problems.append(Problem((key,), "is not a key here. Remove it, or move it a level up."))
+        given = {key: value for key, value in given.items() if fold(key) not in hidden}
+    try:
+        parsed.spec = spec.model_validate(given)
+        return parsed
+    except ValidationError as error:
+        errors = error.errors()
+    # A list whose only item is bad is also reported as too short.
+    errors = [e for e in errors if e["type"] != "too_short" or not e["input"]]
+    found = [_problem(error) for error in errors]
+    misspelt = {
+        nearest(str(path[0]), keys_of(spec).values()) or ""
+        for path, message in found
+        if len(path) == 1 and message == unknown_key(path[0], spec)
+    }
+    parsed.problems += [p for p in found if not (p.message == _MESSAGES["missing"] and p.path[0] in misspelt)]
+    if isinstance(given, Mapping):
+        bad = {fold(str(path[0])) for path, _ in found if path}
+        parsed.dropped = bad | {fold(key) for key in misspelt}
+        kept = {key: value for key, value in given.items() if fold(str(key)) not in bad}
+        kept |= {key: value for key, value in filler.items() if fold(key) in bad}
+        try:
+            parsed.spec = spec.model_validate(kept)
+        except ValidationError as error:
+            # Two spellings of one key hide the other errors until it is dropped.
+            later = [_problem(e) for e in error.errors() if e["type"] != "missing"]
+            parsed.problems += [problem for problem in later if problem not in parsed.problems]
+    return parsed

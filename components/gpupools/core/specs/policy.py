@@ -1,0 +1,88 @@
+"""An organisation's own limits, waivers and instance types."""
+
+import re
+from datetime import date
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
+
+from pydantic import AfterValidator, BeforeValidator
+from typing_extensions import Unpack
+
+from gpupools.core.specs.base import (
+    Also,
+    Amount,
+    Count,
+    Distinct,
+    Many,
+    Spec,
+    Text,
+    Word,
+    doc,
+    lowered,
+    matching,
+    one_of,
+)
+
+if TYPE_CHECKING:
+    from gpupools.core.specs import arguments
+
+
+def _day(value: Any) -> Any:
+    """The engine adds a time of day to an unquoted date."""
+    if isinstance(value, date):
+        return value
+    if isinstance(value, str) and re.match(r"\d{4}-\d\d-\d\d([ T]|$)", value):
+        return value[:10]
+    raise ValueError("must be a date such as 2027-03-31.")
+
+
+TargetKind = Literal["pool", "workload", "storage", "namespace", "cluster"]
+
+
+class Waiver(Spec):
+    rule: Annotated[Word, AfterValidator(lowered)] = doc("The rule's name.", ...)
+    target: Word = doc("The name of a pool, workload, storage or namespace, or `cluster`.", ...)
+    kind: Annotated[TargetKind, one_of(*get_args(TargetKind))] | None = doc(
+        "Which of them `target` names. Needed where two share the name."
+    )
+    reason: Annotated[Text, matching(r"[\s\S]+", "a reason: say why, in at most 320 characters")] = doc(
+        "Why the finding is acceptable. Always shown.", ...
+    )
+    expires: Annotated[date, BeforeValidator(_day), Also(str)] | None = doc(
+        "The last day on which it waives."
+    )
+
+
+Family = Annotated[Word, AfterValidator(lambda name: name.lower().removeprefix("ecs."))]
+
+
+class PolicySpec(Spec):
+    waivers: Many[Waiver] = doc("Findings to accept, each one rule on one target.", ())
+    max_hourly_cost: Amount | None = doc("The most that all GPU nodes may cost per hour, in CNY.")
+    max_gpus: Count | None = doc("The most GPUs that all pools together may reach. It needs no price.", ge=0)
+    excluded_families: Distinct[Family] = doc("Instance families that no pool may hold, such as `gn6v`.", ())
+    rules: Distinct[Text] = doc("Python files of your own rules, by their path inside the project.", ())
+
+    if TYPE_CHECKING:
+
+        def __init__(self, **fields: Unpack[arguments.PolicyArgs]) -> None: ...
+
+    def joined(self, other: "PolicySpec") -> "PolicySpec":
+        """Both policies at once: every waiver and exclusion, and the lower of each limit."""
+        budgets = [cost for cost in (self.max_hourly_cost, other.max_hourly_cost) if cost]
+        gpus = [most for most in (self.max_gpus, other.max_gpus) if most is not None]
+        return PolicySpec.model_construct(
+            waivers=tuple(dict.fromkeys(self.waivers + other.waivers)),
+            max_hourly_cost=min(budgets, default=None),
+            max_gpus=min(gpus, default=None),
+            excluded_families=tuple(dict.fromkeys(self.excluded_families + other.excluded_families)),
+            rules=tuple(dict.fromkeys(self.rules + other.rules)),
+        )
+
+
+class InstanceTypeSpec(Spec):
+    vcpu: Count | None = doc("vCPUs. Required unless the catalog lists the type.", gt=0)
+    memory_gib: Amount | None = doc("Nominal memory. Required unless the catalog lists the type.")
+    gpu_count: Count | None = doc("GPUs per node. Required unless the catalog lists the type.", ge=0)
+    gpu_model: Text | None = doc("The GPU's short name, such as `A10`.")
+    gpu_memory_gib: Amount | None = doc("Memory per GPU.")
+    hourly_price: Amount | None = doc("On-demand price per hour, in CNY.")

@@ -1,0 +1,70 @@
+"""Storage that workloads mount by name: a part of an OSS bucket, or a NAS file system."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator
+from pydantic.json_schema import SkipJsonSchema
+
+from gpupools.core.specs.addresses import AddressRanges
+from gpupools.core.specs.base import Distinct, Id, Spec, Text, doc, matching, not_empty, one_of
+from gpupools.core.specs.namespace import NamespaceName
+
+
+def _folder(written: str) -> str:
+    parts = [part for part in written.strip().split("/") if part]
+    # In a RAM policy, * and ? would widen what the role may read.
+    if any(part in (".", "..") or set(part) & set("*?$:") or part != "".join(part.split()) for part in parts):
+        raise ValueError("must be a folder such as /qwen, without spaces, '..', ':', '$', '*' or '?'.")
+    return "/" + "/".join(parts)
+
+
+Folder = Annotated[Text, AfterValidator(_folder)]
+Bucket = Annotated[
+    Text,
+    matching(
+        r"[a-z0-9][-a-z0-9]{1,61}[a-z0-9]", "a bucket's name: 3 to 63 of a-z, 0-9 and '-', with no oss://"
+    ),
+]
+
+
+class OssSpec(Spec):
+    narrowing = ("path",)
+
+    bucket: Bucket = doc("An existing bucket, in the cluster's region.", ...)
+    path: Annotated[Folder, not_empty("mount the whole bucket")] = doc(
+        "The folder to mount. The role reaches nothing else.", "/"
+    )
+    writable: bool = doc("Let pods write.", False)
+
+
+class NasSpec(Spec):
+    narrowing = ("path",)
+
+    server: Id | None = doc("An existing mount target's domain. Without it, a file system is created.")
+    path: Annotated[Folder, not_empty("mount the whole file system")] = doc("The folder to mount.", "/")
+    tier: Annotated[
+        Literal["Capacity", "Performance", "Premium"], one_of("Capacity", "Performance", "Premium")
+    ] = doc("The storage type of a new file system. Changing it replaces the file system.", "Capacity")
+    allow_from: AddressRanges = doc(
+        "Ranges in the VPC that may mount a new one, beside the cluster's own.", ()
+    )
+
+
+class StorageSpec(Spec):
+    oss: OssSpec | None = doc("A folder of an OSS bucket, mounted through workload identity.")
+    nas: Annotated[NasSpec | None, BeforeValidator(lambda given: {} if given is True else given)] = doc(
+        "A NAS file system: `{}` creates one."
+    )
+    writable: bool | None = doc("Let pods write. Default: true for NAS, false for OSS.")
+    namespaces: Distinct[NamespaceName] = doc(
+        "Also claim it in these namespaces, for raw pods and other stacks. Claims stay with the storage.",
+        (),
+    )
+
+    # In Python only.
+    cluster: SkipJsonSchema[Any] = None
+    name: SkipJsonSchema[str | None] = None
+
+    @property
+    def is_writable(self) -> bool:
+        return (self.oss is None or self.oss.writable) if self.writable is None else self.writable

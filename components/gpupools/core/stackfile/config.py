@@ -1,0 +1,95 @@
+"""A stack's config, from whichever source: files, the running engine, or a plan."""
+
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from gpupools.core.base.messages import nearest, suggest
+from gpupools.core.base.names import fold
+from gpupools.core.specs.parsing import KeyPath, Problem
+from gpupools.core.stackfile.defaults import DEFAULTS, SHARED_SECTIONS, over_defaults
+from gpupools.core.stackfile.sections import SECTIONS
+
+NAMESPACE = "gpupools"
+
+
+@dataclass
+class StackConfig:
+    sections: dict[str, Any] = field(default_factory=dict)
+    regions: dict[str, Any] = field(default_factory=dict)  # By provider.
+    problems: list[Problem] = field(default_factory=list)
+    withheld: set[str] = field(default_factory=set)  # Secret sections, which no message may quote.
+    plain_secrets: list[KeyPath] = field(default_factory=list)
+    hidden: list[Problem] = field(default_factory=list)  # What only the files show: see StackFile.
+    keys: list[str] = field(default_factory=list)
+    root: Path | None = None  # The project's folder, which holds its own rules.
+
+
+def stack_config(
+    values: Mapping[str, Any], secret_keys: Iterable[str] = (), root: Path | None = None
+) -> StackConfig:
+    """`values` has namespaced keys; a structured value may be JSON text, as the engine passes it."""
+    config, secret_keys = StackConfig(keys=list(values), root=root), set(secret_keys)
+    by_folded = {fold(section): section for section in (*SECTIONS, DEFAULTS)}
+    removed = set()
+    for key, value in values.items():
+        namespace, _, name = key.partition(":")
+        section = by_folded.get(fold(name))
+        if name == "region" and key not in secret_keys:
+            config.regions[namespace] = value
+        if namespace.lower() != NAMESPACE:
+            if section and nearest(namespace, [NAMESPACE], cutoff=0.85) and "-" not in namespace[8:]:
+                config.problems.append(Problem((key,), f"unknown key. Did you mean {NAMESPACE}:{section}?"))
+        elif section is None:
+            advice = suggest(name, by_folded.values()).replace("mean ", f"mean {NAMESPACE}:")
+            config.problems.append(Problem((key,), f"unknown key. {advice}"))
+        elif section in config.sections:
+            config.problems.append(Problem((key,), "is given twice, in two spellings. Remove one."))
+        elif key in secret_keys and section != "secrets":
+            config.withheld.update(SHARED_SECTIONS if section == DEFAULTS else [section])
+            advice = "Move it under gpupools:secrets, and use it as env: {NAME: {secret: name}}."
+            config.problems.append(Problem((key,), f"a secure value makes this whole key secret. {advice}"))
+        elif value not in (None, ""):
+            config.sections[section] = _structured(value)
+            if section == "secrets" and key not in secret_keys and config.sections[section]:
+                config.plain_secrets.append((key,))
+        else:  # The engine hands over a null as "".
+            removed.add(section)
+    for section, default in _defaults(config).items():
+        if section not in {*removed, *config.withheld}:
+            own = config.sections.get(section)
+            config.sections[section] = default if own is None else over_defaults(section, default, own)
+    return config
+
+
+def _defaults(config: StackConfig) -> dict[str, Any]:
+    """Taken out of the sections."""
+    given, key = config.sections.pop(DEFAULTS, {}), f"{NAMESPACE}:{DEFAULTS}"
+    if not isinstance(given, Mapping):
+        config.problems.append(Problem((key,), "must be a map of sections, as in {cluster: {…}}."))
+        return {}
+    defaults, by_folded = {}, {fold(section): section for section in SECTIONS}
+    for written, value in given.items():
+        name = str(written).removeprefix(f"{NAMESPACE}:")
+        section = by_folded.get(fold(name))
+        if section is None:
+            fix = "Move it up, beside gpupools:defaults." if ":" in name else suggest(name, SHARED_SECTIONS)
+            config.problems.append(Problem((key, written), f"unknown key. {fix}"))
+        elif section not in SHARED_SECTIONS:
+            fix = f"Move it to {NAMESPACE}:{section} in each stack's file."
+            config.problems.append(Problem((key, written), f"is encrypted for one stack. {fix}"))
+        elif section in defaults:
+            config.problems.append(Problem((key, written), "is given twice, in two spellings. Remove one."))
+        elif value is not None:
+            defaults[section] = value
+    return defaults
+
+
+def _structured(value: Any) -> Any:
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value

@@ -1,0 +1,103 @@
+"""A stack file's JSON Schema, for editors. It knows the usual spellings; `check` has the last word."""
+
+import json
+from typing import Any
+
+from pydantic.json_schema import models_json_schema
+
+from gpupools.core.base.properties import Properties
+from gpupools.core.specs.base import nested_specs
+from gpupools.core.stackfile.defaults import DEFAULTS, SHARED_SECTIONS, merged_specs
+from gpupools.core.stackfile.sections import SECTIONS
+
+_SPECS = [section.spec for section in SECTIONS.values() if section.spec]
+_SCALAR = {"type": ["string", "number", "boolean"]}
+_NULL = {"type": "null"}
+_SHORTHANDS = {str: _SCALAR, bool: {"type": "boolean"}, int: {"type": "integer"}}
+
+
+def _reference(name: str) -> Properties:
+    return {"$ref": f"#/$defs/{name}"}
+
+
+def _or_null(schema: Properties) -> Properties:
+    if _NULL in schema.get("anyOf", ()):
+        return schema
+    rest = {key: value for key, value in schema.items() if key != "description"}
+    return {"anyOf": [rest, _NULL], **{key: schema[key] for key in schema.keys() - rest.keys()}}
+
+
+def _as_overlay(definition: Properties) -> None:
+    """The defaults, which an editor does not see, may give any key, and a null may remove one."""
+    definition.pop("required", None)
+    for name, field in definition["properties"].items():
+        if isinstance(entry := field.get("additionalProperties"), dict):
+            field["additionalProperties"] = _or_null(entry)
+        definition["properties"][name] = _or_null(field)
+
+
+def _lenient(schema: Any) -> Any:
+    """Allow what the specs forgive: one value for a list, and numbers for text."""
+    if isinstance(schema, list):
+        return [_lenient(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    schema = {key: _lenient(value) for key, value in schema.items() if key not in ("title", "default")}
+    if schema.get("type") == "string" and "enum" not in schema:
+        return {**schema, **_SCALAR}
+    if schema.get("type") == "array":
+        described = {"description": schema.pop("description")} if "description" in schema else {}
+        return {"anyOf": [schema, schema["items"]], **described}
+    return schema
+
+
+def model_schemas() -> Properties:
+    definitions: Properties = models_json_schema([(spec, "validation") for spec in _SPECS])[1]["$defs"]
+    return definitions
+
+
+def schema_text() -> str:
+    definitions = _lenient(model_schemas())
+    for spec in merged_specs(*_SPECS):
+        if spec.__name__ in definitions:
+            _as_overlay(definitions[spec.__name__])
+    for spec in (spec for spec in nested_specs(*_SPECS) if spec.shorthands):
+        forms = [*(_SHORTHANDS[kind] for kind in spec.shorthands), definitions[spec.__name__]]
+        definitions[spec.__name__] = {"anyOf": forms}
+    definitions["PoolSpec"]["properties"]["gpuSharing"]["anyOf"].append({"type": "boolean"})
+
+    def by_name(name: str) -> Properties:
+        return {"type": "object", "additionalProperties": _or_null(_reference(name))}
+
+    sections = {
+        **{
+            f"gpupools:{name}": _or_null((by_name if section.by else _reference)(section.spec.__name__))
+            for name, section in SECTIONS.items()
+            if section.spec
+        },
+        "gpupools:secrets": {
+            "type": "object",
+            "additionalProperties": {"type": "object", "required": ["secure"]},
+        },
+    }
+    shared = {name: sections[f"gpupools:{name}"] for name in SHARED_SECTIONS}
+    definitions["Defaults"] = {"type": "object", "properties": shared, "additionalProperties": False}
+    in_project = {"type": "object", "properties": {"value": _reference("Defaults")}, "required": ["value"]}
+    sections[f"gpupools:{DEFAULTS}"] = {
+        "description": "Sections that a stack's own merge over. In Pulumi.yaml, put them under value.",
+        "anyOf": [_reference("Defaults"), in_project],
+    }
+    others = {"not": {"pattern": "^gpupools:"}}
+    config = {
+        "type": "object",
+        "properties": sections,
+        "propertyNames": {"anyOf": [{"enum": [*sections]}, others]},
+    }
+    schema = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "A Pulumi stack file for gpupools",
+        "type": "object",
+        "properties": {"config": config},
+        "$defs": definitions,
+    }
+    return json.dumps(schema, indent=1) + "\n"

@@ -1,0 +1,31 @@
+"""The top-level keys of a stack file. The reader, the JSON Schema and the reference all follow this."""
+
+from typing import NamedTuple
+
+from gpupools.core.specs.base import Spec
+from gpupools.core.specs.cluster import ClusterSpec
+from gpupools.core.specs.language_model import LanguageModelSpec
+from gpupools.core.specs.namespace import NamespaceSpec
+from gpupools.core.specs.policy import InstanceTypeSpec, PolicySpec
+from gpupools.core.specs.pool import PoolSpec
+from gpupools.core.specs.storage import StorageSpec
+from gpupools.core.specs.workload import WorkloadSpec
+
+
+class Section(NamedTuple):
+    spec: type[Spec] | None  # None where the values are not specs.
+    by: str | None = None  # What its entries are keyed by, where it has entries.
+    creates: bool = False  # It declares resources. The others hold for any program in the stack.
+
+
+SECTIONS = {
+    "cluster": Section(ClusterSpec, creates=True),
+    "pools": Section(PoolSpec, "name", creates=True),
+    "namespaces": Section(NamespaceSpec, "name", creates=True),
+    "storage": Section(StorageSpec, "name", creates=True),
+    "workloads": Section(WorkloadSpec, "name", creates=True),
+    "secrets": Section(None, "name"),
+    "policy": Section(PolicySpec),
+    "instanceTypes": Section(InstanceTypeSpec, "type"),
+    "models": Section(LanguageModelSpec, "model"),
+}

@@ -1,0 +1,1 @@
+"""Clusters: their settings, networks and addresses."""

@@ -1,0 +1,78 @@
+"""A cluster spec, checked."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from gpupools.core.catalog.machines import Catalog
+from gpupools.core.clouds.platform import Site
+from gpupools.core.clouds.registry import cluster_system
+from gpupools.core.clouds.unsupported_keys import override_problems, refused, with_real_causes
+from gpupools.core.kube.quantities import seconds_in
+from gpupools.core.specs.cluster import ClusterSpec, region_of
+from gpupools.core.specs.parsing import PYTHON_ONLY, Parsed, Problem, problem
+from gpupools.core.specs.policy import PolicySpec
+
+_SECTIONS = ("network", "autoscaler", "systemPool")
+_OF_ANY_CLUSTER = ("keda", "kueue", *PYTHON_ONLY["ClusterSpec"])
+_ATTACHED_KEYS = (
+    "kind zones region existingId publicApi deletionProtection tags keyPair checkAvailability "
+    "autoscaler.kind network.vpcId network.vswitchIds"
+).split()
+
+
+def _given_keys(spec: ClusterSpec) -> list[str]:
+    sections = zip(_SECTIONS, (spec.network, spec.autoscaler, spec.system_pool), strict=True)
+    return [
+        *(key for key in spec.given() if key not in (*_SECTIONS, *_OF_ANY_CLUSTER)),
+        *(f"{name}.{key}" for name, section in sections for key in section.given()),
+    ]
+
+
+def _region_problems(site: Site, configured: Any) -> Iterator[Problem]:
+    spec, key = site.spec, f"{cluster_system(site.spec.kind).cloud}:region"
+    if not spec.all_zones and not spec.preexisting:
+        yield problem("zones", "is required. List two or more zones of your region.")
+    if site.region is None and spec.preexisting:
+        yield problem("region", f"is unknown. Set {key}, or give zones.")
+    for index, zone in enumerate(spec.zones or spec.all_zones):
+        if region_of(zone) != site.region:
+            near = f"{site.region}{'' if str(site.region)[-1].isdigit() else '-'}{zone[-1]}"
+            yield Problem(("zones", index), f"{zone} is not in {site.region}. Did you mean {near}?")
+    if configured and configured != site.region:
+        yield problem(
+            "zones", f"is in {site.region}, but {key} is {str(configured)[:80]!r}. Make them agree."
+        )
+
+
+def _problems(site: Site, configured_region: Any) -> Iterator[Problem]:
+    spec, system = site.spec, cluster_system(site.spec.kind)
+    yield from _region_problems(site, configured_region)
+    yield from refused(_given_keys(spec), system.cluster_keys, f"in a cluster of kind {spec.kind}")
+    if spec.attached:
+        honoured = [key for key in _given_keys(spec) if key in system.cluster_keys]
+        if spec.adopt and "adopt" in honoured:
+            honoured.remove("adopt")
+            yield problem("adopt", "takes a cluster over, and existingId only attaches. Remove one of them.")
+        yield from refused(honoured, _ATTACHED_KEYS, "in a cluster that someone else owns")
+    elif spec.kubeconfig is not None:
+        yield problem("kubeconfig", "applies only with existingId. Remove it.")
+    idle = seconds_in(spec.autoscaler.scale_down_after)
+    if idle % 60 or not 60 <= idle <= 3600:
+        yield problem("autoscaler.scaleDownAfter", "must be whole minutes, from 1m to 60m.")
+    yield from override_problems(system.cluster_type, spec.overrides)
+    yield from system.cluster_problems(site)
+
+
+def read_site(
+    key: str, parsed: Parsed[ClusterSpec], policy: PolicySpec, catalog: Catalog, regions: Mapping[str, Any]
+) -> tuple[Site | None, list[Problem]]:
+    """`regions` has each default provider's region, where the cluster will use that provider."""
+    spec = parsed.spec
+    if spec is None or "kind" in parsed.dropped:
+        return None, parsed.problems
+    configured = regions.get(cluster_system(spec.kind).cloud)
+    region = (
+        spec.region or str(configured or "").strip().lower() or next(map(region_of, spec.all_zones), None)
+    )
+    site = Site(key, spec, region, policy, catalog)
+    return site, with_real_causes(parsed, list(_problems(site, configured)))

@@ -1,0 +1,55 @@
+"""What the rules know of a cluster, beyond what its cloud says of it."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import takewhile
+
+from gpupools.core.base.properties import plain
+from gpupools.core.clouds.ack.versions import NEWEST_PATCHES, numbers_in
+from gpupools.core.clouds.cce import settings as cce
+from gpupools.core.clouds.platform import Site
+from gpupools.core.clouds.registry import cluster_system
+from gpupools.core.facts.cluster import Cluster
+from gpupools.core.facts.credentials import credentials_in
+from gpupools.core.specs.cluster import ClusterSpec
+from gpupools.core.specs.parsing import KeyPath
+from gpupools.features.pools.declaration import DeclaredPool
+
+_VERSION_FIELDS = ("version", "clusterVersion", "cluster_version")
+
+
+def _minors(spec: ClusterSpec) -> tuple[int | None, int | None]:
+    """Return the oldest and the newest Kubernetes minor that it can have."""
+    overridden = (plain(spec.overrides[key]) for key in _VERSION_FIELDS if key in spec.overrides)
+    if version := next(overridden, spec.version):
+        minor = next(iter(numbers_in(version)), None)
+        return minor, minor
+    if spec.preexisting:
+        return None, None
+    return (cce.minor(spec),) * 2 if spec.kind == "cce" else (min(NEWEST_PATCHES), None)
+
+
+def _free_form_credentials(spec: ClusterSpec, pools: Iterable[DeclaredPool]) -> list[KeyPath]:
+    """Return where the keys that take any field hold a credential. An Output is never one."""
+    written = {
+        "overrides": spec.overrides,
+        "keda": {"values": spec.keda.values},
+        "kueue": {"values": spec.kueue.values, "config": spec.kueue.config},
+    }
+    of_pools = {pool.name: {"overrides": pool.spec.overrides} for pool in pools if pool.spec.overrides}
+    return list(credentials_in(plain({"cluster": written, "pools": of_pools})))
+
+
+def cluster_facts(site: Site, pools: Iterable[DeclaredPool], unencrypted: Iterable[KeyPath]) -> Cluster:
+    """Return the facts of a stack's own cluster. `unencrypted` are places under gpupools:secrets."""
+    least, most = _minors(site.spec)
+    paths = [*unencrypted, *_free_form_credentials(site.spec, pools)]
+    # Only keys, since a note would bring an index back as a float.
+    keys = dict.fromkeys(tuple(takewhile(lambda key: isinstance(key, str), path)) for path in paths)
+    return replace(
+        cluster_system(site.spec.kind).cluster_facts(site),
+        zones=site.spec.all_zones,
+        least_minor=least,
+        most_minor=most,
+        plain_secrets=[[str(key) for key in path] for path in keys],
+    )

@@ -1,0 +1,1 @@
+"""What a stack costs, and the policy's limits on that."""

@@ -1,0 +1,130 @@
+"""What the pools may cost and hold, against the policy's limits, and what is paid in advance."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from gpupools.core.base.messages import count, listing
+from gpupools.core.catalog.machines import CURRENCY, Machine
+from gpupools.core.facts.pool import Pool
+from gpupools.core.facts.stack import Facts
+from gpupools.core.rules.rule import Found, Likely, Reports, rule
+from gpupools.features.cost.estimate import HOURS_A_MONTH, money, node_price, pool_cost
+
+
+@dataclass
+class _Sum:
+    """Some amount, with every pool at its maximum size on the type that has most of it."""
+
+    shares: list[tuple[float, str]] = field(default_factory=list)  # As far as each pool's is known.
+    unknown_types: list[str] = field(default_factory=list)
+    unknown_pools: list[str] = field(default_factory=list)  # Those whose size or types are unknown.
+
+    @classmethod
+    def of(cls, pools: list[Pool], per_node: Callable[[Machine, Pool], float | None]) -> "_Sum":
+        result = cls()
+        for pool in (pool for pool in pools if pool.max_nodes != 0):
+            amounts = {machine.name: per_node(machine, pool) for machine in pool.machines}
+            result.unknown_types += [name for name, amount in amounts.items() if amount is None]
+            if pool.max_nodes is None or pool.unknown & {"instanceTypes", "patterns"}:
+                result.unknown_pools.append(pool.name)
+            if share := (pool.max_nodes or 0) * max(filter(None, amounts.values()), default=0):
+                result.shares.append((share, pool.name))
+        result.shares.sort(key=lambda share: (-share[0], share[1]))
+        return result
+
+    @property
+    def total(self) -> float:
+        return round(sum(amount for amount, _ in self.shares), 2)
+
+    def doubts(self, what: str, key: str) -> list[str]:
+        """Return a sentence for each reason why the total may be higher, with its remedy."""
+        types, pools = listing(dict.fromkeys(self.unknown_types)), listing(self.unknown_pools)
+        sentences = [
+            types and f"No {what} is on record for {types}: give {key} under gpupools:instanceTypes.",
+            pools and f"The types or the maximum size of {pools} are not known here: state them plainly.",
+        ]
+        return list(filter(None, sentences))
+
+
+@rule(
+    "over-budget",
+    severity="error",
+    scope="stack",
+    why="The pools at `maxNodes` cost more than `maxHourlyCost`. A warning where a price is missing",
+    fix="Lower one, or raise the other",
+)
+def over_budget(facts: Facts) -> Reports:
+    budget, path = facts.policy.max_hourly_cost, ("policy", "maxHourlyCost")
+    if budget is None:
+        return
+    cost = _Sum.of(facts.node_pools, lambda machine, pool: node_price(machine, pool, facts.catalog))
+    doubts = cost.doubts("price", "hourlyPrice")
+    if reserved := listing(pool.name for pool in facts.own_pools if pool.reserved):
+        doubts.append(f"An ACS reservation ({reserved}) has no hourly price.")
+    if cost.total > budget:
+        shares = listing(f"{name} {money(amount)}" for amount, name in cost.shares)
+        message = (
+            f"at maxNodes the pools cost {'at least ' if doubts else ''}{money(cost.total)} {CURRENCY} "
+            f"per hour ({shares}), over maxHourlyCost of {money(budget)}. "
+            "Lower maxNodes, or raise the budget."
+        )
+        yield Found(path, message)
+    elif doubts:
+        yield Likely(
+            path, f"the pools may cost more than maxHourlyCost. {' '.join(doubts)} maxGpus needs no price."
+        )
+
+
+def _gpus(machine: Machine, pool: Pool) -> float | None:
+    return 0 if machine.has_gpu is False else machine.gpu_count
+
+
+@rule(
+    "too-many-gpus",
+    severity="error",
+    scope="stack",
+    why="The pools at `maxNodes` may have more GPUs than `maxGpus`. A warning where a count is missing",
+    fix="Lower one, or raise the other",
+)
+def too_many_gpus(facts: Facts) -> Reports:
+    limit, path = facts.policy.max_gpus, ("policy", "maxGpus")
+    if limit is None:
+        return
+    gpus = _Sum.of(facts.own_pools, _gpus)
+    doubts = gpus.doubts("number of GPUs", "gpuCount")
+    if gpus.total > limit:
+        shares = listing(f"{name} {amount:g}" for amount, name in gpus.shares)
+        message = (
+            f"at maxNodes the pools can have {'at least ' if doubts else ''}{count(gpus.total, 'GPU')} "
+            f"({shares}), over maxGpus of {limit}. Lower maxNodes, or raise maxGpus."
+        )
+        yield Found(path, message)
+    elif doubts:
+        yield Likely(path, f"the pools may have more GPUs than maxGpus. {' '.join(doubts)}")
+
+
+def _sum_for_term(pool: Pool, facts: Facts) -> str:
+    hourly = pool_cost(pool, facts.catalog).worst
+    if hourly is None:
+        return "The sum is unknown: give hourlyPrice under gpupools:instanceTypes"
+    if pool.prepaid_months is None:
+        return "The sum is unknown"
+    amount = money(hourly * HOURS_A_MONTH * pool.prepaid_months)
+    return f"At the hourly price, before any discount, that is {amount} {CURRENCY}"
+
+
+@rule(
+    "prepaid-term",
+    why="Subscription nodes are paid for the whole term at once, may renew, and outlive a destroy",
+    fix="Waive it once the purchase is approved, or use on-demand nodes",
+)
+def prepaid_term(facts: Facts) -> Reports:
+    for pool in (pool for pool in facts.node_pools if pool.prepaid and pool.max_nodes != 0):
+        nodes = "its nodes" if pool.max_nodes is None else count(pool.max_nodes, "node")
+        term = count(pool.prepaid_months, "month") if pool.prepaid_months else "their whole term"
+        renewal = "They renew by themselves" if pool.renews else "They stop when the term ends"
+        message = (
+            f"pays in advance for {nodes} for {term}. {_sum_for_term(pool, facts)}. {renewal}, and they "
+            "outlive a destroy, a replacement and a smaller pool. Waive this once the purchase is approved."
+        )
+        yield Found(pool, message, "prepaid")

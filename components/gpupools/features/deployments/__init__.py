@@ -1,0 +1,1 @@
+"""Deployments, with their rollouts, scaling and load balancers."""

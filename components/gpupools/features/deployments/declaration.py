@@ -1,0 +1,122 @@
+"""What only a Deployment can get wrong, and what it leaves to be derived."""
+
+from collections.abc import Iterator
+
+from gpupools.core.base.properties import plain
+from gpupools.core.clouds.platform import Site
+from gpupools.core.clouds.unsupported_keys import refused
+from gpupools.core.facts.exposure import ALLOW_FROM, balancer_settings, reach_of
+from gpupools.core.facts.pool import Pool
+from gpupools.core.specs.deployment import DeploymentSpec
+from gpupools.core.specs.parsing import Problem, problem
+from gpupools.core.specs.serving import ExposeSpec, ScaleSpec
+from gpupools.core.specs.workload import WorkloadSpec
+from gpupools.features.deployments.expose import ZONE_MAPS
+from gpupools.features.deployments.keda import cluster_scale_problems
+from gpupools.features.models.derived_settings import serving
+
+_BARE_LOAD_BALANCER = (
+    "LoadBalancer alone is open to the internet on ACK and ACS. Write expose: internal in its place, or, to "
+    "keep a Service that exists as it is, expose: {type: public, balancer: clb}."
+)
+# With `id`, the load balancer is someone else's, and the cloud controller leaves its listeners alone.
+_LIST_SETTINGS = ("acl-status", "acl-type", "acl-id", "security-group-ids", "id", "ip-version")
+
+
+def _scale_problems(scale: ScaleSpec) -> Iterator[Problem]:
+    if scale.min > scale.max:
+        yield problem("scale.min", f"is more than max, {scale.max}. Lower it, or raise max.")
+    if scale.query and not scale.requests_per_replica:
+        yield problem("scale.requestsPerReplica", "is required with query. Add it.")
+    elif not (scale.requests_per_replica or scale.hours):
+        yield problem("scale", "has nothing to scale by. Add requestsPerReplica or hours, or use replicas.")
+    elif scale.min == 0 and not (scale.hours or scale.query):
+        cause = "nothing could wake it, since with no pod there is nobody to count requests"
+        yield problem("scale.min", f"is 0, and {cause}. Set it to 1, or add hours, or a gateway's query.")
+    for index, hours in enumerate(scale.hours):
+        place = ("scale", "hours", index)
+        if hours.start == hours.end:
+            yield Problem((*place, "end"), "is the same as start. Change one.")
+        elif (hours.start.split()[2:] == ["*", "*", "*"]) != (hours.end.split()[2:] == ["*", "*", "*"]):
+            yield Problem(place, "only one of start and end names days. Name them in both.")
+        if (hours.replicas or 0) > scale.max:
+            yield Problem((*place, "replicas"), f"is more than max, {scale.max}. Lower it, or raise max.")
+
+
+def deployment_problems(spec: DeploymentSpec) -> Iterator[Problem]:
+    given, scale = spec.given(), spec.scale
+    if spec.model is None and spec.port is None:
+        for key in (key for key in given if key in ("serviceType", "healthPath", "expose")):
+            yield problem("port", f"is required with {key}. Add it.")
+        if scale and scale.requests_per_replica and not scale.query:
+            yield problem("port", "is required with requestsPerReplica. Add it.")
+    for key in (key for key in given if key in ("contextLength", "weights") and spec.model is None):
+        yield problem("model", f"is required with {key}. Add it.")
+    for key, other in (("expose", "serviceType"), ("scale", "replicas")):
+        if key in given and other in given:
+            yield problem(other, f"cannot go with {key}. Remove one.")
+    if scale:
+        yield from _scale_problems(scale)
+
+
+def _with_balancer(expose: ExposeSpec, site: Site, *, is_foreign: bool) -> tuple[ExposeSpec, list[Problem]]:
+    """An NLB where it can be had, since a CLB under TLS cuts long requests off."""
+    cluster = site.spec
+    if cluster.kind == "cce":
+        return expose, list(refused(["expose.balancer"] if expose.balancer else [], (), "on CCE"))
+    switches = () if is_foreign else cluster.network.vswitch_ids if cluster.attached else cluster.all_zones
+    has_zones = len(switches) > 1 or ZONE_MAPS in expose.annotations
+    balancer = expose.balancer or ("nlb" if has_zones or expose.certificate_id is not None else "clb")
+    if balancer == "nlb" and not has_zones:
+        cause = "needs an NLB, with vSwitches in two zones, and this stack knows fewer"
+        fix = f"Add the annotation {ZONE_MAPS}: ZONE:VSWITCH,ZONE:VSWITCH, or settle for balancer: clb"
+        return expose, [problem("expose", f"{cause}. {fix}.")]
+    return expose.model_copy(update={"balancer": balancer}), []
+
+
+def _annotation_problems(expose: ExposeSpec) -> Iterator[Problem]:
+    """Yield the annotations that would open the load balancer further than its keys say."""
+    for key, value in plain(expose.annotations).items():
+        place, service = ("expose", "annotations", key), {"metadata": {"annotations": {key: value}}}
+        [setting] = balancer_settings(service) or [key]
+        is_public = reach_of({**service, "spec": {"type": "LoadBalancer"}}) == "open"
+        if expose.type == "internal" and setting in ("address-type", "autocreate") and is_public:
+            yield Problem(place, "makes the load balancer public. Remove it, or write type: public.")
+        elif setting == ALLOW_FROM or (expose.allow_from and setting in _LIST_SETTINGS):
+            yield Problem(
+                place, "would undo allowFrom, which sets the list of addresses. Remove one of them."
+            )
+
+
+def _allow_from_problems(expose: ExposeSpec, site: Site, *, is_foreign: bool) -> Iterator[Problem]:
+    cluster, key = site.spec, "expose.allowFrom"
+    if cluster.kind == "cce":
+        yield problem(key, "cannot be honoured on CCE. Remove it, and limit the listener in the ELB console.")
+    elif is_foreign:
+        fix = "Declare this server in the platform's stack, or attach to the cluster with existingId."
+        yield problem(key, f"needs a list in the cluster's cloud account, which is another stack's. {fix}")
+    elif expose.balancer == "nlb" and cluster.preexisting and cluster.network.vpc_id is None:
+        yield problem(key, "needs a security group in the cluster's VPC. Give the cluster network.vpcId.")
+
+
+def complete_deployment(
+    spec: WorkloadSpec, pools: list[Pool], site: Site
+) -> tuple[WorkloadSpec, list[Problem]]:
+    """`pools` are those that it may run on."""
+    spec, problems = serving(spec, pools, site) if spec.model else (spec, [])
+    is_foreign = bool(spec.scale or spec.expose) and any(pool.foreign for pool in pools)
+    if spec.scale:
+        problems += cluster_scale_problems(spec.scale, site, is_foreign=is_foreign)
+    if spec.expose:
+        expose, wrong = _with_balancer(spec.expose, site, is_foreign=is_foreign)
+        spec, problems = spec.model_copy(update={"expose": expose}), problems + wrong
+        problems += _annotation_problems(expose)
+        problems += _allow_from_problems(expose, site, is_foreign=is_foreign) if expose.allow_from else ()
+    elif spec.service_type == "LoadBalancer" and site.spec.kind != "cce":
+        problems.append(problem("serviceType", _BARE_LOAD_BALANCER))
+    if spec.spread == "zones" and not site.spec.attached:
+        zones = {zone for pool in pools for zone in pool.zones}
+        if len(zones) == 1 and None not in zones:
+            cause = "its pools have one zone, so a second replica could not run"
+            problems.append(problem("spread", f"{cause}. Add a zone."))
+    return spec, problems

@@ -1,0 +1,106 @@
+"""KEDA on a cluster: whether it can be there, and its Helm release."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from gpupools.core.base.credentials import is_in_address
+from gpupools.core.base.merging import merge
+from gpupools.core.base.properties import Properties, at, compact
+from gpupools.core.clouds.platform import Site
+from gpupools.core.specs.cluster import minor_of
+from gpupools.core.specs.keda import KedaSpec
+from gpupools.core.specs.parsing import Problem, problem
+from gpupools.core.specs.serving import ScaleSpec
+
+_ACK_CHART = "https://aliacs-app-catalog.oss-cn-hangzhou.aliyuncs.com/charts-incubator/ack-keda-2.21.0.tgz"
+_ACK_CHART_MINOR = 34
+
+
+def _obstacle(site: Site) -> str | None:
+    """Why the default chart cannot be installed."""
+    cluster, own_chart = site.spec, "name a chart in the cluster's keda.chart"
+    if cluster.keda.chart:
+        return None
+    if cluster.kind == "cce":
+        return f"the default KEDA chart is Alibaba's, and CCE cannot pull its images. To scale, {own_chart}."
+    if cluster.version and minor_of(cluster.version) < _ACK_CHART_MINOR:
+        return f"the default KEDA chart needs Kubernetes 1.{_ACK_CHART_MINOR}. Upgrade, or {own_chart}."
+    return None
+
+
+def keda_problems(site: Site, secrets: Collection[str]) -> Iterator[Problem]:
+    """Of the cluster's own key."""
+    keda, prometheus = site.spec.keda, site.spec.keda.prometheus
+    if keda.install and (obstacle := _obstacle(site)):
+        yield problem("keda.install", obstacle)
+    if keda.repository and not (keda.chart and keda.version):
+        yield problem("keda.repository", "needs chart and version beside it. Add them.")
+    if prometheus is None:
+        return
+    named = {"passwordSecret": prometheus.password_secret, "tokenSecret": prometheus.token_secret}
+    for key in (key for key, name in named.items() if name and name not in secrets):
+        fix = "Add it with pulumi config set --secret --path."
+        yield problem(f"keda.prometheus.{key}", f"names nothing under gpupools:secrets. {fix}")
+    if all(named.values()) or bool(prometheus.username) != bool(prometheus.password_secret):
+        yield problem("keda.prometheus", "give username with passwordSecret, or tokenSecret alone.")
+
+
+def cluster_scale_problems(scale: ScaleSpec, site: Site, *, is_foreign: bool) -> Iterator[Problem]:
+    """What a workload's `scale` needs of its cluster."""
+    keda = site.spec.keda
+    if keda.install is None:
+        if is_foreign:
+            yield problem("scale", "needs KEDA. Set keda: {install: true} on the platform stack's cluster.")
+        elif site.spec.preexisting:
+            fix = "On the cluster, set keda.install to true, or to false if it has KEDA already."
+            yield problem("scale", f"needs KEDA, and a cluster can have only one. {fix}")
+        elif obstacle := _obstacle(site):
+            yield problem("scale", obstacle)
+    if scale.query and not keda.prometheus:
+        yield problem("scale.query", "needs a Prometheus to ask. Set the cluster's keda.prometheus.address.")
+    for index, hours in enumerate(scale.hours):
+        if not (hours.time_zone or (site.region or "").startswith("cn-")):
+            yield Problem(("scale", "hours", index, "timeZone"), "is required outside China. Add it.")
+
+
+def exported_keda(keda: KedaSpec) -> Properties | None:
+    """For other stacks. One that only the platform's own workloads asked for could go with them."""
+    if keda.install is None:
+        return None
+    # Another stack learns of it too late to declare a PodMonitor, so its pods are asked directly.
+    if keda.prometheus is None or keda.prometheus.pod_monitor:
+        return {"install": False}
+    source = keda.prometheus.model_dump(by_alias=True, exclude_unset=True, exclude={"username"})
+    return {"install": False, "prometheus": source}
+
+
+def imported_keda(exported: Any) -> Any:
+    """Drop a Prometheus whose address holds a credential, as a stored export's may. KEDA asks the pods."""
+    address = at(exported, "prometheus", "address")
+    return {"install": False} if isinstance(address, str) and is_in_address(address) else exported
+
+
+def release(site: Site) -> Properties:
+    keda = site.spec.keda
+    chart = keda.chart or _ACK_CHART
+    # Only ACK's console fills the region into this chart's images.
+    is_alibabas = "ack-keda" in chart
+    registry = keda.image_registry or (
+        f"registry-{site.region}-vpc.ack.aliyuncs.com" if is_alibabas else None
+    )
+    images = {
+        "image": {part: {"registry": registry} for part in ("keda", "metricsApiServer", "webhooks")},
+        "crd": {"image": {"repository": f"{registry}/acs/kubectl"}} if is_alibabas else None,
+    }
+    return compact(
+        {
+            "name": "keda",
+            "chart": chart,
+            "version": keda.version,
+            "repositoryOpts": {"repo": keda.repository} if keda.repository else None,
+            "namespace": keda.namespace,
+            "createNamespace": keda.namespace != "kube-system",
+            "values": merge(compact(images) if registry else {}, keda.values),
+            "timeout": 600,
+        }
+    )

@@ -1,0 +1,170 @@
+"""A Deployment's Kubernetes objects."""
+
+from typing import Any
+
+from gpupools.core.base.properties import UNKNOWN, Properties, compact, whole
+from gpupools.core.kube.quantities import seconds_in
+from gpupools.core.kube.well_known import HOSTNAME, ZONE
+from gpupools.core.scheduling.placement import REQUIRED, Placement
+from gpupools.core.specs.deployment import DeploymentSpec
+from gpupools.core.specs.keda import PrometheusSpec
+from gpupools.core.specs.serving import ExposeSpec
+from gpupools.features.deployments import rollout
+from gpupools.features.deployments.expose import Balancer, alibaba_balancer, huawei_balancer
+from gpupools.features.deployments.scaled_object import KEDA_VERSION, scaled_object
+from gpupools.features.models.servers import MODEL_ANNOTATION
+from gpupools.features.pods.manifests import Manifests
+
+# Booting a GPU node, installing its driver and pulling a large image.
+NODE_AND_IMAGE_SECONDS = 25 * 60
+_LONGEST_WAIT_SECONDS = 2 * 3600
+# `kubectl scale` or `patch` takes over a field, which would fail the next update with a conflict.
+FORCED = {"pulumi.com/patchForce": "true"}
+# The fields by which a pod names a Secret.
+_SECRET_FIELDS = {"secretKeyRef": "name", "secretRef": "name", "secret": "secretName"}
+
+
+def _with_secret(value: Any, old: str, new: Any, parent: str = "") -> Any:
+    if isinstance(value, list):
+        return [_with_secret(item, old, new) for item in value]
+    if not isinstance(value, dict):
+        return value
+    naming = (_SECRET_FIELDS[parent], "name") if parent in _SECRET_FIELDS else ()
+    return {
+        key: new if key in naming and item == old else _with_secret(item, old, new, key)
+        for key, item in value.items()
+    }
+
+
+class DeploymentManifests(Manifests[DeploymentSpec]):
+    api_version, kind = "apps/v1", "Deployment"
+
+    @property
+    def deadline_seconds(self) -> int:
+        settling = whole(rollout.overridden(self.spec).get("minReadySeconds")) or 0
+        return NODE_AND_IMAGE_SECONDS + seconds_in(self.spec.startup_timeout) + settling
+
+    @property
+    def waits(self) -> tuple[int, int]:
+        """Seconds to wait for its creation, and for an update. The provider waits out a failed rollout."""
+        spec, once = self.spec, self.deadline_seconds + 300
+        if spec.rollout_timeout:
+            return seconds_in(spec.rollout_timeout), seconds_in(spec.rollout_timeout)
+        # New pods start together, but roll one at a time. Without `replicas` there may be any number.
+        pods, longest = spec.scale.max if spec.scale else spec.replicas, max(_LONGEST_WAIT_SECONDS, once)
+        return once, longest if pods is None else min(longest, self.deadline_seconds * max(pods, 1) + 300)
+
+    @property
+    def prometheus(self) -> PrometheusSpec | None:
+        return self.cluster.keda.prometheus if self.cluster else None
+
+    @property
+    def _first_replicas(self) -> int | None:
+        return self.spec.scale.min if self.spec.scale else self.spec.replicas
+
+    @property
+    def _selector(self) -> Properties:
+        return {"matchLabels": {"app": self.name}}
+
+    def _balancer(self, zone_maps: Any, allow_list: Any) -> Balancer | None:
+        expose = self.spec.expose
+        if self.cluster is None or self.cluster.kind != "cce":
+            if expose and expose.allow_from and allow_list is None:
+                allow_list = UNKNOWN
+            return alibaba_balancer(expose, zone_maps, allow_list) if expose else None
+        # CCE gives a bare LoadBalancer no address.
+        if expose or self.spec.service_type == "LoadBalancer":
+            return huawei_balancer(expose or ExposeSpec.model_construct(), self.name)
+        return None
+
+    def service(
+        self, zone_maps: Any = UNKNOWN, forced: Properties = FORCED, allow_list: Any = None
+    ) -> Properties | None:
+        if self.spec.port is None:
+            return None
+        balancer = self._balancer(zone_maps, allow_list)
+        annotations, port, balancer_class = balancer or Balancer({})
+        port = port or self.spec.port
+        # The preview of a replacement is tried on the old Service, where two ports may not share a name.
+        port_name = f"tcp-{port}" if balancer else "main"
+        spec = {
+            "type": "LoadBalancer" if balancer else self.spec.service_type,
+            "loadBalancerClass": balancer_class,
+            "selector": {"app": self.name},
+            "ports": [{"name": port_name, "port": port, "targetPort": rollout.target_port(self.spec)}],
+        }
+        # With no replicas there would never be an endpoint to wait for.
+        waiting = {"pulumi.com/skipAwait": "true" if self._first_replicas == 0 else None}
+        return {"metadata": self.metadata({**forced, **waiting, **annotations}), "spec": compact(spec)}
+
+    def disruption_budget(self) -> Properties | None:
+        if self.spec.disruption_budget is None:
+            return None
+        spec = {"maxUnavailable": self.spec.disruption_budget, "selector": self._selector}
+        return {"metadata": self.metadata(FORCED), "spec": spec}
+
+    def scaled_object(self) -> Properties | None:
+        if self.spec.scale is None:
+            return None
+        spec = scaled_object(self.name, self.spec, self.spec.scale, self.prometheus)
+        # While no pod answers its triggers, KEDA would leave a Deployment at zero even below its minimum.
+        awake = {"autoscaling.keda.sh/force-activation": "true" if self.spec.scale.min else None}
+        return {"metadata": self.metadata({**FORCED, **awake}), "spec": spec}
+
+    def pod_monitor(self) -> Properties | None:
+        scale, prometheus, port = self.spec.scale, self.prometheus, rollout.target_port(self.spec)
+        if (
+            not (scale and scale.requests_per_replica and prometheus and prometheus.pod_monitor)
+            or scale.query
+        ):
+            return None
+        endpoint = {"port" if port == "main" else "targetPort": port, "path": "/metrics", "interval": "15s"}
+        spec = {"selector": self._selector, "podMetricsEndpoints": [endpoint]}
+        return {"metadata": self.metadata(FORCED), "spec": spec}
+
+    def _companions(self) -> dict[tuple[str, str], Properties | None]:
+        return {
+            ("v1", "Service"): self.service(),
+            ("policy/v1", "PodDisruptionBudget"): self.disruption_budget(),
+            (KEDA_VERSION, "ScaledObject"): self.scaled_object(),
+        }
+
+    def workload(self, placement: Placement, version: Any = None) -> Properties:
+        """`version` is the Secret's real name, which is new for each value and so rolls the pods."""
+        manifest = super().workload(placement)
+        return manifest if version is None else dict(_with_secret(manifest, self.secret_name, version))
+
+    def _workload(self, placement: Placement, version: Any) -> Properties:
+        annotations = {MODEL_ANNOTATION: self.spec.model}
+        template = self._template(placement, labels={}, annotations=annotations, pod={})
+        template["spec"] |= self._spreading(template["spec"].get("affinity", {}))
+        deployment = {
+            "replicas": self._first_replicas,
+            "selector": self._selector,
+            "strategy": rollout.strategy(self.spec),
+            "progressDeadlineSeconds": self.deadline_seconds,
+            "template": template,
+        }
+        return {"metadata": self.metadata(FORCED), "spec": compact(deployment)}
+
+    def _spreading(self, affinity: Properties) -> Properties:
+        """Always required: an autoscaler adds no node for the sake of a preference."""
+        if self.spec.spread == "nodes":
+            theirs = affinity.get("podAntiAffinity", {})
+            terms = [{"labelSelector": self._selector, "topologyKey": HOSTNAME}, *theirs.get(REQUIRED, [])]
+            return {"affinity": {**affinity, "podAntiAffinity": {**theirs, REQUIRED: terms}}}
+        if self.spec.spread is None:
+            return {}
+        constraint = {
+            "topologyKey": ZONE,
+            "maxSkew": 1,
+            # The scheduler counts only zones that have a node, and one zone alone is always even.
+            "minDomains": 2,
+            "whenUnsatisfiable": "DoNotSchedule",
+            "labelSelector": self._selector,
+            "matchLabelKeys": ["pod-template-hash"],
+        }
+        return {"topologySpreadConstraints": [constraint]}
+
+    def _own_container_fields(self) -> Properties:
+        return rollout.port_and_probes(self.spec)

@@ -1,0 +1,80 @@
+"""A Deployment's strategy, port and probes, which give way to overrides that they would clash with."""
+
+from typing import Any
+
+from gpupools.core.base.names import camel
+from gpupools.core.base.properties import Properties, compact, items_at, whole
+from gpupools.core.kube.quantities import seconds_in
+from gpupools.core.specs.deployment import DeploymentSpec
+
+_PROBE_SECONDS = 10
+_HANDLERS = ("httpGet", "tcpSocket", "grpc", "exec")
+
+
+def _fields(value: Any) -> Properties:
+    return {camel(str(key)): item for key, item in value.items()} if isinstance(value, dict) else {}
+
+
+def overridden(spec: DeploymentSpec, *path: str) -> Properties:
+    """The map that the overrides have at a path under the manifest's spec."""
+    found = _fields(spec.overrides.get("spec"))
+    for key in path:
+        found = _fields(found.get(key))
+    return found
+
+
+def _overridden_container(spec: DeploymentSpec) -> Properties:
+    containers = map(_fields, items_at(overridden(spec, "template", "spec"), "containers"))
+    return next((container for container in containers if container.get("name") == "main"), {})
+
+
+def strategy(spec: DeploymentSpec) -> Properties:
+    if overridden(spec, "strategy").get("type") == "Recreate":
+        return {"type": "Recreate"}
+    # Kubernetes refuses a rollout that may neither add a pod nor take one away.
+    zeros = {key for key, n in overridden(spec, "strategy", "rollingUpdate").items() if n in (0, "0", "0%")}
+    surges = "maxUnavailable" in zeros or (spec.surge and "maxSurge" not in zeros)
+    limits = {"maxSurge": int(surges), "maxUnavailable": int(not surges)}
+    return {"type": "RollingUpdate", "rollingUpdate": limits}
+
+
+def target_port(spec: DeploymentSpec) -> str | int | None:
+    """Our named port, or its number where the overrides displace the name."""
+    container = _overridden_container(spec)
+    if "ports" not in container:
+        return "main"
+    theirs = [_fields(port) for port in items_at(container, "ports")]
+    names = [port.get("name") for port in theirs]
+    is_taken = any(whole(port.get("containerPort")) == spec.port for port in theirs)
+    # A list replaces ours unless all of it is named, and a number may appear only once.
+    return "main" if "main" in names or (theirs and all(names) and not is_taken) else spec.port
+
+
+def _probe(spec: DeploymentSpec, theirs: Properties) -> Properties:
+    port = target_port(spec)
+    ours = "httpGet" if spec.health_path else "tcpSocket"
+    handler = next((name for name in _HANDLERS if theirs.get(name) is not None), ours)
+    settings = {
+        "httpGet": compact({"path": spec.health_path, "port": port}),
+        "tcpSocket": {"port": port},
+        "grpc": {"port": spec.port},
+        "exec": {},
+    }
+    return {handler: settings[handler], "periodSeconds": _PROBE_SECONDS, "timeoutSeconds": 5}
+
+
+def port_and_probes(spec: DeploymentSpec) -> Properties:
+    if spec.port is None:
+        return {}
+    container = _overridden_container(spec)
+    startup, readiness = (
+        _probe(spec, _fields(container.get(key))) for key in ("startupProbe", "readinessProbe")
+    )
+    return {
+        "ports": [{"name": "main", "containerPort": spec.port}] if target_port(spec) == "main" else [],
+        "startupProbe": {
+            **startup,
+            "failureThreshold": -(-seconds_in(spec.startup_timeout) // _PROBE_SECONDS),
+        },
+        "readinessProbe": readiness,
+    }

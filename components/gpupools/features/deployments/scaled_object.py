@@ -1,0 +1,86 @@
+"""What KEDA is told about one Deployment."""
+
+from gpupools.core.base.properties import Properties, compact
+from gpupools.core.specs.deployment import DeploymentSpec
+from gpupools.core.specs.keda import PrometheusSpec
+from gpupools.core.specs.serving import ScaleSpec
+
+KEDA_VERSION = "keda.sh/v1alpha1"
+# The ClusterTriggerAuthentication that holds Prometheus's credentials.
+CREDENTIALS = "gpupools-prometheus"
+
+_GAUGES = {
+    "vllm": {"running": "vllm:num_requests_running", "waiting": "vllm:num_requests_waiting"},
+    "sglang": {"running": "sglang:num_running_reqs", "waiting": "sglang:num_queue_reqs"},
+}
+
+
+def _hour_triggers(scale: ScaleSpec) -> list[Properties]:
+    usual = max(scale.min, 1) if scale.requests_per_replica else scale.max
+    return [
+        {
+            "type": "cron",
+            "metadata": {
+                "timezone": hours.time_zone or "Asia/Shanghai",
+                "start": hours.start,
+                "end": hours.end,
+                "desiredReplicas": str(hours.replicas or usual),
+            },
+        }
+        for hours in scale.hours
+    ]
+
+
+def _pod_triggers(name: str, spec: DeploymentSpec, scale: ScaleSpec) -> list[Properties]:
+    """KEDA reads the Service's endpoints from this address, and asks each of them."""
+    common = {
+        "url": f"http://{name}.{spec.namespace}.svc:{spec.port}/metrics",
+        "format": "prometheus",
+        "aggregateFromKubeServiceEndpoints": "true",
+        "aggregationType": "sum",
+        "targetValue": str(scale.requests_per_replica),
+    }
+    return [
+        {"type": "metrics-api", "name": state, "metadata": {**common, "valueLocation": gauge}}
+        for state, gauge in _GAUGES[spec.server].items()
+    ]
+
+
+def _prometheus_trigger(
+    name: str, spec: DeploymentSpec, scale: ScaleSpec, prometheus: PrometheusSpec
+) -> Properties:
+    pods = f'{{namespace="{spec.namespace}",pod=~"{name}-[a-z0-9]+-[a-z0-9]+"}}'
+    in_flight = " + ".join(f"sum({gauge}{pods})" for gauge in _GAUGES[spec.server].values())
+    mode = "basic" if prometheus.password_secret else "bearer" if prometheus.token_secret else None
+    metadata = {
+        "serverAddress": prometheus.address,
+        "query": scale.query or in_flight,
+        "threshold": str(scale.requests_per_replica),
+        "authModes": mode,
+    }
+    credentials = {"name": CREDENTIALS, "kind": "ClusterTriggerAuthentication"} if mode else None
+    return compact({"type": "prometheus", "metadata": compact(metadata), "authenticationRef": credentials})
+
+
+def scaled_object(
+    name: str, spec: DeploymentSpec, scale: ScaleSpec, prometheus: PrometheusSpec | None
+) -> Properties:
+    """Its spec."""
+    triggers, advanced = _hour_triggers(scale), {}
+    if scale.requests_per_replica and prometheus:
+        triggers.append(_prometheus_trigger(name, spec, scale, prometheus))
+    elif scale.requests_per_replica:
+        triggers += _pod_triggers(name, spec, scale)
+        # A formula fails whole while no pod answers, and the hours could then wake nothing.
+        if not scale.hours:
+            total = {"formula": "running + waiting", "target": str(scale.requests_per_replica)}
+            advanced["scalingModifiers"] = {**total, "metricType": "AverageValue"}
+    return compact(
+        {
+            "scaleTargetRef": {"name": name},
+            "minReplicaCount": scale.min,
+            "maxReplicaCount": scale.max,
+            "advanced": advanced,
+            "triggers": triggers,
+        }
+    )

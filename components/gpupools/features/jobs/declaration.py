@@ -1,0 +1,21 @@
+"""What only a Job can get wrong."""
+
+from collections.abc import Iterator
+
+from gpupools.core.specs.job import JobSpec
+from gpupools.core.specs.parsing import Problem, problem
+
+
+def job_problems(spec: JobSpec) -> Iterator[Problem]:
+    given = spec.given()
+    for key in (key for key in ("parallelism", "completions") if key in given and "nodes" in given):
+        yield problem(key, "cannot go with nodes. Remove one.")
+    if spec.completions and spec.parallelism > spec.completions:
+        yield problem("parallelism", f"is more than completions, {spec.completions}. Lower it.")
+    if spec.time_zone and "schedule" not in given:
+        yield problem("schedule", "is required with timeZone. Add it.")
+    if spec.schedule and spec.wait:
+        yield problem("wait", "cannot go with schedule, which never ends. Remove one.")
+    if spec.schedule and spec.run_id:
+        by_hand = "kubectl create job --from=cronjob/NAME starts a run by hand"
+        yield problem("runId", f"cannot go with schedule, which starts every run. Remove it: {by_hand}.")

@@ -1,0 +1,187 @@
+"""A Job's Kubernetes objects."""
+
+from typing import Any
+
+from gpupools.core.base.merging import merge
+from gpupools.core.base.names import digest
+from gpupools.core.base.properties import Properties, at, compact
+from gpupools.core.scheduling.overrides import overridden
+from gpupools.core.scheduling.placement import REQUIRED, Placement, among
+from gpupools.core.specs.cluster import ClusterSpec
+from gpupools.core.specs.job import JobSpec
+from gpupools.core.specs.scheduling import manifest_form
+from gpupools.features.pods.manifests import Manifests, is_secret
+from gpupools.features.queues.kueue import LOCAL_QUEUE, QUEUE_LABEL
+
+RUN_ID = "gpupools/run-id"
+REVISION = "gpupools/revision"
+SKIP_AWAIT = "pulumi.com/skipAwait"
+DELETION = "pulumi.com/deletionPropagationPolicy"
+
+_RUN = "gpupools/run"
+_EVERY_NODE = "kubernetes.io/os"
+_RENDEZVOUS_PORT = 29500
+_UNORDERED = (
+    "pool gpu_models prefer_gpu_models avoid_gpu_models node_series prefer_node_series hpn_zone "
+    "prefer_hpn_zone image_pull_secrets"
+).split()
+_NO_RESTART = ("cluster", "name", "kind", "sample", "wait")
+# From Alibaba Cloud's "Use eRDMA to accelerate container networks in ACK clusters".
+_NCCL_OVER_ERDMA = {"NCCL_SOCKET_IFNAME": "eth0", "NCCL_IB_GID_INDEX": "1"}
+_CRON_JOB_FIELDS = frozenset(
+    "schedule timeZone concurrencyPolicy startingDeadlineSeconds suspend successfulJobsHistoryLimit "
+    "failedJobsHistoryLimit jobTemplate".split()
+)
+
+
+class JobManifests(Manifests[JobSpec]):
+    api_version, kind = "batch/v1", "Job"
+
+    @property
+    def _nodes(self) -> int:
+        return self.spec.nodes
+
+    def service(self) -> Properties | None:
+        if self.spec.nodes == 1:
+            return None
+        # Workers look each other up before any of them is ready.
+        spec = {"clusterIP": "None", "publishNotReadyAddresses": True, "selector": {"app": self.name}}
+        return {"metadata": self.metadata({SKIP_AWAIT: "true"}), "spec": spec}
+
+    def _companions(self) -> dict[tuple[str, str], Properties | None]:
+        return {("v1", "Service"): self.service()}
+
+    @property
+    def _first_worker(self) -> str:
+        return f"{self.name}-0.{self.name}"
+
+    def _workload(self, placement: Placement, revision: Any) -> Properties:
+        spec, together = self.spec, self.spec.nodes > 1
+        shields = {"goatscaler.io/safe-to-evict": "false"}
+        template = self._template(
+            placement,
+            labels=shields,
+            annotations={
+                **shields,
+                "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+                RUN_ID: spec.run_id,
+            },
+            pod={"restartPolicy": "Never", "subdomain": self.name if together else None},
+        )
+        ignore_preemption = {
+            "action": "Ignore",
+            "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}],
+        }
+        job = {
+            "parallelism": spec.nodes if together else spec.parallelism,
+            "completions": spec.nodes if together else spec.completions or spec.parallelism,
+            "completionMode": "Indexed" if together or spec.completions else None,
+            # One failed run does not end a sweep.
+            "backoffLimitPerIndex" if spec.completions else "backoffLimit": spec.backoff_limit,
+            "podFailurePolicy": {"rules": [ignore_preemption]},
+            "activeDeadlineSeconds": spec.active_deadline_seconds,
+            "ttlSecondsAfterFinished": spec.ttl_seconds_after_finished,
+            "template": template,
+        }
+        # The provider does not wait for a skipAwait Job to go, so its name must be free at once.
+        annotations = {SKIP_AWAIT: None if spec.wait else "true", DELETION: "background", REVISION: revision}
+        metadata = self.metadata(annotations)
+        if placement.queued:
+            metadata["labels"][QUEUE_LABEL] = LOCAL_QUEUE
+        return {"metadata": metadata, "spec": compact(job)}
+
+    def workload(self, placement: Placement, version: Any = None) -> Properties:
+        manifest = super().workload(placement, version)
+        return manifest if version is None or placement.virtual else self._after_earlier_runs(manifest)
+
+    def _after_earlier_runs(self, manifest: Properties) -> Properties:
+        """No pod starts anywhere while one of an earlier run may still be writing its checkpoint."""
+        run = digest(self.authored(), 16)
+        earlier = {
+            "matchLabels": {"job-name": self.name},
+            "matchExpressions": [among(_RUN, [run], "NotIn")],
+        }
+        rules = at(manifest, "spec", "template", "spec", "affinity", "podAntiAffinity", REQUIRED, default=[])
+        if not isinstance(rules, list | tuple):
+            return manifest
+        apart = {
+            "podAntiAffinity": {REQUIRED: [*rules, {"labelSelector": earlier, "topologyKey": _EVERY_NODE}]}
+        }
+        template = {"metadata": {"labels": {_RUN: run}}, "spec": {"affinity": apart}}
+        return dict(merge(manifest, {"spec": {"template": template}}))
+
+    def authored(self) -> Properties:
+        """What the author wrote, however it was spelt, and nothing that the pools decide."""
+        written = {
+            name: sorted(str(item).lower() for item in value) if name in _UNORDERED else manifest_form(value)
+            for name, value in self.spec
+            if name not in _NO_RESTART and value != type(self.spec).model_fields[name].default
+        }
+        if self.spec.env:
+            # A rotated secret is not an edit.
+            written["env"] = {
+                key: is_secret(value) or manifest_form(value) for key, value in self.spec.env.items()
+            }
+        return written
+
+    def _own_env(self, placement: Placement) -> list[Properties]:
+        if self.spec.nodes == 1:
+            return []
+        index = {
+            "fieldRef": {"fieldPath": "metadata.annotations['batch.kubernetes.io/job-completion-index']"}
+        }
+        sources: dict[str, Properties] = {
+            "MASTER_ADDR": {"value": self._first_worker},
+            "MASTER_PORT": {"value": str(_RENDEZVOUS_PORT)},
+            "NNODES": {"value": str(self.spec.nodes)},
+            "NPROC_PER_NODE": {"value": str(max(self.spec.gpus, 1))},
+            "NODE_RANK": {"valueFrom": index},
+        }
+        # torchrun reads each flag from PET_<FLAG>; launch scripts use the bare names.
+        env = [
+            {"name": prefix + name, **source} for prefix in ("", "PET_") for name, source in sources.items()
+        ]
+        settings = dict(_NCCL_OVER_ERDMA) if placement.rdma else {}
+        if placement.queued:
+            # When a worker is lost, its peers must outlive it until the queue restarts them all.
+            settings["PET_MAX_RESTARTS"] = "1"
+        return [*env, *({"name": name, "value": value} for name, value in settings.items())]
+
+
+class CronJobManifests(JobManifests):
+    """`overrides` are the Job's, but for the fields that a CronJob has itself."""
+
+    kind = "CronJob"
+
+    @property
+    def _first_worker(self) -> str:
+        return f"$(JOB_NAME)-0.{self.name}"
+
+    def _own_env(self, placement: Placement) -> list[Properties]:
+        name = {"name": "JOB_NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.labels['job-name']"}}}
+        return [name, *super()._own_env(placement)] if self.spec.nodes > 1 else []
+
+    def workload(self, placement: Placement, version: Any = None) -> Properties:
+        overrides = self.spec.overrides
+        written = overrides["spec"] if isinstance(overrides.get("spec"), dict) else {}
+        own = {key: value for key, value in written.items() if key in _CRON_JOB_FIELDS}
+        of_job = {key: value for key, value in written.items() if key not in own}
+        job = self._workload(placement, None)
+        del job["metadata"]["annotations"]
+        job = overridden(job, {**overrides, "spec": of_job} if own else overrides)
+        metadata = job.get("metadata", {})
+        shared = compact({key: at(metadata, key) for key in ("labels", "annotations")})
+        spec = {
+            "schedule": self.spec.schedule,
+            "timeZone": self.spec.time_zone,
+            # Two runs would compete for the same GPUs and checkpoints.
+            "concurrencyPolicy": "Forbid",
+            "jobTemplate": {"metadata": shared, "spec": job.get("spec")},
+        }
+        return {"metadata": metadata, "spec": merge(compact(spec), own)}
+
+
+def job_manifests(
+    name: str, spec: JobSpec, region: str | None, cluster: ClusterSpec | None = None
+) -> JobManifests:
+    return (CronJobManifests if spec.schedule else JobManifests)(name, spec, region, cluster)

@@ -1,0 +1,60 @@
+"""What a model server finds on a GPU: its memory, and its compute capability."""
+
+from dataclasses import dataclass
+
+from gpupools.core.catalog.gpu_models import is_model
+from gpupools.core.catalog.machines import Machine
+
+# (model, nominal GiB) → the least and the most MiB that CUDA was seen to report
+_CUDA_MIB = {
+    ("P100", 16): (16280, 16280),
+    ("V100", 16): (16130, 16160),
+    ("V100", 32): (32494, 32501),
+    ("T4", 16): (14910, 15109),
+    ("A30", 24): (24164, 24164),
+    ("A100", 40): (40325, 40536),
+    ("A100", 80): (81038, 81251),
+    ("A800", 80): (81234, 81251),
+    ("A10", 24): (22513, 22731),
+    ("A40", 48): (45416, 45416),
+    ("L4", 24): (22563, 22693),
+    ("L20", 48): (45457, 45457),
+    ("H20", 96): (97285, 97285),
+    ("H20", 141): (143073, 143073),
+    ("H100", 80): (81080, 81080),
+    ("H100", 94): (95320, 95320),
+}
+_CAPABILITY = {
+    "M40": 5.2,
+    "P100": 6.0,
+    "P4": 6.1,
+    "V100": 7.0,
+    "T4": 7.5,
+    **dict.fromkeys(["A30", "A100", "A800"], 8.0),
+    **dict.fromkeys(["A10", "A40"], 8.6),
+    **dict.fromkeys(["L4", "L20"], 8.9),
+    **dict.fromkeys(["H20", "H100", "GPU H", "GPU H-e"], 9.0),
+}
+# The least of its nominal memory that any listed card shows.
+_LEAST_SHOWN = 0.91
+
+
+@dataclass(frozen=True)
+class Card:
+    name: str
+    least_gib: float
+    most_gib: float
+    capability: float | None = None
+
+
+def card_of(machine: Machine) -> Card | None:
+    """None where the GPU's memory is unknown."""
+    model, nominal = machine.gpu_model, machine.gpu_memory_gib
+    if not nominal:
+        return None
+    seen = (mib for (name, gib), mib in _CUDA_MIB.items() if gib == nominal and is_model(name, model))
+    # Cards with HBM, the only ones this large, give up next to nothing to error correction.
+    shown = 0.98 if nominal >= 80 else _LEAST_SHOWN
+    least, most = next(seen, (nominal * 1024 * shown, nominal * 1024))
+    capability = next((level for name, level in _CAPABILITY.items() if is_model(name, model)), None)
+    return Card(model or f"{nominal:g} GiB GPU", least / 1024, most / 1024, capability)

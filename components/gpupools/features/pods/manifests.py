@@ -1,0 +1,211 @@
+"""The pod that every kind of workload runs, as plain data."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Generic, TypeVar
+
+from gpupools.core.base.names import digest, slug
+from gpupools.core.base.properties import Properties, compact, is_output
+from gpupools.core.facts.credentials import WRITTEN_IN_CLEAR
+from gpupools.core.facts.pool import ERDMA
+from gpupools.core.kube.well_known import GPU_MEMORY, SCRATCH
+from gpupools.core.scheduling.overrides import overridden
+from gpupools.core.scheduling.placement import Placement, pod_placement
+from gpupools.core.specs.cluster import ClusterSpec
+from gpupools.core.specs.pod import EnvValue, PodSpec
+from gpupools.core.specs.scheduling import manifest_form
+from gpupools.features.pods.credentials import Credentials
+from gpupools.features.pods.priority import class_name
+
+S = TypeVar("S", bound=PodSpec)
+
+ROLE_NAME = "pod-identity.alibabacloud.com/role-name"
+_INJECT_IDENTITY = {"pod-identity.alibabacloud.com/injection": "on"}
+
+
+def is_secret(value: EnvValue) -> bool:
+    """An Output may turn out to be secret only after the manifest is declared."""
+    return value.secret is not None or is_output(value.value)
+
+
+def _concealed(word: Any, variable: str) -> Any:
+    """One secret word would make a plan hide all of `containers`, so it is read from a variable."""
+
+    async def chosen() -> Any:
+        return f"$({variable})" if await word.is_secret() else word
+
+    return word.from_input(chosen())
+
+
+@dataclass(frozen=True)
+class Manifests(ABC, Generic[S]):
+    api_version: ClassVar[str]
+    kind: ClassVar[str]
+
+    name: str
+    spec: S
+    region: str | None
+    cluster: ClusterSpec | None = None
+
+    @property
+    def secret_name(self) -> str:
+        return f"{self.name}-env"
+
+    def metadata(self, annotations: Properties | None = None, name: str | None = None) -> Properties:
+        return compact(
+            {
+                "name": name or self.name,
+                "namespace": self.spec.namespace,
+                "labels": {"app": self.name, "app.kubernetes.io/managed-by": "gpupools"},
+                "annotations": compact(annotations or {}),
+            }
+        )
+
+    def workload(self, placement: Placement, version: Any = None) -> Properties:
+        """A new `version` runs a Job again, and rolls a Deployment's pods."""
+        return overridden(self._workload(placement, version), self.spec.overrides)
+
+    def service_account(self) -> Properties | None:
+        return (
+            None
+            if self.spec.ram_role is None
+            else {"metadata": self.metadata({ROLE_NAME: self.spec.ram_role})}
+        )
+
+    @cached_property
+    def credentials(self) -> Credentials:
+        """Those that the author wrote in clear, which the Secret holds in place of the manifest."""
+        return Credentials.of(self.spec)
+
+    def deferred_words(self) -> Properties:
+        """The Outputs in `command` and `args`, by the variable through which a secret one is passed."""
+        words = filter(is_output, (*self.spec.command, *self.spec.args))
+        return {f"GPUPOOLS_ARG_{index}": word for index, word in enumerate(words)}
+
+    def objects(self, placement: Placement) -> list[Properties]:
+        """All that the rules should see, the workload first, each with its apiVersion and kind."""
+        kinds = {(self.api_version, self.kind): self.workload(placement), **self._companions()}
+        kinds["v1", "ServiceAccount"] = self.service_account()
+        return [{"apiVersion": api, "kind": kind, **made} for (api, kind), made in kinds.items() if made]
+
+    @abstractmethod
+    def _workload(self, placement: Placement, version: Any) -> Properties: ...
+
+    @abstractmethod
+    def _companions(self) -> dict[tuple[str, str], Properties | None]:
+        """By apiVersion and kind."""
+
+    @property
+    def _nodes(self) -> int:
+        """How many nodes its pods must span together."""
+        return 1
+
+    def _own_env(self, placement: Placement) -> list[Properties]:
+        return []
+
+    def _own_container_fields(self) -> Properties:
+        return {}
+
+    def _template(
+        self, placement: Placement, labels: Properties, annotations: Properties, pod: Properties
+    ) -> Properties:
+        spec = self.spec
+        volumes, mounts = self._volumes()
+        image, has_role = spec.image, spec.ram_role is not None
+        variables = iter(self.deferred_words())
+        words = [
+            _concealed(word, next(variables)) if is_output(word) else word for word in self.credentials.words
+        ]
+        container = {
+            "name": "main",
+            "image": image.replace("{region}", self.region or "") if isinstance(image, str) else image,
+            "command": words[: len(spec.command)],
+            "args": words[len(spec.command) :],
+            "workingDir": spec.working_dir,
+            "env": self._env(placement),
+            "resources": self._resources(placement),
+            "volumeMounts": mounts,
+            **self._own_container_fields(),
+        }
+        pod_spec = {
+            "priorityClassName": class_name(spec.priority, queued=placement.queued),
+            **pod,
+            **pod_placement(self.name, spec, placement, self._nodes),
+            "containers": [compact(container)],
+            "volumes": volumes,
+            "imagePullSecrets": [{"name": name} for name in spec.image_pull_secrets],
+            "serviceAccountName": self.name if has_role else spec.service_account,
+            # A Service named vllm would otherwise set VLLM_PORT to a URL, which vLLM cannot read.
+            "enableServiceLinks": False,
+        }
+        metadata = {
+            "labels": {
+                "app": self.name,
+                **labels,
+                **placement.pod_labels,
+                **(_INJECT_IDENTITY if has_role else {}),
+            },
+            # On the pod, since a Job whose own metadata changes runs again.
+            "annotations": compact(
+                {**annotations, WRITTEN_IN_CLEAR: " ".join(self.credentials.keys) or None}
+            ),
+        }
+        return {"metadata": compact(metadata), "spec": compact(pod_spec)}
+
+    def _resources(self, placement: Placement) -> Properties:
+        spec = self.spec
+        gpus = (
+            {GPU_MEMORY: spec.gpu_memory_gib} if spec.gpu_memory_gib else {placement.gpu_resource: spec.gpus}
+        )
+        requests = {
+            **placement.fixed_size,
+            **compact({"cpu": spec.cpu, "memory": spec.memory, SCRATCH: spec.scratch}),
+            **{resource: str(amount) for resource, amount in gpus.items() if amount},
+            **({ERDMA: "1"} if placement.rdma else {}),
+        }
+        # A CPU limit would throttle the data loaders that keep the GPU busy.
+        limits = {key: value for key, value in requests.items() if key != "cpu" or placement.fixed_size}
+        return compact({"requests": requests, "limits": limits})
+
+    def _env(self, placement: Placement) -> list[Properties]:
+        # First, so that the author's own values can refer to these.
+        env = {
+            entry["name"]: entry for entry in self._own_env(placement) if entry["name"] not in self.spec.env
+        }
+        credentials = self.credentials
+        hidden = (*self.deferred_words(), *credentials.secret_data)
+        env |= {name: self._from_secret(name) for name in hidden if name not in self.spec.env}
+        for name, value in sorted(self.spec.env.items()):
+            if is_secret(value) or name in credentials.secret_data:
+                env[name] = self._from_secret(name)
+            elif value.secret_key_ref:
+                env[name] = {"name": name, "valueFrom": {"secretKeyRef": manifest_form(value.secret_key_ref)}}
+            else:
+                env[name] = {"name": name, "value": value.value} if value.value else {"name": name}
+        # Kubernetes expands $(NAME) only from entries above, so those that refer to others go last.
+        ordered = sorted(env.items(), key=lambda item: "$(" in item[1].get("value", ""))
+        # Only now, so that hiding a part of a value does not move its variable.
+        return [
+            {**entry, "value": credentials.env[name]} if name in credentials.env else entry
+            for name, entry in ordered
+        ]
+
+    def _from_secret(self, name: str) -> Properties:
+        return {"name": name, "valueFrom": {"secretKeyRef": {"name": self.secret_name, "key": name}}}
+
+    def _volumes(self) -> tuple[list[Properties], list[Properties]]:
+        spec = self.spec
+        shared_memory = {"medium": "Memory", "sizeLimit": spec.shared_memory or f"{2 * max(spec.gpus, 1)}Gi"}
+        volumes: dict[str, Properties] = {"shm": {"emptyDir": shared_memory}}
+        mounts: list[Properties] = [{"name": "shm", "mountPath": "/dev/shm"}]
+        if spec.scratch:
+            volumes["scratch"] = {"emptyDir": {"sizeLimit": spec.scratch}}
+            mounts.append({"name": "scratch", "mountPath": "/scratch"})
+        for volume in sorted(spec.volumes, key=lambda volume: volume.mount_path):
+            claim = volume.storage or volume.claim or ""
+            name = f"{slug(claim)}-{digest(claim)}"
+            volumes[name] = {"persistentVolumeClaim": {"claimName": claim}}
+            mount = {"mountPath": volume.mount_path, "subPath": volume.sub_path}
+            mounts.append(compact({"name": name, **mount, "readOnly": volume.read_only or None}))
+        return [{"name": name, **source} for name, source in volumes.items()], mounts

@@ -1,0 +1,83 @@
+"""Rules that judge one pod on its own."""
+
+from collections.abc import Iterator
+
+from gpupools.core.base.field_path import Place
+from gpupools.core.base.messages import count
+from gpupools.core.facts.pod import Pod
+from gpupools.core.facts.stack import Facts
+from gpupools.core.kube.quantities import MIB, amount_of
+from gpupools.core.kube.well_known import SCRATCH
+from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
+
+
+@rule(
+    "invalid-config",
+    severity="error",
+    scope="resource",
+    why="A key is wrong, or the system cannot honour it",
+    fix="As the message says",
+)
+def invalid_config(facts: Facts) -> Reports:
+    return facts.defects("invalid-config")
+
+
+def _sizes(pod: Pod) -> Iterator[tuple[str, str, Place]]:
+    """Each size in bytes, with its config key and what it is of."""
+    spec = Place(pod.template)["spec"]
+    for container in (*spec["containers"], *spec["initContainers"]):
+        for bound in container["resources"].entries():
+            yield "memory", "memory", bound["memory"]
+            yield "scratch", "disk", bound[SCRATCH]
+    for folder in (volume["emptyDir"] for volume in spec["volumes"]):
+        in_memory = folder["medium"].text == "Memory"
+        key, what = ("sharedMemory", "shared memory") if in_memory else ("scratch", "disk")
+        yield key, what, folder["sizeLimit"]
+
+
+@rule(
+    "tiny-memory",
+    severity="warning",
+    scope="resource",
+    why="A size lacks its unit, or has the wrong one: `memory: 1` is one byte, and `512m` half of one",
+    fix="Write `16Gi` or `512Mi`",
+)
+def tiny_memory(facts: Facts) -> Reports:
+    for pod in facts.pods:
+        for key, what, size in _sizes(pod):
+            amount = amount_of("memory", str(size.value)) if size else None
+            if amount and amount < MIB:
+                if size.text.endswith("m"):
+                    asked = f"{size.text} of {what}, where m means thousandths of a byte"
+                    yield Found(pod, f"asks for {asked}. Did you mean {size.text[:-1]}Mi?", key)
+                else:
+                    message = f"asks for {count(amount, 'byte')} of {what}, too little to work."
+                    yield Found(pod, f"{message} Add a unit, as in 16Gi.", key)
+
+
+@rule(
+    "not-judged",
+    scope="stack",
+    why="It may use accelerators in a way that no rule follows, so it is `unchecked`",
+    fix="Judge it yourself, and waive this",
+)
+def not_judged(facts: Facts) -> Reports:
+    yield from (Unchecked(pod, f"{pod.unjudged}.") for pod in facts.pods if pod.unjudged)
+    yield from (Unchecked(resource, f"{resource.reason}.") for resource in facts.unread)
+
+
+@rule(
+    "job-ttl",
+    severity="warning",
+    scope="resource",
+    why="After the TTL, a refresh and an update run the Job again",
+    fix="Remove the TTL",
+)
+def job_ttl(facts: Facts) -> Reports:
+    for pod in facts.pods:
+        if pod.has_ttl:
+            message = (
+                "once the TTL has deleted the finished Job, a refresh and an update would run it again. "
+                "Remove ttlSecondsAfterFinished."
+            )
+            yield Found(pod, message, "ttlSecondsAfterFinished")

@@ -1,0 +1,74 @@
+"""Credentials that are written in clear."""
+
+from collections.abc import Iterator, Sequence
+
+from gpupools.core.base.field_path import Place
+from gpupools.core.base.names import fold
+from gpupools.core.base.properties import at
+from gpupools.core.facts.credentials import WRITTEN_IN_CLEAR, credentials_in
+from gpupools.core.facts.pod import Pod
+from gpupools.core.facts.stack import Facts
+from gpupools.core.kube.objects import KubernetesObject
+from gpupools.core.rules.rule import Found, Reports, rule
+
+_SET_IT = "pulumi config set --secret --path gpupools:secrets.NAME"
+_IN_CLEAR = "seems to hold a credential in clear"
+# These are where a credential belongs, hold it encrypted, or only describe one.
+_EXEMPT_KINDS = ("Secret", "SecretPatch", "SealedSecret", "CustomResourceDefinition")
+# The cluster's facts say what was written under their `values`.
+_OUR_RELEASES = ("keda", "kueue")
+
+
+def _in_settings(path: Sequence[str], cluster: str, facts: Facts) -> Found:
+    """Report a key of the config that no Kubernetes object shows."""
+    if fold(path[0]).endswith("secrets"):
+        message = "a value under gpupools:secrets is not encrypted, so the stack file and every plan show it."
+        return Found(tuple(path), f"{message} Set it with: {_SET_IT}")
+    is_pools = path[0] == "pools"
+    keys = tuple(path[2:] if is_pools else path[1:])
+    if keys == ("overrides", "password"):
+        fix = "Use the cluster's keyPair"
+    else:
+        fix = "Remove it" if keys[0] == "overrides" else "Have the chart read it from a Secret"
+    message = f"{Place(None, keys)} {_IN_CLEAR}. {fix}, or in Python pass a secret Output."
+    pool = next((pool for pool in facts.pools_in(cluster) if is_pools and pool.name == path[1]), None)
+    return Found(pool, message, ".".join(keys)) if pool else Found(tuple(path), message)
+
+
+def _in_workload(pod: Pod) -> Iterator[Found]:
+    """Report the keys whose credentials went to the workload's Secret, and so are not in its manifest."""
+    keys = at(pod.template, "metadata", "annotations", WRITTEN_IN_CLEAR, default="")
+    for key in Place(keys).text.split():
+        use = "" if key.startswith("env.") else " in env, and $(VARIABLE) here"
+        message = (
+            f"{key} {_IN_CLEAR}, which anyone who reads the stack file or the program can see. "
+            f"Set it with {_SET_IT}, and write {{secret: NAME}}{use}."
+        )
+        yield Found(pod, message, key)
+
+
+def _in_object(made: KubernetesObject) -> Iterator[Found]:
+    is_release = made.kind == "Release"
+    if made.kind in _EXEMPT_KINDS or (
+        is_release and made.ours and made.manifest.get("name") in _OUR_RELEASES
+    ):
+        return
+    fix = "Have the chart read it from a Secret" if is_release else "Move it to a Secret, and refer to that"
+    for path in credentials_in(made.manifest):
+        message = f"in the {made.kind}, {Place(None, path)} {_IN_CLEAR}. {fix}."
+        yield Found(made, message, "overrides" if made.handwritten else "")
+
+
+@rule(
+    "plain-secret",
+    why="A credential is written in clear: in `env`, a command, `overrides`, Helm values, a manifest, or "
+    "unencrypted under `gpupools:secrets`",
+    fix="Set it with `--secret` under `gpupools:secrets`, or keep it in a Secret",
+)
+def plain_secret(facts: Facts) -> Reports:
+    for cluster in facts.clusters.values():
+        yield from (_in_settings(path, cluster.key, facts) for path in cluster.plain_secrets)
+    for pod in facts.pods:
+        yield from _in_workload(pod)
+    for made in facts.objects:
+        yield from _in_object(made)

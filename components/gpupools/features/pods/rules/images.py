@@ -1,0 +1,95 @@
+"""Images that no node can pull."""
+
+import re
+from collections.abc import Iterator
+
+from gpupools.core.base.field_path import Place
+from gpupools.core.catalog.regions import is_mainland
+from gpupools.core.facts.pod import Pod
+from gpupools.core.facts.stack import Facts
+from gpupools.core.rules.rule import Found, Reports, rule
+
+# The grammar of an image's name, by the OCI distribution specification.
+_HOST_PART = r"[a-zA-Z0-9]([-a-zA-Z0-9]*[a-zA-Z0-9])?"
+_HOST = re.compile(rf"({_HOST_PART}(\.{_HOST_PART})*|\[[0-9a-fA-F:]+\])(:[0-9]+)?")
+_PATH_PART = re.compile(r"[a-z0-9]+(([._]|__|-+)[a-z0-9]+)*")
+_TAG = re.compile(r"\w[-.\w]{0,127}", re.ASCII)
+_DIGEST = re.compile(r"sha256:[0-9a-f]{64}|sha384:[0-9a-f]{96}|sha512:[0-9a-f]{128}")
+_LONGEST_PATH = 255
+
+_DOCKER_HUB = "docker.io"
+_ABROAD = (_DOCKER_HUB, "gcr.io", "ghcr.io", "quay.io", "nvcr.io", "registry.k8s.io", "pkg.dev")
+
+
+def _split_host(image: str) -> tuple[str, str]:
+    first, slash, rest = image.partition("/")
+    is_host = slash and (first == "localhost" or re.search(r"[.:A-Z]", first))
+    return (first, rest) if is_host else (_DOCKER_HUB, image)
+
+
+def _malformation(image: str) -> str | None:
+    """The name is not repeated, since it may hold a password."""
+    if "://" in image:
+        return "starts with a scheme. Remove it, up to the //"
+    if re.search(r"\s", image):
+        return "has a space or a line break. Remove it"
+    if re.search(r"[${}<>]", image):
+        return "has a placeholder, which nothing fills in. Write the value"
+    name, has_digest, digest = image.partition("@")
+    host, rest = _split_host(name)
+    path, has_tag, tag = rest.partition(":")
+    if has_digest and not _DIGEST.fullmatch(digest):
+        return "has an @ with no whole digest after it. Write @sha256: and 64 hex digits, or remove it"
+    if not _HOST.fullmatch(host) and not _PATH_PART.fullmatch(host):
+        return "has a malformed registry. Write it as host[:port]/"
+    if len(path) > _LONGEST_PATH or not all(map(_PATH_PART.fullmatch, path.split("/"))):
+        return "has a malformed repository. Use lower-case letters and digits, joined by '/', '.', '_' or '-'"
+    if has_tag and not _TAG.fullmatch(tag):
+        return "has a malformed tag. Use up to 128 letters, digits, '_', '.' and '-', after one ':'"
+    return None
+
+
+def _images(facts: Facts) -> Iterator[tuple[Pod, str]]:
+    for pod in facts.pods:
+        spec = Place(pod.template)["spec"]
+        for container in (*spec["containers"], *spec["initContainers"]):
+            if image := container["image"].text:
+                yield pod, image
+
+
+@rule(
+    "invalid-image",
+    severity="error",
+    scope="resource",
+    why="The image's name is malformed, so the container never starts",
+    fix="Write `registry/repository:tag`",
+)
+def invalid_image(facts: Facts) -> Reports:
+    for pod, image in _images(facts):
+        if fault := _malformation(image):
+            yield Found(pod, f"the image's name {fault}.", "image")
+
+
+@rule(
+    "distant-registry",
+    severity="warning",
+    scope="stack",
+    why="Pulls from Docker Hub and its like often fail in mainland China",
+    fix="Copy the image to a registry in the region",
+)
+def distant_registry(facts: Facts) -> Reports:
+    for pod, image in _images(facts):
+        host = _split_host(image)[0].lower().partition(":")[0]
+        registry = next((name for name in _ABROAD if f".{host}".endswith(f".{name}")), None)
+        if not registry or _malformation(image):
+            continue
+        cluster, pools = facts.cluster_of(pod), facts.pools_in(pod.cluster)
+        regions = {cluster.region} if cluster and cluster.region else {pool.region for pool in pools}
+        # CCE's nodes come with Huawei's mirror of Docker Hub.
+        is_mirrored = registry == _DOCKER_HUB and any(pool.cloud == "huaweicloud" for pool in pools)
+        if regions and all(map(is_mainland, regions)) and not is_mirrored:
+            message = (
+                f"the image comes from {'Docker Hub' if registry == _DOCKER_HUB else host}, and such pulls "
+                "often fail in mainland China. Copy it to a registry in your region."
+            )
+            yield Found(pod, message, "image")

@@ -1,0 +1,133 @@
+"""Rules that judge workloads together, with every pool at its maximum."""
+
+from gpupools.core.base.messages import listing
+from gpupools.core.facts.spare import is_spare
+from gpupools.core.facts.stack import Facts
+from gpupools.core.kube.quantities import show_amount
+from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
+from gpupools.core.scheduling.capacity import grow
+from gpupools.core.scheduling.fit import resource_name
+from gpupools.core.scheduling.matching import has_other_pools, reaches
+from gpupools.core.scheduling.node_types import members
+from gpupools.core.scheduling.packing import messages as wording
+from gpupools.core.scheduling.packing.demand import demands_of, requests_of
+from gpupools.core.scheduling.packing.free_capacity import room_of
+from gpupools.core.scheduling.packing.order_sensitivity import unlucky
+from gpupools.core.scheduling.packing.per_workload import alone_of
+from gpupools.core.scheduling.packing.whole_stack import together_of
+from gpupools.core.scheduling.replicas import has_unknown_target, scalers
+from gpupools.core.scheduling.topology import peers_of
+
+
+@rule(
+    "exceeds-capacity",
+    severity="warning",
+    scope="stack",
+    why="Replicas at their maximum, or a rollout's spare pod, do not pack onto the pools at `maxNodes`",
+    fix="Raise `maxNodes`",
+)
+def exceeds_capacity(facts: Facts) -> Reports:
+    together = together_of(facts)
+    yield from alone_of(facts).too_many
+    yield from (wording.of_servers(misfit, facts) for misfit in together.servers)
+    yield from (wording.of_rollout(misfit, facts) for misfit in together.rollouts)
+    yield from (wording.of_job(misfit, facts) for misfit in together.jobs if not misfit.rivals)
+    for pod in alone_of(facts).counts:
+        if peers_of(facts)[pod].unknown:
+            yield Unchecked(pod, "its affinity or spread is unknown until the update.", "affinity")
+        if label := demands_of(facts)[pod].lacking:
+            message = (
+                f"its affinity or spread needs the label {label}, which its nodes lack. Correct topologyKey."
+            )
+            yield Found(pod, message, "affinity")
+    for scaler in filter(has_unknown_target, scalers(facts) if facts.pods else ()):
+        yield Unchecked(scaler, "what it scales is unknown until the update, so its maximum is not counted.")
+
+
+@rule(
+    "starved-job",
+    severity="warning",
+    scope="stack",
+    why="Servers never end, and leave a Job too little room",
+    fix="Raise `maxNodes`, or give the Job a pool of its own",
+)
+def starved_job(facts: Facts) -> Reports:
+    return (wording.of_job(misfit, facts) for misfit in together_of(facts).jobs if misfit.rivals)
+
+
+@rule(
+    "tight-fit",
+    severity="warning",
+    scope="stack",
+    why="The pods pack only if they come in a lucky order, and there is no node to spare",
+    fix="Raise `maxNodes`, or give each size of pod a pool",
+)
+def tight_fit(facts: Facts) -> Reports:
+    for demand, rivals, pools in unlucky(facts):
+        beside = f" beside {listing(dict.fromkeys(rival.label for rival in rivals))}" if rivals else ""
+        message = (
+            f"fits on {listing(pool.name for pool in pools)}{beside} only if the pods land well, and the "
+            "scheduler places them as they come. It may stay Pending. "
+            f"{grow(pools[0], 1)} or more, or give it a pool of its own."
+        )
+        if demand.pod.ours or not has_other_pools(demand.pod, facts):
+            yield Found(demand.pod, message, demand.scale.key)
+
+
+@rule(
+    "job-deadlock",
+    severity="warning",
+    scope="stack",
+    why="Multi-node Jobs can each take a part of the nodes, and wait for ever for the rest",
+    fix="Queue them: give their namespace `gpus` under `gpupools:namespaces`",
+)
+def job_deadlock(facts: Facts) -> Reports:
+    fleet = room_of(facts).fleet
+    for gangs in together_of(facts).deadlocks:
+        demands = [demand for gang in gangs for demand in gang]
+        jobs = listing(f"{next(iter(gang)).pod.name} ({sum(gang.values())} pods)" for gang in gangs)
+        pools = listing(dict.fromkeys(pool.name for d in demands for pool in fleet.pools_of(d.kinds)))
+        pod = demands[-1].pod
+        label = "" if all(d.pod.ours for d in demands) else ", and label each kueue.x-k8s.io/queue-name"
+        message = (
+            f"{jobs} do not all fit on {pools} at once. Started together, each can take a part and wait for "
+            f"ever for the rest. Queue them: put them in a namespace that has gpus under gpupools:namespaces"
+            f"{label}. Or add nodes."
+        )
+        if any(d.unsure or (not d.pod.ours and has_other_pools(d.pod, facts)) for d in demands):
+            yield Unchecked(
+                pod, f"the cluster may have more room than is known. Without it, {message}", "nodes"
+            )
+        else:
+            yield Found(pod, message, "nodes")
+
+
+@rule(
+    "no-room-for-daemonsets",
+    severity="warning",
+    scope="stack",
+    why="The pod fits an empty node, but not beside the DaemonSets that run on it",
+    fix="Ask for less, or use a larger type",
+)
+def no_room_for_daemonsets(facts: Facts) -> Reports:
+    room = room_of(facts)
+    for pod, reach in reaches(facts).items():
+        requests = requests_of(pod)
+        if pod.kind == "DaemonSet" or is_spare(pod) or not reach.sure or room.holding(requests, reach.sure):
+            continue
+        index = max(
+            members(reach.sure), key=lambda i: min(room.free[i].get(name, 0) / n for name, n in requests)
+        )
+        free, (pool, node) = room.free[index], room.fleet.kinds[index]
+        resource, wanted = next((name, n) for name, n in requests if n > free.get(name, 0))
+        key, left = resource_name(resource, ours=pod.ours), free.get(resource, 0)
+        daemons = listing(
+            [*(["ACK's own, by estimate"] if pool.system == "ack" else []), *room.daemons[index]][::-1]
+        )
+        fix = f"Set {key} to at most {show_amount(resource, left)}" if left else "Keep the DaemonSets off it"
+        message = (
+            f"asks for {key}: {show_amount(resource, wanted)}, but DaemonSets ({daemons}) leave "
+            f"{show_amount(resource, left)} on {node.machine.name} in {pool.name}. "
+            f"{fix}, or use a larger type."
+        )
+        yield Found(pod, message, key)

@@ -1,0 +1,162 @@
+"""Rules that judge a pod against the pools."""
+
+from gpupools.core.base.messages import listing
+from gpupools.core.facts.pod import Pod
+from gpupools.core.facts.pool import Pool
+from gpupools.core.facts.stack import Facts
+from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
+from gpupools.core.scheduling.capacity import maximum_of
+from gpupools.core.scheduling.fit import Miss, Verdict, foreseen, judge, offer, unmet
+from gpupools.core.scheduling.matching import PoolFit, distance, fleet_of, has_other_pools, reaches
+from gpupools.core.scheduling.node_types import Fleet, Reach, members
+from gpupools.core.scheduling.packing.per_workload import alone_of, placeable
+from gpupools.core.specs.pool import POOL_LABEL
+from gpupools.features.queues.gpu_shares import queue_of
+
+_MOST_POOLS_EXPLAINED, _EXPLAINED_OF_MANY = 12, 3
+
+
+def _nearest_pools(pod: Pod, pools: list[Pool], facts: Facts) -> list[Pool]:
+    """A rough ranking, since judging every node of many pools for many pods is slow."""
+    fleet, reach = fleet_of(facts), reaches(facts)[pod]
+    tests = [
+        reach.selected,
+        reach.admitted,
+        *(fleet.holding(*asked).possible for asked in pod.needs.requests),
+    ]
+    short = [name for name, wanted in pod.needs.requests if not fleet.holding(name, wanted).possible]
+
+    def nearness(pool: Pool) -> list[float]:
+        kinds = fleet.of_pool[pool]
+        return [sum(1 for test in tests if test & kinds), *(offer(pool.nodes[-1], name)[1] for name in short)]
+
+    return sorted(pools, key=nearness, reverse=True)[:_EXPLAINED_OF_MANY]
+
+
+def _why_not(pod: Pod, facts: Facts) -> str:
+    pools = [pool for pool in facts.pools_in(pod.cluster) if pool.nodes]
+    refusals: list[tuple[Pool, Verdict]] = []
+    for pool in pools if len(pools) <= _MOST_POOLS_EXPLAINED else _nearest_pools(pod, pools, facts):
+        verdict = PoolFit(pool, pod.needs, pod.ours).closest
+        if pool.max_nodes == 0:
+            size = maximum_of(pool)
+            verdict = Verdict((*verdict.misses, Miss(f"{size} is 0", f"raise {size}", 0.5)), ())
+        refusals.append((pool, verdict))
+    if not refusals:
+        return "no GPU pool is declared. Add one."
+    refusals.sort(key=lambda refusal: distance(refusal[1]))
+    reasons = [
+        f"{pool.name}: {'; '.join(miss.reason for miss in verdict.misses)}." for pool, verdict in refusals
+    ]
+    if len(pools) > len(reasons):
+        reasons.append(f"{len(pools) - len(reasons)} more pools are further off.")
+    nearest, verdict = refusals[0]
+    fix = ", and ".join(miss.fix for miss in verdict.misses)
+    kept = " A Job that exists keeps its placement until its runId changes." if pod.keeps_placement else ""
+    whom = f"its {pod.role} pods" if pod.role else "it"
+    cause = f"no pool can make a node for {whom}. {' '.join(reasons)}"
+    return f"{cause} Smallest fix, for {nearest.name}: {fix}.{kept}"
+
+
+def _too_small(pod: Pod, reach: Reach, fleet: Fleet) -> Reports:
+    small = reach.selected & reach.admitted & ~reach.possible
+    if pools := [pool for pool in fleet.pools_of(small) if fleet.of_pool[pool] & reach.sure]:
+        pool, *others = pools
+        nodes = [fleet.kinds[index].node for index in members(small & fleet.of_pool[pool])]
+        reason = judge(pod.needs, pool, nodes[0], ours=pod.ours).misses[0].reason
+        likewise = f" So it is in {listing(other.name for other in others)}." if others else ""
+        message = (
+            f"does not fit {listing(dict.fromkeys(node.machine.name for node in nodes))} in {pool.name}: "
+            f"{reason}.{likewise} An autoscaler that models a pool by its smallest type adds no node. "
+            "Give the larger types a pool of their own."
+        )
+        yield pod, message
+
+
+def _late_labels(pod: Pod, reach: Reach, fleet: Fleet) -> Reports:
+    possible = (fleet.kinds[index] for index in members(reach.possible))
+    if not reach.possible or any(pool.min_nodes or foreseen(pod.needs, node) for pool, node in possible):
+        return
+    pool, node = fleet.kinds[next(members(reach.possible))]
+    missing = unmet(pod.needs, node.labels_before_boot)[0]
+    late = listing(dict.fromkeys(requirement.key for requirement in missing))
+    own = next((f"{key}={value}" for key, value in pool.labels.items()), None)
+    if POOL_LABEL in node.labels:
+        own = f"{POOL_LABEL}={pool.name}, with one GPU model in each pool"
+    fix = (
+        f"Select only on a label that the pool sets, such as {own}"
+        if own
+        else "Select on a label of the pool"
+    )
+    message = f"needs {late}, which nodes get only after boot, so {pool.name} may stay empty. {fix}."
+    yield Found(pod, (message))
+
+
+@rule(
+    "unschedulable",
+    severity="error",
+    scope="stack",
+    why="No node of any pool takes the pod, or a multi-node Job cannot fit whole",
+    fix="The smallest fix is in the message",
+)
+def unschedulable(facts: Facts) -> Reports:
+    yield from facts.defects("unschedulable")
+    yield from alone_of(facts).never_whole
+    for pod, fits in placeable(facts):
+        if any(fit.nodes for fit in fits):
+            continue
+        if fits:
+            doubts = dict.fromkeys(doubt for fit in fits[:_MOST_POOLS_EXPLAINED] for doubt in fit.doubts)
+            yield Unchecked(pod, f"whether it fits depends on {listing(doubts, 4) or 'what is unknown yet'}.")
+        elif has_other_pools(pod, facts):
+            ours = (
+                f" Among those declared here, {_why_not(pod, facts)}" if facts.pools_in(pod.cluster) else ""
+            )
+            others = (
+                "it may run on virtual nodes" if pod.overflows else "the cluster's other pools are unknown"
+            )
+            yield Unchecked(pod, f"{others}.{ours}")
+        else:
+            yield pod, _why_not(pod, facts)
+
+
+@rule(
+    "partial-fit",
+    severity="warning",
+    scope="stack",
+    why="The classic autoscaler models a pool by its smallest type",
+    fix="Split the pool",
+)
+def partial_fit(facts: Facts) -> Reports:
+    for pod, _ in placeable(facts):
+        yield from _too_small(pod, reaches(facts)[pod], fleet_of(facts))
+
+
+@rule(
+    "no-scale-from-zero",
+    severity="warning",
+    scope="stack",
+    why="The pod needs a label that comes only after boot",
+    fix="Select on the pool's label",
+)
+def no_scale_from_zero(facts: Facts) -> Reports:
+    for pod, _ in placeable(facts):
+        yield from _late_labels(pod, reaches(facts)[pod], fleet_of(facts))
+
+
+@rule(
+    "spot-job-no-retry",
+    severity="warning",
+    scope="stack",
+    why="One preemption ends the Job",
+    fix="Raise `backoffLimit`",
+)
+def spot_job_no_retry(facts: Facts) -> Reports:
+    for pod, fits in placeable(facts):
+        if queue_of(facts, pod) and pod.ours:
+            continue  # Its queue restarts it whole, which uses no retry.
+        if pod.ends_on_preemption and (spot := [fit.pool.name for fit in fits if fit.pool.spot]):
+            message = (
+                f"can run on spot nodes ({listing(spot)}), where one preemption ends it. Raise backoffLimit."
+            )
+            yield Found(pod, message, "backoffLimit")

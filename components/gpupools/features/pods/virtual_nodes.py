@@ -1,0 +1,76 @@
+"""The ways in which a pod gets to Alibaba's virtual nodes, ECI and ACS, where it needs no pool."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from gpupools.core.base.properties import at, items_at
+from gpupools.core.clouds.acs.reservation import COMPUTE_CLASS, VIRTUAL_NODE, VIRTUAL_NODE_TAINT
+from gpupools.core.facts.pod import Pod
+from gpupools.core.kube.objects import KubernetesObject
+
+ON_VIRTUAL_NODES = "it runs on virtual nodes (ECI or ACS), whose stock and price are the cloud's"
+
+_LABELS = ("alibabacloud.com/eci", "eci", "alibabacloud.com/acs")
+_BURST = "alibabacloud.com/burst-resource"
+
+
+def _is_reserved(template: Any) -> bool:
+    """GPU-HPN nodes are virtual too, but a stack declares them as pools."""
+    return bool(at(template, "metadata", "labels", COMPUTE_CLASS) == "gpu-hpn")
+
+
+def _is_labelled(manifest: Any) -> bool:
+    return any(at(manifest, "metadata", "labels", key) == "true" for key in _LABELS)
+
+
+def runs_on_virtual_nodes(template: Any) -> bool:
+    return not _is_reserved(template) and (
+        _is_labelled(template)
+        or at(template, "metadata", "annotations", _BURST) == "eci_only"
+        or all(at(template, "spec", "nodeSelector", key) == value for key, value in VIRTUAL_NODE.items())
+    )
+
+
+def tolerates_virtual_nodes(template: Any) -> bool:
+    return not _is_reserved(template) and (
+        at(template, "metadata", "annotations", _BURST) == "eci"
+        or any(
+            at(item, "key") == VIRTUAL_NODE_TAINT.key for item in items_at(template, "spec", "tolerations")
+        )
+    )
+
+
+class VirtualNodes:
+    """The objects that send pods there without a trace in the pod."""
+
+    def __init__(self, objects: Iterable[KubernetesObject]) -> None:
+        self._namespaces: set[tuple[str | None, str]] = set()
+        self._policies: list[KubernetesObject] = []
+        self._profiled: set[str | None] = set()
+        for made in objects:
+            kind, name = made.kind.removesuffix("Patch"), str(at(made.manifest, "metadata", "name"))
+            units = [at(unit, "resource") for unit in items_at(made.manifest, "spec", "units")]
+            if kind == "Namespace" and _is_labelled(made.manifest):
+                self._namespaces.add((made.cluster, name))
+            elif kind == "ResourcePolicy" and ("eci" in units or "acs" in units):
+                self._policies.append(made)
+            elif (kind, name) == ("ConfigMap", "eci-profile") and at(made.manifest, "data", "selectors"):
+                self._profiled.add(made.cluster)
+
+    def applied_to(self, pod: Pod) -> Pod:
+        if _is_reserved(pod.template):
+            return pod
+        if (pod.cluster, pod.namespace) in self._namespaces:
+            return replace(pod, unjudged=ON_VIRTUAL_NODES)
+        if pod.cluster in self._profiled or any(_selects(policy, pod) for policy in self._policies):
+            return replace(pod, overflows=True)
+        return pod
+
+
+def _selects(policy: KubernetesObject, pod: Pod) -> bool:
+    selector = at(policy.manifest, "spec", "selector")
+    wanted = selector.items() if isinstance(selector, dict) else ()
+    return (policy.cluster, policy.namespace) == (pod.cluster, pod.namespace) and all(
+        at(pod.template, "metadata", "labels", key) == value for key, value in wanted
+    )

@@ -1,0 +1,1 @@
+"""Node pools: their instance types, sizes and spare GPUs."""

@@ -1,0 +1,85 @@
+"""An image's CUDA, against the GPU and its driver."""
+
+import re
+from typing import NamedTuple
+
+from gpupools.core.catalog.gpu_models import (
+    ACK_DRIVER,
+    ACK_DRIVER_BY_FAMILY,
+    AUTO_MODE_DRIVER,
+    NEWEST_CUDA_MAJOR,
+    OLDEST_CUDA,
+    OLDEST_DRIVER,
+)
+from gpupools.core.facts.stack import Facts
+from gpupools.core.rules.rule import Found, Reports, rule
+from gpupools.core.scheduling.matching import PoolFit, placements, reaches
+
+# As in cuda12.4, cuda:13, cuda-12-4 and cuda128; then as in cu128 and cu13.
+_SPELLINGS = (
+    re.compile(r"cuda[-:_]?v?(1\d|[89])(?:(?:\.|[-_](?=\d(?![\d.a-z]))|)(\d))?(?!\d)"),
+    re.compile(r"[-_.:+]cu(1\d)\.?(\d)?(?!\d)"),
+)
+
+
+class _Cuda(NamedTuple):
+    major: int
+    minor: int | None
+
+    def __str__(self) -> str:
+        return str(self.major) if self.minor is None else f"{self.major}.{self.minor}"
+
+    def is_before(self, major: int, minor: int) -> bool:
+        return (self.major, minor if self.minor is None else self.minor) < (major, minor)
+
+
+def _cuda_of(image: str) -> _Cuda | None:
+    name = image.lower().partition("@")[0].rpartition("/")[2]
+    match = next(filter(None, (spelling.search(name) for spelling in _SPELLINGS)), None)
+    return _Cuda(int(match[1]), int(match[2]) if match[2] else None) if match else None
+
+
+def _gpu_trouble(cuda: _Cuda, fit: PoolFit) -> str | None:
+    for model in dict.fromkeys(node.machine.gpu_model or "" for node in fit.nodes):
+        if cuda.major > NEWEST_CUDA_MAJOR.get(model, cuda.major):
+            return f"too new for the {model} in {fit.pool.name}. Use a CUDA {NEWEST_CUDA_MAJOR[model]} image"
+        if (oldest := OLDEST_CUDA.get(model)) and cuda.is_before(*oldest):
+            return f"too old for the {model} in {fit.pool.name}. Use CUDA {_Cuda(*oldest)} or later"
+    return None
+
+
+def _driver_trouble(cuda: _Cuda, fit: PoolFit, cluster_driver: str | None) -> str | None:
+    pool, needed = fit.pool, OLDEST_DRIVER.get(cuda.major, 0)
+    if driver := pool.driver or cluster_driver:
+        major = re.match(r"(\d{3})(\.|$)", driver)
+        is_old = major and int(major[1]) < needed
+        return f"too new for driver {driver} in {pool.name}. Use driver {needed} or later" if is_old else None
+    if pool.system != "ack" or "labels" in pool.unknown or not fit.nodes:
+        return None
+    older = f"use a CUDA {cuda.major - 1} image"
+    if pool.intelligent:
+        default, fix = AUTO_MODE_DRIVER, f"Auto Mode picks the driver, so {older}"
+    else:
+        default = min(ACK_DRIVER_BY_FAMILY.get(node.machine.family, ACK_DRIVER) for node in fit.nodes)
+        fix = f"Pin the pool's driver at {needed} or later (driverVersion), or {older}"
+    return f"too new for ACK's default driver, {default}, in {pool.name}. {fix}" if default < needed else None
+
+
+@rule(
+    "cuda-mismatch",
+    severity="warning",
+    scope="stack",
+    why="The CUDA in the image's tag does not suit the GPU, or its driver, pinned or default",
+    fix="Change the image, or set `driverVersion`",
+)
+def cuda_mismatch(facts: Facts) -> Reports:
+    said: dict[object, str | None] = {}  # Many pods have the same CUDA and the same nodes.
+    for pod, fits in placements(facts):
+        cluster = facts.cluster_of(pod)
+        driver = cluster.driver if cluster else None
+        for cuda in filter(None, map(_cuda_of, pod.images)):
+            if (case := (cuda, pod.cluster, reaches(facts)[pod])) not in said:
+                troubles = (_gpu_trouble(cuda, fit) or _driver_trouble(cuda, fit, driver) for fit in fits)
+                said[case] = next(filter(None, troubles), None)
+            if trouble := said[case]:
+                yield Found(pod, f"the image's CUDA {cuda} is {trouble}.", "image")

@@ -1,0 +1,155 @@
+"""Rules that judge a pool's instance types."""
+
+from difflib import get_close_matches
+
+from gpupools.core.base.messages import listing
+from gpupools.core.catalog.machines import AUTO_MODE_EXCLUDED, CLOUDS, Machine
+from gpupools.core.facts.pool import Pool
+from gpupools.core.facts.stack import Facts
+from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
+
+
+def _alternatives(machine: Machine, pool: Pool, facts: Facts) -> str:
+    """The allowed types that are most like a refused one."""
+    if pool.cpu_only:
+        return "Use another CPU type."
+    catalog = facts.catalog
+    usable = catalog.usable(pool.cloud, auto_mode=pool.intelligent, excluded=facts.policy.excluded_families)
+    closest = sorted(
+        catalog.on_sale(usable, pool.region),
+        key=lambda other: (
+            abs((other.gpu_count or 0) - max(machine.gpu_count or 1, 1)),
+            (other.gpu_memory_gib or 0) < (machine.gpu_memory_gib or 16),
+            abs((other.vcpu or 0) - (machine.vcpu or 8)),
+        ),
+    )
+    offers = ", ".join(f"{other.name} ({other.gpu_model or 'model unknown'})" for other in closest[:3])
+    command = "gpupools catalog" + (" --auto-mode" if pool.intelligent else "")
+    return f"Use a supported type, such as {offers}; `{command}` lists more."
+
+
+def _refusal(machine: Machine, pool: Pool) -> str | None:
+    return machine.node_refusal if pool.cpu_only else machine.refusal
+
+
+def _exclusion(machine: Machine, pool: Pool, facts: Facts) -> str | None:
+    if pool.intelligent and machine.family in AUTO_MODE_EXCLUDED:
+        return "Auto Mode does not support"
+    return (
+        "your policy's excludedFamilies forbids" if machine.family in facts.policy.excluded_families else None
+    )
+
+
+def _unknown_types(facts: Facts) -> Reports:
+    for pool in facts.node_pools:
+        if "patterns" in pool.unknown:
+            yield Unchecked(pool, "the cloud picks its types, by instancePatterns.", "instanceTypes")
+        elif "instanceTypes" in pool.unknown:
+            yield Unchecked(pool, "the instance types are unknown until the update.", "instanceTypes")
+
+
+def _allowed_types(facts: Facts) -> list[tuple[Pool, Machine]]:
+    return [(pool, m) for pool in facts.node_pools for m in pool.machines if not _exclusion(m, pool, facts)]
+
+
+@rule(
+    "excluded-family",
+    severity="error",
+    scope="resource",
+    why="Auto Mode, or your `excludedFamilies`, rules the family out",
+    fix="Use a type that it offers",
+)
+def excluded_family(facts: Facts) -> Reports:
+    yield from _unknown_types(facts)
+    for pool in facts.node_pools:
+        for machine in pool.machines:
+            if exclusion := _exclusion(machine, pool, facts):
+                cause = f"{machine.name} is in the family {machine.family}, which {exclusion}"
+                yield Found(pool, f"{cause}. {_alternatives(machine, pool, facts)}", "instanceTypes")
+
+
+@rule(
+    "unknown-family",
+    severity="warning",
+    scope="stack",
+    why="An entry of `excludedFamilies` matches no type, so it forbids nothing",
+    fix="Correct it",
+)
+def unknown_family(facts: Facts) -> Reports:
+    if not facts.policy.excluded_families:
+        return
+    listed = [machine for cloud in CLOUDS for machine in facts.catalog.machines(cloud)]
+    families = {machine.family for machine in (*listed, *(m for pool in facts.pools for m in pool.machines))}
+    for family in (family for family in facts.policy.excluded_families if family not in families):
+        near = get_close_matches(family.lower().removeprefix("ecs.")[:40], sorted(families), n=3, cutoff=0.7)
+        fix = f"Did you mean {' or '.join(near)}?" if near else "`gpupools catalog` shows the families."
+        yield ("policy", "excludedFamilies"), f"no known type is in the family {family[:40]}. {fix}"
+
+
+@rule(
+    "unsupported-type",
+    severity="error",
+    scope="resource",
+    why="A CPU, vGPU or SCC type, or one under 4 vCPUs",
+    fix="Use a whole-GPU type",
+)
+def unsupported_type(facts: Facts) -> Reports:
+    yield from _unknown_types(facts)
+    for pool, machine in _allowed_types(facts):
+        if refusal := _refusal(machine, pool):
+            message = f"{machine.name} {refusal}. {_alternatives(machine, pool, facts)}"
+            yield Found(pool, message, "instanceTypes")
+
+
+@rule(
+    "unknown-instance-type",
+    severity="warning",
+    scope="resource",
+    why="Its fit and cost cannot be checked",
+    fix="[Describe it](rules.md#your-own-instance-types)",
+)
+def unknown_instance_type(facts: Facts) -> Reports:
+    for pool, machine in _allowed_types(facts):
+        if not _refusal(machine, pool) and not machine.described:
+            near = facts.catalog.nearest(machine.name, pool.cloud)
+            message = (
+                f"the catalog lacks {machine.name}, so its fit and cost are not checked. "
+                + (f"Did you mean {near}? " if near else "")
+                + "To describe it, give its vcpu, memoryGib, gpuCount and gpuModel "
+                "under gpupools:instanceTypes."
+            )
+            yield Found(pool, message, "instanceTypes")
+
+
+@rule(
+    "single-instance-type",
+    severity="warning",
+    scope="resource",
+    why="A stock-out stops scale-out",
+    fix="Add a type",
+)
+def single_instance_type(facts: Facts) -> Reports:
+    for pool in facts.node_pools:
+        scales_out = pool.needs_stock and pool.scales
+        if len(pool.machines) == 1 and "instanceTypes" not in pool.unknown and scales_out:
+            like = "a type of the same size" if pool.cpu_only else "a type with the same GPU"
+            where = "" if pool.ours else f" to {pool.field_for('instanceTypes')}"
+            message = f"a stock-out of {pool.machines[0].name} stops scale-out. Add {like}{where}."
+            yield Found(pool, message, "instanceTypes")
+
+
+@rule(
+    "mixed-gpu-models",
+    severity="warning",
+    scope="resource",
+    why="A pod's speed depends on stock",
+    fix="One pool for each model",
+)
+def mixed_gpu_models(facts: Facts) -> Reports:
+    for pool in facts.node_pools:
+        models = sorted({machine.gpu_model for machine in pool.machines if machine.gpu_model})
+        if len(models) > 1:
+            message = (
+                f"mixes {listing(models)}, so a pod's speed depends on stock. Use one pool for each model."
+            )
+            yield Found(pool, message, "instanceTypes")

@@ -1,0 +1,94 @@
+"""Rules that judge whether a pool's nodes can be bought, and can join."""
+
+from gpupools.core.base.messages import count, listing
+from gpupools.core.catalog.machines import ERDMA, NO_ESSD, TOO_FEW_PODS
+from gpupools.core.facts.stack import Facts
+from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
+
+
+@rule(
+    "refused-pool",
+    severity="error",
+    scope="resource",
+    why="The cloud refuses a combination that the provider lets through, such as prepaid with scaling",
+    fix="Remove one of the two",
+)
+def refused_pool(facts: Facts) -> Reports:
+    for pool in facts.node_pools:
+        yield from (Found(pool, refusal, "overrides") for refusal in pool.refusals)
+
+
+@rule(
+    "too-few-pods",
+    severity="warning",
+    scope="resource",
+    why="A type has too few addresses to join a Terway cluster",
+    fix="Use a larger type",
+)
+def too_few_pods(facts: Facts) -> Reports:
+    for pool in facts.node_pools:
+        for machine in (m for m in pool.machines if not m.can_join_terway and not m.refusal):
+            usable = facts.catalog.usable(pool.cloud, auto_mode=False, asked=[machine.gpu_model or ""])
+            larger = next((other.name for other in usable if other.family == machine.family), "a larger type")
+            message = (
+                f"{machine.name} has addresses for {machine.pod_addresses} pods, and under Terway a node "
+                f"joins only with more than {TOO_FEW_PODS}. Use {larger}."
+            )
+            yield Found(pool, message, "instanceTypes")
+
+
+@rule(
+    "unsupported-disk",
+    severity="warning",
+    scope="resource",
+    why="The families gn5 and gn5i take no ESSD",
+    fix="Give them a pool of their own, on `cloud_ssd`",
+)
+def unsupported_disk(facts: Facts) -> Reports:
+    for pool in (pool for pool in facts.node_pools if not pool.intelligent):
+        old = [machine.name for machine in pool.machines if machine.family in NO_ESSD]
+        if old and any(
+            category.startswith(("cloud_essd", "cloud_auto")) for category in pool.disk_categories
+        ):
+            fix = f"Set {pool.field_for('diskCategory')} to cloud_ssd"
+            fix += "." if len(old) == len(pool.machines) else ", in a pool of their own."
+            yield Found(
+                pool, f"no node of {listing(old)} can start, as they take no ESSD. {fix}", "instanceTypes"
+            )
+
+
+@rule(
+    "unconfirmed-rdma",
+    severity="warning",
+    scope="stack",
+    why="An `rdma` pool has a type that Alibaba Cloud does not list for eRDMA",
+    fix="Check its `EriQuantity`, and waive this",
+)
+def unconfirmed_rdma(facts: Facts) -> Reports:
+    for pool in (pool for pool in facts.node_pools if pool.rdma):
+        if unlisted := [machine.name for machine in pool.machines if machine.has_erdma is None]:
+            message = (
+                f"eRDMA is on record only for {listing(ERDMA)}. "
+                f"Check that DescribeInstanceTypes gives {listing(unlisted)} an EriQuantity."
+            )
+            yield Found(pool, message, "instanceTypes")
+        if (cluster := facts.cluster_of(pool)) and cluster.attached:
+            yield Unchecked(pool, "the cluster's owner must install the add-on ack-erdma-controller.", "rdma")
+
+
+@rule(
+    "reservation-mismatch",
+    severity="warning",
+    scope="resource",
+    why="A reservation holds one type in one zone, and its pool lists more",
+    fix="List only those",
+)
+def reservation_mismatch(facts: Facts) -> Reports:
+    for pool in facts.node_pools:
+        if pool.reservation_id and (len(pool.machines) > 1 or len(pool.zones) > 1):
+            message = (
+                f"has {count(len(pool.machines), 'type')} in {count(len(pool.zones), 'zone')}, but a "
+                "reservation holds one type in one zone, and a node of any other fails to start. "
+                f"Narrow instanceTypes and {pool.field_for('zones')} to the reservation's."
+            )
+            yield Found(pool, message, "reservationId")

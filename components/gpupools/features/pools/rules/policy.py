@@ -1,0 +1,31 @@
+"""A policy that does not say what its author meant."""
+
+from difflib import get_close_matches
+
+from gpupools.core.base.messages import listing
+from gpupools.core.base.redaction import shown
+from gpupools.core.catalog.machines import AUTO_MODE_EXCLUDED, CLOUDS
+from gpupools.core.facts.stack import Facts
+from gpupools.core.rules.rule import Reports, rule
+
+
+@rule(
+    "unknown-family",
+    why="A name in `excludedFamilies` is no family on record, so it excludes nothing",
+    fix="Correct it, or describe a type of it under `instanceTypes`",
+)
+def unknown_family(facts: Facts) -> Reports:
+    if not facts.policy.excluded_families:
+        return
+    listed = [machine for cloud in CLOUDS for machine in facts.catalog.machines(cloud)]
+    in_use = [machine for pool in facts.pools for machine in pool.machines]
+    families = sorted({*AUTO_MODE_EXCLUDED, *(machine.family for machine in (*listed, *in_use))})
+    for index, family in enumerate(facts.policy.excluded_families):
+        if family not in families:
+            meant = [m.family for m in listed if m.name.removeprefix("ecs.") == family or m.is_any([family])]
+            near = listing(dict.fromkeys(meant or get_close_matches(family, families, 1, 0.85)))
+            fix = f"Did you mean {near}?" if near else "`gpupools catalog` lists the types."
+            message = (
+                f"{shown(family)} in excludedFamilies is no family on record, so it excludes nothing. {fix}"
+            )
+            yield ("policy", "excludedFamilies", index), message

@@ -1,0 +1,79 @@
+"""A pool's spare GPUs: placeholders that hold nodes, and yield them to any other pod."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from gpupools.core.base.properties import Properties, compact, plain
+from gpupools.core.facts.pod import Pod
+from gpupools.core.facts.pool import Pool
+from gpupools.core.facts.spare import spare_name
+from gpupools.core.kube.names import object_name
+from gpupools.core.kube.well_known import GPU
+from gpupools.core.scheduling.placement import tolerations_for
+from gpupools.core.specs.parsing import Problem, problem
+from gpupools.core.specs.pool import POOL_LABEL
+from gpupools.features.pods.reading import read_pod
+
+# The lowest priority for which cluster-autoscaler still adds a node.
+_PRIORITY = -10
+
+
+@dataclass(frozen=True)
+class SpareGpus:
+    pool: Pool
+    gpus: int
+
+    @property
+    def _name(self) -> str:
+        return spare_name(object_name(self.pool.name))
+
+    def problems(self) -> Iterator[Problem]:
+        pool = self.pool
+        if pool.nodes and all(
+            node.machine.described and not node.allocatable.get(GPU) for node in pool.nodes
+        ):
+            yield problem("spareGpus", "holds whole GPUs, and this pool offers none. Use minNodes instead.")
+        elif pool.max_gpus is not None and self.gpus > pool.max_gpus:
+            yield problem(
+                "spareGpus", f"is more than the pool's {pool.max_gpus}. Lower it, or raise maxNodes."
+            )
+
+    def priority_class(self) -> Properties:
+        return {"metadata": {"name": self._name}, "value": _PRIORITY, "preemptionPolicy": "Never"}
+
+    def deployment(self) -> Properties:
+        # As large as every node allows, so that the spare GPUs lie together and suit a large pod too.
+        each = math.gcd(self.gpus, *(int(machine.gpu_count or 1) for machine in self.pool.machines))
+        labels, gpus = {"app": self._name}, {GPU: str(each)}
+        container = {
+            "name": "pause",
+            "image": f"registry-{self.pool.region}-vpc.ack.aliyuncs.com/acs/pause:3.9",
+            "resources": {"requests": gpus, "limits": gpus},
+        }
+        pod = {
+            "priorityClassName": self._name,
+            "terminationGracePeriodSeconds": 0,
+            "automountServiceAccountToken": False,
+            "nodeSelector": {POOL_LABEL: self.pool.name},
+            "tolerations": tolerations_for([self.pool]),
+            "containers": [container],
+        }
+        spec = {
+            "replicas": self.gpus // each,
+            "selector": {"matchLabels": labels},
+            "strategy": {"type": "Recreate"},
+            "template": {"metadata": {"labels": labels}, "spec": compact(pod)},
+        }
+        # On a full pool they wait, which is no failure.
+        annotations = {"pulumi.com/patchForce": "true", "pulumi.com/skipAwait": "true"}
+        return {
+            "metadata": {"name": self._name, "namespace": "default", "annotations": annotations},
+            "spec": spec,
+        }
+
+    @property
+    def pod(self) -> Pod:
+        pod = read_pod(self._name, self.pool.cluster, "Deployment", plain(self.deployment()), ours=True)
+        assert pod is not None
+        return pod

@@ -1,0 +1,1 @@
+"""Namespaces, their GPU guarantees and quotas, and their queues on Kueue."""

@@ -1,0 +1,110 @@
+"""Kueue's release and its objects, as plain data."""
+
+import json
+
+from gpupools.core.base.merging import merge
+from gpupools.core.base.names import digest, slug
+from gpupools.core.base.properties import Properties, compact
+from gpupools.core.facts.namespace import Namespace
+from gpupools.core.facts.pool import ERDMA, Pool
+from gpupools.core.kube.quantities import canonical
+from gpupools.core.kube.well_known import GPU, GPU_MEMORY, SCRATCH
+from gpupools.core.specs.kueue import KueueSpec
+from gpupools.core.specs.pool import POOL_LABEL
+from gpupools.features.queues.gpu_shares import Shares
+
+KUEUE_VERSION = "kueue.x-k8s.io/v1beta2"
+COHORT = "gpupools"
+QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+# Kueue puts a Job that has no such label in the queue of this name, so those made by hand are counted too.
+LOCAL_QUEUE = "default"
+# A request that no quota covers would keep a Job waiting, so these have a flavour with no real limit.
+UNMETERED = "gpupools.unmetered"
+_UNMETERED_QUOTAS = {"cpu": "1M", "memory": "1Ei", SCRATCH: "1Ei", ERDMA: "1M", GPU_MEMORY: "1G"}
+_MOST_TAINTS = 8
+
+# The chart takes its configuration whole, so its ports are repeated here.
+_CONFIGURATION = {
+    "apiVersion": "config.kueue.x-k8s.io/v1beta2",
+    "kind": "Configuration",
+    "health": {"healthProbeBindAddress": ":8081"},
+    "metrics": {"bindAddress": ":8443"},
+    "webhook": {"port": 9443},
+    "leaderElection": {"leaderElect": True, "resourceName": "c1f6bfd2.kueue.x-k8s.io"},
+    "integrations": {"frameworks": ["batch/job"]},
+    "waitForPodsReady": {
+        # Booting a node, installing its driver and pulling a large image.
+        "timeout": "30m",
+        # A lost worker restarts the whole Job at once, before its peers fail. Zero would turn this off.
+        "recoveryTimeout": "1ms",
+        "requeuingStrategy": {"backoffBaseSeconds": 5, "backoffMaxSeconds": 600},
+    },
+}
+
+
+def release(kueue: KueueSpec) -> Properties:
+    repository, _, tag = kueue.image.rpartition(":")
+    if not repository or "/" in tag:
+        repository, tag = kueue.image, f"v{kueue.version}"
+    image = {"repository": repository, "tag": tag, "pullPolicy": "IfNotPresent"}
+    values = {
+        "controllerManager": {"manager": {"image": image}},
+        "managerConfig": {"controllerManagerConfigYaml": json.dumps(merge(_CONFIGURATION, kueue.config))},
+    }
+    return {
+        "name": "kueue",
+        "chart": kueue.chart,
+        "version": kueue.version,
+        "namespace": "kueue-system",
+        "createNamespace": True,
+        "values": merge(values, kueue.values),
+        "timeout": 600,
+    }
+
+
+def flavor_name(pool: str) -> str:
+    return f"gpupools-{pool}" if slug(pool) == pool else f"gpupools-{slug(pool)}-{digest(pool)}"
+
+
+def flavor(pool: Pool) -> Properties:
+    taints = [
+        compact({"key": key, "value": value or None, "effect": effect})
+        for key, value, effect in sorted(pool.taints)[:_MOST_TAINTS]
+    ]
+    return compact({"nodeLabels": {POOL_LABEL: pool.name}, "nodeTaints": taints})
+
+
+def _gpu_groups(quotas: dict[str, int], limit: str | None = None) -> list[Properties]:
+    def resources(gpus: int) -> list[Properties]:
+        return [
+            compact(
+                {"name": GPU, "nominalQuota": canonical(str(gpus)) if gpus else "0", "borrowingLimit": limit}
+            )
+        ]
+
+    flavors = [{"name": flavor_name(pool), "resources": resources(gpus)} for pool, gpus in quotas.items()]
+    return [{"coveredResources": [GPU], "flavors": flavors}] if flavors else []
+
+
+def cohort(shares: Shares) -> Properties:
+    spare = shares.spare()
+    return {"resourceGroups": _gpu_groups({pool: spare[pool] for pool in shares.lent_by_all()})}
+
+
+def cluster_queue(namespace: Namespace, shares: Shares) -> Properties:
+    quotas = {pool: namespace.gpus.get(pool, 0) for pool in shares.offered_to(namespace)}
+    unmetered = [{"name": name, "nominalQuota": quota} for name, quota in _UNMETERED_QUOTAS.items()]
+    return {
+        "cohortName": COHORT,
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace.name}},
+        "preemption": {"reclaimWithinCohort": "Any", "withinClusterQueue": "LowerPriority"},
+        # Its own GPUs in another pool come before borrowed ones, which can be taken back.
+        "flavorFungibility": {"whenCanBorrow": "TryNextFlavor"},
+        "resourceGroups": [
+            *_gpu_groups(quotas, None if namespace.borrow else "0"),
+            {
+                "coveredResources": list(_UNMETERED_QUOTAS),
+                "flavors": [{"name": UNMETERED, "resources": unmetered}],
+            },
+        ],
+    }

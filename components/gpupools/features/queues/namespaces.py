@@ -1,0 +1,39 @@
+"""A namespace spec, checked against the pools."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from gpupools.core.base.messages import suggest
+from gpupools.core.base.names import slug
+from gpupools.core.facts.namespace import Namespace
+from gpupools.core.specs.namespace import NAMESPACE_PATTERN, NamespaceSpec
+from gpupools.core.specs.parsing import Parsed, Problem, problem
+
+
+@dataclass(frozen=True)
+class DeclaredNamespace:
+    spec: NamespaceSpec
+    facts: Namespace
+
+
+def read_namespace(
+    name: str, parsed: Parsed[NamespaceSpec], cluster: str | None, pools: Collection[str]
+) -> tuple[DeclaredNamespace | None, list[Problem]]:
+    problems, spec = list(parsed.problems), parsed.spec
+    if not re.fullmatch(NAMESPACE_PATTERN, name):
+        fix = f"Did you mean {slug(name)}?" if slug(name) else "Rename it."
+        problems.append(problem("", f"a namespace's name takes 1 to 63 of a-z, 0-9 and '-'. {fix}"))
+    if spec is None:
+        return None, problems
+    by_lowered, gpus = {pool.lower(): pool for pool in pools}, {}
+    for written, amount in spec.gpus.items():
+        if (pool := by_lowered.get(written.lower())) is None:
+            problems.append(Problem(("gpus", written), f"no pool has this name. {suggest(written, pools)}"))
+        elif pool in gpus:
+            problems.append(Problem(("gpus", written), "is given twice, in two spellings. Remove one."))
+        else:
+            gpus[pool] = amount
+    if "borrow" in spec.given() and not spec.gpus and "gpus" not in parsed.dropped:
+        problems.append(problem("borrow", "applies only with gpus. Add a guarantee, as in gpus: {POOL: 8}."))
+    return DeclaredNamespace(spec, Namespace(name, cluster, gpus, spec.borrow)), problems

@@ -1,0 +1,24 @@
+"""Whether the namespace of a workload exists."""
+
+from gpupools.core.base.properties import UNKNOWN, at
+from gpupools.core.facts.stack import Facts
+from gpupools.core.rules.rule import Reports, Unchecked, rule
+from gpupools.core.specs.namespace import BUILT_IN_NAMESPACES
+
+
+@rule(
+    "undeclared-namespace",
+    why="Nothing here makes the workload's namespace, so whether it exists is unchecked",
+    fix="Declare it under `gpupools:namespaces`",
+)
+def undeclared_namespace(facts: Facts) -> Reports:
+    declared = {*BUILT_IN_NAMESPACES, UNKNOWN, *(namespace.name for namespace in facts.namespaces)}
+    for made in facts.objects:
+        if made.kind in ("Namespace", "NamespacePatch"):
+            declared.add(str(at(made.manifest, "metadata", "name")))
+    for pod in (pod for pod in facts.pods if pod.namespace not in declared):
+        cluster = facts.cluster_of(pod)
+        # In a cluster of its own, a component sees to its namespace.
+        if not (pod.ours and cluster and not (cluster.attached or cluster.adopted or cluster.foreign)):
+            message = f"nothing here makes the namespace {pod.namespace}. If it does not exist, declare it."
+            yield Unchecked(pod, message, "namespace")

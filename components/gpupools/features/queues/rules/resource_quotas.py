@@ -1,0 +1,160 @@
+"""Workloads against the ResourceQuotas of their namespace."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gpupools.core.base.messages import listing
+from gpupools.core.base.properties import at, items_at, known
+from gpupools.core.facts.needs import containers_of, entries, written_requests
+from gpupools.core.facts.pod import Pod
+from gpupools.core.facts.stack import Facts
+from gpupools.core.kube.objects import KubernetesObject
+from gpupools.core.kube.quantities import amount_of, show_amount
+from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
+from gpupools.core.scheduling.capacity import fewest
+from gpupools.core.scheduling.object_index import index_of, same_cluster
+from gpupools.core.scheduling.packing.per_workload import needs_spare
+from gpupools.core.scheduling.replicas import scales
+
+_SHORT_NAMES = ("cpu", "memory", "ephemeral-storage")
+
+
+class _Limit(NamedTuple):
+    quota: KubernetesObject
+    key: str
+    resource: str
+    hard: int
+    pods: list[Pod]
+
+    def use_of(self, pod: Pod) -> int:
+        """By one pod."""
+        if self.resource == "pods":
+            return 1
+        if not self.key.startswith("limits."):
+            return dict(pod.needs.requests).get(self.resource, 0)
+        limits = [entries(at(c, "resources", "limits")) for c in items_at(pod.template, "spec", "containers")]
+        return sum(amount_of(self.resource, each.get(self.resource, "0")) or 0 for each in limits)
+
+    def exceeded_by(self, amount: int) -> str:
+        return (
+            f"{self.key}: {show_amount(self.resource, amount)}, but the quota {self.quota.name} allows "
+            f"{show_amount(self.resource, self.hard)} in {self.quota.namespace}. "
+            "Raise the quota, or ask for less."
+        )
+
+
+def _resource_of(key: str) -> str | None:
+    if key in ("pods", "count/pods"):
+        return "pods"
+    bound, _, resource = key.partition(".")
+    # Kubernetes counts an extended resource only by its requests.
+    if bound == "requests" or (bound == "limits" and resource in _SHORT_NAMES):
+        return resource
+    return key if key in _SHORT_NAMES else None
+
+
+def _quotas(facts: Facts) -> Iterator[tuple[KubernetesObject, list[Pod]]]:
+    for quota in index_of(facts).objects("", "ResourceQuota"):
+        if pods := [
+            pod for pod in facts.pods if pod.namespace == quota.namespace and same_cluster(pod, quota)
+        ]:
+            yield quota, pods
+
+
+def _is_plain(quota: KubernetesObject) -> bool:
+    spec = at(quota.manifest, "spec")
+    return known([spec, quota.namespace]) and not (at(spec, "scopes") or at(spec, "scopeSelector"))
+
+
+def _limits(facts: Facts) -> list[_Limit]:
+    return [
+        _Limit(quota, key, resource, hard, pods)
+        for quota, pods in _quotas(facts)
+        if _is_plain(quota)
+        for key, text in entries(at(quota.manifest, "spec", "hard")).items()
+        if (resource := _resource_of(key)) and (hard := amount_of(resource, text)) is not None
+    ]
+
+
+def _refused(limit: _Limit, facts: Facts) -> dict[Pod, int]:
+    """The workloads that exceed it alone, with the least that each needs."""
+    firsts: dict[object, Pod] = {}
+    needs: dict[Pod, int] = {}
+    for pod in (pod for pod in limit.pods if scales(facts)[pod].most != 0):
+        first = firsts.setdefault(pod.workload, pod) if pod.together else pod
+        needs[first] = needs.get(first, 0) + max(fewest(pod), 1) * limit.use_of(pod)
+    return {pod: amount for pod, amount in needs.items() if amount > limit.hard}
+
+
+@rule(
+    "refused-by-quota",
+    severity="error",
+    scope="stack",
+    why="One pod, or the pods that must run together, exceed the namespace's ResourceQuota",
+    fix="Raise the quota",
+)
+def refused_by_quota(facts: Facts) -> Reports:
+    for limit in facts.once(_limits):
+        for pod, amount in _refused(limit, facts).items():
+            yield pod, f"cannot run on less than {limit.exceeded_by(amount)}"
+
+
+def _crowded(limit: _Limit, facts: Facts) -> Reports:
+    scale = scales(facts)
+    users = [pod for pod in limit.pods if limit.use_of(pod) and scale[pod].most]
+    servers = {pod: (scale[pod].most or 0) * limit.use_of(pod) for pod in users if not pod.finishes}
+    names, steady = listing(dict.fromkeys(pod.name for pod in servers)), sum(servers.values())
+    if steady > limit.hard:
+        pod = [*servers][-1]
+        yield Found(pod, f"the pods of {names} take {limit.exceeded_by(steady)}", scale[pod].key)
+        return
+    turns: dict[object, tuple[Pod, int]] = {}
+    for pod in users:
+        pods = (pod.least or pod.replicas or 0) if pod.finishes else int(needs_spare(pod, scale[pod], facts))
+        first, so_far = turns.get(turn := pod.workload if pod.together else pod, (pod, 0))
+        turns[turn] = first, so_far + pods * limit.use_of(pod)
+    for pod, amount in turns.values():
+        if steady + amount > limit.hard:
+            what = "its pods" if pod.finishes else "a rollout's spare pod"
+            beside = f" beside those of {names}" if servers else ""
+            yield Found(
+                pod, f"{what}{beside} would take {limit.exceeded_by(steady + amount)}", scale[pod].key
+            )
+
+
+def _unstated(limit: _Limit, facts: Facts) -> Reports:
+    """A quota of CPU or memory refuses a container that does not say how much it takes."""
+    defaults = index_of(facts).objects("", "LimitRange")
+    if limit.resource not in ("cpu", "memory") or any(d.namespace == limit.quota.namespace for d in defaults):
+        return
+    is_limit = limit.key.startswith("limits.")
+    for pod in limit.pods:
+        containers = containers_of(pod.template)
+        stated = [
+            entries(at(c, "resources", "limits")) if is_limit else written_requests(c) for c in containers
+        ]
+        if not pod.needs.unknown and any(limit.resource not in each for each in stated):
+            field = f"resources.{'limits' if is_limit else 'requests'}.{limit.resource}"
+            if pod.ours:
+                field = f"{field} under overrides" if limit.key == "limits.cpu" else limit.resource
+            cause = (
+                f"the quota {limit.quota.name} counts {limit.key}, so it refuses a container that gives none"
+            )
+            yield pod, f"{cause}. Set {field}, or add a LimitRange."
+
+
+@rule(
+    "exceeds-quota",
+    severity="warning",
+    scope="stack",
+    why="A namespace's workloads together exceed its ResourceQuota, or omit what it counts",
+    fix="Raise the quota, or state the request",
+)
+def exceeds_quota(facts: Facts) -> Reports:
+    for quota, _ in _quotas(facts):
+        if not _is_plain(quota):
+            yield Unchecked(quota, "this quota has scopes, or is unknown until the update.")
+    for limit in facts.once(_limits):
+        yield from _unstated(limit, facts)
+        if not _refused(limit, facts):
+            yield from _crowded(limit, facts)

@@ -1,0 +1,1 @@
+"""OSS and NAS storage, and the volume claims that pods mount."""

@@ -1,0 +1,130 @@
+"""A storage spec, checked, and the volume and claim that bring it into a namespace."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from gpupools.core.base.messages import suggest
+from gpupools.core.base.names import digest, slug
+from gpupools.core.base.properties import UNKNOWN, Properties, plain
+from gpupools.core.clouds.ack.storage import NAS_DRIVER, OSS_DRIVER, oss_attributes
+from gpupools.core.clouds.platform import Site
+from gpupools.core.clouds.unsupported_keys import with_real_causes
+from gpupools.core.kube.objects import KubernetesObject
+from gpupools.core.specs.cluster import minor_of
+from gpupools.core.specs.namespace import NAMESPACE_PATTERN
+from gpupools.core.specs.parsing import KeyPath, Parsed, Problem, problem
+from gpupools.core.specs.pod import PodSpec
+from gpupools.core.specs.storage import StorageSpec
+
+# Kubernetes wants a size. Neither service has one.
+_NOMINAL_SIZE = {"storage": "1Ti"}
+_OWN_CLAIM = "Declare a claim with the Kubernetes SDK, and mount it as claim."
+
+
+@dataclass(frozen=True)
+class DeclaredStorage:
+    name: str
+    spec: StorageSpec
+    site: Site
+
+    @property
+    def _modes(self) -> list[str]:
+        return ["ReadWriteMany" if self.spec.is_writable else "ReadOnlyMany"]
+
+    def volume_name(self, namespace: str) -> str:
+        """A volume's source cannot change, so the name follows it."""
+        oss, nas = self.spec.oss, self.spec.nas
+        source = [oss.bucket, oss.path] if oss else [nas.server, nas.path] if nas else None
+        return f"{namespace}-{self.name}-{digest([namespace, source, self._modes])}"
+
+    def volume(self, namespace: str, source: Any) -> Properties:
+        """`source` is the name of OSS's role, or NAS's server."""
+        name, oss, nas = self.volume_name(namespace), self.spec.oss, self.spec.nas
+        if oss:
+            csi = {"driver": OSS_DRIVER, "volumeAttributes": oss_attributes(oss, self.site.region, source)}
+        else:
+            csi = {"driver": NAS_DRIVER, "volumeAttributes": {"server": source, "path": nas and nas.path}}
+        spec = {
+            "accessModes": self._modes,
+            "capacity": _NOMINAL_SIZE,
+            "persistentVolumeReclaimPolicy": "Retain",
+            "csi": {**csi, "volumeHandle": name},
+        }
+        return {"metadata": {"name": name}, "spec": spec}
+
+    def claim(self, namespace: str, volume: Any) -> Properties:
+        # An empty class keeps the cluster's default one from making a disk for it.
+        spec = {"accessModes": self._modes, "storageClassName": "", "resources": {"requests": _NOMINAL_SIZE}}
+        return {
+            "metadata": {"name": self.name, "namespace": namespace},
+            "spec": {**spec, "volumeName": volume},
+        }
+
+    def objects(self, namespace: str) -> Iterator[KubernetesObject]:
+        made = {
+            "PersistentVolume": self.volume(namespace, UNKNOWN),
+            "PersistentVolumeClaim": self.claim(namespace, self.volume_name(namespace)),
+        }
+        for kind, manifest in made.items():
+            whole = {"apiVersion": "v1", "kind": kind, **plain(manifest)}
+            yield KubernetesObject(self.name, self.site.key, "v1", kind, whole, ours=True, handwritten=False)
+
+
+def storage_used(spec: PodSpec) -> dict[KeyPath, str]:
+    """The storage that a workload names, by the key that names it."""
+    named: dict[KeyPath, Any] = {("weights",): dict(spec).get("weights")}
+    named |= {("volumes", n, "storage"): dict(volume).get("storage") for n, volume in enumerate(spec.volumes)}
+    return {path: name for path, name in named.items() if name}
+
+
+def undeclared_storage(spec: PodSpec, declared: Collection[str]) -> Iterator[Problem]:
+    for path, name in storage_used(spec).items():
+        if name not in declared:
+            fix = suggest(name, declared) if declared else "Declare it under gpupools:storage."
+            yield Problem(path, f"no storage is named {name}. {fix}")
+
+
+def unclaimed_storage(spec: PodSpec, claims: Collection[str]) -> Iterator[Problem]:
+    """On another stack's cluster, whose `claims` are given as namespace/name."""
+    for path, name in storage_used(spec).items():
+        if f"{spec.namespace}/{name}" not in claims:
+            fix = f"Have the platform stack list {spec.namespace} under that storage's namespaces."
+            yield Problem(path, f"the platform has claimed no storage {name} in {spec.namespace}. {fix}")
+
+
+def _problems(spec: StorageSpec, site: Site | None, dropped: set[str]) -> Iterator[Problem]:
+    if (spec.oss is None) == (spec.nas is None) and not dropped:
+        yield problem("", "give either oss, as in oss: {bucket: NAME}, or nas, as in nas: {}.")
+    if spec.oss and "writable" in spec.oss.given() and spec.writable is not None:
+        yield problem("writable", "is given under oss too. Remove one.")
+    for key in spec.nas.given() if spec.nas and spec.nas.server is not None else ():
+        if key in ("tier", "allowFrom"):
+            yield problem(f"nas.{key}", "applies only to a new file system. Remove it, or remove server.")
+    if site is None:
+        return
+    cluster = site.spec
+    if cluster.kind not in ("ack", "ack-auto"):
+        yield problem("", f"storage is mounted only on ACK, and not on {cluster.kind.upper()}. {_OWN_CLAIM}")
+    elif spec.oss and cluster.version and minor_of(cluster.version) < 26:
+        yield problem("oss", "a mount without keys needs Kubernetes 1.26. Raise the cluster's version.")
+    elif spec.nas and spec.nas.server is None and cluster.preexisting and cluster.network.vpc_id is None:
+        yield problem("nas", "a new file system needs the attached cluster's network.vpcId. Add it.")
+    elif spec.nas and spec.nas.server is None and cluster.attached and not cluster.network.vswitch_ids:
+        yield problem(
+            "nas", "only the cluster's vSwitches may mount it. Give the cluster network.vswitchIds."
+        )
+
+
+def read_storage(
+    name: str, parsed: Parsed[StorageSpec], site: Site | None
+) -> tuple[DeclaredStorage | None, list[Problem]]:
+    problems = list(_problems(parsed.spec, site, parsed.dropped)) if parsed.spec else []
+    if not re.fullmatch(NAMESPACE_PATTERN, name):
+        fix = f"Did you mean {slug(name)}?" if slug(name) else "Rename it."
+        problems.append(problem("", f"it names a claim, so it takes 1 to 63 of a-z, 0-9 and '-'. {fix}"))
+    problems = with_real_causes(parsed, problems)
+    return (
+        DeclaredStorage(name, parsed.spec, site) if parsed.spec and site and not problems else None
+    ), problems

@@ -1,0 +1,129 @@
+"""Rules about the volume claims that pods mount."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from gpupools.core.base.messages import listing
+from gpupools.core.base.properties import UNKNOWN
+from gpupools.core.facts.pod import Pod
+from gpupools.core.facts.stack import Facts
+from gpupools.core.kube.well_known import ZONE
+from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
+from gpupools.core.scheduling.claims import Mount, mounts_of
+from gpupools.core.scheduling.matching import PoolFit, fleet_of, has_other_pools, placements, reaches
+from gpupools.core.scheduling.packing.demand import near_volumes
+from gpupools.core.scheduling.packing.per_workload import needs_spare
+from gpupools.core.scheduling.replicas import scales
+
+_ONE_NODE, _ONE_POD = "ReadWriteOnce", "ReadWriteOncePod"
+_SHARE = "Use a ReadWriteMany claim, such as NAS or OSS under gpupools:storage"
+
+
+def _exclusive_mode(mount: Mount) -> str | None:
+    if not mount.modes or not mount.modes <= {_ONE_NODE, _ONE_POD}:
+        return None
+    return _ONE_POD if _ONE_POD in mount.modes else _ONE_NODE
+
+
+def _cannot_share(pod: Pod, fits: list[PoolFit], mode: str, facts: Facts) -> bool:
+    """Whether the pods that it always needs at once can never all mount the claim."""
+    pods = (pod.replicas if pod.together else 1 if pod.finishes else scales(facts)[pod].least) or 0
+    if mode == _ONE_POD or pod.one_per_node:
+        return pods > 1
+    is_known = fits and not has_other_pools(pod, facts) and not any(fit.doubts for fit in fits)
+    return bool(is_known) and pods > max(fit.per_node for fit in fits)
+
+
+def _certain(facts: Facts) -> dict[Pod, str]:
+    fleet, mounts, found = fleet_of(facts), mounts_of(facts), {}
+    for pod, fits in placements(facts):
+        possible = reaches(facts)[pod].possible
+        is_known = possible and not has_other_pools(pod, facts)
+        for mount in mounts[pod]:
+            if (mode := _exclusive_mode(mount)) and _cannot_share(pod, fits, mode, facts):
+                cause = "one pod" if mode == _ONE_POD else "one node, and its pods need several"
+                found[pod] = f"the claim {mount.name} is {mode}: it serves {cause}. {_SHARE}."
+            elif mount.zones and is_known and not near_volumes(mounts[pod], possible, fleet):
+                found[pod] = (
+                    f"the volume of the claim {mount.name} is in {listing(sorted(mount.zones))}, where "
+                    "no node that takes the pod can mount all of its volumes. "
+                    "Add that zone to a pool, or move the data."
+                )
+    return found
+
+
+def _in_unknown_zones(facts: Facts) -> Iterator[Unchecked]:
+    """Report the pods that cannot run in every zone, and mount a volume whose zone is unknown."""
+    for pod, reach in reaches(facts).items():
+        cluster = facts.cluster_of(pod)
+        names = [mount.name for mount in mounts_of(facts)[pod] if mount.is_unlocated]
+        if not (names and cluster and reach.possible) or pod in facts.once(_certain):
+            continue
+        zones = {zone for zone, kinds in fleet_of(facts).values_of(ZONE).items() if kinds & reach.possible}
+        if None not in zones and (lacking := [zone for zone in cluster.zones if zone not in zones]):
+            claims = listing("whose name is unknown yet" if name == UNKNOWN else name for name in names)
+            message = (
+                f"this stack does not say where the volume of the claim {claims} is, and the pod has no "
+                f"node in {listing(lacking)}. A disk there could not be mounted. Let the pod run in that "
+                "zone too, or waive this if the volume is elsewhere."
+            )
+            yield Unchecked(pod, message, "volumes")
+
+
+@rule(
+    "unmountable-claim",
+    severity="error",
+    scope="stack",
+    why="A claim serves one node and the pods need several, or its volume is in a zone that no pool has",
+    fix="Use `ReadWriteMany`, or add the zone",
+)
+def unmountable_claim(facts: Facts) -> Reports:
+    yield from (Found(pod, message, "volumes") for pod, message in facts.once(_certain).items())
+    yield from _in_unknown_zones(facts)
+
+
+def _sharers(facts: Facts) -> Iterator[tuple[Mount, list[Pod]]]:
+    """Each claim that several pods may mount at once. Jobs of one pod can take turns."""
+    users = defaultdict(list)
+    for pod in reaches(facts):
+        for mount in mounts_of(facts)[pod]:
+            users[pod.cluster, pod.namespace, mount, mount.name == UNKNOWN and pod].append(pod)
+    for (_, _, mount, _), pods in users.items():
+        most = {pod: scales(facts)[pod].most for pod in pods}
+        pods = [pod for pod in pods if most[pod] != 0]
+        is_shared = len({pod.workload for pod in pods}) < len(pods) or (
+            len(pods) > 1 and not all(pod.finishes for pod in pods)
+        )
+        crowds = [
+            p
+            for p in pods
+            if most[p] != 1 or p.kind == "DaemonSet" or needs_spare(p, scales(facts)[p], facts)
+        ]
+        if is_shared or crowds:
+            yield mount, pods if is_shared else crowds
+
+
+@rule(
+    "shared-claim",
+    severity="warning",
+    scope="stack",
+    why="Pods that may land on different nodes, or a rollout's spare pod, mount a claim that serves one",
+    fix="Use `ReadWriteMany`",
+)
+def shared_claim(facts: Facts) -> Reports:
+    for mount, pods in _sharers(facts):
+        pod, names = pods[-1], listing(dict.fromkeys(pod.name for pod in pods))
+        if mount.claim is None or not mount.modes or UNKNOWN in mount.modes:
+            claim = (
+                "a claim whose name is unknown yet" if mount.name == UNKNOWN else f"the claim {mount.name}"
+            )
+            message = (
+                f"several pods of {names} mount {claim}, and this stack does not say whether it serves "
+                "several nodes. If it is ReadWriteMany or ReadOnlyMany, waive this, "
+                "or declare it under gpupools:storage."
+            )
+            yield Unchecked(pod, message, "volumes")
+        elif (mode := _exclusive_mode(mount)) and not facts.once(_certain).keys() & pods:
+            waits = "each but the first" if mode == _ONE_POD else "any that lands on a second node"
+            message = f"several pods of {names} mount the {mode} claim {mount.name}: {waits} cannot start."
+            yield Found(pod, f"{message} {_SHARE}.", "volumes")

@@ -1,0 +1,59 @@
+"""Reads a security group's rule, on either cloud, as what it lets in."""
+
+from dataclasses import dataclass
+
+from gpupools.core.base.properties import Properties, known
+from gpupools.core.facts.exposure import EVERYONE, is_anyone
+
+RULE_TYPES = ("alicloud:ecs/securityGroupRule:SecurityGroupRule", "huaweicloud:Vpc/secgroupRule:SecgroupRule")
+_RANGES = ("cidrIp", "ipv6CidrIp", "remoteIpPrefix")
+_GROUPS = ("sourceSecurityGroupId", "remoteGroupId")
+_LISTS = ("prefixListId", "remoteAddressGroupId")
+_PORTS = ("portRange", "ports", "portRangeMin", "portRangeMax")
+
+
+@dataclass(frozen=True)
+class FirewallRule:
+    """An inbound rule. Two are equal if they let in the same."""
+
+    source: str
+    ports: str
+    allows: bool
+    is_known: bool
+    # What it applies to, and how it ranks among the other rules.
+    rest: tuple[str, ...]
+
+    @classmethod
+    def of(cls, resource_type: str, props: Properties) -> "FirewallRule | None":
+        """Return None for any other resource, and for an outbound rule."""
+        direction = props.get("type", props.get("direction"))
+        if resource_type not in RULE_TYPES or not props or str(direction).lower() == "egress":
+            return None
+        ranges, verdict = (
+            [props[key] for key in _RANGES if props.get(key)],
+            props.get("policy", props.get("action")),
+        )
+        is_listed, is_group = (any(map(props.get, keys)) for keys in (_LISTS, _GROUPS))
+        # Huawei's rule admits everyone when it names no source.
+        source = "a list of addresses" if is_listed else "another security group" if is_group else EVERYONE
+        ports = [str(props[key]) for key in _PORTS if props.get(key) not in (None, "", "-1/-1")]
+        return cls(
+            source=str(ranges[0]) if ranges else source,
+            ports=f"ports {' to '.join(ports)}" if ports and known(ports) else "every port",
+            allows=str(verdict).lower() not in ("drop", "deny"),
+            is_known=known(ranges) and not is_listed,
+            rest=tuple(
+                str(props.get(key)) for key in ("ipProtocol", "protocol", "priority", "securityGroupId")
+            ),
+        )
+
+    @property
+    def admits_anyone(self) -> bool:
+        return self.allows and is_anyone(self.source)
+
+    @property
+    def denies_anyone(self) -> bool:
+        return not self.allows and is_anyone(self.source)
+
+    def __str__(self) -> str:
+        return f"{'admits' if self.allows else 'denies'} {self.source} on {self.ports}"

@@ -1,0 +1,42 @@
+"""Guarantees that shrink, and queues that go."""
+
+from collections.abc import Iterator
+
+from gpupools.core.base.messages import count
+from gpupools.core.rules.changes import DISRUPTIVE_CHANGE
+from gpupools.review.before_after import Edit
+from gpupools.review.risks.risk import Harm, hitting, note
+from gpupools.stack.from_resources.objects import has_our_parent
+from gpupools.stack.notes import note_of, read_namespace_note
+
+
+def _removal(edit: Edit, namespace: str) -> Harm:
+    jobs = [pod for pod in edit.sides.before.pods_in(edit.old.cluster, namespace) if pod.finishes]
+    advice = "Its guarantee ends, and Jobs that still name the queue, from any stack, never start."
+    return hitting(DISRUPTIVE_CHANGE, f"removes the queue of the namespace {namespace}", jobs, advice)
+
+
+def _guarantee_harms(edit: Edit) -> Iterator[Harm]:
+    old = read_namespace_note(note_of(edit.step.old))
+    key = (edit.sides.cluster_now(old.cluster), old.name)
+    new = next((new for new in edit.sides.after.facts.namespaces if (new.cluster, new.name) == key), None)
+    if not new or not new.gpus:
+        yield from [_removal(edit, old.name)] if old.gpus else []
+        return
+    for pool, had in old.gpus.items():
+        if (gets := new.gpus.get(pool, 0)) < had:
+            yield note(
+                f"Its guarantee on {pool} falls, {had} → {count(gets, 'GPU')}. "
+                "Jobs beyond that wait, or run on borrowed GPUs that can be taken back."
+            )
+    if old.gpus and old.borrow and not new.borrow:
+        yield note("It stops borrowing, so Jobs beyond its guarantee wait.")
+
+
+def harms(edit: Edit) -> Iterator[Harm]:
+    if edit.operation == "same" or not edit.step.old:
+        return
+    if "namespace" in note_of(edit.step.old):
+        yield from _guarantee_harms(edit)
+    elif edit.kind == "LocalQueue" and edit.operation == "delete" and not has_our_parent(edit.step.old):
+        yield _removal(edit, edit.old.address[0])

@@ -1,0 +1,115 @@
+"""Who gains or loses rights: through grants, Kubernetes roles, RAM policies and service accounts."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from gpupools.core.base.messages import listing
+from gpupools.core.base.properties import at, items_at, known
+from gpupools.core.rules.changes import ACCESS_CHANGE
+from gpupools.features.pods.manifests import ROLE_NAME
+from gpupools.review.before_after import Edit, State
+from gpupools.review.risks.risk import Harm
+
+GRANT = "alicloud:cs/kubernetesPermission:KubernetesPermission"
+RAM_POLICY = "alicloud:ram/policy:Policy"
+_BINDINGS = ("RoleBinding", "ClusterRoleBinding")
+_ROLES = ("Role", "ClusterRole")
+_UNKNOWN_RIGHTS = "rights that the plan does not show"
+# Who holds them → the rights, in words.
+Rights = dict[str, set[str]]
+
+
+def _granted(edit: Edit, state: State) -> Rights:
+    def right(permission: object) -> str:
+        role, scope, namespace = (at(permission, key) for key in ("roleName", "roleType", "namespace"))
+        if not known([role, scope, namespace]):
+            return _UNKNOWN_RIGHTS
+        places = {
+            "namespace": f"in the namespace {namespace}",
+            "all-clusters": "on every cluster of the account",
+        }
+        return f"{role} {places.get(str(scope), 'on the whole cluster')}"
+
+    assert state.resource
+    uid, permissions = str(state.props.get("uid")), items_at(state.props, "permissions")
+    sort = "role" if any(at(permission, "isRamRole") is True for permission in permissions) else "user"
+    notes = (each.side.graph.note(each.resource) for each in (edit.new, edit.old) if each.resource)
+    name = next(filter(None, (at(note, "grants", uid) for note in notes)), state.resource.name)
+    return {f"{name} (the RAM {sort} {uid})" if known(uid) else str(name): set(map(right, permissions))}
+
+
+def _bound(edit: Edit, binding: State) -> Rights:
+    role = at(binding.props, "roleRef", "name")
+    where = f"in the namespace {binding.address[0]}" if edit.kind == "RoleBinding" else "on the whole cluster"
+    right = f"{role} {where}" if known(role) else _UNKNOWN_RIGHTS
+    subjects = [(at(subject, "kind"), at(subject, "name")) for subject in items_at(binding.props, "subjects")]
+    return {f"the {kind} {name}" if known([kind, name]) else "someone": {right} for kind, name in subjects}
+
+
+def _of_role(edit: Edit, role: State) -> Rights:
+    def words(rule: object, *keys: str) -> str:
+        return "/".join(str(word) for key in keys for word in items_at(rule, key))
+
+    rights = {
+        f"{words(rule, 'verbs')} on {words(rule, 'resources', 'resourceNames', 'nonResourceURLs')}"
+        f" ({words(rule, 'apiGroups') or 'core'})"
+        if known(rule)
+        else _UNKNOWN_RIGHTS
+        for rule in items_at(role.props, "rules")
+    }
+    return {f"whoever has the {edit.kind} {edit.step.resource.name}": rights}
+
+
+def _of_storage_policy(edit: Edit, policy: State) -> Rights:
+    """Read the policy that gpupools writes for OSS, which has only statements that allow."""
+    rights = {_UNKNOWN_RIGHTS}
+    with suppress(TypeError, ValueError, RecursionError):
+        rights = {
+            f"{action} on {resource}"
+            for statement in items_at(json.loads(policy.props.get("policyDocument") or ""), "Statement")
+            for action in items_at(statement, "Action")
+            for resource in items_at(statement, "Resource")
+        }
+    return {f"whatever mounts {edit.subject[1]}": rights}
+
+
+def _of_service_account(edit: Edit, account: State) -> Rights:
+    role = at(account.props, "metadata", "annotations", ROLE_NAME)
+    return {edit.subject[1]: {f"the RAM role {role}" if known(role) else _UNKNOWN_RIGHTS} if role else set()}
+
+
+def _of_workload(edit: Edit, workload: State) -> Rights:
+    accounts = {
+        str(at(pod.template, "spec", "serviceAccountName", default="default")) for pod in workload.pods
+    }
+    # The account that a `ramRole` brings has the workload's name, and a finding of its own.
+    others = accounts - {"default", *([edit.subject[1]] if edit.is_ours else [])}
+    return {edit.subject[1]: {f"the rights of the service account {name}" for name in others if known(name)}}
+
+
+def _reader(edit: Edit) -> Callable[[Edit, State], Rights] | None:
+    if edit.type == GRANT:
+        return _granted
+    if edit.type == RAM_POLICY and edit.is_ours and edit.parent_stays:
+        return _of_storage_policy
+    if edit.old.pods and edit.new.pods:
+        return _of_workload
+    by_kind = {**dict.fromkeys(_BINDINGS, _bound), **dict.fromkeys(_ROLES, _of_role)}
+    return _of_service_account if edit.kind == "ServiceAccount" else by_kind.get(edit.kind)
+
+
+def harms(edit: Edit) -> Iterator[Harm]:
+    read = _reader(edit)
+    if read is None or edit.operation == "same" or edit.goes_with_cluster:
+        return
+    if edit.operation == "delete" and edit.step.was_retained:
+        return
+    old, new = (read(edit, state) if state.resource else {} for state in (edit.old, edit.new))
+    for who in sorted({*old, *new}):
+        had, has = old.get(who, set()), new.get(who, set())
+        changes = (("gains", has - had), ("loses", had - has))
+        if said := [f"{verb} {listing(sorted(rights))}" for verb, rights in changes if rights]:
+            yield Harm(ACCESS_CHANGE, f"{who} {', and '.join(said)}.")
+        elif _UNKNOWN_RIGHTS in has:
+            yield Harm(ACCESS_CHANGE, f"{who} has {_UNKNOWN_RIGHTS}.", is_unchecked=True)

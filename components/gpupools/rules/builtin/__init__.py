@@ -1,1 +1,0 @@
-"""Every Rule at the top level of a file here is built in."""

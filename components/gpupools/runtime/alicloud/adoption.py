@@ -1,0 +1,113 @@
+"""Registers a cluster or pool that exists, so that only what its spec asks for changes."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+
+import pulumi
+import pulumi_alicloud as alicloud
+
+from gpupools.core.base.messages import listing
+from gpupools.core.base.properties import Properties
+from gpupools.core.clouds.ack.edits import CLUSTER_TYPE
+from gpupools.core.clouds.ack.limits import POOL_TYPE
+from gpupools.core.clouds.ack.takeover import Takeover, from_lookup
+from gpupools.core.clouds.ack.versions import is_full
+from gpupools.core.rules.findings import Finding
+from gpupools.core.rules.rule import Found
+from gpupools.core.specs.adoption import AdoptSpec
+from gpupools.features.pools.rules.adoption import ADOPTION_INCOMPLETE
+from gpupools.runtime.alicloud.managed import CLIENT_KEY_OUTPUTS
+from gpupools.runtime.alicloud.version import full_version
+from gpupools.runtime.cluster import GpuCluster, PoolOfCluster
+from gpupools.runtime.component import keywords
+from gpupools.runtime.previous_state import state_for_adoption, updates_on_import
+from gpupools.stack.adoption.lookup import CLUSTER, ById, Sources, adopt
+from gpupools.stack.adoption.pool import described
+from gpupools.stack.environment import Environment
+
+_CLUSTER_FIELDS = {"cluster_name": "name", "current_version": "version"}
+
+
+def _sources(provider: pulumi.ProviderResource | None) -> Sources:
+    options = pulumi.InvokeOptions(provider=provider)
+
+    @cache
+    def clusters() -> ById | None:
+        found = alicloud.cs.get_clusters(enable_details=True, opts=options).clusters
+        return (
+            None
+            if found is None
+            else {c.cluster_id: from_lookup(CLUSTER_TYPE, c, _CLUSTER_FIELDS) for c in found}
+        )
+
+    @cache
+    def pools(cluster_id: str) -> ById | None:
+        found = alicloud.cs.get_kubernetes_node_pools(cluster_id=cluster_id, opts=options).nodepools
+        return None if found is None else {p.node_pool_id: from_lookup(POOL_TYPE, p, {}) for p in found}
+
+    return Sources(state_for_adoption(), clusters, pools)
+
+
+def _put_off_changes(environment: Environment) -> Iterator[Finding]:
+    """An older engine fails halfway through an import that differs from the resource."""
+    for name, takeover in environment.takeovers.items():
+        if takeover.is_import and takeover.changes and not updates_on_import():
+            fields = listing(field for field in takeover.changes if field != "updateNodes")
+            message = (
+                f"this Pulumi imports a resource only as it is, so {fields} will change in the next update."
+            )
+            takeover.changes = {}
+            subject = ("cluster",) if name == CLUSTER else environment.pools[name].facts
+            yield ADOPTION_INCOMPLETE.finding(Found(subject, message, "adopt"))
+
+
+def adoption_findings(
+    environment: Environment,
+    pools: Mapping[str, str],
+    provider: pulumi.ProviderResource | None,
+    *,
+    with_cluster: bool,
+) -> list[Finding]:
+    findings = list(adopt(environment, _sources(provider), pools, with_cluster=with_cluster))
+    return [*findings, *_put_off_changes(environment)]
+
+
+def _options(cluster: GpuCluster, adopt: AdoptSpec, takeover: Takeover, import_id: str | None) -> Properties:
+    # Only a later update can lift what a resource had when it was adopted.
+    is_lifted = not (cluster.spec.deletion_protection or takeover.is_first)
+    # Whether a pool may be deleted by force is never read back, so the engine guards pools too.
+    protect = cluster.is_protected or (takeover.was_protected and not is_lifted)
+    retain = takeover.was_retained if adopt.retain_on_delete is None else adopt.retain_on_delete
+    return {
+        "protect": (protect if adopt.protect is None else adopt.protect) or None,
+        "retain_on_delete": retain or None,
+        "aliases": [takeover.alias] if takeover.alias else None,
+        "import_": import_id if takeover.is_import else None,
+        "ignore_changes": takeover.kept,
+    }
+
+
+def adopted_cluster(cluster: GpuCluster) -> alicloud.cs.ManagedKubernetes:
+    takeover = cluster.environment.takeovers[CLUSTER]
+    changes = dict(takeover.changes)
+    if isinstance(version := changes.get("version"), str) and not is_full(version):
+        changes["version"] = full_version(version, takeover.live["name"], "Default", cluster)
+    assert cluster.spec.adopt
+    options = _options(cluster, cluster.spec.adopt, takeover, takeover.id)
+    return alicloud.cs.ManagedKubernetes(
+        cluster._resource_name,
+        **keywords(changes),
+        opts=cluster.child(additional_secret_outputs=CLIENT_KEY_OUTPUTS, **options),
+    )
+
+
+def adopted_pool(cluster: GpuCluster, pool: PoolOfCluster) -> alicloud.cs.NodePool:
+    takeover = cluster.environment.takeovers[pool.name]
+    properties = {**(described(takeover) if takeover.live else pool.declared.properties), **takeover.changes}
+    assert pool.spec.adopt
+    options = _options(cluster, pool.spec.adopt, takeover, f"{takeover.live.get('clusterId')}:{takeover.id}")
+    return alicloud.cs.NodePool(
+        pool._resource_name,
+        **keywords({"clusterId": cluster.cluster_id, **properties}),
+        opts=pool.child(**options),
+    )

@@ -1,0 +1,60 @@
+"""The list of addresses that a load balancer admits: an ACL for a CLB, or a security group for an NLB.
+
+Both admit everyone while they are empty, so a Service waits for all of its list's entries.
+"""
+
+from typing import NamedTuple
+
+import pulumi
+import pulumi_alicloud as alicloud
+
+from gpupools.core.base.names import digest, slug
+from gpupools.core.specs.serving import ExposeSpec
+from gpupools.runtime.alicloud.managed import ManagedCluster
+from gpupools.runtime.component import Component, in_account_of
+
+
+class AllowList(NamedTuple):
+    id: pulumi.Output[str]
+    entries: list[pulumi.Resource]
+
+
+def allow_list(owner: Component, cluster: ManagedCluster, expose: ExposeSpec) -> AllowList:
+    """Declare the list for a workload's load balancer, in its cluster's account."""
+    name, tags = owner._resource_name, cluster.spec.tags or None
+    whole = [pulumi.get_project(), pulumi.get_stack(), cluster._resource_name, name]
+    label, opts = (
+        f"gpupools-{slug(name)}-{digest(whole, 8)}",
+        in_account_of(cluster, "alicloud", owner.child()),
+    )
+    entries: list[pulumi.Resource]
+    if expose.balancer == "clb":
+        acl = alicloud.slb.Acl(name, name=label, ip_version="ipv4", tags=tags, opts=opts)
+        entries = [
+            alicloud.slb.AclEntryAttachment(f"{name}-{addresses}", acl_id=acl.id, entry=addresses, opts=opts)
+            for addresses in expose.allow_from
+        ]
+        return AllowList(acl.id, entries)
+    group = alicloud.ecs.SecurityGroup(
+        name, security_group_name=label, vpc_id=cluster.network.vpc_id, tags=tags, opts=opts
+    )
+    # An NLB admits whatever no rule denies. These priorities are those of ACK's own cloud controller.
+    rules = dict.fromkeys(expose.allow_from, ("accept", 1))
+    if rules:
+        rules["0.0.0.0/0"] = ("drop", 100)
+    entries = [
+        alicloud.ecs.SecurityGroupRule(
+            f"{name}-{addresses}",
+            security_group_id=group.id,
+            type="ingress",
+            nic_type="intranet",
+            ip_protocol="all",
+            port_range="-1/-1",
+            cidr_ip=addresses,
+            policy=policy,
+            priority=priority,
+            opts=opts,
+        )
+        for addresses, (policy, priority) in rules.items()
+    ]
+    return AllowList(group.id, entries)

@@ -1,0 +1,163 @@
+"""The ManagedKubernetes resource, which is both an ACK and an ACS cluster."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import pulumi
+import pulumi_alicloud as alicloud
+
+from gpupools.core.base.names import digest, letter_first, slug
+from gpupools.core.base.properties import Properties, compact
+from gpupools.core.clouds.ack.access import REGISTRY_ADDON, permissions, registry_config
+from gpupools.core.clouds.ack.addresses import service_cidr
+from gpupools.core.clouds.ack.versions import is_full
+from gpupools.features.pools.declaration import with_overrides
+from gpupools.runtime.alicloud.network import Network, create_network, existing_network
+from gpupools.runtime.alicloud.version import full_version
+from gpupools.runtime.cluster import GpuCluster
+from gpupools.runtime.component import keywords
+
+R = TypeVar("R", bound=pulumi.Resource)
+
+REPLACING_FIELDS = (
+    "apiAudiences autoMode clusterDomain ipStack nodeCidrMask podCidr profile proxyMode "
+    "serviceAccountIssuer serviceCidr"
+).split()
+# What becomes of these when the cluster goes. The log projects hold the audit log, so they stay.
+_DELETE_MODES = {
+    "SLB": "delete",
+    "ALB": "delete",
+    "SLS_Data": "retain",
+    "SLS_ControlPlane": "retain",
+    "PrivateZone": "delete",
+}
+# Unless skipSetCertificateAuthority is set, the provider stores a client key here, unmarked.
+CLIENT_KEY_OUTPUTS = ["certificateAuthorities", "certificateAuthority"]
+
+
+class ManagedCluster(GpuCluster):
+    resource: alicloud.cs.ManagedKubernetes | None
+    _network: Network | None = None
+    _last_change: pulumi.Resource | None = None
+    _pulling: frozenset[str] | None = None  # The namespaces that the registries serve, once settled.
+
+    @property
+    def network(self) -> Network:
+        """The ids of the VPC and, by zone, of the node and pod vSwitches."""
+        return self._network or existing_network(self.spec)
+
+    @property
+    def _label(self) -> str:
+        """A cluster's name must be unique in its account."""
+        return letter_first(slug(f"{pulumi.get_project()}-{pulumi.get_stack()}-{self._resource_name}", 50))
+
+    def _make_network(self, *, with_nodes: bool) -> None:
+        if self.spec.network.vpc_id is None:
+            self._network = create_network(
+                self, self._resource_name, self._label, self.spec, with_nodes=with_nodes
+            )
+
+    def _make_cluster(self, own: Properties, **options: Any) -> alicloud.cs.ManagedKubernetes:
+        spec = self.spec
+        common = {
+            "clusterSpec": "ack.pro.small",
+            "version": spec.version,
+            "serviceCidr": service_cidr(spec),
+            "newNatGateway": False,
+            "slbInternetEnabled": spec.public_api,
+            "isEnterpriseSecurityGroup": True,
+            "deletionProtection": spec.deletion_protection,
+            "enableRrsa": True,
+            "encryptionProviderKey": spec.encryption_key_id,
+            # Otherwise a client key lands in the state, unmarked.
+            "skipSetCertificateAuthority": True,
+            "deleteOptions": [
+                {"resourceType": kind, "deleteMode": mode} for kind, mode in _DELETE_MODES.items()
+            ],
+            "tags": spec.tags,
+        }
+        properties = with_overrides(compact({**common, **own}), spec.overrides)
+        whole_name = [pulumi.get_project(), pulumi.get_stack(), self._resource_name]
+        identity = compact({key: properties.get(key) for key in REPLACING_FIELDS})
+        properties.setdefault("name", f"{self._label}-{digest([whole_name, identity])}")
+        if isinstance(version := properties.get("version"), str) and not is_full(version):
+            profile = properties.get("profile", "Default")
+            properties["version"] = full_version(version, properties["name"], profile, self)
+        if "encryptionProviderKey" in properties:
+            # While this reads true, the provider hides any change of the key.
+            properties.setdefault("disableEncryption", False)
+        return alicloud.cs.ManagedKubernetes(
+            self._resource_name,
+            **keywords(properties),
+            opts=self.child(
+                depends_on=self.network.egress,
+                protect=self.is_protected or None,
+                additional_secret_outputs=CLIENT_KEY_OUTPUTS,
+                **options,
+            ),
+        )
+
+    def _in_turn(self, make: Callable[[pulumi.ResourceOptions], R], **options: Any) -> R:
+        """ACK takes one change to a cluster at a time, and the provider does not retry a conflict."""
+        self._last_change = made = make(self.child(depends_on=self._last_change, **options))
+        return made
+
+    def addon(
+        self, name: str, config: Any = None, *, retain: bool = False, **properties: Any
+    ) -> pulumi.Resource:
+        """A resource of its own, unlike the initial add-ons, so that later edits take effect."""
+
+        def make(options: pulumi.ResourceOptions) -> pulumi.Resource:
+            # As the provider reads it back. Any other form is a change in every preview.
+            text = (
+                None
+                if config is None
+                else pulumi.Output.json_dumps(config, separators=(",", ":"), sort_keys=True)
+            )
+            return alicloud.cs.KubernetesAddon(
+                f"{self._resource_name}-{name}",
+                cluster_id=self.cluster_id,
+                name=name,
+                config=text,
+                **properties,
+                opts=options,
+            )
+
+        return self.once(f"addon/{name}", lambda: self._in_turn(make, retain_on_delete=retain or None))
+
+    def _give_access(self) -> None:
+        for name, grant in self.spec.grants.items():
+            # Named for its id: under a new name, the old resource's deletion would take the rights away.
+            key = grant.principal if isinstance(grant.principal, str) else name
+            permission = alicloud.cs.KubernetesPermission(
+                f"{self._resource_name}-grant-{key}",
+                **keywords({"uid": grant.principal, "permissions": permissions(grant, self.cluster_id)}),
+                opts=self.child(),
+            )
+            self.access = (*self.access, permission)
+        if self.spec.registries:
+            self.access = (*self.access, self.addon(REGISTRY_ADDON, self._registry_config()))
+
+    async def _registry_config(self) -> Properties:
+        """Runs when the program's own code has, and so knows every namespace."""
+        environment = self.environment
+        used = [workload.facts.namespace for workload in environment.workloads.values()]
+        listed = [name for registry in self.spec.registries for name in registry.namespaces]
+        self._pulling = frozenset(["default", *environment.namespaces, *used, *listed])
+        return registry_config(self.site, self._pulling)
+
+    def note_namespace(self, name: str) -> None:
+        if self._pulling is not None and name not in self._pulling:
+            self._pulling |= {name}
+            pulumi.log.warn(
+                f"pods in {name} cannot pull from the registries: a look-up or an await came before "
+                f"that namespace's first use. List {name} under a registry's namespaces.",
+                self,
+            )
+
+    def _kubeconfig(self) -> pulumi.Output[str]:
+        # The long-lived credential: a temporary one differs in every preview, and may expire before destroy.
+        credential = alicloud.cs.get_cluster_credential_output(
+            cluster_id=self.cluster_id, opts=pulumi.InvokeOptions(parent=self)
+        )
+        return credential.kube_config

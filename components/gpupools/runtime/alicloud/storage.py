@@ -1,0 +1,150 @@
+"""What storage needs of the cloud: a role for OSS, or a NAS file system."""
+
+from typing import Any, NamedTuple
+
+import pulumi
+import pulumi_alicloud as alicloud
+
+from gpupools.core.base.names import digest, slug
+from gpupools.core.base.properties import UNKNOWN, items_at
+from gpupools.core.clouds.ack.storage import access_policy, trust_policy
+from gpupools.core.specs.storage import NasSpec, OssSpec
+from gpupools.runtime.alicloud.managed import CLIENT_KEY_OUTPUTS, ManagedCluster
+from gpupools.runtime.component import Component
+
+_RECYCLE_BIN_DAYS = 14
+
+
+class Source(NamedTuple):
+    value: pulumi.Input[str]  # OSS's role, or NAS's server.
+    ready: list[pulumi.Resource]
+
+
+def _account_name(owner: Component, cluster: ManagedCluster) -> str:
+    """Roles, policies and access groups are named once in an account."""
+    whole = [pulumi.get_project(), pulumi.get_stack(), cluster._resource_name, owner._resource_name]
+    return f"gpupools-{slug(owner._resource_name)}-{digest(whole, 8)}"
+
+
+def oss_role(owner: Component, cluster: ManagedCluster, oss: OssSpec, *, writable: bool) -> Source:
+    name, label = owner._resource_name, _account_name(owner, cluster)
+    resource = cluster.resource or cluster.once(
+        "read",
+        lambda: alicloud.cs.ManagedKubernetes.get(
+            cluster._resource_name,
+            cluster.cluster_id,
+            cluster.child(additional_secret_outputs=CLIENT_KEY_OUTPUTS),
+            skip_set_certificate_authority=True,
+        ),
+    )
+    trust = resource.rrsa_metadata.apply(
+        lambda rrsa: trust_policy(*_identity_provider(rrsa, cluster._resource_name))
+    )
+    role = alicloud.ram.Role(
+        name,
+        role_name=label,
+        assume_role_policy_document=pulumi.Output.json_dumps(trust),
+        opts=owner.child(),
+    )
+    policy = alicloud.ram.Policy(
+        name,
+        policy_name=label,
+        policy_document=pulumi.Output.json_dumps(access_policy(oss, writable=writable)),
+        # Each edit adds a version. A policy holds five, and cannot be deleted while it has several.
+        rotate_strategy="DeleteOldestNonDefaultVersionWhenLimitExceeded",
+        force=True,
+        opts=owner.child(),
+    )
+    attachment = alicloud.ram.RolePolicyAttachment(
+        name,
+        role_name=role.role_name,
+        policy_name=policy.policy_name,
+        policy_type="Custom",
+        opts=owner.child(),
+    )
+    return Source(label, [attachment])
+
+
+def _identity_provider(
+    rrsa: "alicloud.cs.outputs.ManagedKubernetesRrsaMetadata | None", cluster: str
+) -> tuple[str, str]:
+    if not (rrsa and rrsa.ram_oidc_provider_arn and rrsa.rrsa_oidc_issuer_url):
+        raise pulumi.RunError(
+            f"OSS is mounted through RRSA, which is off in {cluster}. Enable it in that cluster first."
+        )
+    return rrsa.ram_oidc_provider_arn, rrsa.rrsa_oidc_issuer_url
+
+
+def _range_of(switch: pulumi.Input[str], cluster: ManagedCluster) -> pulumi.Output[str]:
+    def only(found: Any) -> str:
+        if found.vswitches == []:
+            raise pulumi.RunError("network.vswitchIds names a vSwitch that this account and region lack.")
+        # Mocks that give no answer leave it unknown.
+        return str(found.vswitches[0].cidr_block) if found.vswitches else UNKNOWN
+
+    ids = pulumi.Output.all(switch)
+    return alicloud.vpc.get_switches_output(ids=ids, opts=pulumi.InvokeOptions(parent=cluster)).apply(only)
+
+
+def _clients(cluster: ManagedCluster, nas: NasSpec) -> dict[str, pulumi.Input[str]]:
+    """Return the ranges that may mount a file system, by the suffix of each rule's name.
+
+    A VPC that this stack made holds nothing else. In any other, only the nodes' vSwitches are the cluster's.
+    """
+    listed: dict[str, pulumi.Input[str]] = {f"-{addresses}": addresses for addresses in nas.allow_from}
+    if cluster.spec.network.vpc_id is None:
+        return {"": cluster.spec.network.vpc_cidr, **listed}
+    switches = dict(cluster.network.nodes)
+    for adopted in cluster.environment.takeovers.values():
+        own = items_at(adopted.live, "vswitchIds")
+        switches |= {switch: switch for switch in own if switch not in cluster.network.nodes.values()}
+    return {**{f"-{key}": _range_of(switch, cluster) for key, switch in switches.items()}, **listed}
+
+
+def nas_server(owner: Component, cluster: ManagedCluster, nas: NasSpec) -> Source:
+    if nas.server is not None:
+        return Source(nas.server, [])
+    name, label, spec = owner._resource_name, _account_name(owner, cluster), cluster.spec
+    # A vpcId or vswitchId here would replace the file system in every update.
+    system = alicloud.nas.FileSystem(
+        name,
+        file_system_type="standard",
+        protocol_type="NFS",
+        storage_type=nas.tier,
+        encrypt_type=1,
+        recycle_bin={"status": "Enable", "reserved_days": _RECYCLE_BIN_DAYS},
+        description=label,
+        tags=spec.tags or None,
+        # NAS has no protection of its own.
+        opts=owner.child(protect=spec.deletion_protection or None),
+    )
+    group = alicloud.nas.AccessGroup(
+        name,
+        access_group_name=label,
+        access_group_type="Vpc",
+        file_system_type="standard",
+        opts=owner.child(),
+    )
+    rules = [
+        alicloud.nas.AccessRule(
+            f"{name}{suffix}",
+            access_group_name=group.access_group_name,
+            file_system_type="standard",
+            source_cidr_ip=addresses,
+            rw_access_type="RDWR",
+            user_access_type="no_squash",
+            opts=owner.child(),
+        )
+        for suffix, addresses in _clients(cluster, nas).items()
+    ]
+    target = alicloud.nas.MountTarget(
+        name,
+        file_system_id=system.id,
+        access_group_name=group.access_group_name,
+        network_type="Vpc",
+        vpc_id=cluster.network.vpc_id,
+        vswitch_id=next(iter(cluster.network.nodes.values()), None),
+        # It serves every zone, so it stays where it is when a zone is added before its own.
+        opts=owner.child(depends_on=rules, ignore_changes=["vswitchId"]),
+    )
+    return Source(target.mount_target_domain, [target])

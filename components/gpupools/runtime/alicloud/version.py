@@ -1,0 +1,33 @@
+"""A short Kubernetes version, in the full form that the provider needs and stores."""
+
+from typing import Any
+
+import pulumi
+import pulumi_alicloud as alicloud
+
+from gpupools.core.base.messages import listing
+from gpupools.core.clouds.ack.versions import newest_of
+
+
+def full_version(
+    short: str, cluster_name: pulumi.Input[str], profile: str, owner: pulumi.Resource
+) -> pulumi.Output[str]:
+    """The patch that the cluster runs already, so that a new one changes nothing. Else the one on offer."""
+    options = pulumi.InvokeOptions(parent=owner)
+
+    def choose(found: Any) -> str:
+        offered = [metadata.version for metadata in found.metadatas or ()]
+        if (version := newest_of(short, offered)) or not offered:
+            return version or short
+        raise pulumi.RunError(f"cluster.version: ACK does not offer {short}. It has {listing(offered)}.")
+
+    def keep_or_choose(name: str, found: Any) -> pulumi.Input[str]:
+        running = [
+            cluster.current_version for cluster in found.clusters or () if cluster.cluster_name == name
+        ]
+        return newest_of(short, running) or alicloud.cs.get_kubernetes_version_output(
+            cluster_type="ManagedKubernetes", profile=profile, opts=options
+        ).apply(choose)
+
+    existing = alicloud.cs.get_clusters_output(cluster_name=cluster_name, opts=options)
+    return pulumi.Output.all(cluster_name, existing).apply(lambda both: keep_or_choose(*both))

@@ -1,0 +1,113 @@
+"""Keeps an update from taking the nodes of a CCE pool, which has no protection of its own."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pulumi
+
+from gpupools.core.base.messages import count, listing
+from gpupools.core.base.properties import Properties, items_at, plain
+from gpupools.core.clouds.cce.pool_edits import edited_fields, in_place_fields, is_replaced, loses_nodes
+from gpupools.core.clouds.cce.pool_properties import system_pool_properties
+from gpupools.core.clouds.registry import CCE
+from gpupools.core.rules.changes import UNSAFE_UPDATE
+from gpupools.core.rules.findings import Finding
+from gpupools.runtime.huaweicloud.sdk import huaweicloud
+from gpupools.stack.environment import Environment
+from gpupools.stack.previous_state import StoredCluster, StoredComponent, StoredResource
+
+_WAY_ON = (
+    "Make the edit while the pool has no nodes, or add a pool under a new name, move the workloads to it, "
+    "and then remove this one."
+)
+_LIFT = "Let it scale to zero first, or set deletionProtection: false."
+
+
+@dataclass(frozen=True)
+class PoolEdit:
+    """A pool as the state has it, and the properties that the program now sends."""
+
+    stored: StoredResource
+    properties: Properties
+    own_tags: set[str]  # The keys that the pool itself sets, before or after the edit.
+
+    @property
+    def is_replacement(self) -> bool:
+        return is_replaced(self.stored.inputs, self.properties)
+
+    @property
+    def fields(self) -> list[str]:
+        return edited_fields(self.stored.inputs, self.properties, self.own_tags)
+
+
+def pool_edit(
+    stored: StoredComponent | None, properties: Properties, own_tags: Properties
+) -> PoolEdit | None:
+    """Return None for a pool that is new."""
+    if not stored or not (pools := stored.of_type(CCE.pool_type)):
+        return None
+    return PoolEdit(pools[0], plain(properties), {*own_tags, *items_at(stored.note, "ownTags")})
+
+
+def fields_to_ignore(edit: PoolEdit | None) -> list[str]:
+    """Return `ignore_changes` for a pool. One that was not edited gets no update, whatever has drifted."""
+    if edit is None:
+        return ["tags"]
+    return [] if edit.is_replacement or edit.fields else in_place_fields(edit.properties)
+
+
+def _nodes_of(pool: StoredResource, opts: pulumi.InvokeOptions) -> int:
+    try:
+        found = huaweicloud.cce.get_node_pool(
+            cluster_id=pool.inputs["clusterId"], node_pool_id=pool.id, opts=opts
+        )
+    except Exception:  # The SDK raises nothing narrower.
+        raise pulumi.RunError(
+            f"CCE did not say whether the pool {pool.name} has nodes, so gpupools will not touch it. "
+            "If it was deleted by hand, run `pulumi refresh`. Otherwise, get the right to list node pools."
+        ) from None
+    return int(found.current_node_count)
+
+
+def _finding(name: str | None, message: str) -> Finding:
+    """`name` is None for the system pool."""
+    path = ("pools", name) if name else ("cluster", "systemPool")
+    return Finding(UNSAFE_UPDATE.name, "error", name or "cluster", message, path)
+
+
+def emptied_pools(
+    environment: Environment, stored: StoredCluster, opts: pulumi.InvokeOptions
+) -> Iterator[Finding]:
+    """Yield an error for each pool with nodes that would be emptied, or replaced while it is protected."""
+    assert environment.site
+    spec, before = environment.site.spec, stored.pools
+    edits: dict[str | None, PoolEdit | None] = {
+        name: pool_edit(before.get(name), pool.named_properties, pool.spec.tags)
+        for name, pool in environment.pools.items()
+    }
+    edits[None] = pool_edit(stored.cluster, system_pool_properties(spec), {})
+    for name, edit in edits.items():
+        what = f"the pool {name}" if name else "the system pool"
+        if edit and edit.is_replacement:
+            if spec.deletion_protection and (nodes := _nodes_of(edit.stored, opts)):
+                fix = _LIFT if name else "To go on, set deletionProtection: false."
+                cause = f"this edit replaces {what}, which is protected and has {count(nodes, 'node')}."
+                yield _finding(name, f"{cause} {fix}")
+        elif edit and edit.fields:
+            nodes = _nodes_of(edit.stored, opts)
+            if loses_nodes(edit.stored.inputs, edit.properties, nodes):
+                cause = f"CCE may empty a pool on any update, and {what} has {count(nodes, 'node')}."
+                yield _finding(name, f"{cause} The edit changes {listing(edit.fields)}. {_WAY_ON}")
+
+
+def deleted_pools(
+    environment: Environment, stored: StoredCluster, opts: pulumi.InvokeOptions
+) -> Iterator[Finding]:
+    """Yield an error for each pool with nodes that has left the program."""
+    for name, before in stored.pools.items():
+        for pool in before.of_type(CCE.pool_type) if name not in environment.pools else ():
+            if nodes := _nodes_of(pool, opts):
+                cause = (
+                    f"this edit deletes the pool {name}, which is protected and has {count(nodes, 'node')}."
+                )
+                yield _finding(name, f"{cause} {_LIFT}")

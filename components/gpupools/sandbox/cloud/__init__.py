@@ -1,0 +1,1 @@
+"""The stand-in for the alicloud and huaweicloud providers, and the account behind it."""

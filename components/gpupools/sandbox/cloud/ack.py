@@ -1,0 +1,141 @@
+"""What ACK's API refuses, and what its provider reads back, leaves out and hides."""
+
+import json
+from collections.abc import Callable, Iterator
+from ipaddress import IPv4Network
+
+from gpupools.core.base.properties import Properties, at
+from gpupools.core.catalog.machines import NO_ESSD, Catalog
+from gpupools.core.clouds.ack.versions import NEWEST_PATCHES, is_superseded, numbers_in
+from gpupools.sandbox import SandboxError
+
+# Finds the properties of a resource by its id.
+Lookup = Callable[[str], Properties]
+
+# The sandbox cannot know which minors ACK offers today, so it offers one patch of each.
+VERSIONS = [f"1.{minor}.{NEWEST_PATCHES.get(minor, 1)}-aliyun.1" for minor in range(24, 45)]
+
+
+def _full(version: str) -> str:
+    numbers = numbers_in(version)
+    if "-" in version or not numbers:
+        return version
+    minor, patch, *_ = (*numbers, NEWEST_PATCHES.get(numbers[0], 1))
+    return f"1.{minor}.{patch}-aliyun.1"
+
+
+def _running(props: Properties) -> str:
+    return _full(props.get("version") or f"1.{max(NEWEST_PATCHES)}")
+
+
+def cluster_refusals(props: Properties, lookup: Lookup, _: list[Properties]) -> Iterator[str]:
+    service = IPv4Network(props.get("serviceCidr", "172.19.0.0/20"))
+    if "vpcId" in props and service.overlaps(
+        IPv4Network(lookup(props["vpcId"]).get("cidrBlock", "172.16.0.0/12"))
+    ):
+        yield f"the service range {service} overlaps the VPC"
+    has_terway = any(addon.get("name") == "terway-eniip" for addon in props.get("addons", []))
+    if has_terway and (not props.get("podVswitchIds") or "podCidr" in props):
+        yield "Terway needs podVswitchIds, and no podCidr"
+
+
+def cluster_doubts(props: Properties) -> Iterator[str]:
+    if is_superseded(props.get("version")):
+        yield f"to create a cluster of version {props['version']}"
+
+
+def cluster_read(key: str, record: Properties) -> Properties:
+    props = record["props"]
+    identity = {
+        "ramOidcProviderName": f"ack-rrsa-{key}",
+        "ramOidcProviderArn": f"acs:ram::1000000000000000:oidc-provider/ack-rrsa-{key}",
+        "rrsaOidcIssuerUrl": f"https://oidc.sandbox.invalid/{key}",
+    }
+    # The provider stores the caller's certificate and key, unmarked, unless it is told not to.
+    client = {"clientCert": "sandbox-client-certificate", "clientKey": "sandbox-client-key"}
+    return {
+        **({} if props.get("skipSetCertificateAuthority") else {"certificateAuthorities": [client]}),
+        "version": _running(props),
+        "disableEncryption": props.get("disableEncryption") or not props.get("encryptionProviderKey"),
+        "rrsaMetadata": {"enabled": True, **identity} if props.get("enableRrsa") else {"enabled": False},
+    }
+
+
+def cluster_hidden(state: Properties, new: Properties) -> list[str]:
+    """kmsEncryptionDiffSuppressFunc."""
+    return ["encryptionProviderKey"] if new.get("disableEncryption", state.get("disableEncryption")) else []
+
+
+def cluster_updated(old: Properties, new: Properties) -> Properties:
+    if old.get("enableRrsa") and not new.get("enableRrsa"):
+        raise SandboxError("RRSA cannot be switched off")
+    before, after = (numbers_in(_running(props)) for props in (old, new))
+    if before and after and (after < before or after[0] > before[0] + 1):
+        raise SandboxError(f"a cluster of version {_running(old)} cannot be upgraded to {_running(new)}")
+    # An empty key is never sent.
+    if old.get("encryptionProviderKey") and not new.get("encryptionProviderKey"):
+        return {**new, "encryptionProviderKey": old["encryptionProviderKey"]}
+    return new
+
+
+def upgrades_nodes(old: Properties, new: Properties) -> bool:
+    return _running(old) != _running(new) and not at(new, "upgradePolicy", "controlPlaneOnly")
+
+
+def pool_refusals(props: Properties, lookup: Lookup, _: list[Properties]) -> Iterator[str]:
+    scaling, cluster = props.get("scalingConfig", {}), lookup(props["clusterId"])
+    if not 1 <= len(props.get("vswitchIds", [])) <= 8:
+        yield "a pool takes 1 to 8 vSwitches"
+    if not 1 <= len(props.get("instanceTypes") or props.get("instancePatterns") or []) <= 10:
+        yield "a pool takes 1 to 10 instance types"
+    if scaling.get("minSize", 0) > scaling.get("maxSize", 0):
+        yield "minSize is more than maxSize"
+    if scaling.get("enable") and "desiredSize" in props:
+        yield "InvalidDesiredSizeOrCount.NotNull: an auto-scaling pool takes no desired size"
+    if at(props, "autoMode", "enabled") and not at(cluster, "autoMode", "enabled"):
+        yield "an Auto Mode pool needs an Auto Mode cluster"
+    if props.get("instanceChargeType") == "PrePaid" and not at(props, "autoMode", "enabled"):
+        if scaling.get("enable") or props.get("spotStrategy", "NoSpot") != "NoSpot":
+            yield "subscription nodes can neither scale nor be spot"
+        if not props.get("period") or not props.get("periodUnit"):
+            yield "subscription nodes need period and periodUnit"
+    if cluster.get("profile") == "Acs":
+        yield "an ACS cluster has no node pools"
+
+
+def pool_doubts(props: Properties) -> Iterator[str]:
+    for machine in (Catalog().get(name, "alicloud") for name in props.get("instanceTypes", [])):
+        if not machine.can_join_terway:
+            yield f"a node of {machine.name} to join under Terway"
+        if machine.family in NO_ESSD and props.get("systemDiskCategory") == "cloud_essd":
+            yield f"an ESSD on {machine.name}"
+
+
+def pool_updated(old: Properties, new: Properties) -> Properties:
+    return {**new, "keyName": old["keyName"]} if old.get("keyName") and not new.get("keyName") else new
+
+
+def addon_read(_: str, record: Properties) -> Properties:
+    if not (config := record["props"].get("config")):
+        return {}
+    return {"config": json.dumps(json.loads(config), separators=(",", ":"), sort_keys=True)}
+
+
+def addon_refusals(props: Properties, *_: object) -> Iterator[str]:
+    if not isinstance(json.loads(props.get("config") or "{}"), dict):
+        yield "config must be a JSON object"
+
+
+def scaler_read(_: str, record: Properties) -> Properties:
+    if record["props"].get("scalerType") != "cluster-autoscaler":
+        return {}
+    defaults = {"skipNodesWithSystemPods": True, "scaleUpFromZero": True, "maxGracefulTerminationSec": 14400}
+    return {name: record["props"].get(name) or value for name, value in defaults.items()}
+
+
+def grant_refusals(props: Properties, lookup: Lookup, _: list[Properties]) -> Iterator[str]:
+    for permission in props.get("permissions", []):
+        if permission["roleType"] != "all-clusters":
+            lookup(permission["cluster"])
+        if permission["roleType"] == "namespace" and not permission.get("namespace"):
+            yield "a grant for a namespace must name it"

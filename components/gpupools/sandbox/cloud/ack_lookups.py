@@ -1,0 +1,61 @@
+"""The data sources that list ACK's clusters and pools, with only the fields that the provider gives."""
+
+from gpupools.core.base.properties import Properties
+from gpupools.sandbox.cloud.account import Cloud
+
+_CLUSTER_FIELDS = (
+    "clusterDomain clusterSpec deletionProtection ipStack podCidr profile proxyMode resourceGroupId "
+    "securityGroupId serviceCidr tags timezone vpcId vswitchIds"
+).split()
+_CLUSTER_DETAILS = ["autoMode", "maintenanceWindow", "operationPolicy"]
+_POOL_FIELDS = (
+    "autoRenew autoRenewPeriod cisEnabled compensateWithOnDemand cpuPolicy dataDisks deploymentSetId "
+    "desiredSize imageId imageType installCloudMonitor instanceChargeType instanceTypes internetChargeType "
+    "internetMaxBandwidthOut keyName kubeletConfiguration labels loginAsNonRoot management multiAzPolicy "
+    "nodeNameMode nodePoolId onDemandBaseCapacity onDemandPercentageAboveBaseCapacity period periodUnit "
+    "platform preUserData privatePoolOptions ramRoleName rdsInstances resourceGroupId runtimeName "
+    "runtimeVersion scalingConfig scalingPolicy securityGroupId securityGroupIds securityHardeningOs "
+    "socEnabled spotInstancePools spotInstanceRemedy spotPriceLimits spotStrategy systemDiskCategory "
+    "systemDiskEncrypted systemDiskSize tags taints teeConfig unschedulable userData vswitchIds"
+).split()
+
+
+def _of_type(cloud: Cloud, region: str, kind: str) -> dict[str, Properties]:
+    with cloud.lock:
+        records = cloud.records.items()
+        return {
+            key: cloud.outputs(key)
+            for key, r in records
+            if r["type"].endswith(kind) and r["region"] == region
+        }
+
+
+def clusters(cloud: Cloud, region: str, args: Properties) -> Properties | None:
+    if args.keys() - {"clusterName", "enableDetails"}:
+        return None
+    fields = _CLUSTER_FIELDS + _CLUSTER_DETAILS if args.get("enableDetails") else _CLUSTER_FIELDS
+    found = [
+        {
+            "id": key,
+            "clusterId": key,
+            "clusterName": cluster.get("name"),
+            "currentVersion": cluster["version"],
+        }
+        | {name: cluster[name] for name in fields if name in cluster}
+        for key, cluster in _of_type(cloud, region, ":ManagedKubernetes").items()
+        if args.get("clusterName") in (None, cluster.get("name"))
+    ]
+    return {"clusters": found, "ids": [cluster["id"] for cluster in found]}
+
+
+def node_pools(cloud: Cloud, region: str, args: Properties) -> Properties | None:
+    if args.keys() != {"clusterId"}:
+        return None
+    cloud.props(args["clusterId"])
+    found = [
+        {"nodePoolName": pool.get("nodePoolName") or pool.get("name")}
+        | {name: pool[name] for name in _POOL_FIELDS if name in pool}
+        for pool in _of_type(cloud, region, "cs/nodePool:NodePool").values()
+        if pool["clusterId"] == args["clusterId"]
+    ]
+    return {"nodepools": found}

@@ -1,0 +1,81 @@
+"""A small client for the sandbox's own API server."""
+
+import json
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import urllib3
+
+from gpupools.core.base.properties import Properties
+from gpupools.sandbox import SandboxError
+
+
+class ApiError(SandboxError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Api:
+    def __init__(self, port: int, token: str, certificate: Path) -> None:
+        self._pool = urllib3.HTTPSConnectionPool(
+            "127.0.0.1", port, ca_certs=str(certificate), maxsize=64, retries=False, timeout=30
+        )
+        self._token = token
+        self._discovered: dict[str, list[Properties]] = {}
+
+    def call(self, method: str, path: str, body: Any = None, content_type: str = "json") -> Any:
+        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": f"application/{content_type}"}
+        try:
+            reply = self._pool.request(
+                method, path, body=None if body is None else json.dumps(body), headers=headers
+            )
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            raise ApiError(0, f"the API server does not answer: {error}") from None
+        content = reply.json() if "json" in reply.headers.get("Content-Type", "") else {}
+        if reply.status >= 400:
+            raise ApiError(reply.status, content.get("message", f"{path}: status {reply.status}"))
+        return content
+
+    def if_present(self, method: str, path: str, body: Any = None, content_type: str = "json") -> Any:
+        """None where the object is gone."""
+        try:
+            return self.call(method, path, body, content_type)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def items(self, path: str) -> list[Properties]:
+        """Each with its kind and version, which a list leaves out. Empty for a kind that is gone."""
+        if (listed := self.if_present("GET", path)) is None:
+            return []
+        header = {"apiVersion": listed["apiVersion"], "kind": listed["kind"].removesuffix("List")}
+        return [{**header, **item} for item in listed["items"]]
+
+    def get(self, manifest: Properties) -> Properties | None:
+        """None where the object, or its kind, is gone."""
+        try:
+            return dict(self.call("GET", self.path_of(manifest)))
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def apply(self, manifest: Properties, manager: str, *, force: bool, dry: bool = False) -> Properties:
+        query = f"?fieldManager={manager}&fieldValidation=Strict&force={str(force).lower()}"
+        query += "&dryRun=All" if dry else ""
+        return dict(self.call("PATCH", self.path_of(manifest) + query, manifest, "apply-patch+yaml"))
+
+    def path_of(self, manifest: Properties) -> str:
+        version, kind, metadata = manifest["apiVersion"], manifest["kind"], manifest["metadata"]
+        root = f"/apis/{version}" if "/" in version else f"/api/{version}"
+        if not any(entry["kind"] == kind for entry in self._discovered.get(root, [])):
+            self._discovered[root] = (self.if_present("GET", root) or {}).get("resources", [])
+        entry = next((e for e in self._discovered[root] if e["kind"] == kind and "/" not in e["name"]), None)
+        if entry is None:
+            raise ApiError(404, f"the cluster has no kind {kind} in {version}")
+        if entry["namespaced"]:
+            root += f"/namespaces/{quote(metadata.get('namespace', 'default'), safe='')}"
+        return f"{root}/{entry['name']}/{quote(metadata['name'], safe='')}"

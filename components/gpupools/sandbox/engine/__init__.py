@@ -1,0 +1,1 @@
+"""Runs the real Pulumi engine on a copy of the project."""

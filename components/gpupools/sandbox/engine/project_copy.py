@@ -1,0 +1,114 @@
+"""A copy of the project and stack files, which the engine writes to. The program is not copied."""
+
+import json
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from gpupools.core.base.messages import listing
+from gpupools.core.base.names import digest
+from gpupools.core.base.properties import Properties
+from gpupools.core.stackfile.files import Project, PulumiFile, is_secure
+from gpupools.sandbox import remark
+from gpupools.sandbox.credentials import without_cloud_keys
+from gpupools.sandbox.state import State, write_private
+
+# Left to itself, the engine picks uv or poetry from a lock file in any parent folder, and syncs with it.
+_RUNTIME = {"name": "python", "options": {"toolchain": "pip"}}
+
+
+class ProjectCopy:
+    def __init__(self, state: State, project: Project) -> None:
+        self.state, self.project = state, project
+        self.folder = state.folder / "projects" / digest(project.name)
+        self._written: Properties = {}
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def write_project(self, plugins: Path, providers: list[str]) -> None:
+        """Without its virtualenv and backend: the sandbox brings both."""
+        copy = {
+            "name": self.project.name,
+            "runtime": _RUNTIME,
+            "main": str(self.project.main),
+            "config": without_cloud_keys(self.project.file.config, self.project.name),
+            "plugins": {"providers": [{"name": name, "path": str(plugins)} for name in providers]},
+        }
+        write_private(self.folder / "Pulumi.yaml", json.dumps(copy, ensure_ascii=False))
+
+    def policy_pack(self, source: Path) -> Path:
+        """Links to the pack's files, without its virtualenv."""
+        copy = self.folder / "packs" / digest(str(source)) / source.name
+        write_private(copy / "PulumiPolicy.yaml", json.dumps({"runtime": _RUNTIME}))
+        for entry in source.iterdir():
+            if not (copy / entry.name).exists():
+                (copy / entry.name).symlink_to(entry)
+        return copy
+
+    def stack_file(self, stack: str) -> Path:
+        return self.folder / f"Pulumi.{stack}.yaml"
+
+    def memory(self, stack: str) -> Properties:
+        """The stack's salt, its placeholder secrets, and what `pulumi config` changed in the sandbox."""
+        blank: Properties = {"salt": None, "placeholders": {}, "edits": {}}
+        memory: Properties = self.state.data["stacks"].setdefault(f"{self.project.name}/{stack}", blank)
+        return memory
+
+    def write_stack(self, stack: str, config: Properties) -> None:
+        salt = self.memory(stack)["salt"]
+        copy = {**({"encryptionsalt": salt} if salt else {}), "config": config}
+        # One key a line: the engine edits this file in place, and keeps its style.
+        lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in copy.items()]
+        write_private(self.stack_file(stack), "".join(lines))
+
+    def config_for(self, stack: str, source: Path | None, encrypt: Callable[[str], Any]) -> Properties:
+        """The user's config, with placeholders for the secrets, which the sandbox cannot decrypt."""
+        memory = self.memory(stack)
+
+        def replaced(value: Any) -> Any:
+            if is_secure(value):
+                key = digest(value)
+                if key not in memory["placeholders"]:
+                    memory["placeholders"][key] = encrypt(f"sandbox-placeholder-{key}")
+                return memory["placeholders"][key]
+            if isinstance(value, dict):
+                return {key: replaced(item) for key, item in value.items()}
+            return [replaced(item) for item in value] if isinstance(value, list) else value
+
+        file = PulumiFile.read(source) if source else None
+        # The engine refuses these, but would never see them in the copy.
+        if faults := [*self.project.file.faults, *(file.faults if file else ())]:
+            raise faults[0]
+        if file and file.content.get("environment"):
+            remark(f"{file.path.name} has an ESC environment, which the sandbox does not open")
+        self._written = replaced(without_cloud_keys(file.config, self.project.name)) if file else {}
+        # An edit lasts until the user's own value for that key changes.
+        memory["edits"] = {
+            key: e for key, e in memory["edits"].items() if e["over"] == self._written.get(key)
+        }
+        if overridden := sorted(key for key in memory["edits"] if key in self._written):
+            remark(f"an earlier `pulumi config` here overrides your file's {listing(overridden)}")
+        config = {**self._written, **{key: edit["value"] for key, edit in memory["edits"].items()}}
+        return {key: value for key, value in config.items() if value is not None}
+
+    def forget(self, stack: str) -> None:
+        self.state.data["stacks"].pop(f"{self.project.name}/{stack}", None)
+        self.state.data.pop("last", None)
+        self.state.save()
+
+    def remember(self, stack: str, *, edits: bool) -> None:
+        """Keep what the engine wrote into the copy."""
+        if not self.stack_file(stack).exists():
+            return
+        memory, file = self.memory(stack), PulumiFile.read(self.stack_file(stack))
+        memory["salt"] = file.content.get("encryptionsalt")
+        if edits:
+            keys = [
+                key
+                for key in {*file.config, *self._written}
+                if file.config.get(key) != self._written.get(key)
+            ]
+            memory["edits"] = {
+                key: {"over": self._written.get(key), "value": file.config.get(key)} for key in keys
+            }
+        self.state.save()

@@ -1,0 +1,165 @@
+"""Runs the real `pulumi` for the project here, against the sandbox's providers."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from gpupools.core.base.messages import suggest
+from gpupools.core.catalog.machines import CLOUDS
+from gpupools.core.stackfile.files import Project, PulumiFile
+from gpupools.sandbox import SandboxError, remark
+from gpupools.sandbox.cloud.provider import CloudProvider
+from gpupools.sandbox.credentials import harmless_variables, withheld_notice
+from gpupools.sandbox.engine.arguments import PATH_FLAGS, Arguments
+from gpupools.sandbox.engine.project_copy import ProjectCopy
+from gpupools.sandbox.kubernetes.choice import choose
+from gpupools.sandbox.kubernetes.plugin import KubernetesPlugin
+from gpupools.sandbox.kubernetes.real import RealProvider
+from gpupools.sandbox.kubernetes.stand_in import KubernetesStandIn
+from gpupools.sandbox.plugins.server import Factories, Launch, plugin_folder
+from gpupools.sandbox.session import Session
+from gpupools.sandbox.tools import supply_python_hosts, tool
+
+_REFUSED = ("login", "logout", "new", "org", "env", "deployment")
+_NEED_A_STACK = ("up", "update", "preview", "pre", "refresh", "destroy", "down", "config")
+_CHANGING = ("up", "update", "destroy", "down", "refresh")
+_RUNS_PROVIDERS = (*_CHANGING, "preview", "pre", "import", "watch")
+
+
+class Engine:
+    def __init__(self, session: Session, project: Project, kubernetes: str | None = None) -> None:
+        self.session, self.state, self.project = session, session.state, project
+        self.copy = ProjectCopy(self.state, project)
+        self.pulumi = tool("pulumi")
+        supply_python_hosts(self.pulumi, self.state.home / "plugins")
+        self._wish = kubernetes
+        self._real_provider: Path | None = None
+        self.environment = {
+            **harmless_variables(),
+            "PATH": os.pathsep.join(
+                [str(Path(sys.executable).parent), os.environ.get("PATH", ""), str(self.pulumi.parent)]
+            ),
+            "PULUMI_PYTHON_CMD": sys.executable,
+            "PULUMI_HOME": str(self.state.home),
+            "PULUMI_BACKEND_URL": f"file://{self.state.backend}",
+            "PULUMI_CONFIG_PASSPHRASE": self.state.data["passphrase"],
+            # A real provider on PATH would act for real.
+            "PULUMI_IGNORE_AMBIENT_PLUGINS": "true",
+            "PULUMI_SKIP_UPDATE_CHECK": "true",
+            "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
+        }
+
+    def _quietly(self, *words: str) -> None:
+        child = self.session.processes.start(
+            [self.pulumi, *words, "--non-interactive"],
+            cwd=self.copy.folder,
+            env=self.environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+        )
+        complaint = child.communicate()[1].decode(errors="replace").strip()
+        if child.returncode:
+            raise SandboxError(f"pulumi {' '.join(words[:2])} failed: {complaint}")
+
+    def _stack(self, arguments: Arguments) -> str | None:
+        command, files = arguments.command, self.project.stack_files()
+        named = arguments.value("-s", "--stack")
+        if command[:1] == ["stack"] and command[1:2] in (["init"], ["select"], ["rm"]):
+            named = named or next(iter(command[2:]), None)
+        project, _, last = self.state.data.get("last", "").partition("/")
+        only = next(iter(files)) if len(files) == 1 else None
+        stack = named or (last if project == self.project.name else only)
+        if stack is None and command[:1] and command[0] in _NEED_A_STACK:
+            raise SandboxError(f"name a stack with -s. {suggest('', files) if files else ''}")
+        if stack and not re.fullmatch(r"[-\w.]{1,100}", stack := stack.rpartition("/")[2], re.ASCII):
+            raise SandboxError("a stack's name takes letters, digits, '-', '_' and '.'.")
+        return stack
+
+    def _prepare(self, stack: str, source: Path | None, *, create: bool) -> None:
+        self.copy.write_stack(stack, {})
+        if create and not self.state.checkpoint_path(self.project.name, stack).exists():
+            self._quietly("stack", "init", stack)
+            self.copy.remember(stack, edits=False)
+
+        def encrypt(text: str) -> Any:
+            self._quietly("config", "set", "--secret", "--stack", stack, "sandbox:placeholder", text)
+            self.copy.remember(stack, edits=False)
+            return PulumiFile.read(self.copy.stack_file(stack)).config["sandbox:placeholder"]
+
+        if create:
+            self.copy.write_stack(stack, self.copy.config_for(stack, source, encrypt))
+        self.state.data["last"] = f"{self.project.name}/{stack}"
+        self.state.save()
+
+    def _pack(self, path: str) -> Path:
+        source = (self.project.root / path if not Path(path).exists() else Path(path)).absolute()
+        if not (source / "PulumiPolicy.yaml").exists():
+            raise SandboxError(f"{path} has no PulumiPolicy.yaml. Name a policy pack's folder.")
+        return self.copy.policy_pack(source)
+
+    def _choose_kubernetes(self, stack: str) -> None:
+        name = f"{self.project.name}/{stack}"
+        self._real_provider = program = choose(self.state, name, self.copy.memory(stack), self._wish)
+        self.state.save()
+        remark(f"Kubernetes provider: real ({program})" if program else "Kubernetes provider: stand-in")
+
+    def _kubernetes(self, launch: Launch) -> KubernetesPlugin:
+        if program := self._real_provider:
+            return KubernetesPlugin(
+                self.session, RealProvider(program, launch, self.session, self.environment)
+            )
+        return KubernetesPlugin(self.session, KubernetesStandIn(self.session))
+
+    def run(self, arguments: Arguments) -> int:
+        command, cloud = arguments.command, self.session.cloud
+        verb = command[0] if command else ""
+        if verb in _REFUSED or command[:2] in (["stack", "rename"], ["stack", "migrate"]):
+            raise SandboxError(
+                f"pulumi {' '.join(command[:2])} is not for the sandbox. Run it with pulumi itself."
+            )
+        factories: Factories = {
+            **dict.fromkeys(CLOUDS, lambda _: CloudProvider(cloud, self.project.root)),
+            "kubernetes": self._kubernetes,
+        }
+        stack, config_file = self._stack(arguments), arguments.take("--config-file")
+        arguments.take("--secrets-provider")
+        arguments.rewrite(PATH_FLAGS, lambda path: Path(path).absolute())
+        arguments.rewrite(("--policy-pack",), self._pack)
+        with plugin_folder(factories) as plugins:
+            # The engine would count a plugin that the project declares as installed.
+            self.copy.write_project(plugins, [] if verb == "plugin" else list(factories))
+            if stack and command[:2] != ["stack", "ls"]:
+                source = Path(config_file) if config_file else self.project.stack_files().get(stack)
+                if source is None and verb in _NEED_A_STACK and self.project.stack_files():
+                    remark(f"{stack} has no stack file. {suggest(stack, self.project.stack_files())}")
+                self._prepare(stack, source, create=command[:2] not in (["stack", "init"], ["stack", "rm"]))
+                if verb in _RUNS_PROVIDERS:
+                    self._choose_kubernetes(stack)
+                    if notice := withheld_notice():
+                        remark(notice)
+                is_named = arguments.value("-s", "--stack") or command[1:2] in (["init"], ["select"], ["rm"])
+                if verb in (*_NEED_A_STACK, "stack", "state", "import", "cancel") and not is_named:
+                    position = arguments.words.index(verb) + 1
+                    arguments.words[position:position] = ["--stack", stack]
+            with self.state.updating():
+                status = self.session.processes.run(
+                    [self.pulumi, *arguments.words],
+                    self.session.serve_waits,
+                    cwd=self.copy.folder,
+                    env=self.environment,
+                )
+        if stack and command[:2] == ["stack", "rm"] and not status:
+            self.copy.forget(stack)
+        elif stack:
+            self.copy.remember(stack, edits=verb == "config")
+        if verb == "config" and command[1:2] not in ([], ["get"]):
+            remark("this changed the sandbox's copy of the config, and not your stack file")
+        if verb in _CHANGING:
+            self.session.settle_used_clusters()
+        for line in self.session.waits.remarks:
+            remark(line)
+        return status

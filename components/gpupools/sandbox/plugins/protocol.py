@@ -1,0 +1,200 @@
+"""Pulumi's provider protocol, over plain data."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import wraps
+from typing import Any
+
+import grpc
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.json_format import MessageToDict
+from google.protobuf.struct_pb2 import Struct
+from pulumi.runtime.proto import plugin_pb2, provider_pb2, provider_pb2_grpc, status_pb2
+
+from gpupools.core.base.properties import Properties
+from gpupools.core.base.wire import SIGNATURE, decoded
+from gpupools.sandbox import SandboxError
+
+Failure = tuple[str, str]  # Property, reason.
+# The sandbox answers for whichever version the program's SDK asks for.
+ANY_VERSION = plugin_pb2.PluginInfo(version="999.0.0")
+_SECRET = "1b47061264138c4ac30d75fd1eb44270"
+
+
+class UnreadyError(SandboxError):
+    """A resource exists, and the engine must record it, but it did not become ready."""
+
+    def __init__(self, message: str, key: str, state: Properties, inputs: Properties | None = None) -> None:
+        super().__init__(message)
+        detail = provider_pb2.ErrorResourceInitFailed(
+            id=key, properties=struct_of(state), reasons=[message], inputs=inputs and struct_of(inputs)
+        )
+        self.status = status_pb2.Status(code=grpc.StatusCode.UNKNOWN.value[0], message=message)
+        self.status.details.add().Pack(detail)
+
+
+@dataclass
+class Difference:
+    changed: list[str] = field(default_factory=list)
+    replacing: list[str] = field(default_factory=list)
+    delete_first: bool = False
+
+
+def data_in(message: Any) -> Properties:
+    return dict(decoded(MessageToDict(message), secrets=True))
+
+
+def struct_of(data: Properties) -> Any:
+    message = Struct()
+    message.update(data)
+    return message
+
+
+def as_secret(value: Any) -> Properties:
+    return {SIGNATURE: _SECRET, "value": value}
+
+
+def type_in(urn: str) -> str:
+    return urn.split("::")[2].rpartition("$")[2]
+
+
+def refusing(method: Callable[[Any, Any], Any]) -> Callable[[Any, Any, Any], Any]:
+    @wraps(method)
+    def call(self: Any, request: Any, context: Any) -> Any:
+        try:
+            return method(self, request)
+        except SandboxError as error:
+            if isinstance(error, UnreadyError):
+                context.set_trailing_metadata([("grpc-status-details-bin", error.status.SerializeToString())])
+            context.abort(grpc.StatusCode.UNKNOWN, str(error))
+
+    return call
+
+
+def diff_response(difference: Difference) -> Any:
+    def top(paths: list[str]) -> list[str]:
+        return sorted({path.partition(".")[0] for path in paths})
+
+    response, change = provider_pb2.DiffResponse, provider_pb2.PropertyDiff
+    return response(
+        changes=response.DIFF_SOME if difference.changed else response.DIFF_NONE,
+        diffs=top(difference.changed),
+        replaces=top(difference.replacing),
+        hasDetailedDiff=True,
+        detailedDiff={
+            path: change(kind=change.UPDATE_REPLACE if path in difference.replacing else change.UPDATE)
+            for path in difference.changed
+        },
+        deleteBeforeReplace=difference.delete_first and bool(difference.replacing),
+    )
+
+
+class Configurable(provider_pb2_grpc.ResourceProviderServicer, ABC):
+    """The calls that concern a provider itself."""
+
+    config: Properties
+
+    @abstractmethod
+    def identity(self, config: Properties) -> Properties:
+        """The part of a provider's config whose change replaces every resource."""
+
+    def close(self) -> None:
+        """The engine has ended the plugin."""
+
+    @refusing
+    def GetPluginInfo(self, request: Any) -> Any:
+        return ANY_VERSION
+
+    @refusing
+    def Cancel(self, request: Any) -> Any:
+        return Empty()
+
+    @refusing
+    def CheckConfig(self, request: Any) -> Any:
+        return provider_pb2.CheckResponse(inputs=request.news)
+
+    @refusing
+    def DiffConfig(self, request: Any) -> Any:
+        old, new = data_in(request.olds), data_in(request.news)
+        changed = [key for key in {*old, *new} if old.get(key) != new.get(key) and not key.startswith("__")]
+        before, after = self.identity(old), self.identity(new)
+        return diff_response(
+            Difference(changed, [key for key in changed if before.get(key) != after.get(key)])
+        )
+
+    @refusing
+    def Configure(self, request: Any) -> Any:
+        self.config = data_in(request.args)
+        return provider_pb2.ConfigureResponse(supportsPreview=True)
+
+
+class StandIn(Configurable):
+    """It never accepts secrets, so the engine unwraps them and marks the same outputs again."""
+
+    @abstractmethod
+    def check(
+        self, urn: str, old: Properties, new: Properties, seed: str
+    ) -> tuple[Properties, list[Failure]]: ...
+
+    @abstractmethod
+    def diff(self, urn: str, state: Properties, old: Properties, new: Properties) -> Difference: ...
+
+    @abstractmethod
+    def create(self, urn: str, inputs: Properties) -> tuple[str, Properties]: ...
+
+    @abstractmethod
+    def read(self, key: str, state: Properties, inputs: Properties) -> tuple[Properties, Properties] | None:
+        """The state and inputs as they are now; None for a resource that is gone."""
+
+    @abstractmethod
+    def update(self, key: str, inputs: Properties) -> Properties: ...
+
+    @abstractmethod
+    def delete(self, key: str, state: Properties) -> None: ...
+
+    def invoke(self, token: str, args: Properties) -> Properties:
+        raise SandboxError(f"the sandbox has no stand-in for {token}")
+
+    @refusing
+    def Check(self, request: Any) -> Any:
+        seed = request.randomSeed.hex()[:7]
+        inputs, failures = self.check(request.urn, data_in(request.olds), data_in(request.news), seed)
+        reports = [provider_pb2.CheckFailure(property=path, reason=reason) for path, reason in failures]
+        return provider_pb2.CheckResponse(inputs=struct_of(inputs), failures=reports)
+
+    @refusing
+    def Diff(self, request: Any) -> Any:
+        state, old, new = data_in(request.olds), data_in(request.old_inputs), data_in(request.news)
+        return diff_response(self.diff(request.urn, state, old, new))
+
+    @refusing
+    def Create(self, request: Any) -> Any:
+        if request.preview:
+            return provider_pb2.CreateResponse(properties=request.properties)
+        key, state = self.create(request.urn, data_in(request.properties))
+        return provider_pb2.CreateResponse(id=key, properties=struct_of(state))
+
+    @refusing
+    def Read(self, request: Any) -> Any:
+        if (found := self.read(request.id, data_in(request.properties), data_in(request.inputs))) is None:
+            return provider_pb2.ReadResponse()
+        return provider_pb2.ReadResponse(
+            id=request.id, properties=struct_of(found[0]), inputs=struct_of(found[1])
+        )
+
+    @refusing
+    def Update(self, request: Any) -> Any:
+        new = data_in(request.news)
+        state = {**data_in(request.olds), **new} if request.preview else self.update(request.id, new)
+        return provider_pb2.UpdateResponse(properties=struct_of(state))
+
+    @refusing
+    def Delete(self, request: Any) -> Any:
+        self.delete(request.id, data_in(request.properties))
+        return Empty()
+
+    @refusing
+    def Invoke(self, request: Any) -> Any:
+        result: dict[str, Any] = {"return": struct_of(self.invoke(request.tok, data_in(request.args)))}
+        return provider_pb2.InvokeResponse(**result)

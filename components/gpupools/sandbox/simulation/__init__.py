@@ -1,0 +1,1 @@
+"""Simulates what a control plane lacks: nodes, kubelets, an autoscaler and load balancers."""

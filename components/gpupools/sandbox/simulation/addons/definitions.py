@@ -1,0 +1,61 @@
+"""Custom resource definitions."""
+
+import time
+
+from gpupools.core.base.properties import Properties
+from gpupools.sandbox import SandboxError
+from gpupools.sandbox.control_plane.api import Api
+from gpupools.sandbox.control_plane.server import timestamp
+from gpupools.sandbox.control_plane.snapshot import condition, is_true, name_of
+
+
+def accepting(api_version: str, kind: str, scope: str = "Namespaced") -> Properties:
+    """A definition that takes any fields."""
+    (group, version), plural = api_version.split("/"), f"{kind.lower()}s"
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    served = {"name": version, "served": True, "storage": True, "subresources": {"status": {}}}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{plural}.{group}"},
+        "spec": {
+            "group": group,
+            "scope": scope,
+            "names": {"kind": kind, "plural": plural},
+            "versions": [{**served, "schema": schema}],
+        },
+    }
+
+
+def establish(api: Api, definitions: list[Properties]) -> None:
+    """One that the cluster already has is left as it is."""
+    missing = [
+        definition for definition in definitions if not is_true(api.get(definition) or {}, "Established")
+    ]
+    for definition in missing:
+        api.apply(definition, "helm", force=True)
+    if missing:
+        await_established(api)
+
+
+def await_established(api: Api) -> None:
+    """An API server that stops before it has established one forgets it, until its next edit."""
+    started, nudged = time.monotonic(), 0.0
+    while waiting := [
+        definition
+        for definition in api.items("/apis/apiextensions.k8s.io/v1/customresourcedefinitions")
+        if not is_true(definition, "Established")
+        and condition(definition, "NamesAccepted").get("status") != "False"
+    ]:
+        if (waited := time.monotonic() - started) > 60:
+            raise SandboxError(f"the API server did not take up {name_of(waiting[0])}")
+        if waited > nudged + 2:
+            nudged, edit = waited, {"metadata": {"annotations": {"sandbox/nudged": timestamp()}}}
+            for definition in waiting:
+                api.if_present("PATCH", api.path_of(definition), edit, "merge-patch+json")
+        time.sleep(0.2)
+
+
+def remove(api: Api, things: list[Properties]) -> None:
+    for thing in things:
+        api.if_present("DELETE", api.path_of(thing))

@@ -1,0 +1,73 @@
+"""Reads what Kueue has decided."""
+
+from gpupools.core.base.properties import Properties, at, items_at, whole
+from gpupools.core.kube.well_known import GPU
+from gpupools.sandbox.control_plane.snapshot import Snapshot, condition, is_true, name_of, owner_of, uid_of
+
+_QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+
+
+def _workload_of(snapshot: Snapshot, job: Properties) -> Properties | None:
+    return next((each for each in snapshot.queued if owner_of(each).get("uid") == uid_of(job)), None)
+
+
+def queue_of(job: Properties) -> str | None:
+    queue: str | None = at(job, "metadata", "labels", _QUEUE_LABEL)
+    return queue
+
+
+def _is_decided(job: Properties, workload: Properties | None) -> bool:
+    if is_true(job, "Complete") or is_true(job, "Failed"):
+        return workload is None or is_true(workload, "Finished")
+    if workload is None:
+        return False
+    if not job["spec"].get("suspend"):
+        return is_true(workload, "Admitted") and not is_true(workload, "Evicted")
+    verdict = condition(workload, "QuotaReserved")
+    return verdict.get("status") == "False" and "Pending the preemption" not in verdict["message"]
+
+
+def have_caught_up(snapshot: Snapshot) -> bool:
+    jobs = filter(queue_of, snapshot.owners["Job"]) if snapshot.queues else ()
+    return all(
+        condition(queue, "Active").get("observedGeneration") == queue["metadata"]["generation"]
+        for queue in snapshot.queues
+    ) and all(_is_decided(job, _workload_of(snapshot, job)) for job in jobs)
+
+
+def any_waiting(snapshot: Snapshot) -> bool:
+    """Kueue looks at those again a second after quota is freed."""
+    return any(not is_true(each, "Admitted") and not is_true(each, "Finished") for each in snapshot.queued)
+
+
+def why_waiting(snapshot: Snapshot, job: Properties) -> str | None:
+    if not job["spec"].get("suspend"):
+        return None
+    if (workload := _workload_of(snapshot, job)) is None:
+        return "it is suspended."
+    verdict = condition(workload, "QuotaReserved").get("message", "others are ahead of it").rstrip(".")
+    evicted = (
+        f" It was evicted ({condition(workload, 'Evicted')['reason']})."
+        if is_true(workload, "Evicted")
+        else ""
+    )
+    return f"it waits in queue {queue_of(job)}: {verdict}.{evicted}"
+
+
+def _gpus(flavors: list[Properties], field: str) -> int:
+    resources = (resource for flavor in flavors for resource in flavor["resources"])
+    return sum(whole(resource.get(field)) or 0 for resource in resources if resource["name"] == GPU)
+
+
+def row_of(queue: Properties) -> Properties:
+    flavors = [flavor for group in items_at(queue, "spec", "resourceGroups") for flavor in group["flavors"]]
+    usage = items_at(queue, "status", "flavorsUsage")
+    return {
+        "name": name_of(queue),
+        "guaranteedGpus": _gpus(flavors, "nominalQuota"),
+        "usedGpus": _gpus(usage, "total"),
+        "borrowedGpus": _gpus(usage, "borrowed"),
+        "admitted": at(queue, "status", "admittedWorkloads", default=0),
+        "waiting": at(queue, "status", "pendingWorkloads", default=0),
+        "problem": None if is_true(queue, "Active") else condition(queue, "Active").get("message"),
+    }

@@ -1,0 +1,49 @@
+"""What a cloud's controllers would supply: addresses for load balancers, and volumes for claims."""
+
+from gpupools.core.base.properties import Properties, at
+from gpupools.sandbox.control_plane.api import Api
+from gpupools.sandbox.control_plane.snapshot import Snapshot, name_of, namespace_of, uid_of
+
+
+def free_address(network: str, taken: set[str]) -> str:
+    """In a /24 that is reserved for documentation. Nothing dials it, so a full range may repeat itself."""
+    addresses = [f"{network}.{host}" for host in range(1, 255)]
+    address = next((address for address in addresses if address not in taken), addresses[-1])
+    taken.add(address)
+    return address
+
+
+def address_load_balancers(api: Api) -> None:
+    balanced = [
+        *(service for service in api.items("/api/v1/services") if service["spec"]["type"] == "LoadBalancer"),
+        *api.items("/apis/networking.k8s.io/v1/ingresses"),
+    ]
+    entries = [at(thing, "status", "loadBalancer", "ingress", default=[]) for thing in balanced]
+    taken = {entry.get("ip") for listed in entries for entry in listed}
+    for thing, listed in zip(balanced, entries, strict=True):
+        if not listed:
+            status = {"loadBalancer": {"ingress": [{"ip": free_address("198.51.100", taken)}]}}
+            api.if_present("PATCH", f"{api.path_of(thing)}/status", {"status": status}, "merge-patch+json")
+
+
+def _volume_for(claim: Properties) -> Properties:
+    spec, name = claim["spec"], f"pvc-{uid_of(claim)}"
+    return {
+        "apiVersion": "v1",
+        "kind": "PersistentVolume",
+        "metadata": {"name": name},
+        "spec": {
+            **{key: spec[key] for key in ("accessModes", "storageClassName", "volumeMode")},
+            "capacity": spec["resources"]["requests"],
+            "claimRef": {"namespace": namespace_of(claim), "name": name_of(claim), "uid": uid_of(claim)},
+            "csi": {"driver": "sandbox.invalid", "volumeHandle": name},
+        },
+    }
+
+
+def provision_volumes(api: Api, snapshot: Snapshot) -> None:
+    """For claims that name a storage class, and no volume."""
+    for claim in snapshot.claims:
+        spec = claim["spec"]
+        if spec.get("storageClassName") and not spec.get("volumeName") and not spec.get("selector"):
+            api.apply(_volume_for(claim), "sandbox", force=True)

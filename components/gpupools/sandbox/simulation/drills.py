@@ -1,0 +1,46 @@
+"""Bad days, on purpose: sold-out zones and types, and reclaimed spot nodes."""
+
+from gpupools.core.base.messages import count, listing, suggest
+from gpupools.core.kube.well_known import ZONE
+from gpupools.sandbox import SandboxError, remark
+from gpupools.sandbox.simulation.loop import Simulation
+from gpupools.sandbox.state import State
+
+
+def stock_out(state: State, simulations: list[Simulation], names: list[str]) -> None:
+    """Nodes that exist stay, as they do in the cloud."""
+    kinds = [kind for s in simulations for pool in s.autoscaler.pools.values() for kind in pool.facts.nodes]
+    used = sorted({name for kind in kinds for name in (kind.labels[ZONE], kind.machine.name) if name})
+    for name in names:
+        if name not in used:
+            raise SandboxError(f"no pool has the zone or instance type {name}. {suggest(name, used)}")
+    state.data["soldOut"] = sorted({*state.data.get("soldOut", []), *names})
+    state.save()
+    remark(f"sold out: {listing(state.data['soldOut'])}. `gpupools sandbox drill restock` ends that")
+
+
+def restock(state: State) -> None:
+    names = state.data.pop("soldOut", [])
+    state.save()
+    remark(f"on sale again: {listing(names)}" if names else "nothing was sold out")
+
+
+def reclaim(simulations: list[Simulation], name: str) -> None:
+    pools = [(s, pool) for s in simulations for pool in s.autoscaler.pools.values() if not pool.is_system]
+    named = [(simulation, pool) for simulation, pool in pools if pool.facts.name == name]
+    if not named:
+        raise SandboxError(f"there is no pool {name}. {suggest(name, [p.facts.name for _, p in pools])}")
+    if not any(pool.facts.spot for _, pool in named):
+        raise SandboxError(
+            f"pool {name} is not spot, so the cloud never reclaims its nodes. "
+            "To lose one anyway: gpupools sandbox kubectl delete node NAME"
+        )
+    for simulation, pool in named:
+        simulation.settle()
+        autoscaler, snapshot = simulation.autoscaler, simulation.snapshot
+        nodes = autoscaler.nodes_of(snapshot, pool) if pool.facts.spot else []
+        for node in nodes:
+            autoscaler.remove(snapshot, node)
+        remark(f"reclaimed {count(len(nodes), 'node')} of pool {name}")
+        simulation.tell_sizes()
+        autoscaler.follow_pools(snapshot)

@@ -1,0 +1,60 @@
+"""The little that kubelets would report. No container runs."""
+
+from gpupools.core.base.properties import Properties, at
+from gpupools.sandbox.control_plane.api import Api
+from gpupools.sandbox.control_plane.server import timestamp
+from gpupools.sandbox.control_plane.snapshot import Snapshot, is_over, name_of
+from gpupools.sandbox.simulation.cloud_controllers import free_address
+
+
+def _path(pod: Properties) -> str:
+    return f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{name_of(pod)}"
+
+
+def report(
+    api: Api, pod: Properties, phase: str, *, preempted: bool = False, address: str | None = None
+) -> None:
+    now, running = timestamp(), phase == "Running"
+    ended = {"terminated": {"exitCode": int(phase == "Failed"), "finishedAt": now}}
+    state = {"running": {"startedAt": now}} if running else ended
+    conditions = [
+        {"type": kind, "status": str(running or kind == "Initialized"), "lastTransitionTime": now}
+        for kind in ("Initialized", "ContainersReady", "Ready")
+    ]
+    if preempted:
+        conditions.append({"type": "DisruptionTarget", "status": "True"})
+    containers = [
+        {
+            "name": c["name"],
+            "image": c["image"],
+            "imageID": "",
+            "restartCount": 0,
+            "ready": running,
+            "state": state,
+        }
+        for c in pod["spec"]["containers"]
+    ]
+    status = {"phase": phase, "conditions": conditions, "containerStatuses": containers}
+    if address:
+        status |= {"podIP": address, "podIPs": [{"ip": address}], "startTime": now}
+    api.if_present("PATCH", f"{_path(pod)}/status", {"status": status}, "strategic-merge-patch+json")
+
+
+def run_pods(api: Api, snapshot: Snapshot) -> bool:
+    """True if it ended a pod."""
+    has_ended = False
+    nodes = {name_of(node) for node in snapshot.nodes}
+    taken = {at(pod, "status", "podIP") for pod in snapshot.pods if not is_over(pod)}
+    for pod in snapshot.pods:
+        if not (node := at(pod, "spec", "nodeName")):
+            continue
+        # The node may be newer than the list of nodes.
+        lost = node not in nodes and not is_over(pod) and not api.if_present("GET", f"/api/v1/nodes/{node}")
+        if lost or pod["metadata"].get("deletionGracePeriodSeconds"):
+            if not is_over(pod):
+                report(api, pod, "Failed", preempted=lost)
+                has_ended = True
+            api.if_present("DELETE", _path(pod), {"gracePeriodSeconds": 0})
+        elif not is_over(pod) and not pod["status"].get("podIP"):
+            report(api, pod, "Running", address=free_address("192.0.2", taken))
+    return has_ended

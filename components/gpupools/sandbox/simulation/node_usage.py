@@ -1,0 +1,44 @@
+"""What is left of a node, once the pods on it and those expected to land are counted."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+from gpupools.core.base.properties import Properties, items_at
+from gpupools.core.facts.needs import pod_requests
+from gpupools.core.facts.pod import Needs
+from gpupools.core.facts.pool import Node, Pool, Taint
+from gpupools.core.kube.quantities import amount_of
+from gpupools.core.scheduling.fit import judge, unmet
+from gpupools.sandbox.simulation.pools import SimulatedPool
+from gpupools.sandbox.simulation.topology import Host
+
+
+@dataclass
+class Room:
+    pool: Pool
+    node: Node
+    pods: list[Properties] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, pool: SimulatedPool, live: Properties, pods: list[Properties]) -> "Room":
+        free = {key: amount_of(key, text) or 0 for key, text in live["status"]["allocatable"].items()}
+        taints = tuple(
+            Taint(t["key"], t.get("value", ""), t["effect"]) for t in items_at(live, "spec", "taints")
+        )
+        node = Node(pool.facts.machines[0], live["metadata"]["labels"], frozenset(), free)
+        room = cls(replace(pool.facts, taints=taints, pod_labels={}), node)
+        for pod in pods:
+            room.take(pod)
+        return room
+
+    def fits(self, needs: Needs) -> bool:
+        return self.node.allocatable["pods"] >= 1 and not judge(needs, self.pool, self.node).misses
+
+    def as_host(self, needs: Needs) -> Host:
+        return Host(self.node.labels, self.pods, not unmet(needs, self.node.labels)[0])
+
+    def take(self, pod: Properties) -> None:
+        free = Counter(self.node.allocatable)
+        free.subtract({**pod_requests(pod["spec"]), "pods": 1})
+        self.node = replace(self.node, allocatable=free)
+        self.pods.append(pod)

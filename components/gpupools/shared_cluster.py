@@ -1,0 +1,47 @@
+"""Another stack's cluster and pools, for this stack's workloads."""
+
+from typing import Any
+
+import pulumi
+
+from gpupools.core.rules.findings import invalid
+from gpupools.core.specs.arguments import SharedClusterArgs
+from gpupools.core.specs.parsing import parse, problem
+from gpupools.core.specs.shared import SharedClusterSpec
+from gpupools.runtime.cluster import WorkloadHost
+from gpupools.runtime.config import engine_config
+from gpupools.runtime.enforce import Enforcer, later_on, refuse
+from gpupools.stack.export import ExportError, import_environment
+from gpupools.stack.notes import shared_note
+from gpupools.stack.settings import Settings, secret_names
+
+
+class SharedCluster(WorkloadHost):
+    """Takes a platform stack's `export` and a `kubeconfig`, usually from a StackReference."""
+
+    def __init__(
+        self, resource_name: str, args: SharedClusterArgs, opts: pulumi.ResourceOptions | None = None
+    ) -> None:
+        config, parsed = engine_config(), parse(SharedClusterSpec, args)
+        self.settings = Settings.of(config).add({"policy": parsed.spec and parsed.spec.policy})
+        self.secrets = secret_names(config, [])
+        refuse(
+            [*self.settings.faults(config), *(invalid(problem, ("cluster",)) for problem in parsed.problems)]
+        )
+        assert parsed.spec is not None
+        export = pulumi.Output.from_input(parsed.spec.export)
+        self._register(
+            "SharedCluster", resource_name, shared_note(resource_name, export, self.settings), opts
+        )
+        self.enforcer: pulumi.Output[Enforcer] = export.apply(lambda known: later_on(self._read, known))
+        self.cluster_id = pulumi.Output.all(export, self.enforcer).apply(lambda both: both[0]["clusterId"])
+        self.kubeconfig = pulumi.Output.secret(parsed.spec.kubeconfig)
+        self._finish()
+
+    def _read(self, export: Any) -> Enforcer:
+        try:
+            environment = import_environment(self._resource_name, export, self.settings)
+        except ExportError as error:
+            refuse([invalid(problem("cluster.export", str(error)))])
+        environment.secrets = self.secrets
+        return Enforcer(environment)

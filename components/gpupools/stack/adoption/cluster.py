@@ -1,0 +1,70 @@
+"""What a spec asks of a cluster that it adopts."""
+
+from gpupools.core.base.properties import at, plain
+from gpupools.core.clouds.ack.takeover import Takeover
+from gpupools.core.clouds.ack.versions import is_full, numbers_in
+from gpupools.core.specs.cluster import ClusterSpec
+from gpupools.core.specs.parsing import problem
+from gpupools.stack.adoption.keys import kind_of
+
+
+def _version(cluster: Takeover, key: str, wanted: str) -> None:
+    running = cluster.live.get("version")
+    before, after = numbers_in(running), numbers_in(wanted)
+    if not (before and after) or wanted == running or (not is_full(wanted) and before[: len(after)] == after):
+        cluster.changes.pop("version", None)
+    elif after < before[: len(after)]:
+        cluster.refuse(key, "ACK cannot downgrade a cluster", running)
+    elif after[0] > before[0] + 1:
+        cluster.refuse(key, f"ACK upgrades one minor at a time, and it runs {running}", f"1.{before[0] + 1}")
+    else:
+        # Otherwise a new version upgrades busy GPU nodes too.
+        cluster.changes = {"upgradePolicy": {"controlPlaneOnly": True}, **cluster.changes, "version": wanted}
+
+
+def _hold_network(cluster: Takeover, spec: ClusterSpec) -> None:
+    network = spec.network
+    if network.service_cidr:
+        cluster.hold("network.serviceCidr", "serviceCidr", network.service_cidr)
+    if network.vpc_id is not None and cluster.live.get("vpcId"):
+        cluster.hold("network.vpcId", "vpcId", network.vpc_id)
+    # The provider never reads these two back, so only the program that made the cluster knew them.
+    if cluster.alias and "publicApi" in spec.given() and "slbInternetEnabled" in cluster.live:
+        cluster.hold("publicApi", "slbInternetEnabled", spec.public_api)
+    if network.pod_vswitch_ids and (made_with := cluster.live.get("podVswitchIds")):
+        for zone, switch in network.pod_vswitch_ids.items():
+            if isinstance(switch, str) and switch not in made_with:
+                cluster.refuse(f"network.podVswitchIds.{zone}", "the cluster does not use it", None)
+
+
+def compare_cluster(cluster: Takeover, spec: ClusterSpec) -> None:
+    live, given = cluster.live, spec.given()
+    if (kind := kind_of(live)) is None:
+        message = f"its profile is {live['profile']}, and only ACK's own clusters can be adopted."
+        cluster.mismatches.append(problem("adopt", f"{message} Attach to it with existingId instead."))
+    elif kind != spec.kind:
+        cluster.refuse("kind", "switching Auto Mode would replace the cluster", kind)
+    _hold_network(cluster, spec)
+    if "deletionProtection" in given:
+        cluster.ask("deletionProtection", spec.deletion_protection)
+    if "tags" in given and spec.tags != (live.get("tags") or {}):
+        cluster.changes["tags"] = spec.tags
+    if spec.encryption_key_id is not None:
+        cluster.ask("encryptionProviderKey", spec.encryption_key_id)
+    if "encryptionProviderKey" in cluster.changes:
+        # While this reads true, the provider hides any change of the key.
+        cluster.changes["disableEncryption"] = False
+    cluster.override(spec.overrides)
+    if isinstance(version := plain(spec.overrides.get("version", spec.version)), str):
+        _version(cluster, "overrides.version" if "version" in spec.overrides else "version", version)
+    if "enableRrsa" in cluster.changes and not cluster.changes["enableRrsa"]:
+        cluster.refuse("overrides.enableRrsa", "RRSA cannot be switched off", True)
+    if cluster.changes.get("clusterSpec") == "ack.standard" and live.get("clusterSpec"):
+        cluster.refuse(
+            "overrides.clusterSpec", "a Pro cluster cannot become a Basic one", live["clusterSpec"]
+        )
+
+
+def lacks_rrsa(cluster: Takeover) -> bool:
+    is_on = cluster.changes.get("enableRrsa") or at(cluster.live, "rrsaMetadata", "enabled")
+    return "rrsaMetadata" in cluster.live and not is_on

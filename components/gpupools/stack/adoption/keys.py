@@ -1,0 +1,93 @@
+"""The config keys that describe a cluster or pool as it is."""
+
+from typing import Any
+
+from gpupools.core.base.properties import Properties, at, compact, items_at, number, whole
+from gpupools.core.clouds.ack.pool_properties import DRIVER_LABEL, SHARING_LABEL, is_spot
+from gpupools.core.clouds.nodes import users_labels
+
+_SHARING_MODES = ("cgpu", "core_mem", "share", "mps")
+
+
+def labels_in(props: Properties) -> dict[str, Any]:
+    return {str(at(item, "key")): at(item, "value", default="") for item in items_at(props, "labels")}
+
+
+def taints_in(props: Properties) -> list[str]:
+    def spelt(taint: Any) -> str:
+        pair = "=".join(map(str, filter(None, (at(taint, "key"), at(taint, "value")))))
+        return f"{pair}:{at(taint, 'effect') or 'NoSchedule'}"
+
+    return sorted(map(spelt, items_at(props, "taints")))
+
+
+def is_auto_mode(props: Properties) -> bool:
+    return at(props, "autoMode", "enabled") is True
+
+
+def is_fixed_size(pool: Properties) -> bool:
+    scaling = pool.get("scalingConfig")
+    return not is_auto_mode(pool) and (not scaling or at(scaling, "enable") is False)
+
+
+def sizes_of(pool: Properties) -> tuple[int, int]:
+    if is_fixed_size(pool):
+        counts = (whole(pool.get(field)) for field in ("desiredSize", "nodeCount"))
+        size = next((count for count in counts if count is not None), len(items_at(pool, "instances")))
+        return size, size
+    least, most = (whole(at(pool, "scalingConfig", field)) or 0 for field in ("minSize", "maxSize"))
+    return least, most if pool.get("scalingConfig") else 50
+
+
+def sharing_in(labels: Properties) -> str | None:
+    return str(labels[SHARING_LABEL]) if labels.get(SHARING_LABEL) in _SHARING_MODES else None
+
+
+def _spot(pool: Properties) -> Properties | bool | None:
+    if not is_spot(pool):
+        return None
+    is_capped = pool["spotStrategy"] == "SpotWithPriceLimit"
+    caps = {number(at(limit, "priceLimit")) for limit in items_at(pool, "spotPriceLimits") if is_capped}
+    terms = {
+        "maxPrice": caps.pop() if len(caps) == 1 else None,
+        "fallbackToOnDemand": pool.get("compensateWithOnDemand") or None,
+    }
+    return compact(terms) or True
+
+
+def _prepaid(pool: Properties) -> Properties | None:
+    if pool.get("instanceChargeType") != "PrePaid":
+        return None
+    return {"months": whole(pool.get("period")) or 1, "autoRenew": bool(pool.get("autoRenew"))}
+
+
+def pool_keys(pool: Properties) -> Properties:
+    """Only what the rules reason about. No field that may hold a secret is read."""
+    labels, disks, (least, most) = labels_in(pool), items_at(pool, "dataDisks"), sizes_of(pool)
+    sharing, reserved = sharing_in(labels), pool.get("privatePoolOptions")
+    lifted = (DRIVER_LABEL, SHARING_LABEL) if sharing else (DRIVER_LABEL,)
+    keys = {
+        "instanceTypes": pool.get("instanceTypes"),
+        "minNodes": least or None,
+        "maxNodes": most,
+        "labels": {key: value for key, value in users_labels(labels).items() if key not in lifted},
+        "dataDiskGib": whole(at(disks[-1], "size")) if disks else None,
+    }
+    unless_auto_mode = {
+        "systemDiskGib": whole(pool.get("systemDiskSize")) or None,
+        "spot": _spot(pool),
+        "prepaid": _prepaid(pool),
+        "gpuSharing": sharing,
+        "driverVersion": labels.get(DRIVER_LABEL),
+        "reservationId": at(reserved, "privatePoolOptionsId")
+        if at(reserved, "privatePoolOptionsMatchCriteria") == "Target"
+        else None,
+    }
+    return {**compact(keys if is_auto_mode(pool) else keys | unless_auto_mode), "taints": taints_in(pool)}
+
+
+def kind_of(cluster: Properties) -> str | None:
+    """None for the kinds that are not ACK's own: ACS, serverless and edge clusters."""
+    if cluster.get("profile") not in (None, "", "Default"):
+        return None
+    return "ack-auto" if is_auto_mode(cluster) else "ack"

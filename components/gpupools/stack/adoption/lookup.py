@@ -1,0 +1,226 @@
+"""Finds what `adopt` names, in the stack's state or in the account, and holds the specs against it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gpupools.core.base.messages import listing, nearest
+from gpupools.core.base.names import name_in
+from gpupools.core.base.properties import Properties, known
+from gpupools.core.clouds.ack.edits import CLUSTER_TYPE
+from gpupools.core.clouds.ack.limits import POOL_TYPE
+from gpupools.core.clouds.ack.takeover import Takeover
+from gpupools.core.rules.findings import Finding, invalid
+from gpupools.core.rules.rule import Found, Subject, Unchecked
+from gpupools.core.specs.adoption import AdoptSpec
+from gpupools.core.specs.parsing import problem
+from gpupools.features.pools.rules.adoption import ADOPTION_INCOMPLETE, ADOPTION_MISMATCH
+from gpupools.stack.adoption.cluster import compare_cluster, lacks_rrsa
+from gpupools.stack.adoption.keys import is_fixed_size
+from gpupools.stack.adoption.pool import compare_pool
+from gpupools.stack.environment import Environment
+from gpupools.stack.notes import TOKEN
+
+CLUSTER = ""  # Its key among an environment's takeovers, which no pool can have.
+ById = Mapping[str, Properties]
+
+
+class NotFoundError(Exception):
+    pass
+
+
+class Stored(NamedTuple):
+    urn: str
+    id: str | None
+    outputs: Properties
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Each is None where nobody answers, as under mocks."""
+
+    state: Mapping[str, Properties] | None  # URN → its type and outputs.
+    clusters: Callable[[], ById | None]
+    pools: Callable[[str], ById | None]  # Of one cluster.
+
+    def stored(self, resource_type: str) -> list[Stored]:
+        key = "nodePoolId" if resource_type == POOL_TYPE else "id"
+        return [
+            Stored(urn, entry["outputs"].get(key), entry["outputs"])
+            for urn, entry in (self.state or {}).items()
+            if entry["type"] == resource_type
+        ]
+
+
+def _is_ours(stored: Stored, name: str) -> bool:
+    parents = stored.urn.split("::")[2].split("$")[:-1]
+    return name_in(stored.urn) == name and bool(parents) and parents[-1].startswith(TOKEN)
+
+
+def _instead(wanted: str, choices: list[str]) -> str:
+    near = nearest(wanted, choices)
+    return f"Did you mean {near}?" if near else f"It has {listing(choices) or 'none'}."
+
+
+def _by_resource(wanted: str, noun: str, ours: Stored | None, others: list[Stored]) -> Stored:
+    named = [stored for stored in others if wanted in (stored.urn, name_in(stored.urn))]
+    if len(named) > 1:
+        raise NotFoundError(f"several have that name. Write one of: {listing(s.urn for s in named)}.")
+    if found := next(iter(named), ours):
+        return found
+    choices = _instead(wanted, [name_in(stored.urn) for stored in others])
+    raise NotFoundError(f"this stack has no {noun} {wanted}. {choices} For one outside the stack, give id.")
+
+
+def _find(
+    resource_type: str, adopt: AdoptSpec, name: str, sources: Sources, in_account: Callable[[], ById | None]
+) -> Takeover:
+    """`name` is that of our own resource, under which the state has it once it is adopted."""
+    noun, stored = "pool" if resource_type == POOL_TYPE else "cluster", sources.stored(resource_type)
+    ours = next((each for each in stored if _is_ours(each, name)), None)
+    others = [each for each in stored if each is not ours]
+    # Pulumi shows a pool's id as cluster:pool, and the console as pool alone.
+    wanted_id = adopt.id and adopt.id.rpartition(":")[2]
+    if adopt.resource is None:
+        found = next((each for each in (ours, *others) if each and each.id == wanted_id), None)
+    elif sources.state is None:
+        return Takeover(resource_type, {})
+    else:
+        found = _by_resource(adopt.resource, noun, ours, others)
+    if ours and found is not ours:
+        instead = f"Write id: {ours.id}" if ours.id else "Undo the edit"
+        raise NotFoundError(
+            f"it would replace the {noun} that is here already. {instead}, or use another name."
+        )
+    if found:
+        entry = (sources.state or {})[found.urn]
+        return Takeover(
+            resource_type,
+            found.outputs,
+            found.id,
+            alias=None if found is ours else found.urn,
+            was_protected=entry.get("protect") is True,
+            was_retained=entry.get("retainOnDelete") is True,
+        )
+    existing = in_account()
+    if existing is not None and wanted_id not in existing:
+        place = "the cluster" if noun == "pool" else "this account and region"
+        raise NotFoundError(
+            f"there is no {noun} {wanted_id} in {place}. {_instead(str(wanted_id), list(existing))}"
+        )
+    return Takeover(resource_type, (existing or {}).get(str(wanted_id), {}), wanted_id, is_import=True)
+
+
+def _findings(takeover: Takeover, subject: Subject) -> Iterator[Finding]:
+    if not takeover.live:
+        yield ADOPTION_MISMATCH.finding(Unchecked(subject, "nothing said what is there to adopt.", "adopt"))
+    for rule, problems in (
+        (ADOPTION_MISMATCH, takeover.mismatches),
+        (ADOPTION_INCOMPLETE, takeover.omissions),
+    ):
+        for path, message in problems:
+            yield rule.finding(Found(subject, message, ".".join(map(str, path))))
+
+
+def _uses_rrsa(environment: Environment) -> bool:
+    mounts = (storage.spec.oss for storage in environment.storage.values() if storage)
+    roles = (workload.manifests.spec.ram_role is not None for workload in environment.workloads.values())
+    return any(mounts) or any(roles)
+
+
+def _adopt_cluster(environment: Environment, adopt: AdoptSpec, sources: Sources) -> Takeover:
+    assert environment.site
+    cluster = _find(CLUSTER_TYPE, adopt, environment.site.key, sources, sources.clusters)
+    if cluster.alias and (existing := sources.clusters()) is not None:
+        name = cluster.live.get("name")
+        cluster.id = cluster.id or next((key for key in existing if existing[key]["name"] == name), None)
+        if cluster.id not in existing:
+            raise NotFoundError(f"{name} is not in this account and region. Set alicloud:region to its own.")
+    if cluster.live:
+        compare_cluster(cluster, environment.site.spec)
+    if lacks_rrsa(cluster) and _uses_rrsa(environment):
+        cluster.refuse("overrides", "OSS mounts and RAM roles need RRSA, which is off", {"enableRrsa": True})
+    return cluster
+
+
+def _cluster_id(environment: Environment, sources: Sources) -> str | None:
+    assert environment.site
+    if CLUSTER in environment.takeovers:
+        return environment.takeovers[CLUSTER].id
+    if (given := environment.site.spec.existing_id) is not None:
+        if not isinstance(given, str):
+            raise NotFoundError("needs the cluster's existingId as plain text, and not as an Output.")
+        return given
+    made = [each.id for each in sources.stored(CLUSTER_TYPE) if _is_ours(each, environment.site.key)]
+    if not made and sources.state is not None:
+        raise NotFoundError("a pool cannot move to a new cluster. Give the cluster `adopt` or existingId.")
+    return next(iter(made), None)
+
+
+def _adopt_pool(environment: Environment, name: str, resource_name: str, sources: Sources) -> Takeover:
+    spec, cluster_id = environment.pools[name].spec, _cluster_id(environment, sources)
+    assert spec.adopt and environment.site
+    pool = _find(
+        POOL_TYPE,
+        spec.adopt,
+        resource_name,
+        sources,
+        lambda: sources.pools(cluster_id) if cluster_id else None,
+    )
+    for home in (pool.live.get("clusterId"), (spec.adopt.id or "").rpartition(":")[0]):
+        if home and known(home) and cluster_id and home != cluster_id:
+            raise NotFoundError(
+                f"that pool is in the cluster {home}, and this one is {cluster_id}. Remove it here."
+            )
+    if twin := next(
+        (key for key, other in environment.takeovers.items() if pool.id and other.id == pool.id), None
+    ):
+        raise NotFoundError(f"the pool {twin} adopts the same one. Remove one of them.")
+    if pool.is_import and cluster_id:
+        pool.live = {**pool.live, "clusterId": cluster_id} if pool.live else {}
+    if pool.live:
+        compare_pool(pool, name, spec, environment.site)
+    return pool
+
+
+def _scaler_findings(
+    environment: Environment, sources: Sources, names: Mapping[str, str]
+) -> Iterator[Finding]:
+    """An adopted cluster gets an autoscaler only by asking, and a new pool is of no use without one."""
+    assert environment.site
+    spec, cluster = environment.site.spec, environment.takeovers.get(CLUSTER)
+    new = [pool for name in names if not (pool := environment.pools[name]).spec.adopt and pool.facts.scales]
+    if not (new and cluster and cluster.id) or spec.kind != "ack" or "autoscaler" in spec.given():
+        return
+    ours = {
+        stored.id for stored in sources.stored(POOL_TYPE) if any(_is_ours(stored, n) for n in names.values())
+    }
+    adopted = {takeover.id for takeover in environment.takeovers.values()}
+    older = [
+        pool for key, pool in (sources.pools(cluster.id) or {}).items() if key in adopted or key not in ours
+    ]
+    if all(map(is_fixed_size, older)):
+        message = "no other pool scales, so the cluster may have no autoscaler. Give it `autoscaler: {}`."
+        yield ADOPTION_INCOMPLETE.finding(Found(new[0].facts, message))
+
+
+def adopt(
+    environment: Environment, sources: Sources, pools: Mapping[str, str], *, with_cluster: bool
+) -> Iterator[Finding]:
+    """Fills in the environment's takeovers. `pools` gives each pool to look at the name of its resource."""
+    assert environment.site
+    if with_cluster and (wanted := environment.site.spec.adopt):
+        try:
+            environment.takeovers[CLUSTER] = cluster = _adopt_cluster(environment, wanted, sources)
+        except NotFoundError as error:
+            yield invalid(problem("adopt", str(error)), ("cluster",))
+            return
+        yield from _findings(cluster, ("cluster",))
+    for name in (name for name in pools if environment.pools[name].spec.adopt):
+        try:
+            environment.takeovers[name] = pool = _adopt_pool(environment, name, pools[name], sources)
+        except NotFoundError as error:
+            yield invalid(problem("adopt", str(error)), ("pools", name))
+        else:
+            yield from _findings(pool, environment.pools[name].facts)
+    yield from _scaler_findings(environment, sources, pools)

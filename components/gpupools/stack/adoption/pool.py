@@ -1,0 +1,164 @@
+"""What a spec asks of a pool that it adopts."""
+
+from gpupools.core.base.properties import UNKNOWN, Properties, at, compact, items_at, known, pairs, plain
+from gpupools.core.clouds.ack.pool_properties import (
+    DRIVER_LABEL,
+    SHARING_LABEL,
+    is_intelligent,
+    is_spot,
+    pool_properties,
+)
+from gpupools.core.clouds.ack.takeover import Takeover, set_in, to_write
+from gpupools.core.clouds.platform import Site
+from gpupools.core.specs.parsing import problem
+from gpupools.core.specs.pool import CPU_ONLY_LABEL, POOL_LABEL, PoolSpec
+from gpupools.stack.adoption.keys import (
+    is_auto_mode,
+    is_fixed_size,
+    labels_in,
+    pool_keys,
+    sharing_in,
+    sizes_of,
+    taints_in,
+)
+
+# What the rules read of a pool. None of these holds a secret.
+DESCRIBING_FIELDS = (
+    "autoMode compensateWithOnDemand dataDisks desiredSize instanceChargeType instanceTypes labels "
+    "nodePoolName scalingConfig spotPriceLimits spotStrategy systemDiskSize taints vswitchIds"
+).split()
+_FIELD_OF_KEY = {
+    "instanceTypes": "instanceTypes",
+    "gpu": "instanceTypes",
+    "systemDiskGib": "systemDiskSize",
+    "diskCategory": "systemDiskCategory",
+    "image": "imageType",
+    "imageId": "imageId",
+    "reservationId": "privatePoolOptions",
+}
+# Key → what the cloud will not do, and the fields of its terms, which it will change
+_SWITCHES = {
+    "spot": ("spot billing", "spotStrategy spotPriceLimits compensateWithOnDemand multiAzPolicy"),
+    "prepaid": ("subscription billing", "period periodUnit autoRenew autoRenewPeriod"),
+    "gpuSharing": ("GPU sharing", ""),
+}
+
+
+def _sizes(pool: Takeover, spec: PoolSpec) -> None:
+    least, most = sizes_of(pool.live)
+    has_min = "minNodes" in spec.given()
+    if is_fixed_size(pool.live) and has_min and spec.min_nodes != spec.max_nodes:
+        why = f"it has a fixed size of {most}, and only a new pool can scale"
+        pool.mismatches.append(problem("minNodes", f"{why}. Write minNodes: {most} and maxNodes: {most}."))
+    elif pool.is_first and spec.max_nodes < most:
+        pool.refuse(
+            "maxNodes", "a lower maximum may remove nodes, so lower it once the pool is adopted", most
+        )
+    elif is_fixed_size(pool.live) and spec.max_nodes != most:
+        if not has_min or pool.live.get("instances"):
+            pool.refuse("maxNodes", f"it has a fixed size of {most}, and does not scale", most)
+        # The older nodeCount conflicts with it.
+        pool.changes |= {"desiredSize": str(spec.max_nodes), "nodeCount": None}
+    elif not is_fixed_size(pool.live):
+        sizes = {"minSize": spec.min_nodes if has_min else least, "maxSize": spec.max_nodes}
+        if sizes["minSize"] > spec.max_nodes:
+            pool.refuse("maxNodes", f"it keeps at least {least} nodes", least)
+        elif tuple(sizes.values()) != (least, most):
+            pool.changes["scalingConfig"] = {**set_in(pool.live.get("scalingConfig") or {}), **sizes}
+
+
+def _switches(pool: Takeover, spec: PoolSpec, wanted: Properties) -> None:
+    has, asked = pool_keys(pool.live), pool_keys(plain(wanted))
+    for key, (what, terms) in _SWITCHES.items():
+        if key in spec.given() and (key in has) != (key in asked):
+            pool.refuse(key, f"{what} cannot be switched in place", has.get(key, False))
+        elif key in spec.given() and has.get(key) != asked.get(key):
+            pool.changes |= {name: wanted.get(name) for name in terms.split()}
+        elif key in has and key not in spec.given():
+            message = f"the pool keeps its {what}, which the rules do not see. {to_write(key, has[key])}"
+            pool.omissions.append(problem("adopt", message))
+    if "taints" not in spec.given() and not set(has["taints"]) <= set(asked["taints"]):
+        message = "the pool keeps its taints, which workloads will not tolerate."
+        pool.omissions.append(problem("adopt", f"{message} {to_write('taints', has['taints'])}"))
+
+
+def _labels_and_taints(pool: Takeover, spec: PoolSpec, wanted: Properties) -> None:
+    has = labels_in(pool.live)
+    with_own_keys = (POOL_LABEL, CPU_ONLY_LABEL, DRIVER_LABEL, SHARING_LABEL)
+    kept = {key: has[key] for key in has if key in with_own_keys or "labels" not in spec.given()}
+    labels = {**kept, **labels_in(wanted)}
+    if SHARING_LABEL in spec.labels and bool(sharing_in(labels)) != bool(sharing_in(has)):
+        pool.mismatches.append(
+            problem("labels", f"GPU sharing cannot be switched in place. Remove {SHARING_LABEL}.")
+        )
+    if labels != has and UNKNOWN in (*labels, *labels.values()):
+        message = "some of the pool's labels are secret, so gpupools cannot add its own."
+        pool.mismatches.append(problem("labels", f"{message} List them all, or set adopt.label to false."))
+    elif labels != has:
+        pool.changes["labels"] = pairs(labels)
+    if "taints" in spec.given() and taints_in(wanted) != taints_in(pool.live):
+        pool.changes["taints"] = wanted.get("taints", [])
+    if pool.changes.keys() & {"labels", "taints"}:
+        pool.changes["updateNodes"] = True
+
+
+def _hold_overridden(pool: Takeover) -> None:
+    """The provider plans an update for these, which the API refuses."""
+    live, changes = pool.live, pool.changes
+    scaling = changes.get("scalingConfig")
+    if scaling and is_fixed_size(live) != is_fixed_size({**live, **changes}):
+        pool.refuse("overrides.scalingConfig", "scaling cannot be switched in place", None)
+    elif (
+        scaling
+        and known(kind := plain(at(scaling, "type")))
+        and kind != (at(live, "scalingConfig", "type") or None)
+    ):
+        pool.refuse(
+            "overrides.scalingConfig.type", "the cloud cannot change it", at(live, "scalingConfig", "type")
+        )
+    if "desiredSize" in changes and not is_fixed_size(live):
+        pool.refuse("overrides.desiredSize", "a pool that scales takes no size", None)
+    if "spotStrategy" in changes and is_spot(changes) != is_spot(live):
+        pool.refuse(
+            "overrides.spotStrategy", "spot billing cannot be switched in place", live.get("spotStrategy")
+        )
+
+
+def compare_pool(pool: Takeover, name: str, spec: PoolSpec, site: Site) -> None:
+    live, given, wanted = pool.live, spec.given(), pool_properties(name, spec, site)
+    if pool.reports("autoMode") and is_auto_mode(live) != is_intelligent(spec, site):
+        mode = "intelligent" if is_auto_mode(live) else "auto-scaling"
+        pool.refuse("mode", "switching it would replace the pool", mode)
+    _sizes(pool, spec)
+    _switches(pool, spec, wanted)
+    _labels_and_taints(pool, spec, wanted)
+    for key, field in _FIELD_OF_KEY.items():
+        if key in given and field in wanted:
+            pool.ask(field, wanted[field])
+    if "tags" in given and spec.tags != (live.get("tags") or {}):
+        pool.changes["tags"] = spec.tags
+    disks = set_in(items_at(live, "dataDisks"))
+    if spec.data_disk_gib and spec.data_disk_gib != at(disks[-1] if disks else None, "size"):
+        resized = [*disks[:-1], {**disks[-1], "size": spec.data_disk_gib}] if disks else None
+        pool.changes["dataDisks"] = resized or wanted["dataDisks"]
+    switches = site.spec.network.vswitch_ids
+    if spec.zones and switches.keys() >= set(spec.zones):
+        pool.ask("vswitchIds", [switches[zone] for zone in sorted(spec.zones)])
+    if (
+        "deletionProtection" in site.spec.given()
+        and not site.spec.deletion_protection
+        and live.get("forceDelete") is False
+    ):
+        pool.changes["forceDelete"] = True
+    pool.override(spec.overrides)
+    _hold_overridden(pool)
+    if pool.changes and live.get("upgradePolicy") and "upgradePolicy" not in spec.overrides:
+        # While it is there, every update upgrades the nodes again.
+        pool.changes["upgradePolicy"] = None
+
+
+def described(pool: Takeover) -> Properties:
+    """Sent though they are kept, so that a plan that imports the pool shows what it is."""
+    fields = {name: set_in(pool.live.get(name)) or None for name in DESCRIBING_FIELDS}
+    fields.pop("scalingConfig" if is_fixed_size(pool.live) else "desiredSize")
+    return compact({name: value for name, value in fields.items() if known(value)})

@@ -1,0 +1,98 @@
+"""What a platform stack tells other stacks: its pools, namespaces and claims, with a version."""
+
+from dataclasses import replace
+from typing import Any
+
+from gpupools.core.base.names import fold
+from gpupools.core.base.properties import Properties, at, compact, items_at, whole
+from gpupools.core.clouds.platform import Site
+from gpupools.core.facts.namespace import Namespace
+from gpupools.core.specs.base import Spec, keys_of
+from gpupools.core.specs.cluster import ClusterSpec
+from gpupools.core.specs.namespace import NamespaceSpec
+from gpupools.core.specs.parsing import parse
+from gpupools.core.specs.pool import PoolSpec
+from gpupools.features.deployments.keda import exported_keda, imported_keda
+from gpupools.features.pools.declaration import DeclaredPool, declare_pool
+from gpupools.features.queues.namespaces import DeclaredNamespace
+from gpupools.stack.environment import Environment
+from gpupools.stack.settings import Settings
+
+EXPORT_VERSION = 1
+# These may hold ids or secrets, and have no bearing on placement.
+_PRIVATE = {"cluster", "name", "gpu", "image_id", "reservation_id", "tags", "overrides"}
+
+
+class ExportError(Exception):
+    pass
+
+
+def export_of(environment: Environment) -> Properties:
+    site = environment.site
+    assert site is not None
+
+    def entry(pool: DeclaredPool) -> Properties:
+        fields = pool.spec.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=_PRIVATE)
+        if not pool.facts.reserved:
+            # From the facts, so that picked types and overridden labels and taints count.
+            fields["instanceTypes"] = [machine.name for machine in pool.facts.machines]
+            fields["labels"] = compact(dict(pool.facts.labels))
+            fields["taints"] = [taint._asdict() for taint in pool.facts.taints]
+        if pool.spec.reservation_id is not None:
+            fields["reservationId"] = pool.spec.reservation_id
+        return fields
+
+    namespaces = {
+        name: {"gpus": dict(namespace.facts.gpus), "borrow": namespace.facts.borrow}
+        for name, namespace in environment.namespaces.items()
+    }
+    cluster = {"kind": site.spec.kind, "region": site.region, "zones": site.spec.all_zones}
+    claims = [f"{namespace}/{storage.name}" for storage, namespace in environment.claims()]
+    return {
+        "version": EXPORT_VERSION,
+        "cluster": compact({**cluster, "keda": exported_keda(site.spec.keda)}),
+        "instanceTypes": site.catalog.own,
+        "pools": {pool.name: entry(pool) for pool in environment.pools.values()},
+        **compact(
+            {"namespaces": namespaces, "claims": claims, "leastMinor": environment.cluster.least_minor}
+        ),
+    }
+
+
+def import_environment(key: str, export: Any, settings: Settings) -> Environment:
+    if not isinstance(export, dict) or not isinstance(export.get("pools"), dict) or "version" not in export:
+        raise ExportError("is not a gpupools export. Pass the output that cluster.export() made.")
+    if export["version"] != EXPORT_VERSION:
+        raise ExportError(
+            f"has version {export['version']}, which this gpupools cannot read. Upgrade gpupools."
+        )
+
+    def readable(spec: type[Spec], fields: Any) -> Any:
+        """A later release may add keys without raising the version."""
+        if isinstance(fields, dict):
+            fields = {name: value for name, value in fields.items() if fold(name) in keys_of(spec)}
+        parsed = parse(spec, fields)
+        if parsed.problems:
+            path, message = parsed.problems[0]
+            raise ExportError(
+                f"is damaged at {'.'.join(map(str, path))}: {message} Update the platform stack."
+            )
+        return parsed.spec
+
+    types = Settings(models=settings.models).add({"instanceTypes": export.get("instanceTypes")})
+    types.instance_types |= settings.instance_types
+    written = export.get("cluster")
+    if isinstance(written, dict):
+        written = {**written, "keda": imported_keda(written.get("keda"))}
+    cluster = readable(ClusterSpec, written)
+    site = Site(key, cluster, cluster.region, settings.policy, types.catalog)
+    pools = [declare_pool(name, readable(PoolSpec, fields), site) for name, fields in export["pools"].items()]
+    environment = Environment(settings, site, foreign_pools=[replace(p.facts, foreign=True) for p in pools])
+    environment.foreign_claims = [str(claim) for claim in items_at(export, "claims")]
+    environment.foreign_minor = whole(at(export, "leastMinor"))
+    namespaces = export.get("namespaces")
+    for name, fields in namespaces.items() if isinstance(namespaces, dict) else ():
+        spec = readable(NamespaceSpec, fields)
+        facts = Namespace(name, key, spec.gpus, spec.borrow, foreign=True)
+        environment.namespaces[name] = DeclaredNamespace(spec, facts)
+    return environment

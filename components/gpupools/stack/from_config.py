@@ -1,0 +1,49 @@
+"""A whole stack's config, read into an Environment. `check` and `pulumi preview` share this."""
+
+from collections.abc import Mapping
+
+from gpupools.core.clouds.registry import cluster_system
+from gpupools.core.specs.parsing import Problem
+from gpupools.core.stackfile.config import StackConfig
+from gpupools.stack.environment import Environment
+from gpupools.stack.settings import Settings, entries, secret_names
+
+# Each may refer to those before it.
+_NAMED_SECTIONS = {
+    "pools": Environment.add_pool,
+    "namespaces": Environment.add_namespace,
+    "storage": Environment.add_storage,
+    "workloads": Environment.add_workload,
+}
+
+
+def _read_cluster(environment: Environment, config: StackConfig, key: str, default_provider: bool) -> None:
+    if "cluster" not in config.sections:
+        if "cluster" not in config.withheld:
+            fix = "Add it under config:, with at least its zones."
+            environment.report([Problem(("gpupools:cluster",), f"is required. {fix}")])
+        return
+    regions = config.regions if default_provider else {}
+    environment.add_cluster(key, config.sections["cluster"], regions)
+    if (site := environment.site) and default_provider:
+        cloud = cluster_system(site.spec.kind).cloud
+        if not regions.get(cloud):
+            fix = f"Add {cloud}:region: {site.region or 'cn-hangzhou'} under config:."
+            if cloud != "huaweicloud" and regions.get("huaweicloud"):
+                fix = "For Huawei Cloud, set the cluster's kind to cce instead."
+            environment.report([Problem((f"{cloud}:region",), f"is required. {fix}")])
+
+
+def read_environment(config: StackConfig, key: str = "gpu", *, default_provider: bool = True) -> Environment:
+    environment = Environment(Settings.of(config), plain_secrets=config.plain_secrets, in_file=True)
+    environment.report(config.problems)
+    environment.hidden = config.hidden
+    environment.secrets = secret_names(config, environment.invalid)
+    environment.unread = config.withheld | {
+        section for section in _NAMED_SECTIONS if not isinstance(config.sections.get(section, {}), Mapping)
+    }
+    _read_cluster(environment, config, key, default_provider)
+    for section, add in _NAMED_SECTIONS.items():
+        for name, given in entries(config.sections, section, environment.invalid).items():
+            add(environment, name, given)
+    return environment

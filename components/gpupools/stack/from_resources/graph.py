@@ -1,0 +1,190 @@
+"""Facts from a stack's resources, whether or not this library declared them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
+
+from gpupools.core.base.properties import UNKNOWN, Properties, at, items_at, known
+from gpupools.core.base.resource import Resource
+from gpupools.core.clouds.platform import PoolContext
+from gpupools.core.clouds.registry import BY_CLUSTER_TYPE, BY_POOL_TYPE, SYSTEMS
+from gpupools.core.facts.cluster import Cluster
+from gpupools.core.facts.pod import Pod
+from gpupools.core.facts.pool import Pool
+from gpupools.core.facts.stack import Facts
+from gpupools.core.facts.unread import Unread
+from gpupools.core.kube.objects import KubernetesObject
+from gpupools.core.stackfile.config import StackConfig
+from gpupools.features.pods.reading import read_pods
+from gpupools.features.pods.virtual_nodes import VirtualNodes
+from gpupools.stack.export import ExportError, import_environment
+from gpupools.stack.from_resources.objects import has_our_parent, objects_in
+from gpupools.stack.from_resources.unsupported import is_rendered, why_unread_in_cloud, why_unread_object
+from gpupools.stack.notes import note_of, read_cluster_note, read_namespace_note
+from gpupools.stack.settings import Settings
+
+_PROVIDER = "pulumi:providers:kubernetes"
+
+
+class Graph:
+    """Resources can be added one by one, since a resource policy meets them so."""
+
+    def __init__(self, config: StackConfig, resources: Iterable[Resource] = ()) -> None:
+        self.regions = config.regions
+        self.settings = Settings.of(config)
+        self.resources: dict[str, Resource] = {}
+        self.clusters: dict[str, Cluster] = {}
+        for resource in resources:
+            self.add(resource)
+
+    def add(self, resource: Resource) -> None:
+        self.resources[resource.urn] = resource
+        note = note_of(resource)
+        self.settings.add(note)
+        if isinstance(note.get("facts"), dict):
+            self.clusters[note["cluster"]] = read_cluster_note(note)
+
+    def note(self, resource: Resource) -> Properties:
+        """Its own, or that of the component that made it."""
+        return note_of(resource) or note_of(self.resources.get(resource.parent or ""))
+
+    def needed_by(self, resource: Resource, *keys: str) -> list[Resource]:
+        """The resources whose outputs feed these properties, or any property."""
+        urns = [urn for key, urns in resource.dependencies.items() if not keys or key in keys for urn in urns]
+        return [self.resources[urn] for urn in dict.fromkeys(urns) if urn in self.resources]
+
+    def cluster_key(self, resource: Resource) -> str | None:
+        if key := self.note(resource).get("cluster"):
+            return str(key)
+        if resource.type in BY_CLUSTER_TYPE:
+            return resource.urn
+        if resource.type.startswith("kubernetes:"):
+            provider = self.resources.get(resource.provider or "")
+            return self.cluster_key(provider) if provider and provider.type == _PROVIDER else None
+        sources = self.needed_by(resource, "clusterId", "clusterIdentifier", "kubeconfig")
+        return next((self.cluster_key(source) for source in sources if source.type in BY_CLUSTER_TYPE), None)
+
+    def _region(self, resource: Resource, cloud: str) -> str | None:
+        provider = self.resources.get(resource.provider or "")
+        region = resource.props.get("region") or (provider.props.get("region") if provider else None)
+        region = region or self.regions.get(cloud)
+        return region if isinstance(region, str) and region != UNKNOWN else None
+
+    def _zones(self, resource: Resource) -> tuple[str, ...] | None:
+        zones = [switch.props.get("zoneId") for switch in self.needed_by(resource, "vswitchIds")]
+        if (
+            zones
+            and all(zones)
+            and known(zones)
+            and len(zones) == len(items_at(resource.props, "vswitchIds"))
+        ):
+            return tuple(sorted(set(map(str, zones))))
+        return None
+
+    def pool(self, resource: Resource) -> Pool | None:
+        note = self.note(resource)
+        if "reservation" in note_of(resource):
+            system, props = SYSTEMS[note["system"]], note["reservation"]
+        elif resource.type in BY_POOL_TYPE:
+            system, props = BY_POOL_TYPE[resource.type], resource.props
+        else:
+            return None
+        context = PoolContext(
+            name=note.get("pool", resource.name),
+            cluster=self.cluster_key(resource),
+            region=note.get("region") or self._region(resource, system.cloud),
+            catalog=self.settings.catalog,
+            zones=tuple(note.get("zones", ())) or self._zones(resource),
+            ours="pool" in note,
+        )
+        return system.read_pool(props, context)
+
+    def objects_of(self, resource: Resource) -> list[KubernetesObject]:
+        if not resource.type.startswith("kubernetes:") or is_rendered(resource):
+            return []
+        note = self.note(resource)
+        name = next((note[key] for key in ("workload", "storage", "namespace") if key in note), resource.name)
+        return objects_in(resource, str(name), self.cluster_key(resource))
+
+    def _pods_of(self, resource: Resource, objects: list[KubernetesObject]) -> list[Pod]:
+        # A user's own resource may have one of our clusters for a parent.
+        is_workload = "workload" in self.note(resource)
+        pods = [pod for made in objects for pod in read_pods(replace(made, ours=made.ours and is_workload))]
+        return [replace(pod, keeps_placement=True) if pod.ours and pod.kind == "Job" else pod for pod in pods]
+
+    @cached_property
+    def pools(self) -> dict[str, Pool]:
+        """By URN. Read once, so only after every resource is added."""
+        return {urn: pool for urn, resource in self.resources.items() if (pool := self.pool(resource))}
+
+    @cached_property
+    def objects(self) -> dict[str, list[KubernetesObject]]:
+        return {urn: made for urn, resource in self.resources.items() if (made := self.objects_of(resource))}
+
+    @cached_property
+    def workloads(self) -> dict[str, list[Pod]]:
+        """The templates of each resource that has any, by URN."""
+        virtual = VirtualNodes(chain(*self.objects.values()))
+        found = {urn: self._pods_of(self.resources[urn], made) for urn, made in self.objects.items()}
+        return {urn: [virtual.applied_to(pod) for pod in pods] for urn, pods in found.items() if pods}
+
+    def _raw_clusters(self) -> Iterator[Cluster]:
+        """Only those with GPU pools are judged."""
+        members = defaultdict(list)
+        for resource in self.resources.values():
+            for cluster in self.needed_by(resource, "clusterId"):
+                members[cluster.urn].append(resource)
+        for key in dict.fromkeys(pool.cluster for pool in self.pools.values()):
+            if raw := self.resources.get(key or ""):
+                direct = [near for member in (raw, *members[raw.urn]) for near in self.needed_by(member)]
+                related = [
+                    *members[raw.urn],
+                    *direct,
+                    *(far for near in direct for far in self.needed_by(near)),
+                ]
+                yield BY_CLUSTER_TYPE[raw.type].read_cluster(raw, list({r.urn: r for r in related}.values()))
+
+    def _unread(self) -> Iterator[Unread]:
+        parents = {resource.parent for resource in self.resources.values()}
+        for urn, resource in self.resources.items():
+            if is_rendered(resource) and urn not in parents:
+                yield Unread(resource.name, "this run shows none of the objects that it makes")
+            for made in self.objects.get(urn, ()):
+                if reason := why_unread_object(made):
+                    yield Unread(made.name, reason)
+            is_read = resource.type in (*BY_POOL_TYPE, *BY_CLUSTER_TYPE) or has_our_parent(resource)
+            if not is_read and (reason := why_unread_in_cloud(resource, self.settings.catalog)):
+                yield Unread(resource.name, reason)
+
+    def facts_of(self, resource: Resource) -> Facts:
+        """What one resource shows on its own."""
+        settings, objects = self.settings, self.objects_of(resource)
+        pools, pods = list(filter(None, [self.pool(resource)])), self._pods_of(resource, objects)
+        return Facts(self.clusters, pools, pods, settings.policy, settings.catalog, objects)
+
+    def facts(self) -> Facts:
+        clusters = {**self.clusters, **{cluster.key: cluster for cluster in self._raw_clusters()}}
+        pools = list(self.pools.values())
+        notes = list(filter(None, map(note_of, self.resources.values())))
+        namespaces = [read_namespace_note(n) for n in notes if "namespace" in n and "workload" not in n]
+        for note in (note for note in notes if "export" in note):
+            # Until the export can be read, the cluster's pools are as unknown as an attached one's.
+            clusters[note["cluster"]] = shared = Cluster(note["cluster"], attached=True, foreign=True)
+            with suppress(ExportError):
+                platform = import_environment(shared.key, at(note, "export"), self.settings)
+                pools += platform.foreign_pools or []
+                namespaces += [namespace.facts for namespace in platform.namespaces.values()]
+                clusters[shared.key] = platform.cluster
+        return Facts(
+            clusters=clusters,
+            pools=pools,
+            pods=list(chain(*self.workloads.values())),
+            policy=self.settings.policy,
+            catalog=self.settings.catalog,
+            objects=list(chain(*self.objects.values())),
+            namespaces=namespaces,
+            unread=list(self._unread()),
+        )

@@ -1,0 +1,103 @@
+"""Finds the edits that would delete a resource while the file goes on using it.
+
+A cluster, network, pool, add-on or file system is made by this stack, adopted by it, or someone else's.
+When a key moves one between these, the resource leaves the program or gets new inputs, and Pulumi deletes
+or replaces it. The file alone looks sound, so only the stack's state shows the mistake.
+"""
+
+from collections.abc import Iterator
+
+from gpupools.core.base.properties import at, plain
+from gpupools.core.clouds.ack.edits import CLUSTER_TYPE, STAYS_PUBLIC, stays_public
+from gpupools.core.clouds.registry import BY_CLUSTER_TYPE, NETWORK_TYPES
+from gpupools.core.rules.changes import REFUSED_CHANGE, UNSAFE_UPDATE
+from gpupools.core.rules.findings import Finding
+from gpupools.core.rules.rule import Found
+from gpupools.core.specs.cluster import ClusterSpec
+from gpupools.stack.environment import Environment
+from gpupools.stack.previous_state import StoredCluster
+
+_MOUNT_TARGET = "alicloud:nas/mountTarget:MountTarget"
+_HAND_OVER = "To hand it to another stack, move it there first, with `pulumi state move`."
+
+
+def _cluster_handovers(spec: ClusterSpec, stored: StoredCluster) -> Iterator[Found]:
+    for cluster in stored.cluster.of_type(*BY_CLUSTER_TYPE):
+        was_adopted = at(stored.cluster.note, "facts", "adopted") is True
+        if plain(spec.existing_id) == cluster.id:
+            message = "existingId names the cluster that this stack owns, so `up` would delete it."
+            yield Found(("cluster", "existingId"), f"{message} Undo the edit. {_HAND_OVER}")
+        elif spec.adopt and not was_adopted:
+            message = "this stack made its cluster, and adopting one would delete its network and CPU nodes."
+            yield Found(("cluster", "adopt"), f"{message} Remove adopt.")
+        elif was_adopted and not spec.preexisting:
+            message = "without adopt, `up` would replace the adopted cluster with a new one."
+            yield Found(("cluster",), f"{message} Write adopt: {{id: {cluster.id}}}.")
+    if plain(spec.network.vpc_id) in [part.id for part in stored.cluster.of_type(*NETWORK_TYPES)]:
+        message = "network.vpcId names the VPC that this stack made, so `up` would delete it and its gateway."
+        yield Found(("cluster", "network", "vpcId"), f"{message} Undo the edit. {_HAND_OVER}")
+
+
+def _release_handovers(environment: Environment, stored: StoredCluster) -> Iterator[Found]:
+    assert environment.site
+    spec, has_queues = environment.site.spec, any(made.facts.gpus for made in environment.namespaces.values())
+    is_said_to_be_there = {
+        "keda": spec.keda.install is False,
+        "kueue": spec.kueue.install is False and has_queues,
+    }
+    for name in (name for name in stored.releases if is_said_to_be_there.get(name)):
+        message = (
+            f"{name}.install: false says that the cluster has its own, but this stack installed it, so `up` "
+            "would uninstall it with all of its objects. Undo the edit. To change to another installation, "
+            "first remove that key and all that needs it, in an `up` of its own."
+        )
+        yield Found(("cluster", name, "install"), message)
+
+
+def _pool_handovers(environment: Environment, stored: StoredCluster) -> Iterator[Found]:
+    for name, before in stored.pools.items():
+        if before.note.get("adopted") and (pool := environment.pools.get(name)) and not pool.spec.adopt:
+            message = "without adopt, `up` would replace the adopted pool, and delete its nodes."
+            yield Found(pool.facts, f"{message} Restore adopt, or give the new pool another name.")
+
+
+def _storage_handovers(environment: Environment, stored: StoredCluster) -> Iterator[Finding]:
+    owners = {
+        target.outputs.get("mountTargetDomain"): name
+        for name, before in stored.storage.items()
+        for target in before.of_type(_MOUNT_TARGET)
+    }
+    nas = {name: made.spec.nas for name, made in environment.storage.items() if made and made.spec.nas}
+    for name, spec in nas.items():
+        owner = owners.get(spec.server) if isinstance(spec.server, str) else None
+        if owner and not (owner in nas and nas[owner].server is None):
+            message = (
+                f"nas.server names the file system that this stack made for {owner}, so `up` would delete it "
+                f"with its data. Keep {owner} with no server. {_HAND_OVER}"
+            )
+            yield Finding(UNSAFE_UPDATE.name, "error", name, message, ("storage", name, "nas", "server"))
+
+
+def handover_findings(environment: Environment, stored: StoredCluster) -> Iterator[Finding]:
+    """Yield an error for each resource that the update would lose, or leave open against the file's word."""
+    assert environment.site
+    spec = environment.site.spec
+    yield from map(UNSAFE_UPDATE.finding, _cluster_handovers(spec, stored))
+    yield from map(UNSAFE_UPDATE.finding, _release_handovers(environment, stored))
+    yield from map(UNSAFE_UPDATE.finding, _pool_handovers(environment, stored))
+    yield from _storage_handovers(environment, stored)
+    wanted = {"slbInternetEnabled": spec.overrides.get("slbInternetEnabled", spec.public_api)}
+    for cluster in stored.cluster.of_type(CLUSTER_TYPE):
+        if not spec.preexisting and stays_public(cluster.inputs, plain(wanted)):
+            yield REFUSED_CHANGE.finding(Found(("cluster",), STAYS_PUBLIC))
+
+
+def deleted_namespaces(environment: Environment, stored: StoredCluster) -> Iterator[Finding]:
+    """Yield an error for each namespace that left the program while 0.2's state still owns it."""
+    for name, before in stored.namespaces.items():
+        if name not in environment.namespaces and before.of_type("kubernetes:core/v1:Namespace"):
+            message = (
+                f"release 0.2 made the namespace {name}, so `up` would delete it with all that is in it. "
+                "Run `up` once with it in the file. After that, removing it deletes nothing."
+            )
+            yield Finding(UNSAFE_UPDATE.name, "error", name, message, ("namespaces", name))

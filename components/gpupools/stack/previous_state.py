@@ -1,0 +1,89 @@
+"""What a stack's state held before the running update."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from gpupools.core.base.names import name_in
+from gpupools.core.base.properties import Properties, at
+from gpupools.stack.notes import TOKEN
+
+# The key of a component's note that says what the component is. A cluster's note has none of them.
+_NOTE_KEYS = ("pool", "storage", "workload", "namespace")
+
+
+@dataclass(frozen=True)
+class StoredResource:
+    """One resource of the state. Its secrets are UNKNOWN."""
+
+    urn: str
+    type: str
+    id: str
+    inputs: Properties
+    outputs: Properties
+
+    @property
+    def name(self) -> str:
+        return name_in(self.urn)
+
+
+@dataclass(frozen=True)
+class StoredComponent:
+    """One of this library's components, with the resources that are its direct children."""
+
+    note: Properties
+    children: list[StoredResource]
+
+    def of_type(self, *types: str) -> list[StoredResource]:
+        return [child for child in self.children if child.type in types]
+
+
+class StoredCluster:
+    """The components that the state has for one cluster. It is empty before the first update."""
+
+    def __init__(self, state: Mapping[str, Properties], key: str) -> None:
+        children = defaultdict(list)
+        for urn, entry in state.items():
+            inputs, outputs = entry.get("inputs", {}), entry.get("outputs", {})
+            resource = StoredResource(urn, entry["type"], entry.get("id", ""), inputs, outputs)
+            children[entry.get("parent")].append(resource)
+        self.cluster = StoredComponent({}, [])
+        self._children = children
+        self._members: dict[str, list[StoredComponent]] = defaultdict(list)
+        for urn, entry in state.items():
+            note = at(entry, "inputs", "note")
+            if not entry["type"].startswith(TOKEN) or at(note, "cluster") != key:
+                continue
+            if kind := next((kind for kind in _NOTE_KEYS if kind in note), None):
+                self._members[kind].append(StoredComponent(note, children[urn]))
+            else:
+                self.cluster = StoredComponent(note, children[urn])
+
+    @property
+    def pools(self) -> dict[str, StoredComponent]:
+        return {pool.note["pool"]: pool for pool in self._members["pool"]}
+
+    @property
+    def storage(self) -> dict[str, StoredComponent]:
+        return {storage.note["storage"]: storage for storage in self._members["storage"]}
+
+    @property
+    def namespaces(self) -> dict[str, StoredComponent]:
+        return {namespace.note["namespace"]: namespace for namespace in self._members["namespace"]}
+
+    @property
+    def releases(self) -> dict[str, StoredResource]:
+        """The Helm releases that gpupools installed on the cluster, by name."""
+        parts = (part for part in self.cluster.children if part.type.startswith(TOKEN))
+        children = (child for part in parts for child in self._children[part.urn])
+        return {child.inputs["name"]: child for child in children if child.type.endswith(":Release")}
+
+    def service(self, namespace: str, name: str) -> Properties:
+        """Return the inputs of a workload's Service, or nothing if it had none."""
+        services = (
+            service.inputs
+            for workload in self._members["workload"]
+            if workload.note["workload"] == name
+            for service in workload.of_type("kubernetes:core/v1:Service")
+        )
+        return next((inputs for inputs in services if at(inputs, "metadata", "namespace") == namespace), {})
