@@ -15,7 +15,7 @@ from gpupools.cli.main import _parser, main
 from gpupools.core.stackfile.json_schema import schema_text
 from gpupools.testing import assert_clean, run_program
 from support import ROOT, config, pool
-from tutorial import TUTORIALS, code_blocks
+from support.tutorial import TUTORIALS, code_blocks
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 # The tutorials and the README make mistakes on purpose, so they are followed step by step instead.

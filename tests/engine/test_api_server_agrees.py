@@ -7,7 +7,7 @@ from collections import Counter
 from gpupools.sandbox.control_plane.api import ApiError
 from gpupools.sandbox.control_plane.server import ControlPlane
 from gpupools.sandbox.processes import Processes
-from manifests import SOUND, damage, faults, slots, sound
+from support.manifests import SOUND, damage, faults, slots, sound
 
 CASES = int(os.environ.get("GPUPOOLS_MANIFESTS", "2000"))
 SEED = int(os.environ.get("GPUPOOLS_SEED", "20261225"))

@@ -10,7 +10,7 @@ from engine.programs import ARE_REAL
 from gpupools.cli.main import main
 from gpupools.sandbox.tools import fetch
 from support import ROOT
-from tutorial import TUTORIALS, follow
+from support.tutorial import TUTORIALS, follow
 
 
 def run(*command, **options):
@@ -73,7 +73,7 @@ def test_the_components_on_pulumi_alicloud_3(tmp_path):
     )
     assert loaded == "3.109.1\n"
     assert " passed" in run(
-        sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "tests/test_components_ack.py", **options
+        sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "tests/test_ack_cluster.py", **options
     )
 
 

@@ -2,10 +2,10 @@ import json
 import subprocess
 
 import pytest
+from test_own_rules import NO_SPOT
 
 from engine.sandbox import GPUPOOLS
 from support import ROOT
-from test_own_rules import NO_SPOT
 
 RAW_SPOT_POOL = """
 import pulumi_alicloud as alicloud

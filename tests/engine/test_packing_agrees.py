@@ -17,8 +17,8 @@ from gpupools.sandbox.control_plane.server import ControlPlane
 from gpupools.sandbox.control_plane.snapshot import condition
 from gpupools.sandbox.processes import Processes
 from gpupools.sandbox.simulation.pools import SimulatedPool, node_object
-from random_stacks import flags, random_stack
-from stacks import said
+from support.random_stacks import flags, random_stack
+from support.stacks import said
 
 STACKS = 100
 PREFIX = "placeholder"

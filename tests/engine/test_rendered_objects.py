@@ -3,8 +3,8 @@
 import pytest
 import yaml
 
-from manifests import sound
 from support import ROOT, verdicts
+from support.manifests import sound
 
 PROGRAM = """
 import pulumi

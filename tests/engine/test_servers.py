@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from test_deployments import FailedDryRun
 
 from engine.programs import MODULES
 from engine.sandbox import phases
@@ -13,7 +14,6 @@ from gpupools.sandbox.go_programs import go
 from gpupools.sandbox.processes import Processes
 from gpupools.sandbox.simulation.addons.definitions import establish
 from support import A10, config, deploy, deployment, job, pool
-from test_deployments import FailedDryRun
 
 IMAGE = "registry.example.com/serve:1"
 L20 = ["ecs.gn8is-4x.16xlarge", "ecs.ebmgn8ia.64xlarge"]
