@@ -1,14 +1,11 @@
 """The pack's own gRPC service, sent raw resources as the engine sends them."""
 
 import pytest
-from pulumi.runtime import proto
-from pulumi_policy import EnforcementLevel
-from pulumi_policy.policy import _PolicyAnalyzerServicer
 
 from gpupools.core.base.properties import UNKNOWN
 from gpupools.core.catalog.machines import Catalog
-from gpupools.pack import policies
 from support import A10, waiver
+from support.pack import analyze
 
 POOL, JOB, DEPLOYMENT = (
     "alicloud:cs/nodePool:NodePool",
@@ -41,29 +38,6 @@ def raw_workload(kind=JOB, limits=None, pod=None, labels=None, **spec):
     return kind, {
         "spec": {"template": {"metadata": {"labels": {"app": "w", **(labels or {})}}, "spec": pod}, **spec}
     }
-
-
-def analyze(links=None, **resources):
-    """(where it ran, its level, the finding's first words) for each report."""
-    service = _PolicyAnalyzerServicer("gpupools", "1", policies(), EnforcementLevel.ADVISORY)
-    urns = {name: f"urn:pulumi:dev::app::{kind}::{name}" for name, (kind, _) in resources.items()}
-    reports, stack = [], proto.AnalyzeStackRequest()
-    for name, (kind, props) in resources.items():
-        request = proto.AnalyzeRequest(type=kind, urn=urns[name], name=name)
-        request.properties.update(props)
-        reports += [("resource", report) for report in service.Analyze(request, None).diagnostics]
-        seen = stack.resources.add(type=kind, urn=urns[name], name=name)
-        for key, others in (links or {}).get(name, {}).items():
-            seen.propertyDependencies[key].urns.extend(urns[other] for other in others)
-    reports += [("stack", report) for report in service.AnalyzeStack(stack, None).diagnostics]
-    return sorted(
-        (
-            where,
-            proto.EnforcementLevel.Name(r.enforcementLevel).lower(),
-            r.message.splitlines()[1].partition(":")[0],
-        )
-        for where, r in reports
-    )
 
 
 def intelligent_pool_of(family):

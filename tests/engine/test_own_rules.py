@@ -2,10 +2,9 @@ import json
 import subprocess
 
 import pytest
-from test_own_rules import NO_SPOT
 
 from engine.sandbox import GPUPOOLS
-from support import ROOT
+from support import NO_SPOT, ROOT
 
 RAW_SPOT_POOL = """
 import pulumi_alicloud as alicloud

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 import yaml
-from test_deployments import FailedDryRun
 
 from engine.programs import MODULES
 from engine.sandbox import phases
@@ -13,7 +12,7 @@ from gpupools.sandbox.control_plane.server import ControlPlane
 from gpupools.sandbox.go_programs import go
 from gpupools.sandbox.processes import Processes
 from gpupools.sandbox.simulation.addons.definitions import establish
-from support import A10, config, deploy, deployment, job, pool
+from support import A10, FailedDryRun, config, deploy, deployment, job, pool
 
 IMAGE = "registry.example.com/serve:1"
 L20 = ["ecs.gn8is-4x.16xlarge", "ecs.ebmgn8ia.64xlarge"]

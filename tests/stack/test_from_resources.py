@@ -3,7 +3,16 @@
 from dataclasses import replace
 
 import pytest
-from test_workload_kinds import (
+
+from gpupools import GpuEnvironment
+from gpupools.core.base.properties import UNKNOWN
+from gpupools.core.facts.needs import NEAR_OTHERS
+from gpupools.core.stackfile.config import stack_config
+from gpupools.stack.export import export_of
+from gpupools.stack.from_resources.graph import Graph
+from gpupools.testing import run_program
+from support import config, deployment, environment, job
+from support.raw_workloads import (
     GPU,
     JOB_SET,
     KSERVE,
@@ -19,15 +28,6 @@ from test_workload_kinds import (
     tasks,
     template,
 )
-
-from gpupools import GpuEnvironment
-from gpupools.core.base.properties import UNKNOWN
-from gpupools.core.facts.needs import NEAR_OTHERS
-from gpupools.core.stackfile.config import stack_config
-from gpupools.stack.export import export_of
-from gpupools.stack.from_resources.graph import Graph
-from gpupools.testing import run_program
-from support import config, deployment, environment, job
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 CLUSTER = resource("alicloud:cs/managedKubernetes:ManagedKubernetes", {}, "c")

@@ -1,11 +1,11 @@
 """What only the config says of a cluster reaches the pack and the review through its note."""
 
 import pytest
-from test_plain_secrets import SETTINGS
 
 from gpupools import GpuJob, SharedCluster
 from gpupools.stack.export import export_of
 from support import ZONES, config, deploy, environment, findings, job, pool, update, verdicts
+from support.credentials import SETTINGS
 from support.plans import plan_between, report_of
 
 ONE_ZONE = {"p": pool(zones=ZONES[:1])}

@@ -129,3 +129,24 @@ def deploy(values, cloud=None):
 def one(run, kind, name=None):
     [resource] = [r for r in run.of_type(kind) if name in (None, r.name)]
     return resource
+
+
+class FailedDryRun(Cloud):
+    """The provider then answers with the checked inputs: a name, and nothing that the server sets."""
+
+    def new_resource(self, args):
+        made, state = super().new_resource(args)
+        if "metadata" in args.inputs:
+            state["metadata"] = {"name": f"{args.name}-0a1b", **args.inputs["metadata"]}
+        return made, state
+
+
+NO_SPOT = """from gpupools import rule
+
+
+@rule("no-spot", severity="error")
+def no_spot(facts):
+    for pool in facts.pools:
+        if pool.spot:
+            yield pool, "Production pools are never spot."
+"""

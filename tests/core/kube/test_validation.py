@@ -4,11 +4,11 @@ import copy
 import random
 
 import pytest
-from test_workload_kinds import KINDS, judged, resource
 
 from gpupools.core.base.properties import UNKNOWN
 from support import config, deployment, findings, job, manifest
 from support.manifests import MISFITS, SOUND, damage, faults, slots, sound
+from support.raw_workloads import KINDS, judged, resource
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 

@@ -8,17 +8,8 @@ import yaml
 from gpupools import AckCluster, GpuEnvironment, GpuNodePool
 from gpupools.cli.main import main
 from gpupools.testing import run_program
-from support import ZONES, config, pool, verdicts, waiver
+from support import NO_SPOT, ZONES, config, pool, verdicts, waiver
 
-NO_SPOT = """from gpupools import rule
-
-
-@rule("no-spot", severity="error")
-def no_spot(facts):
-    for pool in facts.pools:
-        if pool.spot:
-            yield pool, "Production pools are never spot."
-"""
 HEAD = "from gpupools import Unchecked, rule\n"
 SPOT = {"a10": pool(spot=True)}
 

@@ -4,11 +4,11 @@ import random
 from collections import Counter
 from dataclasses import replace
 
-from engine.test_scheduler_agrees import random_pod, random_pool
 from gpupools.core.base.properties import UNKNOWN
 from gpupools.core.facts.stack import Facts
 from gpupools.core.scheduling.matching import PoolFit, placements
 from gpupools.features.pods.reading import read_pod
+from support.random_pods import random_pod, random_pool
 
 
 def test_seeded_pools_and_pods_with_parts_unknown():

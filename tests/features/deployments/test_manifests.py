@@ -7,7 +7,7 @@ import pytest
 from support import (
     CCE,
     PI2,
-    Cloud,
+    FailedDryRun,
     config,
     deploy,
     deployment,
@@ -37,16 +37,6 @@ def with_container(**fields):
 def settings(service, prefix=ALIBABA):
     annotations = service.props["metadata"]["annotations"].items()
     return {key.removeprefix(prefix): value for key, value in annotations if key.startswith(prefix)}
-
-
-class FailedDryRun(Cloud):
-    """The provider then answers with the checked inputs: a name, and nothing that the server sets."""
-
-    def new_resource(self, args):
-        made, state = super().new_resource(args)
-        if "metadata" in args.inputs:
-            state["metadata"] = {"name": f"{args.name}-0a1b", **args.inputs["metadata"]}
-        return made, state
 
 
 def test_pods_follow_the_name_that_pulumi_gives_their_secret():

@@ -28,10 +28,10 @@ from support import (
     update,
     verdicts,
 )
+from support.credentials import SETTINGS, WORD
+from support.pack import analyze
 from support.plans import JOB, plan_between, plan_of, raw_job, report_of, step
-from test_pack import analyze
 
-WORD = "swordfish42"
 WRITTEN = [
     {"env": {"HF_TOKEN": WORD}},
     {"env": {"PGPASSWORD": WORD}},
@@ -177,17 +177,6 @@ def test_a_variable_within_overrides():
     [found] = findings(values)
     assert (found.rule, found.path[:3]) == ("plain-secret", ("workloads", "w", "overrides"))
     assert WORD not in found.message
-
-
-SETTINGS = [
-    (config(None, {"p": pool(overrides={"password": WORD})}), "p", "overrides.password"),
-    (config({"keda": {"install": True, "values": {"a": {"token": WORD}}}}), "cluster", "keda.values.a.token"),
-    (
-        config({"kueue": {"values": {"env": [{"name": "HTTPS_PROXY", "value": f"http://u:{WORD}@proxy"}]}}}),
-        "cluster",
-        "kueue.values.env",
-    ),
-]
 
 
 @pytest.mark.parametrize(("values", "target", "place"), SETTINGS)
