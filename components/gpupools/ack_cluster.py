@@ -142,7 +142,7 @@ class AckCluster(ManagedCluster):
             **(scaled if is_auto else fixed),
         }
         return alicloud.cs.NodePool(
-            f"{self._resource_name}-system",
+            f"{self.resource_name}-system",
             **keywords(compact(properties)),
             opts=self.child(ignore_changes=_LEFT_TO_AUTO_MODE if is_auto else None),
         )
@@ -150,7 +150,7 @@ class AckCluster(ManagedCluster):
     def _autoscaler(self, options: pulumi.ResourceOptions) -> alicloud.cs.AutoscalingConfig:
         scaler = self.spec.autoscaler
         return alicloud.cs.AutoscalingConfig(
-            self._resource_name,
+            self.resource_name,
             cluster_id=self.cluster_id,
             # ACK's name for the idle time. Its unneededDuration is the pause after a scale-out.
             cool_down_duration=f"{seconds_in(scaler.scale_down_after) // 60}m",
@@ -181,7 +181,7 @@ class AckCluster(ManagedCluster):
         from pulumi_kubernetes.core.v1 import ConfigMap
 
         return ConfigMap(
-            f"{pool._resource_name}-terway",
+            f"{pool.resource_name}-terway",
             metadata={"name": terway_config_name(pool.name), "namespace": "kube-system"},
             data={"eni_conf": json.dumps(TERWAY_FILTER)},
             opts=pool.child(provider=self.provider),
@@ -201,7 +201,7 @@ class AckCluster(ManagedCluster):
             pulumi.log.info(f"pool {pool.name} has subscription nodes, which outlive a destroy.", pool)
         switches = [self.network.nodes[zone] for zone in filter(None, declared.facts.zones)]
         return alicloud.cs.NodePool(
-            pool._resource_name,
+            pool.resource_name,
             **keywords({"clusterId": self.cluster_id, "vswitchIds": switches, **properties}),
             opts=pool.child(
                 depends_on=prerequisites,

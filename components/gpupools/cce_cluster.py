@@ -22,7 +22,7 @@ from gpupools.runtime.huaweicloud.busy_pools import (
 )
 from gpupools.runtime.huaweicloud.network import make_network, public_address
 from gpupools.runtime.huaweicloud.sdk import huaweicloud
-from gpupools.runtime.previous_state import is_mocked, own_state
+from gpupools.runtime.previous_state import is_mocked, previous_state
 from gpupools.stack.environment import Environment
 from gpupools.stack.handover import handover_findings
 from gpupools.stack.previous_state import StoredCluster
@@ -39,7 +39,7 @@ class CceCluster(GpuCluster):
     def _create(self) -> pulumi.CustomResource:
         spec = self.spec
         # The provider derives cloud names from these, and CCE wants lower case and a letter first.
-        name = letter_first(f"{slug(self._resource_name, 25)}-cce")
+        name = letter_first(f"{slug(self.resource_name, 25)}-cce")
         self.network = network = make_network(self, name, spec)
         properties = {
             "flavorId": "cce.s2.small",
@@ -102,7 +102,7 @@ class CceCluster(GpuCluster):
     ) -> pulumi.CustomResource:
         edit = pool_edit(self.stored.pools.get(pool.name), declared.named_properties, declared.spec.tags)
         return huaweicloud.cce.NodePool(
-            pool._resource_name,
+            pool.resource_name,
             **keywords({"clusterId": self.cluster_id, **properties}),
             opts=pool.child(depends_on=self.prerequisites(declared), ignore_changes=fields_to_ignore(edit)),
         )
@@ -111,7 +111,7 @@ class CceCluster(GpuCluster):
     def unsafe_edits(
         environment: Environment, stored: StoredCluster, opts: pulumi.InvokeOptions
     ) -> Iterator[Finding]:
-        if own_state() is None and not is_mocked():
+        if previous_state() is None and not is_mocked():
             raise pulumi.RunError(
                 "without the stack's state, gpupools cannot keep CCE's pools from being emptied."
             )

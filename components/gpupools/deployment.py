@@ -45,7 +45,7 @@ class GpuDeployment(Workload):
         # Pulumi names it. Under a fixed name a new value would delete it first, and the Deployment with it.
         metadata = {key: value for key, value in self._manifests.metadata().items() if key != "name"}
         manifest: Properties = {"metadata": metadata, "string_data": string_data}
-        return Secret(object_name(f"{self._resource_name}-env"), **manifest, opts=self._options())
+        return Secret(object_name(f"{self.resource_name}-env"), **manifest, opts=self._options())
 
     def _name_in(self, metadata: Any) -> str:
         """Pulumi's mocks give a Secret no name."""
@@ -60,7 +60,7 @@ class GpuDeployment(Workload):
         create, update = DeploymentManifests(self.name, spec, None).waits
         timeouts = pulumi.CustomTimeouts(create=f"{create}s", update=f"{update}s")
         self.resource = Deployment(
-            self._resource_name,
+            self.resource_name,
             **self._manifest(self.secret.metadata.apply(self._name_in) if self.secret else None),
             opts=self._options(
                 depends_on=after,
@@ -74,9 +74,7 @@ class GpuDeployment(Workload):
         if manifest := self._manifests.disruption_budget():
             from pulumi_kubernetes.policy.v1 import PodDisruptionBudget
 
-            self.disruption_budget = PodDisruptionBudget(
-                self._resource_name, **manifest, opts=self._options()
-            )
+            self.disruption_budget = PodDisruptionBudget(self.resource_name, **manifest, opts=self._options())
         self.scaled_object = self._scale() if self.spec.scale else None
 
     def _placed(self, part: Callable[[Any], Any]) -> Properties:
@@ -129,10 +127,10 @@ class GpuDeployment(Workload):
         options = self._options(depends_on=[self.resource, *keda])
         if monitor := self._manifests.pod_monitor():
             CustomResource(
-                self._resource_name, "monitoring.coreos.com/v1", "PodMonitor", **monitor, opts=options
+                self.resource_name, "monitoring.coreos.com/v1", "PodMonitor", **monitor, opts=options
             )
         manifest = self._placed(DeploymentManifests.scaled_object)
-        return CustomResource(self._resource_name, KEDA_VERSION, "ScaledObject", **manifest, opts=options)
+        return CustomResource(self.resource_name, KEDA_VERSION, "ScaledObject", **manifest, opts=options)
 
 
 def _address(status: Any) -> str | None:

@@ -8,7 +8,7 @@ import pulumi
 
 from gpupools.core.base.collector import collector_paused
 from gpupools.core.catalog.machines import CLOUDS
-from gpupools.core.clouds.registry import COMPONENTS, cluster_system
+from gpupools.core.clouds.registry import COMPONENTS, cluster_platform
 from gpupools.core.specs.arguments import GpuEnvironmentArgs
 from gpupools.core.stackfile.config import NAMESPACE, StackConfig, stack_config
 from gpupools.core.stackfile.files import StackFile
@@ -64,28 +64,28 @@ class GpuEnvironment(Component):
         file = args if isinstance(args, StackFile) else None
         own_provider = any(provider_for(opts, cloud) for cloud in CLOUDS)
         environment = read_environment(_config_of(args), resource_name, default_provider=not own_provider)
-        site, from_cloud = environment.site, []
-        if site and site.spec.check_availability and not environment.invalid:
-            provider = provider_for(opts, cluster_system(site.spec.kind).cloud)
+        context, from_cloud = environment.context, []
+        if context and context.spec.check_availability and not environment.invalid:
+            provider = provider_for(opts, cluster_platform(context.spec.kind).cloud)
             pools = environment.facts.pools
-            from_cloud = list(availability_findings(_cluster_type(site.spec.kind), pools, provider))
+            from_cloud = list(availability_findings(_cluster_type(context.spec.kind), pools, provider))
             environment.settings.add({"quotes": ask_prices(pools, provider)})
         adopts_pools = any(pool.spec.adopt for pool in environment.pools.values())
-        if site and (site.spec.adopt or adopts_pools) and not environment.invalid:
+        if context and (context.spec.adopt or adopts_pools) and not environment.invalid:
             names = {name: f"{resource_name}-{name}" for name in environment.pools}
-            find = _cluster_type(site.spec.kind).find_adopted
+            find = _cluster_type(context.spec.kind).find_adopted
             from_cloud += find(environment, names, provider_for(opts, "alicloud"), with_cluster=True)
         findings = environment.findings(from_cloud)
         findings = located(findings, file) if file else findings
-        if site is None or any(finding.severity == "error" for finding in findings):
+        if context is None or any(finding.severity == "error" for finding in findings):
             Enforcer(environment).enforce(findings)  # Raises, before the cloud or the state is asked.
-        assert site is not None
-        enforcer = _cluster_type(site.spec.kind).enforcer_for(environment, opts)
+        assert context is not None
+        enforcer = _cluster_type(context.spec.kind).enforcer_for(environment, opts)
         enforcer.enforce(findings)
         enforcer.refuse_update(enforcer.compare_with_state(environment))
 
         self._register("GpuEnvironment", resource_name, {}, opts)
-        self.cluster = cluster = _cluster_type(site.spec.kind).of_environment(
+        self.cluster = cluster = _cluster_type(context.spec.kind).of_environment(
             resource_name, enforcer, self.child()
         )
         self.pools = {

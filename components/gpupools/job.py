@@ -10,7 +10,7 @@ from gpupools.core.specs.arguments import GpuJobArgs
 from gpupools.core.specs.job import JobSpec
 from gpupools.features.jobs.manifests import DELETION, SKIP_AWAIT, JobManifests
 from gpupools.features.queues.kueue import QUEUE_LABEL
-from gpupools.runtime.component import settled
+from gpupools.runtime.component import apply_if_unknown
 from gpupools.runtime.workload import Workload, waiting
 
 if TYPE_CHECKING:
@@ -37,12 +37,14 @@ class GpuJob(Workload):
         after = [*after, *filter(None, [self.service])]
         if self.spec.schedule:
             self.resource: Job | CronJob = CronJob(
-                self._resource_name, **self._manifest(), opts=self._options(after)
+                self.resource_name, **self._manifest(), opts=self._options(after)
             )
             return
         self.resource = Job(
-            self._resource_name,
-            **self._manifest(settled(self._manifests.authored(), lambda written: digest(written, 16))),
+            self.resource_name,
+            **self._manifest(
+                apply_if_unknown(self._manifests.authored(), lambda written: digest(written, 16))
+            ),
             opts=self._options(
                 after,
                 ignore_changes=self._ignored(),

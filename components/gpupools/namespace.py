@@ -82,6 +82,6 @@ def namespace_ready(cluster: WorkloadHost, name: str) -> list[pulumi.Resource]:
         # A patch makes the namespace where it is missing, and neither fails on nor deletes one that was
         # made another way. Waiting for the pools lets a Namespace of the program's own come first.
         options = cluster.child(provider=cluster.provider, depends_on=_nodes_of(cluster))
-        return [NamespacePatch(f"{cluster._resource_name}-{name}", metadata={"name": name}, opts=options)]
+        return [NamespacePatch(f"{cluster.resource_name}-{name}", metadata={"name": name}, opts=options)]
 
     return cluster.once(f"namespace/{name}", ensure)

@@ -12,7 +12,7 @@ from gpupools.features.pools.declaration import DeclaredPool
 from gpupools.runtime.availability import availability_findings
 from gpupools.runtime.cluster import GpuCluster, PoolOfCluster
 from gpupools.runtime.cluster_child import tried
-from gpupools.runtime.component import in_account_of, provider_for, settled
+from gpupools.runtime.component import apply_if_unknown, in_account_of, provider_for
 from gpupools.runtime.live_prices import ask_prices, quotes_note
 from gpupools.runtime.spare_gpus import hold_spare_gpus
 from gpupools.stack.environment import Environment
@@ -33,11 +33,11 @@ class GpuNodePool(PoolOfCluster):
         cluster, trial, declared = tried("pools", resource_name, args, Environment.add_pool)
         from_cloud: list[Finding] = []
         if declared and cluster.spec.check_availability and not trial.invalid:
-            provider = provider_for(pulumi.ResourceOptions(parent=cluster), declared.system.cloud)
+            provider = provider_for(pulumi.ResourceOptions(parent=cluster), declared.platform.cloud)
             from_cloud += availability_findings(type(cluster), [declared.facts], provider)
             trial.settings.add({"quotes": ask_prices([declared.facts], provider)})
         if declared and (declared.spec.adopt or cluster.spec.adopt) and not trial.invalid:
-            provider = provider_for(pulumi.ResourceOptions(parent=cluster), declared.system.cloud)
+            provider = provider_for(pulumi.ResourceOptions(parent=cluster), declared.platform.cloud)
             from_cloud += cluster.find_adopted(
                 trial, {declared.name: resource_name}, provider, with_cluster=False
             )
@@ -63,14 +63,16 @@ class GpuNodePool(PoolOfCluster):
         verdict: pulumi.Output[None] | None = None,
     ) -> None:
         self.cluster, self.declared, self.name, self.spec = cluster, declared, declared.name, declared.spec
-        opts = in_account_of(cluster, declared.system.cloud, opts)
+        opts = in_account_of(cluster, declared.platform.cloud, opts)
         note = pool_note(declared) | quotes_note(declared.facts, cluster.environment.settings.quotes)
         self._register("GpuNodePool", resource_name, note, opts, verdict)
         cluster.pools[self.name] = self
 
-        properties, name_key = dict(declared.properties), declared.system.pool_name_key
-        identity = declared.system.pool_identity(properties)
-        properties.setdefault(name_key, settled(identity, lambda values: cloud_name(self.name, values)))
+        properties, name_key = dict(declared.properties), declared.platform.pool_name_key
+        identity = declared.platform.pool_identity(properties)
+        properties.setdefault(
+            name_key, apply_if_unknown(identity, lambda values: cloud_name(self.name, values))
+        )
         self.cloud_name = pulumi.Output.from_input(properties[name_key])
         self.resource = cluster.make_pool(self, declared, properties)
         if self.spec.adopt and self.resource:

@@ -10,7 +10,7 @@ from gpupools.core.specs.parsing import parse, problem
 from gpupools.core.specs.shared import SharedClusterSpec
 from gpupools.runtime.cluster import WorkloadHost
 from gpupools.runtime.config import engine_config
-from gpupools.runtime.enforce import Enforcer, later_on, refuse
+from gpupools.runtime.enforce import Enforcer, refuse, run_and_flush_refusal
 from gpupools.stack.export import ExportError, import_environment
 from gpupools.stack.notes import shared_note
 from gpupools.stack.settings import Settings, secret_names
@@ -33,14 +33,16 @@ class SharedCluster(WorkloadHost):
         self._register(
             "SharedCluster", resource_name, shared_note(resource_name, export, self.settings), opts
         )
-        self.enforcer: pulumi.Output[Enforcer] = export.apply(lambda known: later_on(self._read, known))
+        self.enforcer: pulumi.Output[Enforcer] = export.apply(
+            lambda known: run_and_flush_refusal(self._read, known)
+        )
         self.cluster_id = pulumi.Output.all(export, self.enforcer).apply(lambda both: both[0]["clusterId"])
         self.kubeconfig = pulumi.Output.secret(parsed.spec.kubeconfig)
         self._finish()
 
     def _read(self, export: Any) -> Enforcer:
         try:
-            environment = import_environment(self._resource_name, export, self.settings)
+            environment = import_environment(self.resource_name, export, self.settings)
         except ExportError as error:
             refuse([invalid(problem("cluster.export", str(error)))])
         environment.secrets = self.secrets

@@ -47,7 +47,11 @@ class GpuStorage(Member):
         self.declared, self.name = declared, declared.name
         options = in_account_of(cluster, "alicloud", opts)
         self._register(
-            "GpuStorage", name, storage_note(self.name, cluster.site.key, spec.namespaces), options, verdict
+            "GpuStorage",
+            name,
+            storage_note(self.name, cluster.context.key, spec.namespaces),
+            options,
+            verdict,
         )
         if spec.oss:
             self._source = oss_role(self, cluster, spec.oss, writable=spec.is_writable)
@@ -68,7 +72,7 @@ class GpuStorage(Member):
     def _claim(self, namespace: str) -> pulumi.Resource:
         from pulumi_kubernetes.core.v1 import PersistentVolume, PersistentVolumeClaim
 
-        name, provider = f"{self._resource_name}.{namespace}", self.cluster.provider
+        name, provider = f"{self.resource_name}.{namespace}", self.cluster.provider
         volume = PersistentVolume(
             name,
             **self.declared.volume(namespace, self._source.value),

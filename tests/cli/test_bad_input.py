@@ -193,13 +193,13 @@ ODD = [
 ODD += [UNKNOWN, "[secret]"]
 
 
-def busy_plan(system):
+def busy_plan(platform):
     """One in which every kind of resource changes."""
     cluster, gpus = {
         "ack": ({}, pool(spot={"maxPrice": 1})),
         "cce": (CCE, pool(PI2)),
         "acs": ({"kind": "acs"}, reservation()),
-    }[system]
+    }[platform]
 
     def stack(nodes, **fields):
         workloads = {
@@ -216,7 +216,7 @@ def busy_plan(system):
         return config(cluster, {"p": {**gpus, "maxNodes": nodes}}, workloads, policy=policy)
 
     before, after = stack(6, replicas=2), stack(5, replicas=1)
-    if system == "ack":
+    if platform == "ack":
         before |= {
             "gpupools:namespaces": {"ml": {"gpus": {"p": 2}}},
             "gpupools:storage": {"s": {"nas": {}, "namespaces": ["ml"]}},
@@ -237,9 +237,9 @@ def mutants(plan, seed, times):
 
 
 @pytest.mark.parametrize("system", ["ack", "cce", "acs"])
-def test_a_mutated_plan_is_reviewed_or_refused(system):
+def test_a_mutated_plan_is_reviewed_or_refused(platform):
     reviewed = 0
-    for plan in mutants(busy_plan(system), seed=1, times=80):
+    for plan in mutants(busy_plan(platform), seed=1, times=80):
         with suppress(PlanError):
             report = report_of(plan)
             assert render(report) and json.dumps(report.as_json(), allow_nan=False)

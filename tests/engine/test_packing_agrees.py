@@ -11,7 +11,7 @@ from collections import Counter
 
 from gpupools.core.rules.registry import RULES
 from gpupools.core.scheduling.packing.demand import demands_of
-from gpupools.core.scheduling.packing.free_capacity import room_of
+from gpupools.core.scheduling.packing.free_capacity import free_capacity_of
 from gpupools.core.scheduling.packing.search import Search
 from gpupools.sandbox.control_plane.server import ControlPlane
 from gpupools.sandbox.control_plane.snapshot import condition
@@ -31,7 +31,7 @@ def seat_of(node):
 
 def nodes_at_maximum(case, facts, hosts):
     """The layout's nodes first. The rest of each pool takes its zones in turn."""
-    room = room_of(facts)
+    room = free_capacity_of(facts)
     indexes = [host.index for host in hosts]
     for pool in facts.pools:
         own = [index for index, kind in enumerate(room.fleet.kinds) if kind.pool is pool]
@@ -68,7 +68,7 @@ def left_to_the_scheduler(case, facts, *, backwards=False):
 
 def replayed(case, facts):
     demands = list(demands_of(facts).values())
-    layout, missing, _ = Search(room_of(facts), demands).run({d: d.pod.replicas for d in demands})
+    layout, missing, _ = Search(free_capacity_of(facts), demands).run({d: d.pod.replicas for d in demands})
     assert not missing
     hosts = list(dict.fromkeys(seat.host for seat in layout.seats))
     pods = [

@@ -69,13 +69,13 @@ def _judge_settings(config: StackConfig) -> list[Finding]:
 
 def _judge_stack(config: StackConfig) -> tuple[list[Finding], Cost]:
     environment = read_environment(config)
-    facts, site = environment.facts, environment.site
+    facts, context = environment.facts, environment.context
     offline = [
         UNAVAILABLE_TYPE.finding(Unchecked(pool, "only a preview asks the cloud."))
         for pool in facts.pools
-        if site and site.spec.check_availability and not pool.reserved
+        if context and context.spec.check_availability and not pool.reserved
     ]
-    is_whole = site and not environment.broken_pools and "pools" not in config.withheld
+    is_whole = context and not environment.broken_pools and "pools" not in config.withheld
     cost = stack_cost(facts) if is_whole else _NO_COST
     if "workloads" in environment.unread or any(f.path[:1] == ("workloads",) for f in environment.invalid):
         cost = replace(cost, steady=None, peak=None)

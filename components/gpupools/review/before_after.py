@@ -103,7 +103,7 @@ class Edit:
     step: Step
     old: State
     new: State
-    sides: "Sides"
+    sides: "BeforeAfter"
 
     @property
     def operation(self) -> str:
@@ -173,7 +173,7 @@ class Edit:
         return "storage" if is_storage else other, resource.name
 
 
-class Sides:
+class BeforeAfter:
     def __init__(self, plan: Plan) -> None:
         olds = [step.old for step in plan.steps if step.old]
         # A plan holds only the new config. The old policy and prices are in the old clusters' notes.

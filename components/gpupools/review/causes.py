@@ -70,11 +70,11 @@ def causes(step: Step) -> list[str]:
             path.split(".")[2 if path.startswith("note.reservation.") else 1] for path in paths if "." in path
         )
         return list(dict.fromkeys("maxNodes" if key == "nodes" else key for key in keys))
-    if step.operation == "replace" and (system := BY_POOL_TYPE.get(step.resource.type)):
+    if step.operation == "replace" and (platform := BY_POOL_TYPE.get(step.resource.type)):
         # Our own pools are replaced through their name, which stands for these.
-        before, after = system.pool_identity(step.old.props), system.pool_identity(step.new.props)
+        before, after = platform.pool_identity(step.old.props), platform.pool_identity(step.new.props)
         real = [key for key in sorted({*before, *after}) if differ(before.get(key), after.get(key))]
-        reasons = [*real, *(reason for reason in reasons if not real or reason != system.pool_name_key)]
+        reasons = [*real, *(reason for reason in reasons if not real or reason != platform.pool_name_key)]
         return list(dict.fromkeys(reasons))
     if step.resource.type.startswith("kubernetes:"):
         edited = list(dict.fromkeys(_short(path) for path in _authored(paths, step.new.props)))

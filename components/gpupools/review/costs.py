@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gpupools.core.facts.pool import Pool
 from gpupools.core.facts.stack import Facts
 from gpupools.features.cost.estimate import pool_costs, total
-from gpupools.review.before_after import Sides
+from gpupools.review.before_after import BeforeAfter
 
 
 class Figures(NamedTuple):
@@ -32,7 +32,7 @@ def _figures(facts: Facts) -> dict[Pool, Figures]:
     return {pool: Figures(pool.max_gpus, cost.idle, cost.worst, cost.steady) for pool, cost in costs.items()}
 
 
-def cost_lines(sides: Sides) -> list[Line]:
+def cost_lines(sides: BeforeAfter) -> list[Line]:
     """Those that change come first."""
     after = _figures(sides.after.facts)
     by_name = {(pool.cluster, pool.name): pool for pool in after}

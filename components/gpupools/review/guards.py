@@ -10,7 +10,7 @@ from gpupools.core.rules.findings import Finding
 from gpupools.core.rules.rule import Found
 from gpupools.core.specs.policy import PolicySpec, Waiver
 from gpupools.features.cost.estimate import money
-from gpupools.review.before_after import Sides
+from gpupools.review.before_after import BeforeAfter
 
 
 def _waived_until(waiver: Waiver, policy: PolicySpec) -> date | None:
@@ -48,7 +48,7 @@ def _policy(old: PolicySpec, new: PolicySpec, harmed: Collection[str]) -> Iterat
             yield f"renews the {what}, so that it covers this change too."
 
 
-def _prices(sides: Sides) -> Iterator[str]:
+def _prices(sides: BeforeAfter) -> Iterator[str]:
     """Of the stack's own. A live quote that falls is the cloud's doing."""
     old, new = sides.before.facts.catalog, sides.after.facts.catalog
     pools = sides.after.facts.own_pools
@@ -65,7 +65,7 @@ def _prices(sides: Sides) -> Iterator[str]:
         yield f"lowers the hourly prices that the budget counts{where}: {listing(lowered.values(), 4)}."
 
 
-def _spot_caps(sides: Sides) -> Iterator[Found]:
+def _spot_caps(sides: BeforeAfter) -> Iterator[Found]:
     for old, new in sides.pools_now.items():
         had, has = (max(pool.spot.caps.values(), default=None) if pool.spot else None for pool in (old, new))
         if had and new.spot and "spot" not in new.unknown and (has is None or has > had):
@@ -73,7 +73,7 @@ def _spot_caps(sides: Sides) -> Iterator[Found]:
             yield Found(new, f"raises its cap on the spot price, {money(had)} → {now} {CURRENCY} per hour.")
 
 
-def weakened_guards(sides: Sides, harms: list[Finding]) -> Iterator[Finding]:
+def weakened_guards(sides: BeforeAfter, harms: list[Finding]) -> Iterator[Finding]:
     """Yield what the change loosens. An edited waiver does so only where it may cover one of `harms`."""
     yield from map(WEAKENED_GUARD.finding, _spot_caps(sides))
     if sides.knows_old_settings and (sides.after.facts.clusters or sides.after.facts.pools):

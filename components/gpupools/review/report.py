@@ -8,7 +8,7 @@ from gpupools.core.facts.stack import Facts
 from gpupools.core.rules.findings import Finding
 from gpupools.core.scheduling.matching import Placed, placements
 from gpupools.features.cost.estimate import Cost, cost_json, stack_cost
-from gpupools.review.before_after import Sides
+from gpupools.review.before_after import BeforeAfter
 from gpupools.review.changes import Change
 from gpupools.review.guards import weakened_guards
 from gpupools.review.plan import Plan
@@ -22,7 +22,7 @@ class Report:
     findings: list[Finding]
     changes: list[Change]
     notes: list[tuple[str, str]]  # Each with its target.
-    sides: Sides
+    sides: BeforeAfter
     stranded: list[str]
 
     @property
@@ -66,7 +66,7 @@ def _incomplete(plan: Plan) -> Iterator[Finding]:
         yield Finding("incomplete-plan", "error", "cluster", message)
 
 
-def _stranded(sides: Sides) -> list[str]:
+def _stranded(sides: BeforeAfter) -> list[str]:
     before, after = sides.before.fits, sides.after.fits
     had_a_pool = {(sides.cluster_now(pod.cluster), pod.name) for pod, fits in before.items() if fits}
     return list(
@@ -74,7 +74,7 @@ def _stranded(sides: Sides) -> list[str]:
     )
 
 
-def _waivers_of_unknown_age(sides: Sides, findings: list[Finding]) -> Iterator[Finding]:
+def _waivers_of_unknown_age(sides: BeforeAfter, findings: list[Finding]) -> Iterator[Finding]:
     """Only a gpupools cluster records the policy in the state, so without one an old waiver looks new."""
     if sides.knows_old_settings or not sides.before.graph.resources:
         return
@@ -88,7 +88,7 @@ def _waivers_of_unknown_age(sides: Sides, findings: list[Finding]) -> Iterator[F
 
 
 def review(plan: Plan) -> Report:
-    sides = Sides(plan)
+    sides = BeforeAfter(plan)
     settings, after = sides.after.graph.settings, sides.after.facts
     changes = [Change.of(edit) for edit in sides.edits]
     more = [*plan.refusals, *(f for change in changes for f in change.findings())]

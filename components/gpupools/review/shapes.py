@@ -8,7 +8,7 @@ from typing_extensions import Required, TypedDict
 
 from gpupools.core.base.properties import UNKNOWN, Properties
 from gpupools.core.catalog.provider_schemas import Schema, schemas
-from gpupools.core.clouds.registry import BY_CLUSTER_TYPE, BY_POOL_TYPE, SYSTEMS
+from gpupools.core.clouds.registry import BY_CLUSTER_TYPE, BY_POOL_TYPE, PLATFORMS
 from gpupools.core.facts.cluster import Cluster
 
 
@@ -59,8 +59,8 @@ def _shaped(value: Any, schema: Schema, path: str) -> Any:
 
 def shaped(resource_type: str, inputs: Properties) -> Properties:
     """In a cluster or pool, a value of a shape that its provider would refuse counts as unknown."""
-    system = BY_CLUSTER_TYPE.get(resource_type) or BY_POOL_TYPE.get(resource_type)
-    result: Properties = _shaped(inputs, schemas(system.cloud)[resource_type], "") if system else inputs
+    platform = BY_CLUSTER_TYPE.get(resource_type) or BY_POOL_TYPE.get(resource_type)
+    result: Properties = _shaped(inputs, schemas(platform.cloud)[resource_type], "") if platform else inputs
     return result
 
 
@@ -70,5 +70,5 @@ def is_sound(note: Properties) -> bool:
         _NOTE.validate_json(json.dumps(note), strict=True)
     except ValidationError:
         return False
-    has_system = "reservation" not in note or str(note.get("system")) in SYSTEMS
+    has_system = "reservation" not in note or str(note.get("system")) in PLATFORMS
     return not note or (isinstance(note.get("cluster"), str) and has_system)

@@ -11,7 +11,7 @@ from typing_extensions import Self
 from gpupools.core.base.collector import collector_paused
 from gpupools.core.base.properties import Properties
 from gpupools.core.catalog.machines import CLOUDS
-from gpupools.core.clouds.registry import COMPONENTS, cluster_system
+from gpupools.core.clouds.registry import COMPONENTS, cluster_platform
 from gpupools.core.facts.stack import Facts
 from gpupools.core.rules.findings import Finding
 from gpupools.core.specs.arguments import ClusterArgs
@@ -23,7 +23,7 @@ from gpupools.runtime.component import Component, provider_for, with_kind
 from gpupools.runtime.config import engine_config
 from gpupools.runtime.enforce import Enforcer
 from gpupools.runtime.keda import Keda
-from gpupools.runtime.previous_state import own_state
+from gpupools.runtime.previous_state import previous_state
 from gpupools.runtime.protection import stack_protection
 from gpupools.stack.environment import Environment
 from gpupools.stack.export import export_of
@@ -50,7 +50,7 @@ class WorkloadHost(Component):
     @cached_property
     def stored(self) -> StoredCluster:
         """What the stack's state held for this cluster before the update."""
-        return StoredCluster(own_state() or {}, self._resource_name)
+        return StoredCluster(previous_state() or {}, self.resource_name)
 
     @cached_property
     def provider(self) -> "pulumi_kubernetes.Provider":
@@ -58,7 +58,7 @@ class WorkloadHost(Component):
         import pulumi_kubernetes
 
         return pulumi_kubernetes.Provider(
-            self._resource_name,
+            self.resource_name,
             kubeconfig=self.kubeconfig,
             # Without an identifier, new credentials could replace every workload.
             cluster_identifier=self.cluster_id,
@@ -95,12 +95,12 @@ class GpuCluster(WorkloadHost, ABC):
         environment.secrets = secret_names(config, [])
         regions = {cloud: config.regions.get(cloud) for cloud in CLOUDS if not provider_for(opts, cloud)}
         environment.add_cluster(resource_name, with_kind(args, self.default_kind), regions)
-        site = environment.site
-        if site and COMPONENTS[site.spec.kind] != COMPONENTS[self.default_kind]:
-            wrong = problem("kind", f"this component cannot make it. Use {COMPONENTS[site.spec.kind]}.")
+        context = environment.context
+        if context and COMPONENTS[context.spec.kind] != COMPONENTS[self.default_kind]:
+            wrong = problem("kind", f"this component cannot make it. Use {COMPONENTS[context.spec.kind]}.")
             environment.report([wrong], "cluster")
         enforcer, from_cloud = self.enforcer_for(environment, opts), []
-        if site and site.spec.adopt and not environment.invalid:
+        if context and context.spec.adopt and not environment.invalid:
             from_cloud = self.find_adopted(environment, {}, provider_for(opts, "alicloud"), with_cluster=True)
         self._build(resource_name, enforcer, opts, enforcer.admit(environment, from_cloud))
 
@@ -110,9 +110,9 @@ class GpuCluster(WorkloadHost, ABC):
         enforcer = Enforcer(environment)
 
         def compare(declared: Environment) -> Iterator[Finding]:
-            assert declared.site
-            provider = provider_for(opts, cluster_system(declared.site.spec.kind).cloud)
-            stored = StoredCluster(own_state() or {}, declared.site.key)
+            assert declared.context
+            provider = provider_for(opts, cluster_platform(declared.context.spec.kind).cloud)
+            stored = StoredCluster(previous_state() or {}, declared.context.key)
             yield from cls.unsafe_edits(declared, stored, pulumi.InvokeOptions(provider=provider))
 
         enforcer.compare_with_state = compare
@@ -133,9 +133,9 @@ class GpuCluster(WorkloadHost, ABC):
         verdict: pulumi.Output[None] | None = None,
     ) -> None:
         self.enforcer, self.environment = enforcer, enforcer.environment
-        assert self.environment.site is not None
-        self.site, self.settings = self.environment.site, self.environment.settings
-        self.spec, self.pools, self.resource = self.site.spec, {}, None
+        assert self.environment.context is not None
+        self.context, self.settings = self.environment.context, self.environment.settings
+        self.spec, self.pools, self.resource = self.context.spec, {}, None
         note = cluster_note(self.environment.cluster, self.settings, self.spec.grants)
         self._register(COMPONENTS[self.spec.kind], name, note, opts, verdict)
         if self.spec.existing_id is not None:
@@ -170,7 +170,7 @@ class GpuCluster(WorkloadHost, ABC):
 
     def keda(self) -> Keda:
         """Made on first use."""
-        return self.once("keda", lambda: Keda(self, self.site, self.provider, self.system_ready()))
+        return self.once("keda", lambda: Keda(self, self.context, self.provider, self.system_ready()))
 
     def system_ready(self) -> list[pulumi.Resource]:
         """What a chart's pods need, and must not outlive: the CPU nodes and the add-ons."""

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import pulumi
 
-from gpupools.core.base.names import fold, snake
+from gpupools.core.base.names import normalize_key, snake
 from gpupools.core.base.properties import Properties, known, plain
 from gpupools.core.specs.base import Spec
 from gpupools.core.specs.parsing import fields_of
@@ -49,7 +49,7 @@ class Component(pulumi.ComponentResource):
         """Children wait for their parent, so none is made before a `verdict` has passed."""
         judged = note if verdict is None else verdict.apply(lambda _: note)
         super().__init__(TOKEN + kind, name, {"note": judged}, opts)
-        self._resource_name, self._note = name, note
+        self.resource_name, self._note = name, note
         components_of_stack().append(self)
 
     def _finish(self, **outputs: Any) -> None:
@@ -75,7 +75,9 @@ def argument(args: Args, key: str) -> Any:
     """One argument, before validation, in any spelling."""
     given = fields_of(args)
     entries = given.items() if isinstance(given, Mapping) else ()
-    return next((value for written, value in entries if fold(str(written)) == fold(key)), None)
+    return next(
+        (value for written, value in entries if normalize_key(str(written)) == normalize_key(key)), None
+    )
 
 
 def with_kind(args: Args, default: str) -> Any:
@@ -86,7 +88,7 @@ def with_kind(args: Args, default: str) -> Any:
     return given
 
 
-def settled(value: Properties, derive: Callable[[Properties], str]) -> pulumi.Input[str]:
+def apply_if_unknown(value: Properties, derive: Callable[[Properties], str]) -> pulumi.Input[str]:
     """Text derived from data that may hold Outputs: at once where it holds none."""
     return derive(value) if known(plain(value)) else pulumi.Output.from_input(value).apply(derive)
 

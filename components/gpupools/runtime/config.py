@@ -7,7 +7,7 @@ from typing import Any
 import pulumi
 from pulumi.runtime.config import CONFIG, get_config_env, is_config_secret
 
-from gpupools.core.base.names import fold
+from gpupools.core.base.names import normalize_key
 from gpupools.core.stackfile.config import NAMESPACE, StackConfig, stack_config
 from gpupools.core.stackfile.files import FileError, Project, StackFile
 from gpupools.runtime.project import running_project_root
@@ -37,6 +37,6 @@ def _comparable(config: StackConfig) -> tuple[object, ...]:
 
 
 def secret(name: str) -> pulumi.Output[Any]:
-    keys = [key for key in engine_config().keys if fold(key) == f"{NAMESPACE}:secrets"]
+    keys = [key for key in engine_config().keys if normalize_key(key) == f"{NAMESPACE}:secrets"]
     namespace, _, key = keys[0].partition(":")
     return pulumi.Config(namespace).require_secret_object(key).apply(lambda secrets: str(secrets[name]))

@@ -10,7 +10,7 @@ import pulumi
 from gpupools.core.facts.stack import Facts
 from gpupools.core.rules.changes import UNSAFE_UPDATE
 from gpupools.core.rules.findings import REFUSED, Finding, ordered
-from gpupools.core.rules.registry import Rulebook
+from gpupools.core.rules.registry import RuleRegistry
 from gpupools.core.rules.waivers import Waivers
 from gpupools.stack.environment import Environment
 from gpupools.stack.notes import REFUSAL
@@ -47,7 +47,7 @@ def refuse(findings: Iterable[Finding]) -> None:
     raise refusal
 
 
-async def later_on(work: Callable[[A], B], argument: A) -> B:
+async def run_and_flush_refusal(work: Callable[[A], B], argument: A) -> B:
     """For an `apply`, whose failure ends the program at once: a refusal's findings reach the engine first."""
     try:
         return work(argument)
@@ -78,7 +78,7 @@ class Enforcer:
     def refuse_update(self, findings: Iterable[Finding]) -> None:
         """Stop an update that has these errors. A preview only warns, so that its plan is whole."""
         settings = self.environment.settings
-        judged = Waivers(list(findings), Facts(policy=settings.policy), Rulebook()).applied()
+        judged = Waivers(list(findings), Facts(policy=settings.policy), RuleRegistry()).applied()
         errors = [finding for finding in judged if finding.severity == "error" and finding not in self._said]
         if not pulumi.runtime.is_dry_run():
             refuse(errors)
@@ -104,5 +104,7 @@ class Enforcer:
     async def _judge_together(self) -> None:
         """Runs when the program's own code has, so many constructors cost one run and repeat no warning."""
         self._verdict = None
-        await later_on(self.enforce, self.environment.findings(self.environment.placed_too_early(), "part"))
-        await later_on(self.refuse_update, self.compare_with_state(self.environment))
+        await run_and_flush_refusal(
+            self.enforce, self.environment.findings(self.environment.placed_too_early(), "part")
+        )
+        await run_and_flush_refusal(self.refuse_update, self.compare_with_state(self.environment))

@@ -4,7 +4,7 @@ from typing import Any
 
 import pulumi
 
-from gpupools.core.clouds.platform import Site
+from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.kube.names import object_name
 from gpupools.core.specs.keda import PrometheusSpec
 from gpupools.features.deployments.keda import release
@@ -18,14 +18,18 @@ class Keda(Component):
     ready: list[pulumi.Resource]
 
     def __init__(
-        self, cluster: Component, site: Site, provider: pulumi.ProviderResource, after: list[pulumi.Resource]
+        self,
+        cluster: Component,
+        context: ClusterContext,
+        provider: pulumi.ProviderResource,
+        after: list[pulumi.Resource],
     ) -> None:
-        self._register("Keda", cluster._resource_name, {}, cluster.child())
-        keda, self._provider, self.ready = site.spec.keda, provider, list(after)
+        self._register("Keda", cluster.resource_name, {}, cluster.child())
+        keda, self._provider, self.ready = context.spec.keda, provider, list(after)
         if keda.install is not False:
             from pulumi_kubernetes.helm.v3 import Release
 
-            self.ready.append(Release(self._resource_name, **keywords(release(site)), opts=self._options()))
+            self.ready.append(Release(self.resource_name, **keywords(release(context)), opts=self._options()))
         if keda.prometheus and (keda.prometheus.password_secret or keda.prometheus.token_secret):
             self.ready.append(self._credentials(keda.prometheus, keda.namespace))
         self._finish()
@@ -44,14 +48,14 @@ class Keda(Component):
         else:
             values = {"bearerToken": config.secret(prometheus.token_secret or "")}
         secret = Secret(
-            object_name(f"{self._resource_name}-prometheus"),
+            object_name(f"{self.resource_name}-prometheus"),
             metadata={"namespace": namespace},
             string_data=pulumi.Output.secret(values),
             opts=self._options(),
         )
         references = [{"parameter": key, "name": secret.metadata.name, "key": key} for key in values]
         return CustomResource(
-            self._resource_name,
+            self.resource_name,
             api_version=KEDA_VERSION,
             kind="ClusterTriggerAuthentication",
             metadata={"name": CREDENTIALS},

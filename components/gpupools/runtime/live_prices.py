@@ -25,7 +25,7 @@ def _is_in_our_currency(name: str, quote: float | None, region: str) -> bool | N
 
 def ask_prices(pools: Iterable[Pool], provider: pulumi.ProviderResource | None) -> Quotes:
     """For the pools of one cluster. A type with no answer keeps its list price."""
-    pools = [pool for pool in pools if pool.system == "ack"]
+    pools = [pool for pool in pools if pool.platform == "ack"]
     if not pools or not (region := pools[0].region):
         return {}
     from gpupools.runtime.alicloud.prices import hourly_price

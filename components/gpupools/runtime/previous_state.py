@@ -48,7 +48,7 @@ def _exported() -> State | None:
 
 
 @once_per_stack
-def own_state() -> State | None:
+def previous_state() -> State | None:
     """Return the state, read once for each run. It is None under mocks, and where it cannot be read."""
     return _exported()
 
@@ -56,7 +56,7 @@ def own_state() -> State | None:
 def state_for_adoption() -> State | None:
     """Return the state, or else the types and outputs that the engine or the mocks give, if any."""
     monitor = get_monitor()
-    if (state := own_state()) is not None or monitor is None:
+    if (state := previous_state()) is not None or monitor is None:
         return state
     # Not through the SDK's invoke, which would turn each reference in the state into a resource.
     request = resource_pb2.ResourceInvokeRequest(tok=_TOKEN)

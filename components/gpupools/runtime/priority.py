@@ -10,7 +10,7 @@ from gpupools.runtime.component import keywords
 def priority_class_on(cluster: WorkloadHost, priority: str, *, queued: bool = False) -> pulumi.Resource:
     """Made on first use. Several stacks may need one class, so each ensures it and none deletes it."""
     fields = priority_class(priority, queued=queued)
-    name = f"{cluster._resource_name}-{fields['metadata']['name']}"
+    name = f"{cluster.resource_name}-{fields['metadata']['name']}"
 
     def ensure() -> pulumi.Resource:
         from pulumi_kubernetes.scheduling.v1 import PriorityClassPatch

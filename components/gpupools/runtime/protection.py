@@ -14,7 +14,7 @@ from typing import Any, cast
 import pulumi
 
 from gpupools.runtime.component import components_of_stack, once_per_stack
-from gpupools.runtime.enforce import later_on
+from gpupools.runtime.enforce import run_and_flush_refusal
 from gpupools.stack.notes import PROTECTION
 
 # Pulumi's refusal quotes this name. Its own advice, `pulumi state unprotect`, leaves the cloud's flags on.
@@ -51,7 +51,7 @@ class StackProtection:
         # A component that the rules refuse never gets a URN, and then nothing is registered here either.
         await pulumi.Output.all(*(component.urn for component in components_of_stack())).future()
         for check in self._checks:
-            await later_on(lambda run: run(), check)
+            await run_and_flush_refusal(lambda run: run(), check)
         everything = [*components_of_stack(), *self._raw]
         opts = pulumi.ResourceOptions(protect=True, depends_on=everything) if self._checks else None
         pulumi.ComponentResource(PROTECTION, _NAME, {}, opts).register_outputs({})

@@ -14,7 +14,7 @@ from gpupools.features.queues import kueue as queues
 from gpupools.features.queues.gpu_shares import Shares, shares, why_unmetered
 from gpupools.runtime.cluster import GpuCluster
 from gpupools.runtime.component import Component, keywords
-from gpupools.runtime.enforce import later_on
+from gpupools.runtime.enforce import run_and_flush_refusal
 from gpupools.runtime.priority import priority_class_on
 
 _ONCE_ACTIVE = {"pulumi.com/waitFor": "condition=Active"}
@@ -27,9 +27,9 @@ class Queues(Component):
     controller: list[pulumi.Resource]  # Empty where the cluster brings its own Kueue.
 
     def __init__(self, cluster: GpuCluster) -> None:
-        self._register("Queues", cluster._resource_name, {}, cluster.child())
+        self._register("Queues", cluster.resource_name, {}, cluster.child())
         self._cluster, self.controller = cluster, []
-        name, kueue = self._resource_name, cluster.spec.kueue
+        name, kueue = self.resource_name, cluster.spec.kueue
         if kueue.install or (kueue.install is None and not cluster.spec.attached):
             from pulumi_kubernetes.helm.v3 import Release
 
@@ -54,9 +54,9 @@ class Queues(Component):
 
     async def _final_shares(self) -> Shares:
         """Runs when the program's own code has, and so has declared every namespace and server."""
-        found = shares(self._cluster.facts())[self._cluster.site.key]
+        found = shares(self._cluster.facts())[self._cluster.context.key]
         late = [pool for name, pool in found.pools.items() if name not in self._pools]
-        await later_on(
+        await run_and_flush_refusal(
             self._cluster.enforcer.enforce, [DECLARATION_ORDER.finding(Found(p, _LATE_POOL)) for p in late]
         )
         return found.without(late)
@@ -74,7 +74,7 @@ class Queues(Component):
 
         annotations = {"pulumi.com/patchForce": "true", **(_ONCE_ACTIVE if kind.endswith("Queue") else {})}
         return CustomResource(
-            f"{self._resource_name}-{name}" if parent is self else parent._resource_name,
+            f"{self.resource_name}-{name}" if parent is self else parent.resource_name,
             api_version=queues.KUEUE_VERSION,
             kind=kind,
             metadata=compact({"name": name, "annotations": annotations, **metadata}),

@@ -11,7 +11,7 @@ def hold_spare_gpus(pool: PoolOfCluster, provider: pulumi.ProviderResource) -> N
     from pulumi_kubernetes.apps.v1 import Deployment
     from pulumi_kubernetes.scheduling.v1 import PriorityClass
 
-    spare, name = SpareGpus(pool.declared.facts, pool.spec.spare_gpus), f"{pool._resource_name}-spare"
+    spare, name = SpareGpus(pool.declared.facts, pool.spec.spare_gpus), f"{pool.resource_name}-spare"
     priority = PriorityClass(name, **keywords(spare.priority_class()), opts=pool.child(provider=provider))
     Deployment(
         name, **spare.deployment(), opts=pool.child(provider=provider, depends_on=[priority, *pool.ready])

@@ -10,7 +10,7 @@ import pulumi
 from typing_extensions import Self
 
 from gpupools.core.base.collector import collector_paused
-from gpupools.core.base.names import fold
+from gpupools.core.base.names import normalize_key
 from gpupools.core.base.properties import Properties
 from gpupools.core.rules.findings import invalid
 from gpupools.core.specs.parsing import Problem, parse, problem
@@ -20,7 +20,7 @@ from gpupools.node_pool import GpuNodePool
 from gpupools.runtime import config
 from gpupools.runtime.cluster import GpuCluster, WorkloadHost
 from gpupools.runtime.component import Args, Component, argument, with_kind
-from gpupools.runtime.enforce import Enforcer, later_on, refuse
+from gpupools.runtime.enforce import Enforcer, refuse, run_and_flush_refusal
 from gpupools.runtime.priority import priority_class_on
 from gpupools.shared_cluster import SharedCluster
 from gpupools.stack.kinds import KINDS
@@ -54,7 +54,10 @@ class Workload(Component, ABC):
         problems = list(self._link_problems(parsed.spec, cluster, pools))
         if parsed.spec and pools:
             names = tuple(pool.name if isinstance(pool, GpuNodePool) else pool for pool in parsed.spec.pool)
-            given = {**{key: value for key, value in given.items() if fold(key) != "pool"}, "pool": names}
+            given = {
+                **{key: value for key, value in given.items() if normalize_key(key) != "pool"},
+                "pool": names,
+            }
 
         def admit(enforcer: Enforcer) -> tuple[DeclaredWorkload, pulumi.Output[None]]:
             trial = enforcer.environment.trial()
@@ -73,7 +76,7 @@ class Workload(Component, ABC):
         refuse(invalid(problem, ("workloads", name)) for problem in problems)
         assert isinstance(cluster, SharedCluster)
 
-        admitted: Any = cluster.enforcer.apply(lambda enforcer: later_on(admit, enforcer))
+        admitted: Any = cluster.enforcer.apply(lambda enforcer: run_and_flush_refusal(admit, enforcer))
         placed = admitted.apply(lambda both: both[1].apply(lambda _: both[0]))
         manifests = KINDS[self.kind].manifests(name, parsed.spec, None)
         self._build(resource_name, cluster, manifests, placed, opts)
@@ -109,7 +112,7 @@ class Workload(Component, ABC):
         """`declared` is an Output on another stack's cluster, where `manifests` lacks only the region."""
         self.cluster, self._manifests, self._declared = cluster, manifests, declared
         self.name, self.spec = manifests.name, manifests.spec
-        note = workload_note(self.name, cluster._resource_name)
+        note = workload_note(self.name, cluster.resource_name)
         self._register(f"Gpu{self.kind.title()}", resource_name, note, opts, verdict)
         _declared.setdefault(pulumi.runtime.get_root_resource(), set()).add((self.kind, resource_name))
         self._needs = needs_of(cluster, self.spec)
@@ -132,7 +135,7 @@ class Workload(Component, ABC):
         """For an object whose name outlives a change of `kind`: the old URN would delete it."""
 
         def parent(kind: str, urn: str) -> str:
-            if (kind, self._resource_name) in _declared[pulumi.runtime.get_root_resource()]:
+            if (kind, self.resource_name) in _declared[pulumi.runtime.get_root_resource()]:
                 return urn  # That URN is another workload's.
             return urn.replace(f"{TOKEN}Gpu{self.kind.title()}::", f"{TOKEN}Gpu{kind.title()}::")
 
@@ -162,7 +165,7 @@ class Workload(Component, ABC):
         from pulumi_kubernetes.core.v1 import Secret
 
         metadata = self._manifests.metadata(name=self._manifests.secret_name)
-        return Secret(self._resource_name, metadata=metadata, string_data=string_data, opts=self._options())
+        return Secret(self.resource_name, metadata=metadata, string_data=string_data, opts=self._options())
 
     def _service(self, manifest: Properties | None = None, **options: Any) -> "Service | None":
         if (manifest := manifest or self._manifests.service()) is None:
@@ -170,7 +173,7 @@ class Workload(Component, ABC):
         from pulumi_kubernetes.core.v1 import Service
 
         opts = self._options(aliases=self._under_other_kinds(), **options)
-        return Service(self._resource_name, **manifest, opts=opts)
+        return Service(self.resource_name, **manifest, opts=opts)
 
     def _service_account(self) -> pulumi.Resource | None:
         if (manifest := self._manifests.service_account()) is None:
@@ -178,7 +181,7 @@ class Workload(Component, ABC):
         from pulumi_kubernetes.core.v1 import ServiceAccount
 
         return ServiceAccount(
-            self._resource_name, **manifest, opts=self._options(aliases=self._under_other_kinds())
+            self.resource_name, **manifest, opts=self._options(aliases=self._under_other_kinds())
         )
 
     def _priority_class(self) -> pulumi.Resource | None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from gpupools.core.clouds.ack.takeover import Takeover
 from gpupools.core.clouds.acs.reservation import COMPUTE_CLASS
-from gpupools.core.clouds.platform import Site
+from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.pool import Pool
 from gpupools.core.facts.stack import Facts
@@ -21,7 +21,7 @@ from gpupools.core.specs.parsing import KeyPath, Problem, parse
 from gpupools.core.specs.pool import PoolSpec
 from gpupools.core.specs.storage import StorageSpec
 from gpupools.core.specs.workload import WorkloadSpec
-from gpupools.features.clusters.declaration import read_site
+from gpupools.features.clusters.declaration import read_cluster
 from gpupools.features.clusters.facts import cluster_facts
 from gpupools.features.deployments.keda import keda_problems
 from gpupools.features.pools.declaration import POOL_FILLER, DeclaredPool, read_pool
@@ -34,7 +34,7 @@ from gpupools.features.storage.declaration import (
     unclaimed_storage,
     undeclared_storage,
 )
-from gpupools.stack.follow_on_findings import without_echoes
+from gpupools.stack.follow_on_findings import without_follow_ons
 from gpupools.stack.settings import Settings
 from gpupools.stack.workloads import DeclaredWorkload, Placer, own_problems
 
@@ -42,7 +42,7 @@ from gpupools.stack.workloads import DeclaredWorkload, Placer, own_problems
 @dataclass
 class Environment:
     settings: Settings
-    site: Site | None = None
+    context: ClusterContext | None = None
     pools: dict[str, DeclaredPool] = field(default_factory=dict)
     namespaces: dict[str, DeclaredNamespace] = field(default_factory=dict)
     storage: dict[str, DeclaredStorage | None] = field(default_factory=dict)  # None where it is faulty.
@@ -70,14 +70,14 @@ class Environment:
         if parsed.spec:
             settings.add({"policy": parsed.spec.policy, "instanceTypes": parsed.spec.instance_types})
             settings.add({"models": parsed.spec.models})
-        self.site, problems = read_site(key, parsed, settings.policy, settings.catalog, regions)
-        if self.site:
-            problems += keda_problems(self.site, self.secrets)
+        self.context, problems = read_cluster(key, parsed, settings.policy, settings.catalog, regions)
+        if self.context:
+            problems += keda_problems(self.context, self.secrets)
         self.report(problems, "cluster")
 
     def add_pool(self, name: str, given: Any) -> DeclaredPool | None:
         parsed = parse(PoolSpec, given, in_file=self.in_file, filler=POOL_FILLER)
-        pool, problems = read_pool(name, parsed, self.site)
+        pool, problems = read_pool(name, parsed, self.context)
         if name.lower() in map(str.lower, (*self.pools, *self.broken_pools)):
             problems.append(
                 Problem((), "there is a pool of this name already, in some letter case. Rename one.")
@@ -93,7 +93,7 @@ class Environment:
     def add_namespace(self, name: str, given: Any) -> DeclaredNamespace | None:
         parsed = parse(NamespaceSpec, given, in_file=self.in_file)
         pools = [*self.pools, *sorted(self.broken_pools - self.pools.keys())]
-        namespace, problems = read_namespace(name, parsed, self.site.key if self.site else None, pools)
+        namespace, problems = read_namespace(name, parsed, self.context.key if self.context else None, pools)
         if name in self.namespaces:
             problems.append(Problem((), "there is a namespace of this name already. Remove one."))
         elif name in self.namespaces_in_use:
@@ -104,7 +104,7 @@ class Environment:
         return namespace
 
     def add_storage(self, name: str, given: Any) -> DeclaredStorage | None:
-        storage, problems = read_storage(name, parse(StorageSpec, given, in_file=self.in_file), self.site)
+        storage, problems = read_storage(name, parse(StorageSpec, given, in_file=self.in_file), self.context)
         if name in self.storage:
             problems.append(Problem((), "there is storage of this name already. Rename one."))
         self.report(problems, "storage", name)
@@ -118,7 +118,7 @@ class Environment:
             problems += unclaimed_storage(parsed.spec, self.foreign_claims)
         elif parsed.spec and "storage" not in self.unread:
             problems += undeclared_storage(parsed.spec, self.storage)
-        if self.site and parsed.spec and "pools" not in self.unread:
+        if self.context and parsed.spec and "pools" not in self.unread:
             namespace = self.namespaces.get(parsed.spec.namespace)
             has_queue = bool(namespace and namespace.facts.gpus)
             workload, misplaced = self.placer.declare(name, parsed.spec, has_queue=has_queue)
@@ -143,8 +143,8 @@ class Environment:
 
     @property
     def placer(self) -> Placer:
-        assert self.site is not None
-        self._placer = self._placer or Placer(self.site, self._pool_facts, self.broken_pools)
+        assert self.context is not None
+        self._placer = self._placer or Placer(self.context, self._pool_facts, self.broken_pools)
         return self._placer
 
     @property
@@ -177,22 +177,22 @@ class Environment:
     @property
     def cluster(self) -> Cluster:
         """The cluster's facts, with the pools that are declared so far."""
-        site = self.site
-        assert site is not None
+        context = self.context
+        assert context is not None
         if self.foreign_pools is None:
-            return cluster_facts(site, self.pools.values(), self.plain_secrets)
+            return cluster_facts(context, self.pools.values(), self.plain_secrets)
         return Cluster(
-            site.key,
-            site.region,
+            context.key,
+            context.region,
             foreign=True,
-            zones=site.spec.all_zones,
+            zones=context.spec.all_zones,
             least_minor=self.foreign_minor,
             claims=list(self.foreign_claims),
         )
 
     @property
     def facts(self) -> Facts:
-        clusters = {self.site.key: self.cluster} if self.site else {}
+        clusters = {self.context.key: self.cluster} if self.context else {}
         spares = [SpareGpus(p.facts, p.spec.spare_gpus) for p in self.pools.values() if p.spec.spare_gpus]
         return Facts(
             clusters=clusters,
@@ -214,7 +214,7 @@ class Environment:
         hiding = [HIDDEN_CONFIG.finding(Found(*problem)) for problem in self.hidden]
         findings = self.settings.judge(self.facts, [*self.invalid, *hiding, *more], view)
         faults = [*self.invalid, *self.settings.findings]
-        return without_echoes(findings, faults, lacks_pools=bool(self.broken_pools))
+        return without_follow_ons(findings, faults, lacks_pools=bool(self.broken_pools))
 
     def placed_too_early(self) -> Iterator[Finding]:
         """The workloads that would be placed otherwise, now that every pool is declared."""

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from gpupools.core.base.names import fold
-from gpupools.core.base.properties import Properties, at, compact, items_at, whole
-from gpupools.core.clouds.platform import Site
+from gpupools.core.base.names import normalize_key
+from gpupools.core.base.properties import Properties, at, compact, items_at, to_int
+from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.facts.namespace import Namespace
 from gpupools.core.specs.base import Spec, keys_of
 from gpupools.core.specs.cluster import ClusterSpec
@@ -28,8 +28,8 @@ class ExportError(Exception):
 
 
 def export_of(environment: Environment) -> Properties:
-    site = environment.site
-    assert site is not None
+    context = environment.context
+    assert context is not None
 
     def entry(pool: DeclaredPool) -> Properties:
         fields = pool.spec.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=_PRIVATE)
@@ -46,12 +46,12 @@ def export_of(environment: Environment) -> Properties:
         name: {"gpus": dict(namespace.facts.gpus), "borrow": namespace.facts.borrow}
         for name, namespace in environment.namespaces.items()
     }
-    cluster = {"kind": site.spec.kind, "region": site.region, "zones": site.spec.all_zones}
+    cluster = {"kind": context.spec.kind, "region": context.region, "zones": context.spec.all_zones}
     claims = [f"{namespace}/{storage.name}" for storage, namespace in environment.claims()]
     return {
         "version": EXPORT_VERSION,
-        "cluster": compact({**cluster, "keda": exported_keda(site.spec.keda)}),
-        "instanceTypes": site.catalog.own,
+        "cluster": compact({**cluster, "keda": exported_keda(context.spec.keda)}),
+        "instanceTypes": context.catalog.own,
         "pools": {pool.name: entry(pool) for pool in environment.pools.values()},
         **compact(
             {"namespaces": namespaces, "claims": claims, "leastMinor": environment.cluster.least_minor}
@@ -70,7 +70,7 @@ def import_environment(key: str, export: Any, settings: Settings) -> Environment
     def readable(spec: type[Spec], fields: Any) -> Any:
         """A later release may add keys without raising the version."""
         if isinstance(fields, dict):
-            fields = {name: value for name, value in fields.items() if fold(name) in keys_of(spec)}
+            fields = {name: value for name, value in fields.items() if normalize_key(name) in keys_of(spec)}
         parsed = parse(spec, fields)
         if parsed.problems:
             path, message = parsed.problems[0]
@@ -85,11 +85,15 @@ def import_environment(key: str, export: Any, settings: Settings) -> Environment
     if isinstance(written, dict):
         written = {**written, "keda": imported_keda(written.get("keda"))}
     cluster = readable(ClusterSpec, written)
-    site = Site(key, cluster, cluster.region, settings.policy, types.catalog)
-    pools = [declare_pool(name, readable(PoolSpec, fields), site) for name, fields in export["pools"].items()]
-    environment = Environment(settings, site, foreign_pools=[replace(p.facts, foreign=True) for p in pools])
+    context = ClusterContext(key, cluster, cluster.region, settings.policy, types.catalog)
+    pools = [
+        declare_pool(name, readable(PoolSpec, fields), context) for name, fields in export["pools"].items()
+    ]
+    environment = Environment(
+        settings, context, foreign_pools=[replace(p.facts, foreign=True) for p in pools]
+    )
     environment.foreign_claims = [str(claim) for claim in items_at(export, "claims")]
-    environment.foreign_minor = whole(at(export, "leastMinor"))
+    environment.foreign_minor = to_int(at(export, "leastMinor"))
     namespaces = export.get("namespaces")
     for name, fields in namespaces.items() if isinstance(namespaces, dict) else ():
         spec = readable(NamespaceSpec, fields)

@@ -1,6 +1,6 @@
 """Findings that may stem only from config that could not be read. They would bury its real faults."""
 
-from gpupools.core.base.names import fold
+from gpupools.core.base.names import normalize_key
 from gpupools.core.rules.findings import Finding
 from gpupools.core.specs.parsing import KeyPath
 
@@ -19,10 +19,10 @@ _NEEDS_EVERY_POOL = (
 
 
 def _folded(path: KeyPath) -> KeyPath:
-    return tuple(fold(str(key)) for key in path)
+    return tuple(normalize_key(str(key)) for key in path)
 
 
-def without_echoes(findings: list[Finding], faults: list[Finding], *, lacks_pools: bool) -> list[Finding]:
+def without_follow_ons(findings: list[Finding], faults: list[Finding], *, lacks_pools: bool) -> list[Finding]:
     faulty = {_folded(fault.path[:depth]) for fault in faults for depth in range(3)}
 
     def is_echo(finding: Finding) -> bool:

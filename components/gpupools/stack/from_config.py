@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from gpupools.core.clouds.registry import cluster_system
+from gpupools.core.clouds.registry import cluster_platform
 from gpupools.core.specs.parsing import Problem
 from gpupools.core.stackfile.config import StackConfig
 from gpupools.stack.environment import Environment
@@ -25,10 +25,10 @@ def _read_cluster(environment: Environment, config: StackConfig, key: str, defau
         return
     regions = config.regions if default_provider else {}
     environment.add_cluster(key, config.sections["cluster"], regions)
-    if (site := environment.site) and default_provider:
-        cloud = cluster_system(site.spec.kind).cloud
+    if (context := environment.context) and default_provider:
+        cloud = cluster_platform(context.spec.kind).cloud
         if not regions.get(cloud):
-            fix = f"Add {cloud}:region: {site.region or 'cn-hangzhou'} under config:."
+            fix = f"Add {cloud}:region: {context.region or 'cn-hangzhou'} under config:."
             if cloud != "huaweicloud" and regions.get("huaweicloud"):
                 fix = "For Huawei Cloud, set the cluster's kind to cce instead."
             environment.report([Problem((f"{cloud}:region",), f"is required. {fix}")])

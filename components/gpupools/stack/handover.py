@@ -39,8 +39,11 @@ def _cluster_handovers(spec: ClusterSpec, stored: StoredCluster) -> Iterator[Fou
 
 
 def _release_handovers(environment: Environment, stored: StoredCluster) -> Iterator[Found]:
-    assert environment.site
-    spec, has_queues = environment.site.spec, any(made.facts.gpus for made in environment.namespaces.values())
+    assert environment.context
+    spec, has_queues = (
+        environment.context.spec,
+        any(made.facts.gpus for made in environment.namespaces.values()),
+    )
     is_said_to_be_there = {
         "keda": spec.keda.install is False,
         "kueue": spec.kueue.install is False and has_queues,
@@ -80,8 +83,8 @@ def _storage_handovers(environment: Environment, stored: StoredCluster) -> Itera
 
 def handover_findings(environment: Environment, stored: StoredCluster) -> Iterator[Finding]:
     """Yield an error for each resource that the update would lose, or leave open against the file's word."""
-    assert environment.site
-    spec = environment.site.spec
+    assert environment.context
+    spec = environment.context.spec
     yield from map(UNSAFE_UPDATE.finding, _cluster_handovers(spec, stored))
     yield from map(UNSAFE_UPDATE.finding, _release_handovers(environment, stored))
     yield from map(UNSAFE_UPDATE.finding, _pool_handovers(environment, stored))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from gpupools.core.clouds.platform import Site
+from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.facts.pool import Pool
 from gpupools.core.specs.deployment import DeploymentSpec
 from gpupools.core.specs.job import JobSpec
@@ -16,15 +16,18 @@ from gpupools.features.jobs.manifests import job_manifests
 from gpupools.features.pods.manifests import Manifests
 
 
-class Kind(NamedTuple):
+class WorkloadKind(NamedTuple):
     spec: type[PodSpec]
     problems: Callable[[Any], Iterable[Problem]]
     manifests: Callable[..., Manifests[Any]]
     # Fills in what the author left to be derived from the pools.
-    complete: Callable[[Any, list[Pool], Site], tuple[Any, list[Problem]]] = lambda spec, *_: (spec, [])
+    complete: Callable[[Any, list[Pool], ClusterContext], tuple[Any, list[Problem]]] = lambda spec, *_: (
+        spec,
+        [],
+    )
 
 
 KINDS = {
-    "job": Kind(JobSpec, job_problems, job_manifests),
-    "deployment": Kind(DeploymentSpec, deployment_problems, DeploymentManifests, complete_deployment),
+    "job": WorkloadKind(JobSpec, job_problems, job_manifests),
+    "deployment": WorkloadKind(DeploymentSpec, deployment_problems, DeploymentManifests, complete_deployment),
 }

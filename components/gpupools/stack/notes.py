@@ -6,7 +6,7 @@ Notes live in users' state, so a later release may add keys but must read these.
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, fields
 
-from gpupools.core.base.properties import UNKNOWN, Properties, compact, known, whole
+from gpupools.core.base.properties import UNKNOWN, Properties, compact, known, to_int
 from gpupools.core.base.resource import Resource
 from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.namespace import Namespace
@@ -39,12 +39,12 @@ def pool_note(pool: DeclaredPool) -> Properties:
         {
             "cluster": facts.cluster,
             "pool": pool.name,
-            "system": facts.system,
+            "system": facts.platform,
             "region": facts.region,
             "zones": list(facts.zones),
             "adopted": bool(pool.spec.adopt) or None,
             "ownTags": sorted(pool.spec.tags),
-            "reservation": None if pool.system.pool_type else pool.properties,
+            "reservation": None if pool.platform.pool_type else pool.properties,
         }
     )
 
@@ -56,7 +56,9 @@ def namespace_note(namespace: Namespace) -> Properties:
 
 def read_namespace_note(note: Properties) -> Namespace:
     written = note.get("gpus")
-    gpus = {pool: whole(amount) or 0 for pool, amount in written.items()} if isinstance(written, dict) else {}
+    gpus = (
+        {pool: to_int(amount) or 0 for pool, amount in written.items()} if isinstance(written, dict) else {}
+    )
     return Namespace(str(note["namespace"]), note.get("cluster"), gpus, note.get("borrow") is not False)
 
 

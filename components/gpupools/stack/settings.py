@@ -11,7 +11,7 @@ from gpupools.core.catalog.machines import Catalog, cloud_of
 from gpupools.core.catalog.quotes import QuotedCatalog, Quotes, joined
 from gpupools.core.facts.stack import Facts
 from gpupools.core.rules.findings import Finding, invalid
-from gpupools.core.rules.registry import Rulebook
+from gpupools.core.rules.registry import RuleRegistry
 from gpupools.core.rules.run import View, judge
 from gpupools.core.rules.waivers import waiver_problems
 from gpupools.core.specs.parsing import Problem, parse
@@ -46,8 +46,8 @@ class Settings:
         )
 
     @property
-    def rulebook(self) -> Rulebook:
-        return Rulebook.with_files(self.policy.rules, self.root)
+    def rulebook(self) -> RuleRegistry:
+        return RuleRegistry.with_files(self.policy.rules, self.root)
 
     @property
     def catalog(self) -> Catalog:

@@ -7,11 +7,11 @@ from operator import attrgetter
 from typing import Any
 
 from gpupools.core.base.messages import suggest
-from gpupools.core.base.names import fold, slug
+from gpupools.core.base.names import normalize_key, slug
 from gpupools.core.base.properties import plain
 from gpupools.core.catalog.gpu_models import is_among
-from gpupools.core.clouds.platform import Site, System
-from gpupools.core.clouds.registry import workload_system
+from gpupools.core.clouds.platform import ClusterContext, Platform
+from gpupools.core.clouds.registry import workload_platform
 from gpupools.core.clouds.unsupported_keys import refused, with_real_causes
 from gpupools.core.facts.pod import Defect, Pod
 from gpupools.core.facts.pool import Pool
@@ -29,8 +29,10 @@ _MODEL_KEYS = {
     "preferGpuModels": "prefer_gpu_models",
     "avoidGpuModels": "avoid_gpu_models",
 }
-_PLACING = {fold(key) for key in (*_MODEL_KEYS, *RESERVATION_KEYS, "pool", "gpus", "gpuMemoryGib", "nodes")}
-_PLACING_FIELDS = [name for name in WorkloadSpec.model_fields if fold(name) in _PLACING]
+_PLACING = {
+    normalize_key(key) for key in (*_MODEL_KEYS, *RESERVATION_KEYS, "pool", "gpus", "gpuMemoryGib", "nodes")
+}
+_PLACING_FIELDS = [name for name in WorkloadSpec.model_fields if normalize_key(name) in _PLACING]
 _LONGEST_INDEXED_CRON_JOB = 63 - len("-12345678-99999")
 
 
@@ -104,8 +106,8 @@ def own_problems(name: str, parsed: Parsed[WorkloadSpec], secrets: Collection[st
     return with_real_causes(parsed, problems)
 
 
-def _model_problems(spec: WorkloadSpec, site: Site) -> Iterator[Problem]:
-    models = site.catalog.models
+def _model_problems(spec: WorkloadSpec, context: ClusterContext) -> Iterator[Problem]:
+    models = context.catalog.models
     for key, attribute in _MODEL_KEYS.items():
         for wanted in getattr(spec, attribute):
             if not is_among(wanted, models):
@@ -114,10 +116,10 @@ def _model_problems(spec: WorkloadSpec, site: Site) -> Iterator[Problem]:
                 )
 
 
-def _system_problems(spec: WorkloadSpec, system: System) -> Iterator[Problem]:
-    if spec.ram_role is not None and system.cloud != "alicloud":
+def _system_problems(spec: WorkloadSpec, platform: Platform) -> Iterator[Problem]:
+    if spec.ram_role is not None and platform.cloud != "alicloud":
         yield problem("ramRole", "RAM roles are Alibaba Cloud's, and CCE has none. Remove it.")
-    if not spec.gpus and not system.pool_type:
+    if not spec.gpus and not platform.pool_type:
         yield problem(
             "gpus", "a reservation on ACS takes only GPU pods. Use a cpuOnly pool of an ACK cluster."
         )
@@ -126,19 +128,19 @@ def _system_problems(spec: WorkloadSpec, system: System) -> Iterator[Problem]:
 class Placer:
     """Places workloads on one cluster's pools."""
 
-    def __init__(self, site: Site, pools: list[Pool], broken: Collection[str] = ()) -> None:
-        self.site, self.pools = site, pools
+    def __init__(self, context: ClusterContext, pools: list[Pool], broken: Collection[str] = ()) -> None:
+        self.context, self.pools = context, pools
         self._by_name = {pool.name.lower(): pool for pool in pools}
         self._broken = {name.lower() for name in broken}
-        self._placements: dict[object, tuple[System, Placement]] = {}
+        self._placements: dict[object, tuple[Platform, Placement]] = {}
 
-    def _place(self, spec: WorkloadSpec, pools: list[Pool]) -> tuple[System, Placement]:
+    def _place(self, spec: WorkloadSpec, pools: list[Pool]) -> tuple[Platform, Placement]:
         """Many workloads ask for the same, and each answer costs a pass over the pools."""
         request = (is_resized(spec), *attrgetter(*_PLACING_FIELDS)(spec))
         if request not in self._placements:
-            system = workload_system(spec, pools, self.site)
-            own = [pool for pool in pools if pool.system == system.name]
-            self._placements[request] = system, system.place(spec, own, self.site)
+            platform = workload_platform(spec, pools, self.context)
+            own = [pool for pool in pools if pool.platform == platform.name]
+            self._placements[request] = platform, platform.place(spec, own, self.context)
         return self._placements[request]
 
     def place(self, spec: WorkloadSpec) -> Placement:
@@ -159,14 +161,14 @@ class Placer:
             if pool.lower() not in self._by_name and pool.lower() not in self._broken
         ]
         named = [self._by_name[pool.lower()] for pool in names if pool.lower() in self._by_name]
-        if len({pool.system for pool in named}) > 1:
+        if len({pool.platform for pool in named}) > 1:
             problems.append(problem("pool", "mixes node pools and reservations. Name pools of one sort."))
-        system, placement = self._place(spec, named or self.pools)
-        allowed = set(spec.given()) - system.refused_workload_keys
-        problems += refused(spec.given(), allowed, f"on {system.name.upper()}")
-        problems += [*system.workload_problems(spec), *_system_problems(spec, system)]
-        if system.pool_type and not self.site.spec.attached:
-            problems += _model_problems(spec, self.site)
+        platform, placement = self._place(spec, named or self.pools)
+        allowed = set(spec.given()) - platform.refused_workload_keys
+        problems += refused(spec.given(), allowed, f"on {platform.name.upper()}")
+        problems += [*platform.workload_problems(spec), *_system_problems(spec, platform)]
+        if platform.pool_type and not self.context.spec.attached:
+            problems += _model_problems(spec, self.context)
         if problems or len(named) < len(names) or spec.kind is None:
             return None, problems
         kind, queued = KINDS[spec.kind], has_queue and spec.kind == "job"
@@ -178,18 +180,20 @@ class Placer:
         ):
             fix = f"Have the platform stack give {spec.namespace} gpus, or remove it."
             return None, [problem("priority", f"on another stack's cluster it needs a queue. {fix}")]
-        spec, problems = kind.complete(spec, named or self.pools, self.site)
+        spec, problems = kind.complete(spec, named or self.pools, self.context)
         if problems:
             return None, problems
         placement = replace(self._place(spec, named or self.pools)[1], queued=queued)
-        manifests = kind.manifests(name, spec, self.site.region, self.site.spec)
+        manifests = kind.manifests(name, spec, self.context.region, self.context.spec)
         handwritten = bool(spec.overrides or spec.affinity)
         objects = [
-            KubernetesObject(name, self.site.key, made["apiVersion"], made["kind"], made, True, handwritten)
+            KubernetesObject(
+                name, self.context.key, made["apiVersion"], made["kind"], made, True, handwritten
+            )
             for made in plain(manifests.objects(placement))
         ]
-        pod = read_pod(name, self.site.key, objects[0].kind, objects[0].manifest, ours=True)
+        pod = read_pod(name, self.context.key, objects[0].kind, objects[0].manifest, ours=True)
         assert pod is not None
-        if placement.impossible and spec.placement == "derived" and not self.site.spec.attached:
+        if placement.impossible and spec.placement == "derived" and not self.context.spec.attached:
             pod = replace(pod, defects=(*pod.defects, Defect("unschedulable", placement.impossible)))
         return DeclaredWorkload(manifests, placement, pod, objects), []

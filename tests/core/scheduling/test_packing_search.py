@@ -7,7 +7,7 @@ from gpupools.core.kube.well_known import GPU
 from gpupools.core.rules.registry import RULES
 from gpupools.core.scheduling.fit import judge
 from gpupools.core.scheduling.packing.demand import demands_of
-from gpupools.core.scheduling.packing.free_capacity import room_of
+from gpupools.core.scheduling.packing.free_capacity import free_capacity_of
 from gpupools.core.scheduling.packing.layout import Layout
 from gpupools.core.scheduling.packing.search import Search
 from support import config, deployment, pool
@@ -16,7 +16,7 @@ from support.stacks import facts_of, said
 
 
 def packs_by_brute_force(facts):
-    free = room_of(facts)
+    free = free_capacity_of(facts)
     nodes = [
         (each, dict(free.free[free.fleet.kinds.index((each, each.nodes[0]))]))
         for each in facts.pools
@@ -89,7 +89,7 @@ def test_pods_are_moved_to_make_room_or_else_left_where_they_were():
     workloads = {"small": deployment(replicas=2), "large": deployment(gpus=4)}
     facts = facts_of(config(None, {"p": pool(["ecs.gn7i-4x.8xlarge"], maxNodes=2)}, workloads))
     small, large = demands = list(demands_of(facts).values())
-    search, layout = Search(room_of(facts), demands), Layout(room_of(facts), demands)
+    search, layout = Search(free_capacity_of(facts), demands), Layout(free_capacity_of(facts), demands)
     layout.seats = layout.place(small, 2, evenly=True)
 
     def free_gpus():

@@ -9,7 +9,7 @@ import pytest
 from gpupools.core.catalog.machines import Catalog
 from gpupools.core.catalog.provider_schemas import schema_of
 from gpupools.core.clouds.platform import PoolContext
-from gpupools.core.clouds.registry import ACK, SYSTEMS
+from gpupools.core.clouds.registry import ACK, PLATFORMS
 from gpupools.core.facts.stack import Facts
 from gpupools.core.kube.quantities import GIB
 from gpupools.stack.export import export_of, import_environment
@@ -50,8 +50,8 @@ def errors(fields, cluster=None):
     return [f.message for f in findings(config(cluster, {"p": fields})) if f.severity == "error"]
 
 
-def raw(system="ack", **props):
-    return SYSTEMS[system].read_pool(props, PoolContext("p", None, "cn-hangzhou", Catalog()))
+def raw(platform="ack", **props):
+    return PLATFORMS[platform].read_pool(props, PoolContext("p", None, "cn-hangzhou", Catalog()))
 
 
 def judged(*pools):
@@ -245,7 +245,7 @@ class TestRawPool:
 
 
 @pytest.mark.parametrize(("cluster", "types", "system"), [(None, A10, "ack"), (CCE, PI2, "cce")])
-def test_no_override_gives_a_traceback(cluster, types, system):
+def test_no_override_gives_a_traceback(cluster, types, platform):
     chance = random.Random(7)
     odd = [
         "",
@@ -267,7 +267,7 @@ def test_no_override_gives_a_traceback(cluster, types, system):
         {"a": []},
     ]
     read = "scaling|label|taint|Disk|Volume|Reserved|Pods|Hard|Size|Count|spot|Types|priority|xten|tags"
-    paths = [path for path in schema_of(SYSTEMS[system].pool_type) if re.search(read, path)]
+    paths = [path for path in schema_of(PLATFORMS[platform].pool_type) if re.search(read, path)]
     for _ in range(400):
         value = chance.choice(odd)
         for part in reversed(chance.choice(paths).split(".")):

@@ -96,8 +96,10 @@ def test_writable_oss(storage):
 @pytest.mark.parametrize("protected", [True, False])
 def test_a_new_nas_is_open_to_the_vpc_alone_and_follows_deletion_protection(protected):
     run = deploy(mounting({"nas": {}}, {"deletionProtection": protected}), Account())
-    system = one(run, "FileSystem")
-    assert run.requests[system.urn].protect == protected and not {"vpcId", "vswitchId"} & system.props.keys()
+    platform = one(run, "FileSystem")
+    assert (
+        run.requests[platform.urn].protect == protected and not {"vpcId", "vswitchId"} & platform.props.keys()
+    )
     assert one(run, "AccessRule").props["sourceCidrIp"] == "10.0.0.0/12"
     csi = one(run, "PersistentVolume").props["spec"]["csi"]
     assert csi["volumeAttributes"] == {"server": "nas.example.com", "path": "/"}

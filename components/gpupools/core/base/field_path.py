@@ -14,7 +14,7 @@ def _shown(key: str) -> str:
     return re.sub(r"[^-\w./].*", "…", key[:80], flags=re.DOTALL)
 
 
-class Place:
+class Field:
     """Never raises: what is absent or misshapen is None, and what lies in the unknown is UNKNOWN."""
 
     __slots__ = ("path", "value")
@@ -22,22 +22,22 @@ class Place:
     def __init__(self, value: Any, path: Path = ()) -> None:
         self.value, self.path = value, path
 
-    def __getitem__(self, key: str) -> "Place":
+    def __getitem__(self, key: str) -> "Field":
         value = self.value
         inner = value.get(key) if isinstance(value, dict) else UNKNOWN if value == UNKNOWN else None
-        return Place(inner, (*self.path, key))
+        return Field(inner, (*self.path, key))
 
-    def __iter__(self) -> Iterator["Place"]:
+    def __iter__(self) -> Iterator["Field"]:
         """The items of a list. An unknown list has one unknown item."""
         items = self.value if isinstance(self.value, list) else [UNKNOWN] if self.is_unknown else []
-        return (Place(item, (*self.path, index)) for index, item in enumerate(items))
+        return (Field(item, (*self.path, index)) for index, item in enumerate(items))
 
-    def entries(self) -> list["Place"]:
+    def entries(self) -> list["Field"]:
         """The values of a map. An unknown map has one unknown value."""
         if self.is_unknown:
             return [self]
         pairs = self.value.items() if isinstance(self.value, dict) else ()
-        return [Place(value, (*self.path, str(key))) for key, value in pairs if value is not None]
+        return [Field(value, (*self.path, str(key))) for key, value in pairs if value is not None]
 
     def __bool__(self) -> bool:
         """Whether it is there, known or not."""

@@ -4,13 +4,13 @@ import difflib
 import re
 from collections.abc import Iterable
 
-from gpupools.core.base.names import fold
+from gpupools.core.base.names import normalize_key
 from gpupools.core.base.redaction import shown
 
 
 def nearest(word: str, choices: Iterable[str], cutoff: float = 0.75) -> str | None:
     """The choice that the word is a slip for, if there is one."""
-    by_folded, word = {fold(choice): choice for choice in choices}, fold(word)[:100]
+    by_folded, word = {normalize_key(choice): choice for choice in choices}, normalize_key(word)[:100]
     if word not in by_folded and len(word) <= 6 and re.search(r"\d", word):
         # H20 and L20 are different things, and in a catalog so are L40 and L4.
         word = word[0] + word[1:].replace("o", "0")

@@ -20,7 +20,7 @@ def snake(name: str) -> str:
     return re.sub(r"[A-Z]", lambda match: f"_{match[0].lower()}", name)
 
 
-def fold(name: str) -> str:
+def normalize_key(name: str) -> str:
     """The form in which maxNodes, max_nodes and MAX-NODES are equal."""
     return name.strip().lower().replace("_", "").replace("-", "")
 

@@ -57,7 +57,7 @@ def number(value: Any) -> float | None:
     return amount if math.isfinite(amount) else None
 
 
-def whole(value: Any) -> int | None:
+def to_int(value: Any) -> int | None:
     amount = number(value)
     return None if amount is None else int(amount)
 

@@ -5,15 +5,17 @@ from collections.abc import Iterator
 from gpupools.core.base.messages import listing, suggest
 from gpupools.core.catalog.gpu_models import is_among
 from gpupools.core.catalog.machines import cloud_of
-from gpupools.core.clouds.platform import Site
+from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.kube.well_known import INSTANCE_TYPE
 from gpupools.core.specs.parsing import Problem, problem
 from gpupools.core.specs.pool import CPU_ONLY_LABEL, POOL_LABEL, PoolSpec
 
 
-def _choice_problems(spec: PoolSpec, site: Site, cloud: str, picked: list[str]) -> Iterator[Problem]:
+def _choice_problems(
+    spec: PoolSpec, context: ClusterContext, cloud: str, picked: list[str]
+) -> Iterator[Problem]:
     assert spec.gpu
-    machines = site.catalog.machines(cloud)
+    machines = context.catalog.machines(cloud)
     models = sorted({machine.gpu_model for machine in machines if machine.gpu_model})
     advice = "Change gpu, or list instanceTypes; `gpupools catalog` shows what exists."
     if not spec.gpu.given():
@@ -21,7 +23,7 @@ def _choice_problems(spec: PoolSpec, site: Site, cloud: str, picked: list[str]) 
     for wanted in spec.gpu.models:
         if not is_among(wanted, models):
             yield problem("gpu.models", f"the catalog has no {wanted[:80]}. {suggest(wanted, models)}")
-        elif not any(site.catalog.get(name, cloud).is_any([wanted]) for name in picked):
+        elif not any(context.catalog.get(name, cloud).is_any([wanted]) for name in picked):
             lacks = " lacks eRDMA," if spec.rdma else ""
             cause = (
                 f"every {wanted} type{lacks} is of another size, or is excluded by the service or your policy"
@@ -31,12 +33,12 @@ def _choice_problems(spec: PoolSpec, site: Site, cloud: str, picked: list[str]) 
         yield problem("gpu", f"no supported type matches. {advice}")
 
 
-def _cpu_problems(spec: PoolSpec, site: Site, cloud: str) -> Iterator[Problem]:
+def _cpu_problems(spec: PoolSpec, context: ClusterContext, cloud: str) -> Iterator[Problem]:
     if not spec.instance_types:
         example = "ecs.g7.2xlarge" if cloud == "alicloud" else "c7.2xlarge.4"
         yield problem("instanceTypes", f"is required with cpuOnly. List CPU types, such as {example}.")
     for index, name in enumerate(spec.instance_types):
-        if site.catalog.get(name, cloud).has_gpu:
+        if context.catalog.get(name, cloud).has_gpu:
             yield Problem(("instanceTypes", index), f"{name} has a GPU. Use a CPU type, or remove cpuOnly.")
     for key, value in (
         ("gpu", spec.gpu),
@@ -47,26 +49,28 @@ def _cpu_problems(spec: PoolSpec, site: Site, cloud: str) -> Iterator[Problem]:
             yield problem(key, "means nothing in a pool with cpuOnly. Remove one of them.")
 
 
-def node_pool_problems(spec: PoolSpec, site: Site, cloud: str, types: list[str]) -> Iterator[Problem]:
+def node_pool_problems(
+    spec: PoolSpec, context: ClusterContext, cloud: str, types: list[str]
+) -> Iterator[Problem]:
     if spec.cpu_only:
-        yield from _cpu_problems(spec, site, cloud)
+        yield from _cpu_problems(spec, context, cloud)
     elif bool(spec.instance_types) == bool(spec.gpu):
         yield problem("instanceTypes", "give either instanceTypes or gpu, and not both.")
     elif spec.gpu:
-        yield from _choice_problems(spec, site, cloud, types)
+        yield from _choice_problems(spec, context, cloud, types)
     for index, name in enumerate(spec.instance_types):
         if cloud_of(name) != cloud:
-            near = site.catalog.nearest(name, cloud)
+            near = context.catalog.nearest(name, cloud)
             fix = f"Did you mean {near}?" if near else "`gpupools catalog` lists them."
             yield Problem(("instanceTypes", index), f"{name} is not a type of {cloud}. {fix}")
     if spec.min_nodes > spec.max_nodes:
         yield problem("minNodes", f"is more than maxNodes ({spec.max_nodes}). Lower it, or raise maxNodes.")
-    if not site.spec.all_zones and site.spec.attached and not spec.adopt:
+    if not context.spec.all_zones and context.spec.attached and not spec.adopt:
         yield problem("zones", "the attached cluster names no zones. Give them in the cluster's settings.")
     for index, zone in enumerate(spec.zones):
-        if site.spec.all_zones and zone not in site.spec.all_zones:
+        if context.spec.all_zones and zone not in context.spec.all_zones:
             message = (
-                f"{zone} is not among the cluster's zones ({listing(site.spec.all_zones)}). Add it there."
+                f"{zone} is not among the cluster's zones ({listing(context.spec.all_zones)}). Add it there."
             )
             yield Problem(("zones", index), message)
     for key in spec.labels:

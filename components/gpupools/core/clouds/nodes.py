@@ -7,7 +7,7 @@ from typing import Any
 from gpupools.core.base.names import digest, letter_first, slug
 from gpupools.core.base.properties import UNKNOWN, Properties, at, known, number
 from gpupools.core.catalog.machines import Machine
-from gpupools.core.clouds.platform import Site
+from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.facts.pool import Node, Taint
 from gpupools.core.kube.quantities import GIB, MIB
 from gpupools.core.kube.well_known import GPU, HOSTNAME, INSTANCE_TYPE, ZONE
@@ -25,12 +25,12 @@ _VISIBLE_MEMORY = 0.95
 USABLE_DISK = 0.85
 
 
-def zones_of(spec: PoolSpec, site: Site) -> list[str]:
-    return sorted(spec.zones or site.spec.all_zones)
+def zones_of(spec: PoolSpec, context: ClusterContext) -> list[str]:
+    return sorted(spec.zones or context.spec.all_zones)
 
 
-def tags_of(spec: PoolSpec, site: Site) -> dict[str, str]:
-    return {**site.spec.tags, **spec.tags}
+def tags_of(spec: PoolSpec, context: ClusterContext) -> dict[str, str]:
+    return {**context.spec.tags, **spec.tags}
 
 
 def own_labels(name: str, spec: PoolSpec) -> dict[str, str]:
@@ -43,22 +43,24 @@ def users_labels(labels: Mapping[str, str | None]) -> dict[str, str | None]:
     return {key: value for key, value in labels.items() if key not in (POOL_LABEL, CPU_ONLY_LABEL)}
 
 
-def types_of(spec: PoolSpec, site: Site, cloud: str, *, auto_mode: bool, most: int) -> list[str]:
+def types_of(spec: PoolSpec, context: ClusterContext, cloud: str, *, auto_mode: bool, most: int) -> list[str]:
     """Listed, or picked from the catalog, smallest first."""
     choice = spec.gpu
     if spec.instance_types or choice is None:
         return list(spec.instance_types)
-    excluded = site.policy.excluded_families
+    excluded = context.policy.excluded_families
     usable = [
         machine
-        for machine in site.catalog.usable(cloud, auto_mode=auto_mode, excluded=excluded, asked=choice.models)
+        for machine in context.catalog.usable(
+            cloud, auto_mode=auto_mode, excluded=excluded, asked=choice.models
+        )
         if (machine.gpu_memory_gib or 0) >= (choice.min_memory_gib or 0)
         and choice.count in (None, machine.gpu_count)
         and (machine.has_erdma or not spec.rdma)
     ]
     groups = [[m for m in usable if m.is_any([model])] for model in sorted(choice.models)] or [usable]
     ranked: list[tuple[int, str]] = []
-    for group in (site.catalog.on_sale(group, site.region) for group in groups):
+    for group in (context.catalog.on_sale(group, context.region) for group in groups):
         ranked += enumerate(m.name for m in group if m.gpu_count == group[0].gpu_count)
     # Taking turns keeps every model within the limit.
     return list(dict.fromkeys(name for _, name in sorted(ranked, key=lambda entry: entry[0])))[:most]

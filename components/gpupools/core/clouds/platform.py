@@ -20,7 +20,7 @@ from gpupools.core.specs.workload import WorkloadSpec
 
 
 @dataclass(frozen=True)
-class Site:
+class ClusterContext:
     """A cluster, as its pools and workloads see it."""
 
     key: str
@@ -57,7 +57,7 @@ class Remark(NamedTuple):
     message: str
 
 
-class System(ABC):
+class Platform(ABC):
     name: ClassVar[str]
     cloud: ClassVar[str]
     cluster_type: ClassVar[str]
@@ -73,17 +73,17 @@ class System(ABC):
     replacement_advice: ClassVar[Mapping[str, str]] = {}
 
     @abstractmethod
-    def cluster_problems(self, site: Site) -> Iterator[Problem]:
+    def cluster_problems(self, context: ClusterContext) -> Iterator[Problem]:
         """The limits that only the cloud's API knows."""
 
     @abstractmethod
-    def cluster_facts(self, site: Site) -> Cluster: ...
+    def cluster_facts(self, context: ClusterContext) -> Cluster: ...
 
     @abstractmethod
-    def pool_problems(self, name: str, spec: PoolSpec, site: Site) -> Iterator[Problem]: ...
+    def pool_problems(self, name: str, spec: PoolSpec, context: ClusterContext) -> Iterator[Problem]: ...
 
     @abstractmethod
-    def pool_properties(self, name: str, spec: PoolSpec, site: Site) -> Properties:
+    def pool_properties(self, name: str, spec: PoolSpec, context: ClusterContext) -> Properties:
         """What the provider is sent, but for the ids of other resources."""
 
     @abstractmethod
@@ -91,7 +91,7 @@ class System(ABC):
         """None for a pool that has no GPUs."""
 
     @abstractmethod
-    def place(self, spec: WorkloadSpec, pools: list[Pool], site: Site) -> Placement:
+    def place(self, spec: WorkloadSpec, pools: list[Pool], context: ClusterContext) -> Placement:
         """`pools` are this system's, narrowed to those that the workload names."""
 
     def read_cluster(self, cluster: Resource, related: list[Resource]) -> Cluster:
@@ -101,7 +101,7 @@ class System(ABC):
     def workload_problems(self, spec: WorkloadSpec) -> Iterator[Problem]:
         return iter(())
 
-    def ignored_settings(self, spec: PoolSpec, site: Site) -> tuple[str, ...]:
+    def ignored_settings(self, spec: PoolSpec, context: ClusterContext) -> tuple[str, ...]:
         """Config keys that pool_properties left out, because the cloud would not read them."""
         return ()
 

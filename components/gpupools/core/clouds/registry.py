@@ -3,19 +3,19 @@
 from gpupools.core.clouds.ack.platform import Ack
 from gpupools.core.clouds.acs.platform import Acs
 from gpupools.core.clouds.cce.platform import Cce
-from gpupools.core.clouds.platform import Site, System
+from gpupools.core.clouds.platform import ClusterContext, Platform
 from gpupools.core.facts.pool import Pool
 from gpupools.core.specs.pool import PoolSpec
 from gpupools.core.specs.workload import WorkloadSpec
 
 ACK, ACS, CCE = Ack(), Acs(), Cce()
-SYSTEMS: dict[str, System] = {system.name: system for system in (ACK, ACS, CCE)}
-BY_POOL_TYPE = {system.pool_type: system for system in SYSTEMS.values() if system.pool_type}
-NETWORK_TYPES = {kind for system in SYSTEMS.values() for kind in system.network_types}
-BY_CLUSTER_TYPE: dict[str, System] = {system.cluster_type: system for system in (ACK, CCE)}
+PLATFORMS: dict[str, Platform] = {platform.name: platform for platform in (ACK, ACS, CCE)}
+BY_POOL_TYPE = {platform.pool_type: platform for platform in PLATFORMS.values() if platform.pool_type}
+NETWORK_TYPES = {kind for platform in PLATFORMS.values() for kind in platform.network_types}
+BY_CLUSTER_TYPE: dict[str, Platform] = {platform.cluster_type: platform for platform in (ACK, CCE)}
 
 # A cluster's own system comes first. ACK also reaches ACS compute, through virtual nodes.
-_BY_KIND: dict[str, tuple[System, ...]] = {
+_BY_KIND: dict[str, tuple[Platform, ...]] = {
     "ack": (ACK, ACS),
     "ack-auto": (ACK, ACS),
     "acs": (ACS,),
@@ -24,26 +24,28 @@ _BY_KIND: dict[str, tuple[System, ...]] = {
 COMPONENTS = {"ack": "AckCluster", "ack-auto": "AckCluster", "acs": "AcsCluster", "cce": "CceCluster"}
 
 
-def cluster_system(kind: str) -> System:
+def cluster_platform(kind: str) -> Platform:
     return _BY_KIND[kind][0]
 
 
-def pool_system(spec: PoolSpec, site: Site) -> System:
+def pool_platform(spec: PoolSpec, context: ClusterContext) -> Platform:
     """The one that honours most of the pool's keys."""
-    return max(_BY_KIND[site.spec.kind], key=lambda system: len(system.pool_keys.intersection(spec.given())))
+    return max(
+        _BY_KIND[context.spec.kind], key=lambda platform: len(platform.pool_keys.intersection(spec.given()))
+    )
 
 
-def workload_system(spec: WorkloadSpec, pools: list[Pool], site: Site) -> System:
+def workload_platform(spec: WorkloadSpec, pools: list[Pool], context: ClusterContext) -> Platform:
     """A pod runs on one system only: the first that has a pool for it and honours its keys."""
-    systems = _BY_KIND[site.spec.kind]
+    systems = _BY_KIND[context.spec.kind]
     if len(systems) == 1:
         return systems[0]
 
-    def suitability(system: System) -> tuple[bool, bool, bool]:
-        own = [pool for pool in pools if pool.system == system.name]
+    def suitability(platform: Platform) -> tuple[bool, bool, bool]:
+        own = [pool for pool in pools if pool.platform == platform.name]
         return (
             bool(own),
-            system.refused_workload_keys.isdisjoint(spec.given()),
+            platform.refused_workload_keys.isdisjoint(spec.given()),
             not spec.gpu_models or any(m.is_any(spec.gpu_models) for pool in own for m in pool.machines),
         )
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from gpupools.core.base.messages import nearest
-from gpupools.core.base.names import camel, fold
+from gpupools.core.base.names import camel, normalize_key
 from gpupools.core.base.properties import is_output
 from gpupools.core.catalog.provider_schemas import fields_under, has_type, rules_at, schema_of, value_failures
 from gpupools.core.specs.parsing import KeyPath, Parsed, Problem
@@ -28,7 +28,9 @@ def with_real_causes(parsed: Parsed[Any], problems: list[Problem]) -> list[Probl
         "zones": ["network"],
     }.items():
         echoes.update(dependants if key in parsed.dropped else [])
-    return parsed.problems + [p for p in problems if not p.path or fold(str(p.path[0])) not in echoes]
+    return parsed.problems + [
+        p for p in problems if not p.path or normalize_key(str(p.path[0])) not in echoes
+    ]
 
 
 def override_problems(

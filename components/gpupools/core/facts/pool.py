@@ -66,7 +66,7 @@ class Spot:
 class Pool:
     name: str
     cluster: str | None
-    system: str
+    platform: str
     cloud: str
     region: str | None
     machines: tuple[Machine, ...]
@@ -105,7 +105,7 @@ class Pool:
             return key
         if key in ("minNodes", "maxNodes") and not self.scales:
             key = "size"
-        return _RAW_FIELDS.get(self.system, {}).get(key, key)
+        return _RAW_FIELDS.get(self.platform, {}).get(key, key)
 
     @property
     def lacks_own_label(self) -> bool:

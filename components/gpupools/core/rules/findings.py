@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from gpupools.core.base.messages import printable
-from gpupools.core.base.names import fold, slug
+from gpupools.core.base.names import normalize_key, slug
 from gpupools.core.base.properties import at
 from gpupools.core.base.redaction import is_like_a_password, masked, shown, shown_key
 from gpupools.core.specs.base import UNKNOWN_KEY
@@ -67,7 +67,7 @@ class Finding:
 
 def _shown_keys(path: KeyPath, message: str) -> list[str | int]:
     keys = [key if isinstance(key, int) else shown_key(key) for key in path]
-    last, above = path[-1], [fold(str(key)) for key in path[-3:-1]]
+    last, above = path[-1], [normalize_key(str(key)) for key in path[-3:-1]]
     if isinstance(last, str) and "Did you mean" not in message:
         is_unknown = message.startswith(UNKNOWN_KEY)
         # Among variables, whatever is neither a name nor a known key is most likely a value.
@@ -78,7 +78,7 @@ def _shown_keys(path: KeyPath, message: str) -> list[str | int]:
 
 def _without_echoes(message: str, path: KeyPath, keys: list[str | int]) -> str:
     """`keys` are what may be shown of the path."""
-    if _NEAR_SECRETS & {fold(str(key)) for key in path[2:]}:
+    if _NEAR_SECRETS & {normalize_key(str(key)) for key in path[2:]}:
         message = re.sub(r"^(['\"]).*\1 is not", "is not", message)
     if message == "is not a variable name.":
         return f"{message} Write NAME: value, or for a secret NAME: {{secret: its-name}}."
@@ -93,7 +93,7 @@ def invalid(problem: Problem, under: KeyPath = ()) -> Finding:
     path = (*under, *problem.path)
     keys = _shown_keys(path, problem.message)
     message = _without_echoes(problem.message, path, keys)
-    section = fold(str(path[0]).removeprefix("gpupools:"))
+    section = normalize_key(str(path[0]).removeprefix("gpupools:"))
     if section in TARGET_KINDS and len(path) > 1:
         target, keys = str(keys[1]), keys[2:]
     else:

@@ -23,12 +23,12 @@ RULES = {rule.name: rule for rule in _built_in()}
 
 
 @dataclass
-class Rulebook:
+class RuleRegistry:
     rules: dict[str, Rule] = field(default_factory=lambda: dict(RULES))
     faults: list[Finding] = field(default_factory=list)  # Files that could not be loaded.
 
     @classmethod
-    def with_files(cls, files: Iterable[str], root: Path | None) -> "Rulebook":
+    def with_files(cls, files: Iterable[str], root: Path | None) -> "RuleRegistry":
         """`root` is the project's folder."""
         book = cls()
         for index, file in enumerate(files):

@@ -5,7 +5,7 @@ from typing import Literal
 
 from gpupools.core.facts.stack import Facts
 from gpupools.core.rules.findings import Finding, ordered
-from gpupools.core.rules.registry import Rulebook
+from gpupools.core.rules.registry import RuleRegistry
 from gpupools.core.rules.waivers import Waivers, waiver_problems
 from gpupools.core.specs.policy import Waiver
 
@@ -15,7 +15,7 @@ View = Literal["resource", "part", "stack", "review"]
 
 def judge(
     facts: Facts,
-    book: Rulebook,
+    book: RuleRegistry,
     more: Iterable[Finding] = (),
     view: View = "stack",
     standing: Collection[Waiver] = (),

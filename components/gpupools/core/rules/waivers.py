@@ -9,7 +9,7 @@ from gpupools.core.base.messages import suggest
 from gpupools.core.base.redaction import shown
 from gpupools.core.facts.stack import Facts
 from gpupools.core.rules.findings import Finding, invalid
-from gpupools.core.rules.registry import Rulebook
+from gpupools.core.rules.registry import RuleRegistry
 from gpupools.core.specs.parsing import Problem
 from gpupools.core.specs.policy import PolicySpec, Waiver
 
@@ -26,7 +26,7 @@ def _terms(waiver: Waiver) -> str:
     return f"Waived{f' until {waiver.expires}' if waiver.expires else ''}: {waiver.reason}"
 
 
-def waiver_problems(policy: PolicySpec, book: Rulebook) -> Iterator[Finding]:
+def waiver_problems(policy: PolicySpec, book: RuleRegistry) -> Iterator[Finding]:
     for index, waiver in enumerate(policy.waivers):
         path = ("policy", "waivers", index, "rule")
         if waiver.rule in _UNWAIVABLE:
@@ -45,7 +45,7 @@ class Waivers:
     """
 
     def __init__(
-        self, findings: list[Finding], facts: Facts, book: Rulebook, standing: Collection[Waiver] = ()
+        self, findings: list[Finding], facts: Facts, book: RuleRegistry, standing: Collection[Waiver] = ()
     ) -> None:
         self.findings, self.facts, self.book, self.standing = findings, facts, book, standing
         self.by_target: dict[tuple[str, str], list[Finding]] = defaultdict(list)

@@ -26,7 +26,7 @@ class Miss(NamedTuple):
     resource: str | None = None
 
 
-class Verdict(NamedTuple):
+class Fit(NamedTuple):
     misses: tuple[Miss, ...]
     doubts: tuple[str, ...]
 
@@ -158,9 +158,9 @@ def _objections(needs: Needs, pool: Pool, node: Node, *, ours: bool) -> Iterator
     yield from (f"the pod's {part}" for part in sorted(needs.unknown))
 
 
-def judge(needs: Needs, pool: Pool, node: Node, *, ours: bool = True) -> Verdict:
+def judge(needs: Needs, pool: Pool, node: Node, *, ours: bool = True) -> Fit:
     objections = list(_objections(needs, pool, node, ours=ours))
-    return Verdict(
+    return Fit(
         tuple(item for item in objections if isinstance(item, Miss)),
         tuple(item for item in objections if isinstance(item, str)),
     )

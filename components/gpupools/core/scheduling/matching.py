@@ -7,14 +7,14 @@ from typing import NamedTuple
 from gpupools.core.facts.pod import Needs, Pod
 from gpupools.core.facts.pool import Node, Pool
 from gpupools.core.facts.stack import Facts
-from gpupools.core.scheduling.fit import Verdict, judge, pods_per_node
-from gpupools.core.scheduling.node_types import Fleet, Kinds, Reach, members
+from gpupools.core.scheduling.fit import Fit, judge, pods_per_node
+from gpupools.core.scheduling.node_types import NodeTypeMask, NodeTypes, Reach, members
 from gpupools.core.scheduling.topology import settled_needs
 
 
 class Option(NamedTuple):
     node: Node
-    verdict: Verdict
+    verdict: Fit
 
 
 @dataclass
@@ -46,24 +46,24 @@ class PoolFit:
         return max((pods_per_node(self.needs, node) for node in self.nodes), default=0)
 
     @property
-    def closest(self) -> Verdict:
+    def closest(self) -> Fit:
         return min((verdict for _, verdict in self.options), key=distance)
 
 
-def distance(verdict: Verdict) -> float:
+def distance(verdict: Fit) -> float:
     return sum(miss.distance for miss in verdict.misses)
 
 
-def _fleet(facts: Facts) -> Fleet:
-    return Fleet(facts.pools)
+def _fleet(facts: Facts) -> NodeTypes:
+    return NodeTypes(facts.pools)
 
 
-def fleet_of(facts: Facts) -> Fleet:
+def node_types_of(facts: Facts) -> NodeTypes:
     return facts.once(_fleet)
 
 
 def _reaches(facts: Facts) -> dict[Pod, Reach]:
-    fleet, judged = fleet_of(facts), [pod for pod in facts.pods if not pod.unjudged]
+    fleet, judged = node_types_of(facts), [pod for pod in facts.pods if not pod.unjudged]
     return {pod: fleet.reach(settled_needs(pod, facts), pod.cluster) for pod in judged}
 
 
@@ -76,14 +76,16 @@ Placed = list[tuple[Pod, list[PoolFit]]]
 
 
 def _place_all(facts: Facts) -> Placed:
-    fleet = fleet_of(facts)
+    fleet = node_types_of(facts)
 
     @cache
-    def nodes(kinds: Kinds) -> list[Node]:
+    def nodes(kinds: NodeTypeMask) -> list[Node]:
         return [fleet.kinds[index].node for index in members(kinds)]
 
     @cache
-    def candidates(cluster: str | None, sure: Kinds, possible: Kinds) -> list[tuple[Pool, list[Node], bool]]:
+    def candidates(
+        cluster: str | None, sure: NodeTypeMask, possible: NodeTypeMask
+    ) -> list[tuple[Pool, list[Node], bool]]:
         return [
             (pool, nodes(sure & kinds), sure & kinds != possible & kinds)
             for pool in facts.pools_in(cluster)

@@ -12,7 +12,7 @@ from gpupools.core.specs.pool import POOL_LABEL
 _ANY_NUMBER = 10**6
 
 
-class Together(NamedTuple):
+class MultiNodeChoice(NamedTuple):
     pools: list[Pool]
     labels: tuple[str, ...]  # All pods run where each of these node labels has one value.
 
@@ -31,7 +31,7 @@ def _in_large_groups(
     return [pool for pool in pools if any(sizes[group] >= nodes for group in groups_of(pool))]
 
 
-def together(nodes: int, pools: list[Pool], allowed: Callable[[Machine], bool]) -> Together:
+def together(nodes: int, pools: list[Pool], allowed: Callable[[Machine], bool]) -> MultiNodeChoice:
     """Asks nothing that the pools cannot give: a Job that fits only across zones or models still runs."""
 
     def models_of(pool: Pool) -> set[str | None]:
@@ -46,9 +46,11 @@ def together(nodes: int, pools: list[Pool], allowed: Callable[[Machine], bool]) 
     elif of_one_model := _in_large_groups(pools, models_of, nodes):
         pools = of_one_model
     else:
-        return Together(pools, (ZONE,) if _in_large_groups(pools, lambda pool: pool.zones, nodes) else ())
+        return MultiNodeChoice(
+            pools, (ZONE,) if _in_large_groups(pools, lambda pool: pool.zones, nodes) else ()
+        )
     if len({model for pool in pools for model in models_of(pool)}) < 2:
-        return Together(pools, tuple(labels))
+        return MultiNodeChoice(pools, tuple(labels))
     # The model's own label appears only after boot, so labels that an autoscaler foresees stand for it.
     large = [pool for pool in pools if _size(pool) >= nodes]
     if not large:
@@ -58,4 +60,4 @@ def together(nodes: int, pools: list[Pool], allowed: Callable[[Machine], bool]) 
         labels.append(INSTANCE_TYPE if any(pool.lacks_own_label for pool in large) else POOL_LABEL)
     if INSTANCE_TYPE not in labels and any(len(models_of(pool)) > 1 for pool in large):
         labels.append(INSTANCE_TYPE)
-    return Together(large, tuple(labels))
+    return MultiNodeChoice(large, tuple(labels))

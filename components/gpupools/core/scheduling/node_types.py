@@ -10,10 +10,10 @@ from gpupools.core.facts.pod import Needs, Requirement
 from gpupools.core.facts.pool import Node, Pool
 from gpupools.core.scheduling.fit import Miss, admission, matches, offer
 
-Kinds = int
+NodeTypeMask = int
 
 
-class Kind(NamedTuple):
+class NodeType(NamedTuple):
     """One instance type of one pool, in one zone."""
 
     pool: Pool
@@ -21,37 +21,37 @@ class Kind(NamedTuple):
 
 
 class Answer(NamedTuple):
-    sure: Kinds
-    possible: Kinds  # The sure ones, and those in doubt.
+    sure: NodeTypeMask
+    possible: NodeTypeMask  # The sure ones, and those in doubt.
 
 
 class Reach(NamedTuple):
     """Where a pod can run."""
 
-    sure: Kinds
-    possible: Kinds
-    selected: Kinds  # Its selectors may match these, whatever their taints and size.
-    admitted: Kinds  # It may tolerate these, whatever their labels and size.
+    sure: NodeTypeMask
+    possible: NodeTypeMask
+    selected: NodeTypeMask  # Its selectors may match these, whatever their taints and size.
+    admitted: NodeTypeMask  # It may tolerate these, whatever their labels and size.
 
 
-def union(sets: Iterable[Kinds]) -> Kinds:
+def union(sets: Iterable[NodeTypeMask]) -> NodeTypeMask:
     return reduce(or_, sets, 0)
 
 
-def members(kinds: Kinds) -> Iterator[int]:
+def members(kinds: NodeTypeMask) -> Iterator[int]:
     while kinds:
         lowest = kinds & -kinds
         yield lowest.bit_length() - 1
         kinds ^= lowest
 
 
-class Fleet:
+class NodeTypes:
     """Kinds that a question cannot tell apart are asked once, so pods times pools stays cheap."""
 
     def __init__(self, pools: list[Pool]) -> None:
         self.pools = pools
-        self.kinds = [Kind(pool, node) for pool in pools for node in pool.nodes]
-        self.of_pool: dict[Pool, Kinds] = dict.fromkeys(pools, 0)
+        self.kinds = [NodeType(pool, node) for pool in pools for node in pool.nodes]
+        self.of_pool: dict[Pool, NodeTypeMask] = dict.fromkeys(pools, 0)
         for index, kind in enumerate(self.kinds):
             self.of_pool[kind.pool] |= 1 << index
         self._by_taints = self._alike(
@@ -63,21 +63,21 @@ class Fleet:
         self.values_of = cache(self._values_of)
         self.in_cluster, self.pools_of = cache(self._in_cluster), cache(self._pools_of)
 
-    def _alike(self, trait: Callable[[Pool, Node], Hashable]) -> list[tuple[Kind, Kinds]]:
+    def _alike(self, trait: Callable[[Pool, Node], Hashable]) -> list[tuple[NodeType, NodeTypeMask]]:
         """The kinds in groups, each with one that stands for it."""
-        groups: dict[Hashable, Kinds] = defaultdict(int)
+        groups: dict[Hashable, NodeTypeMask] = defaultdict(int)
         for index, kind in enumerate(self.kinds):
             groups[trait(*kind)] |= 1 << index
         return [(self.kinds[next(members(group))], group) for group in groups.values()]
 
-    def _alike_in_label(self, key: str) -> list[tuple[Kind, Kinds]]:
+    def _alike_in_label(self, key: str) -> list[tuple[NodeType, NodeTypeMask]]:
         return self._alike(lambda pool, node: (key in node.labels, node.labels.get(key), pool.unknown))
 
-    def _alike_in_offer(self, resource: str) -> list[tuple[tuple[int, float], Kinds]]:
+    def _alike_in_offer(self, resource: str) -> list[tuple[tuple[int, float], NodeTypeMask]]:
         groups = self._alike(lambda _, node: offer(node, resource))
         return [(offer(kind.node, resource), group) for kind, group in groups]
 
-    def _in_cluster(self, cluster: str | None) -> Kinds:
+    def _in_cluster(self, cluster: str | None) -> NodeTypeMask:
         """Of the pools that may have a node."""
         return union(
             kinds
@@ -85,7 +85,7 @@ class Fleet:
             if pool.max_nodes != 0 and (cluster is None or pool.cluster in (cluster, None))
         )
 
-    def _pools_of(self, kinds: Kinds) -> list[Pool]:
+    def _pools_of(self, kinds: NodeTypeMask) -> list[Pool]:
         return [pool for pool, own in self.of_pool.items() if own & kinds]
 
     def _matching(self, requirement: Requirement) -> Answer:
@@ -120,16 +120,16 @@ class Fleet:
         answers = [_all(map(self.matching, needs.selector + term)) for term in terms]
         return Answer(union(a.sure for a in answers), union(a.possible for a in answers))
 
-    def split(self, kinds: Kinds, keys: Iterable[str]) -> list[Kinds]:
+    def split(self, kinds: NodeTypeMask, keys: Iterable[str]) -> list[NodeTypeMask]:
         """Into the sets that agree on each of these labels."""
         parts = [kinds]
         for key in keys:
             parts = [part & own for part in parts for own in self.values_of(key).values() if part & own]
         return parts
 
-    def _values_of(self, key: str) -> dict[str | None, Kinds]:
+    def _values_of(self, key: str) -> dict[str | None, NodeTypeMask]:
         """A label's values, with the kinds that have each. None is a value that is unknown."""
-        values: dict[str | None, Kinds] = defaultdict(int)
+        values: dict[str | None, NodeTypeMask] = defaultdict(int)
         for (_, node), group in self._by_label(key):
             if key in node.labels:
                 values[node.labels[key]] |= group

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from gpupools.core.base.properties import UNKNOWN, at, whole
+from gpupools.core.base.properties import UNKNOWN, at, to_int
 from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.stack import Facts
 from gpupools.core.kube.objects import KubernetesObject
@@ -37,7 +37,7 @@ def _scaled_by(scaler: KubernetesObject) -> Scale:
     else:
         field, least, most = "maxReplicas", at(spec, "minReplicas", default=1), at(spec, "maxReplicas")
     advice = "scale.max" if scaler.ours else f"spec.{field} of the {scaler.kind} {scaler.name}"
-    return Scale(whole(least), whole(most), advice, "scale.max" if scaler.ours else "replicas")
+    return Scale(to_int(least), to_int(most), advice, "scale.max" if scaler.ours else "replicas")
 
 
 def _own_scale(pod: Pod) -> Scale:

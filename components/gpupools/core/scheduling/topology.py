@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from gpupools.core.base.properties import at, items_at, known, whole
+from gpupools.core.base.properties import at, items_at, known, to_int
 from gpupools.core.facts.needs import NEAR_OTHERS, REQUIRED
 from gpupools.core.facts.pod import Needs, Pod, Requirement
 from gpupools.core.facts.stack import Facts
@@ -29,7 +29,7 @@ class Spread(NamedTuple):
 
 
 @dataclass
-class Peers:
+class Topology:
     near: list[Term] = field(default_factory=list)
     apart: list[Term] = field(default_factory=list)
     spread: list[Spread] = field(default_factory=list)
@@ -39,8 +39,8 @@ class Peers:
     def terms(self) -> list[Term]:
         return [*self.near, *self.apart, *(spread.term for spread in self.spread)]
 
-    def of_new_revision(self) -> "Peers":
-        return Peers(
+    def of_new_revision(self) -> "Topology":
+        return Topology(
             [term for term in self.near if not term.by_revision],
             [term for term in self.apart if not term.by_revision],
             [spread for spread in self.spread if not spread.term.by_revision],
@@ -68,14 +68,14 @@ def _term(rule: Any, pod: Pod, index: Index) -> Term:
 def _spread(rule: Any, pod: Pod, index: Index) -> Spread:
     return Spread(
         _term(rule, pod, index),
-        max_skew=whole(at(rule, "maxSkew")) or 1,
-        min_domains=whole(at(rule, "minDomains")) or 1,
+        max_skew=to_int(at(rule, "maxSkew")) or 1,
+        min_domains=to_int(at(rule, "minDomains")) or 1,
         honours_affinity=at(rule, "nodeAffinityPolicy") != "Ignore",
         honours_taints=at(rule, "nodeTaintsPolicy") == "Honor",
     )
 
 
-def _own_rules(pod: Pod, index: Index) -> Peers:
+def _own_rules(pod: Pod, index: Index) -> Topology:
     spec = at(pod.template, "spec")
     near, apart = (items_at(spec, "affinity", kind, REQUIRED) for kind in ("podAffinity", "podAntiAffinity"))
     spread = [
@@ -83,7 +83,7 @@ def _own_rules(pod: Pod, index: Index) -> Peers:
         for rule in items_at(spec, "topologySpreadConstraints")
         if at(rule, "whenUnsatisfiable") != "ScheduleAnyway"
     ]
-    peers = Peers(
+    peers = Topology(
         [_term(rule, pod, index) for rule in near if known(rule)],
         [term for rule in apart if known(rule) and (term := _term(rule, pod, index)).pods],
         [_spread(rule, pod, index) for rule in spread if known(rule)],
@@ -103,11 +103,11 @@ def _host_ports(pod: Pod) -> set[tuple[int, str]]:
         (number, str(at(port, "protocol", default="TCP")))
         for container in items_at(spec, "containers")
         for port in items_at(container, "ports")
-        if (number := whole(at(port, port_key)))
+        if (number := to_int(at(port, port_key)))
     }
 
 
-def _all_peers(facts: Facts) -> dict[Pod, Peers]:
+def _all_peers(facts: Facts) -> dict[Pod, Topology]:
     index = index_of(facts)
     peers = {pod: _own_rules(pod, index) for pod in facts.pods}
     shunning: dict[Term, set[Pod]] = defaultdict(set)
@@ -127,7 +127,7 @@ def _all_peers(facts: Facts) -> dict[Pod, Peers]:
     return peers
 
 
-def peers_of(facts: Facts) -> dict[Pod, Peers]:
+def topology_of(facts: Facts) -> dict[Pod, Topology]:
     return facts.once(_all_peers)
 
 
@@ -135,7 +135,7 @@ def settled_needs(pod: Pod, facts: Facts) -> Needs:
     """Affinity to other pods is no longer in doubt where this stack keeps such a pod running."""
     if NEAR_OTHERS not in pod.needs.unknown:
         return pod.needs
-    peers = peers_of(facts)[pod]
+    peers = topology_of(facts)[pod]
     anchors = peers.near[0].pods if peers.near and not peers.unknown else frozenset()
     if any(
         other.workload == pod.workload or not (other.finishes or other.unjudged or other.kind == "DaemonSet")

@@ -5,7 +5,18 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator
 
 from gpupools.core.base.properties import is_output
-from gpupools.core.specs.base import Distinct, Id, Spec, Text, Word, doc, lowered, matching, not_empty, one_of
+from gpupools.core.specs.base import (
+    Distinct,
+    Id,
+    Spec,
+    Text,
+    Word,
+    field,
+    lowered,
+    matching,
+    not_empty,
+    one_of,
+)
 from gpupools.core.specs.namespace import NamespaceName
 
 Region = Annotated[Text, matching(r"[a-z]{2}(-[a-z0-9]+)+", "a region such as cn-hangzhou", lowered)]
@@ -32,11 +43,11 @@ Access = Annotated[Literal["admin", "ops", "dev", "restricted"], one_of("admin",
 class GrantSpec(Spec):
     narrowing = ("namespaces",)
 
-    user: RamId | None = doc("A RAM user's id, in quotes.")
-    role: RamId | None = doc("Or a RAM role's id, in quotes.")
-    access: Access | None = doc("One of ACK's own roles.")
-    cluster_role: Word | None = doc("Or the name of a ClusterRole of yours.")
-    namespaces: Annotated[Distinct[NamespaceName], not_empty("grant the whole cluster")] = doc(
+    user: RamId | None = field("A RAM user's id, in quotes.")
+    role: RamId | None = field("Or a RAM role's id, in quotes.")
+    access: Access | None = field("One of ACK's own roles.")
+    cluster_role: Word | None = field("Or the name of a ClusterRole of yours.")
+    namespaces: Annotated[Distinct[NamespaceName], not_empty("grant the whole cluster")] = field(
         "Where it holds. Default: the whole cluster.", ()
     )
 
@@ -48,12 +59,12 @@ class GrantSpec(Spec):
 class RegistrySpec(Spec):
     shorthands = (str,)
 
-    instance_id: Annotated[Id, BeforeValidator(_instance_id)] = doc("The instance: `cri-…`.", ...)
-    region: Region | None = doc("Default: the cluster's.")
-    domains: Annotated[Distinct[Word], not_empty("use all of the instance's")] = doc(
+    instance_id: Annotated[Id, BeforeValidator(_instance_id)] = field("The instance: `cri-…`.", ...)
+    region: Region | None = field("Default: the cluster's.")
+    domains: Annotated[Distinct[Word], not_empty("use all of the instance's")] = field(
         "The host names in your images. Default: all of the instance's own.", ()
     )
-    namespaces: Distinct[NamespaceName] = doc("Namespaces that pull, beyond those of this stack.", ())
+    namespaces: Distinct[NamespaceName] = field("Namespaces that pull, beyond those of this stack.", ())
 
     @classmethod
     def expand(cls, given: Any) -> Any:

@@ -3,16 +3,16 @@
 from pydantic import model_validator
 from typing_extensions import Self
 
-from gpupools.core.specs.base import Spec, Text, Word, doc
+from gpupools.core.specs.base import Spec, Text, Word, field
 
 
 class AdoptSpec(Spec):
-    resource: Text | None = doc("The name, or URN, of a resource in this stack.", min_length=1)
-    id: Word | None = doc("The id of one in the account.")
-    protect: bool | None = doc(
+    resource: Text | None = field("The name, or URN, of a resource in this stack.", min_length=1)
+    id: Word | None = field("The id of one in the account.")
+    protect: bool | None = field(
         "Pulumi's `protect`. Default: on if it was on before, or under deletion protection."
     )
-    retain_on_delete: bool | None = doc("Pulumi's `retainOnDelete`. Default: as it was before.")
+    retain_on_delete: bool | None = field("Pulumi's `retainOnDelete`. Default: as it was before.")
 
     @model_validator(mode="after")
     def _names_one(self) -> Self:
@@ -22,7 +22,7 @@ class AdoptSpec(Spec):
 
 
 class PoolAdoptSpec(AdoptSpec):
-    label: bool | None = doc("Add the label `gpupools/pool` to its nodes. Default: only with `resource`.")
+    label: bool | None = field("Add the label `gpupools/pool` to its nodes. Default: only with `resource`.")
 
     @property
     def adds_label(self) -> bool:

@@ -19,7 +19,7 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from gpupools.core.base.messages import nearest, suggest
-from gpupools.core.base.names import camel, fold
+from gpupools.core.base.names import camel, normalize_key
 from gpupools.core.base.properties import is_output
 from gpupools.core.base.redaction import shown
 from gpupools.core.kube.quantities import amount_of, canonical, seconds_in
@@ -51,7 +51,7 @@ class WrittenFloat(float):
 @cache
 def keys_of(spec: type[BaseModel]) -> dict[str, str]:
     """Folded key → the key as the docs spell it."""
-    return {fold(name): camel(name) for name in spec.model_fields}
+    return {normalize_key(name): camel(name) for name in spec.model_fields}
 
 
 def as_text(value: Any) -> Any:
@@ -130,14 +130,14 @@ def lowered(value: str) -> str:
 
 
 def one_of(*choices: str) -> BeforeValidator:
-    by_folded = {fold(choice): choice for choice in choices}
+    by_folded = {normalize_key(choice): choice for choice in choices}
 
     def choose(value: Any) -> str:
         if not isinstance(value, str):
             raise ValueError(f"must be one of: {', '.join(choices)}.")
-        if fold(value) not in by_folded:
+        if normalize_key(value) not in by_folded:
             raise ValueError(f"{shown(value)!r} is not valid. {suggest(value, choices)}")
-        return by_folded[fold(value)]
+        return by_folded[normalize_key(value)]
 
     return BeforeValidator(choose)
 
@@ -202,7 +202,7 @@ def unknown_key(key: object, spec: type[BaseModel]) -> str:
     keys = keys_of(spec).values()
     if len(keys) <= _MOST_LISTED or nearest(str(key), keys):
         return f"{UNKNOWN_KEY} {suggest(str(key), keys)}"
-    if "expose" in keys and fold(str(key)) in ("allowfrom", "balancer"):
+    if "expose" in keys and normalize_key(str(key)) in ("allowfrom", "balancer"):
         return f"{UNKNOWN_KEY} It goes under expose, as in expose: {{type: public, {key}: …}}."
     raw = " A field of the resource itself goes under overrides." if "overrides" in keys else ""
     return f"{UNKNOWN_KEY} Remove it, or look it up in the config reference.{raw}"
@@ -231,7 +231,7 @@ class Spec(BaseModel):
             return given
         known, spelt = keys_of(cls), {}
         for key, value in given.items():
-            name = known.get(fold(str(key)))
+            name = known.get(normalize_key(str(key)))
             if name in spelt:
                 raise PydanticCustomError(
                     "twice", "is given twice, in two spellings. Remove one.", {"key": name}
@@ -253,7 +253,7 @@ class Spec(BaseModel):
         return [camel(name) for name in type(self).model_fields if name in self.model_fields_set]
 
 
-def doc(description: str, default: Any = None, **limits: Any) -> Any:
+def field(description: str, default: Any = None, **limits: Any) -> Any:
     """A field. Descriptions become the config reference and the editors' JSON Schema."""
     return Field(default, description=description, **limits)
 

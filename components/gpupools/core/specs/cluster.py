@@ -22,7 +22,7 @@ from gpupools.core.specs.base import (
     Text,
     Word,
     Zone,
-    doc,
+    field,
     matching,
     one_of,
 )
@@ -70,19 +70,19 @@ Cidr = Annotated[Word, AfterValidator(_cidr)]
 
 
 class ZoneRanges(Spec):
-    nodes: Cidr = doc("The node vSwitch's range.", ...)
-    pods: Cidr = doc("The pod vSwitch's range.", ...)
+    nodes: Cidr = field("The node vSwitch's range.", ...)
+    pods: Cidr = field("The pod vSwitch's range.", ...)
 
 
 class NetworkSpec(Spec):
-    cidr: Cidr | None = doc("The VPC's range: 10.0.0.0/12 for a new one. With `vpcId`, it is only checked.")
-    service_cidr: Cidr | None = doc("Services' range: 172.19.0.0/20, or 10.247.0.0/16 on CCE.")
-    pod_cidr: Cidr | None = doc("CCE only. Pods' range: 172.16.0.0/16.")
-    ranges: dict[Zone, ZoneRanges] = doc("Ranges by zone, in place of the derived ones.", {})
-    vpc_id: Id | None = doc("An existing VPC. It must have its own way out to the internet.")
-    vswitch_ids: dict[Zone, Id] = doc("Existing node vSwitches, by zone.", {})
-    pod_vswitch_ids: dict[Zone, Id] = doc("Existing pod vSwitches, by zone. Default: the nodes'.", {})
-    subnet_id: Id | None = doc("CCE only. The existing VPC's subnet.")
+    cidr: Cidr | None = field("The VPC's range: 10.0.0.0/12 for a new one. With `vpcId`, it is only checked.")
+    service_cidr: Cidr | None = field("Services' range: 172.19.0.0/20, or 10.247.0.0/16 on CCE.")
+    pod_cidr: Cidr | None = field("CCE only. Pods' range: 172.16.0.0/16.")
+    ranges: dict[Zone, ZoneRanges] = field("Ranges by zone, in place of the derived ones.", {})
+    vpc_id: Id | None = field("An existing VPC. It must have its own way out to the internet.")
+    vswitch_ids: dict[Zone, Id] = field("Existing node vSwitches, by zone.", {})
+    pod_vswitch_ids: dict[Zone, Id] = field("Existing pod vSwitches, by zone. Default: the nodes'.", {})
+    subnet_id: Id | None = field("CCE only. The existing VPC's subnet.")
 
     @property
     def vpc_cidr(self) -> str:
@@ -95,53 +95,59 @@ class NetworkSpec(Spec):
 
 
 class AutoscalerSpec(Spec):
-    kind: Annotated[Literal["instant", "classic"], one_of("instant", "classic")] = doc(
+    kind: Annotated[Literal["instant", "classic"], one_of("instant", "classic")] = field(
         "ACK's event-driven scaler, or cluster-autoscaler. CCE has only the classic one.", "instant"
     )
-    scale_down_after: Duration = doc("Idle time before a node is released: 1m to 60m.", "10m")
-    version: Word | None = doc("CCE only. The add-on's version, for a cluster outside 1.30 to 1.33.")
+    scale_down_after: Duration = field("Idle time before a node is released: 1m to 60m.", "10m")
+    version: Word | None = field("CCE only. The add-on's version, for a cluster outside 1.30 to 1.33.")
 
 
 class SystemPoolSpec(Spec):
-    instance_types: Distinct[InstanceType] = doc("CPU types. Default: 4 vCPUs and 16 GiB.", (), max_length=10)
-    nodes: Count = doc("Always-on nodes. In Auto Mode, the most that it may add.", 2, ge=1, le=100)
+    instance_types: Distinct[InstanceType] = field(
+        "CPU types. Default: 4 vCPUs and 16 GiB.", (), max_length=10
+    )
+    nodes: Count = field("Always-on nodes. In Auto Mode, the most that it may add.", 2, ge=1, le=100)
 
 
 class ClusterSpec(Spec):
-    kind: Annotated[Literal["ack", "ack-auto", "acs", "cce"], one_of("ack", "ack-auto", "acs", "cce")] = doc(
-        "ACK Pro, ACK Auto Mode, ACS or Huawei CCE.", "ack"
+    kind: Annotated[Literal["ack", "ack-auto", "acs", "cce"], one_of("ack", "ack-auto", "acs", "cce")] = (
+        field("ACK Pro, ACK Auto Mode, ACS or Huawei CCE.", "ack")
     )
-    zones: Distinct[Zone] = doc("Availability zones. Required, unless `vswitchIds` names them.", ())
-    region: Region | None = doc("Needed only where there is neither a zone nor a region in the config.")
-    version: Annotated[Word, AfterValidator(_version)] | None = doc(
+    zones: Distinct[Zone] = field("Availability zones. Required, unless `vswitchIds` names them.", ())
+    region: Region | None = field("Needed only where there is neither a zone nor a region in the config.")
+    version: Annotated[Word, AfterValidator(_version)] | None = field(
         'A Kubernetes minor, in quotes: "1.35". Default: the newest at creation; 1.33 on CCE.'
     )
-    public_api: bool = doc("Give the API server a public address. ACK and ACS read this once.", False)
-    deletion_protection: bool = doc(
+    public_api: bool = field("Give the API server a public address. ACK and ACS read this once.", False)
+    deletion_protection: bool = field(
         "Refuse a destroy, and the deletion of the cluster, of a NAS, and of a pool that has nodes.", True
     )
-    gpu_monitoring: bool = doc("ACK only. Install Managed Prometheus, which is billed.", True)
-    encryption_key_id: Id | None = doc("A KMS key that encrypts Secrets.")
-    tags: dict[Text, Text] = doc("Tags for the network, the cluster and every pool.", {})
-    key_pair: Id | None = doc("The name of a key pair for node login. Required on CCE.")
-    network: NetworkSpec = doc("Address ranges, or an existing VPC.", NetworkSpec.model_construct())
-    autoscaler: AutoscalerSpec = doc("The node autoscaler.", AutoscalerSpec.model_construct())
-    system_pool: SystemPoolSpec = doc("CPU nodes for the add-ons.", SystemPoolSpec.model_construct())
-    grants: dict[Text, GrantSpec] = doc("Kubernetes rights for RAM users and roles, by any name.", {})
-    registries: Many[RegistrySpec] = doc("ACR Enterprise instances that pods pull from with no password.", ())
-    existing_id: Id | None = doc("Attach to this cluster, which someone else owns.")
-    adopt: AdoptSpec | None = doc("ACK only. Take over a cluster that exists. It keeps what no key names.")
-    check_availability: bool = doc("Ask the cloud, in every preview, whether it offers each type.", False)
-    gpu_driver_url: Annotated[Location, matching(r"https?://\S+\.run", "the URL of a .run file")] | None = (
-        doc("CCE only. The NVIDIA driver that nodes download. Default: 570.86.15, from NVIDIA.")
+    gpu_monitoring: bool = field("ACK only. Install Managed Prometheus, which is billed.", True)
+    encryption_key_id: Id | None = field("A KMS key that encrypts Secrets.")
+    tags: dict[Text, Text] = field("Tags for the network, the cluster and every pool.", {})
+    key_pair: Id | None = field("The name of a key pair for node login. Required on CCE.")
+    network: NetworkSpec = field("Address ranges, or an existing VPC.", NetworkSpec.model_construct())
+    autoscaler: AutoscalerSpec = field("The node autoscaler.", AutoscalerSpec.model_construct())
+    system_pool: SystemPoolSpec = field("CPU nodes for the add-ons.", SystemPoolSpec.model_construct())
+    grants: dict[Text, GrantSpec] = field("Kubernetes rights for RAM users and roles, by any name.", {})
+    registries: Many[RegistrySpec] = field(
+        "ACR Enterprise instances that pods pull from with no password.", ()
     )
-    gpu_addon_version: Word | None = doc("CCE only. The version of CCE AI Suite (NVIDIA GPU): 2.11.1.")
-    project_id: Id | None = doc("CCE only. The region's project. Default: ask IAM, which needs the right to.")
-    keda: KedaSpec = doc("KEDA, which scales Deployments that have `scale`.", KedaSpec.model_construct())
-    kueue: KueueSpec = doc(
+    existing_id: Id | None = field("Attach to this cluster, which someone else owns.")
+    adopt: AdoptSpec | None = field("ACK only. Take over a cluster that exists. It keeps what no key names.")
+    check_availability: bool = field("Ask the cloud, in every preview, whether it offers each type.", False)
+    gpu_driver_url: Annotated[Location, matching(r"https?://\S+\.run", "the URL of a .run file")] | None = (
+        field("CCE only. The NVIDIA driver that nodes download. Default: 570.86.15, from NVIDIA.")
+    )
+    gpu_addon_version: Word | None = field("CCE only. The version of CCE AI Suite (NVIDIA GPU): 2.11.1.")
+    project_id: Id | None = field(
+        "CCE only. The region's project. Default: ask IAM, which needs the right to."
+    )
+    keda: KedaSpec = field("KEDA, which scales Deployments that have `scale`.", KedaSpec.model_construct())
+    kueue: KueueSpec = field(
         "Kueue, which runs the queues of namespaces that have `gpus`.", KueueSpec.model_construct()
     )
-    overrides: dict[str, Any] = doc("Fields of the provider's cluster resource, merged in last.", {})
+    overrides: dict[str, Any] = field("Fields of the provider's cluster resource, merged in last.", {})
 
     # In Python only: stack files have top-level keys for the first two.
     policy: SkipJsonSchema[PolicySpec | None] = None

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typing_extensions import Unpack
 
-from gpupools.core.base.names import fold
-from gpupools.core.specs.base import Count, Duration, Text, Word, doc, matching, one_of
+from gpupools.core.base.names import normalize_key
+from gpupools.core.specs.base import Count, Duration, Text, Word, field, matching, one_of
 from gpupools.core.specs.pod import Path, PodSpec
 from gpupools.core.specs.serving import ExposeSpec, ScaleSpec
 
@@ -17,34 +17,34 @@ ModelName = Annotated[Text, matching(r"/?\w[-\w.]*(/\w[-\w.]*)*", "a model such 
 
 
 class DeploymentSpec(PodSpec):
-    replicas: Count | None = doc(
+    replicas: Count | None = field(
         "Deployment. Leave it out, or null, when an HPA scales it.", ge=0, le=100_000
     )
-    port: Count | None = doc("Deployment. Adds a Service and probes on this port.", ge=1, le=65535)
+    port: Count | None = field("Deployment. Adds a Service and probes on this port.", ge=1, le=65535)
     service_type: Annotated[
         Literal["ClusterIP", "NodePort", "LoadBalancer"], one_of("ClusterIP", "NodePort", "LoadBalancer")
-    ] = doc("Deployment. The Service's type. For a load balancer on ACK or ACS, use `expose`.", "ClusterIP")
-    health_path: Path | None = doc("Deployment. Probe this HTTP path instead of the open port.")
-    startup_timeout: Duration = doc(
+    ] = field("Deployment. The Service's type. For a load balancer on ACK or ACS, use `expose`.", "ClusterIP")
+    health_path: Path | None = field("Deployment. Probe this HTTP path instead of the open port.")
+    startup_timeout: Duration = field(
         "Deployment. Time allowed for loading the model. A large `model` gets more.", "20m"
     )
-    surge: bool = doc("Deployment. Start a new pod before stopping an old one. Needs a spare GPU.", False)
-    disruption_budget: Count | None = doc("Deployment. The most pods that a drain may take at once.", ge=0)
-    rollout_timeout: Duration | None = doc(
+    surge: bool = field("Deployment. Start a new pod before stopping an old one. Needs a spare GPU.", False)
+    disruption_budget: Count | None = field("Deployment. The most pods that a drain may take at once.", ge=0)
+    rollout_timeout: Duration | None = field(
         "Deployment. How long `pulumi up` waits for it. Default: by its replicas, up to 2 hours."
     )
 
-    model: ModelName | None = doc("Deployment. Serve this model: derives GPUs, arguments, port and probes.")
-    server: Annotated[Literal["vllm", "sglang"], one_of("vllm", "sglang")] = doc(
+    model: ModelName | None = field("Deployment. Serve this model: derives GPUs, arguments, port and probes.")
+    server: Annotated[Literal["vllm", "sglang"], one_of("vllm", "sglang")] = field(
         "Deployment. The model server. An image named for SGLang implies `sglang`.", "vllm"
     )
-    context_length: Count | None = doc(
+    context_length: Count | None = field(
         "Deployment. The longest request, in tokens. Default: the model's own.", ge=1, le=10**8
     )
-    weights: Word | None = doc("Deployment. The storage whose folder holds the model's files.")
-    scale: ScaleSpec | None = doc("Deployment. Scale by requests or by hours, in place of `replicas`.")
-    expose: ExposeSpec | None = doc("Deployment. A load balancer: `internal`, `public`, or a map.")
-    spread: Annotated[Literal["zones", "nodes"], one_of("zones", "nodes")] | None = doc(
+    weights: Word | None = field("Deployment. The storage whose folder holds the model's files.")
+    scale: ScaleSpec | None = field("Deployment. Scale by requests or by hours, in place of `replicas`.")
+    expose: ExposeSpec | None = field("Deployment. A load balancer: `internal`, `public`, or a map.")
+    spread: Annotated[Literal["zones", "nodes"], one_of("zones", "nodes")] | None = field(
         "Deployment. Keep replicas even across zones, or each on a node of its own."
     )
 
@@ -53,11 +53,11 @@ class DeploymentSpec(PodSpec):
         given = super().expand(given)
         if not isinstance(given, Mapping):
             return given
-        keys = {fold(str(key)) for key, value in given.items() if value is not None}
+        keys = {normalize_key(str(key)) for key, value in given.items() if value is not None}
         if "model" not in keys or "kind" in keys:
             return given
         return {
-            **{key: value for key, value in given.items() if fold(str(key)) != "kind"},
+            **{key: value for key, value in given.items() if normalize_key(str(key)) != "kind"},
             "kind": "deployment",
         }
 

@@ -8,7 +8,7 @@ from typing_extensions import Unpack
 from gpupools.core.specs.base import (
     Count,
     Text,
-    doc,
+    field,
     matching,
 )
 from gpupools.core.specs.pod import PodSpec
@@ -25,24 +25,24 @@ def _schedule(value: str) -> str:
 
 
 class JobSpec(PodSpec):
-    parallelism: Count = doc("Job. Independent pods to run at once.", 1, ge=1, le=100_000)
-    nodes: Count = doc("Job. Train across this many nodes, one pod on each.", 1, ge=1, le=2000)
-    completions: Count | None = doc(
+    parallelism: Count = field("Job. Independent pods to run at once.", 1, ge=1, le=100_000)
+    nodes: Count = field("Job. Train across this many nodes, one pod on each.", 1, ge=1, le=2000)
+    completions: Count | None = field(
         "Job. A sweep of this many runs, `parallelism` at a time, each with its JOB_COMPLETION_INDEX.",
         ge=1,
         le=100_000,
     )
-    schedule: Annotated[Text, AfterValidator(_schedule)] | None = doc(
+    schedule: Annotated[Text, AfterValidator(_schedule)] | None = field(
         "Job. Run it on this cron schedule, as a CronJob."
     )
-    time_zone: TimeZone | None = doc("Job. The schedule's time zone. Default: the control plane's.")
-    run_id: Annotated[Text, matching(r".{1,200}", "a run id of 1 to 200 characters")] | None = doc(
+    time_zone: TimeZone | None = field("Job. The schedule's time zone. Default: the control plane's.")
+    run_id: Annotated[Text, matching(r".{1,200}", "a run id of 1 to 200 characters")] | None = field(
         "Job. Change it to run the Job once more."
     )
-    backoff_limit: Count = doc("Job. Retries after a failure. A preemption uses none.", 0, ge=0)
-    active_deadline_seconds: Count | None = doc("Job. Stop it after this long.", ge=1)
-    ttl_seconds_after_finished: Count | None = doc("Job. Delete it this long after it ends.", ge=0)
-    wait: bool = doc(
+    backoff_limit: Count = field("Job. Retries after a failure. A preemption uses none.", 0, ge=0)
+    active_deadline_seconds: Count | None = field("Job. Stop it after this long.", ge=1)
+    ttl_seconds_after_finished: Count | None = field("Job. Delete it this long after it ends.", ge=0)
+    wait: bool = field(
         "Job. Make `pulumi up` wait for it: up to its deadline, else for a day. "
         "Once it has failed, every `up` fails until `runId` changes.",
         False,

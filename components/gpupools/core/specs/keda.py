@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from gpupools.core.specs.base import Spec, Text, Word, doc, matching
+from gpupools.core.specs.base import Spec, Text, Word, field, matching
 from gpupools.core.specs.locations import OneWordLocation, without_credentials
 from gpupools.core.specs.namespace import NamespaceName
 
@@ -12,26 +12,26 @@ class PrometheusSpec(Spec):
         Text,
         without_credentials("Remove it, and give username with passwordSecret, or tokenSecret."),
         matching(r"https?://\S+", "an http or https address"),
-    ] = doc("Its HTTP API, as pods reach it.", ...)
-    username: Word | None = doc("For basic authentication. On Managed Prometheus, an AccessKey's id.")
-    password_secret: Word | None = doc("The password's name under `gpupools:secrets`.")
-    token_secret: Word | None = doc("Instead, a bearer token's name under `gpupools:secrets`.")
-    pod_monitor: bool = doc("Have each server scraped through a PodMonitor.", True)
+    ] = field("Its HTTP API, as pods reach it.", ...)
+    username: Word | None = field("For basic authentication. On Managed Prometheus, an AccessKey's id.")
+    password_secret: Word | None = field("The password's name under `gpupools:secrets`.")
+    token_secret: Word | None = field("Instead, a bearer token's name under `gpupools:secrets`.")
+    pod_monitor: bool = field("Have each server scraped through a PodMonitor.", True)
 
 
 class KedaSpec(Spec):
-    install: bool | None = doc(
+    install: bool | None = field(
         "`true` installs it even unasked, for other stacks; `false` says that the cluster has it. "
         "Default: install it when a workload has `scale`."
     )
-    chart: OneWordLocation | None = doc(
+    chart: OneWordLocation | None = field(
         "The chart's address, or its name in `repository`. Default: ack-keda 2.21.0."
     )
-    repository: OneWordLocation | None = doc("The chart repository.")
-    version: Word | None = doc("The chart's version there.")
-    image_registry: OneWordLocation | None = doc(
+    repository: OneWordLocation | None = field("The chart repository.")
+    version: Word | None = field("The chart's version there.")
+    image_registry: OneWordLocation | None = field(
         "The registry of its images. Default for ack-keda: the region's."
     )
-    namespace: NamespaceName = doc("Where it runs.", "kube-system")
-    values: dict[str, Any] = doc("The chart's values, merged in last.", {})
-    prometheus: PrometheusSpec | None = doc("Count requests there. Default: KEDA asks the pods themselves.")
+    namespace: NamespaceName = field("Where it runs.", "kube-system")
+    values: dict[str, Any] = field("The chart's values, merged in last.", {})
+    prometheus: PrometheusSpec | None = field("Count requests there. Default: KEDA asks the pods themselves.")

@@ -4,17 +4,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator
 
-from gpupools.core.specs.base import Count, Spec, Word, doc, lowered, one_of
+from gpupools.core.specs.base import Count, Spec, Word, field, lowered, one_of
 
 _MOST = 10**14
 
 
 def _size(description: str) -> Any:
-    return doc(description, gt=0, le=_MOST)
+    return field(description, gt=0, le=_MOST)
 
 
 class LanguageModelSpec(Spec):
-    like: Word | None = doc("A known model of the same shape. Any other key then overrides that model's.")
+    like: Word | None = field("A known model of the same shape. Any other key then overrides that model's.")
     parameters: Count | None = _size("How many it has, all experts included. Required without `like`.")
     layers: Count | None = _size("`num_hidden_layers` in its config.json. Required without `like`.")
     attention_heads: Count | None = _size("`num_attention_heads`. Required without `like`.")
@@ -25,8 +25,8 @@ class LanguageModelSpec(Spec):
     weight_bytes: Count | None = _size("The checkpoint's size. Default: a low estimate from `parameters`.")
     dtype: (
         Annotated[Literal["bfloat16", "float16", "float32"], one_of("bfloat16", "float16", "float32")] | None
-    ) = doc("`torch_dtype`.")
-    quantization: Annotated[Word, AfterValidator(lowered)] | None = doc(
+    ) = field("`torch_dtype`.")
+    quantization: Annotated[Word, AfterValidator(lowered)] | None = field(
         "Such as `fp8`, `awq-4bit`, `gptq-8bit` or `mxfp4`."
     )
     kv_lora_rank: Count | None = _size("`kv_lora_rank`, for latent attention.")

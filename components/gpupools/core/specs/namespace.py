@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
-from gpupools.core.specs.base import Count, LabelKey, LabelValue, Spec, Text, doc, matching
+from gpupools.core.specs.base import Count, LabelKey, LabelValue, Spec, Text, field, matching
 
 # Every cluster has these.
 BUILT_IN_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
@@ -15,12 +15,12 @@ NamespaceName = Annotated[Text, matching(NAMESPACE_PATTERN, "a namespace's name"
 
 
 class NamespaceSpec(Spec):
-    gpus: dict[Text, Annotated[Count, Field(ge=0, le=1_000_000)]] = doc(
+    gpus: dict[Text, Annotated[Count, Field(ge=0, le=1_000_000)]] = field(
         "GPUs guaranteed to its Jobs, by pool. This gives it a queue.", {}
     )
-    borrow: bool = doc("Let its Jobs use GPUs that others leave idle, until their owner needs them.", True)
-    labels: dict[LabelKey, LabelValue] = doc("The namespace's labels.", {})
-    existing: bool = doc(
+    borrow: bool = field("Let its Jobs use GPUs that others leave idle, until their owner needs them.", True)
+    labels: dict[LabelKey, LabelValue] = field("The namespace's labels.", {})
+    existing: bool = field(
         "Changes nothing: every namespace may exist already, and none is ever deleted.", False
     )
 

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from gpupools.core.base.messages import nearest
-from gpupools.core.base.names import fold
+from gpupools.core.base.names import normalize_key
 from gpupools.core.base.properties import is_output
 from gpupools.core.specs.base import Spec, keys_of, unknown_key
 
@@ -84,10 +84,10 @@ def parse(spec: type[S], given: Any, *, in_file: bool = False, filler: Mapping[s
     given = fields_of(given)
     parsed: Parsed[S] = Parsed(None)
     if in_file and isinstance(given, Mapping):
-        hidden = {fold(key) for key in PYTHON_ONLY.get(spec.__name__, ())}
-        for key in (key for key in given if fold(key) in hidden):
+        hidden = {normalize_key(key) for key in PYTHON_ONLY.get(spec.__name__, ())}
+        for key in (key for key in given if normalize_key(key) in hidden):
             parsed.problems.append(Problem((key,), "is not a key here. Remove it, or move it a level up."))
-        given = {key: value for key, value in given.items() if fold(key) not in hidden}
+        given = {key: value for key, value in given.items() if normalize_key(key) not in hidden}
     try:
         parsed.spec = spec.model_validate(given)
         return parsed
@@ -103,10 +103,10 @@ def parse(spec: type[S], given: Any, *, in_file: bool = False, filler: Mapping[s
     }
     parsed.problems += [p for p in found if not (p.message == _MESSAGES["missing"] and p.path[0] in misspelt)]
     if isinstance(given, Mapping):
-        bad = {fold(str(path[0])) for path, _ in found if path}
-        parsed.dropped = bad | {fold(key) for key in misspelt}
-        kept = {key: value for key, value in given.items() if fold(str(key)) not in bad}
-        kept |= {key: value for key, value in filler.items() if fold(key) in bad}
+        bad = {normalize_key(str(path[0])) for path, _ in found if path}
+        parsed.dropped = bad | {normalize_key(key) for key in misspelt}
+        kept = {key: value for key, value in given.items() if normalize_key(str(key)) not in bad}
+        kept |= {key: value for key, value in filler.items() if normalize_key(key) in bad}
         try:
             parsed.spec = spec.model_validate(kept)
         except ValidationError as error:

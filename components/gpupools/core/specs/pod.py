@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, PlainValidator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from gpupools.core.base.names import fold
+from gpupools.core.base.names import normalize_key
 from gpupools.core.specs.base import (
     Count,
     Deferred,
@@ -21,7 +21,7 @@ from gpupools.core.specs.base import (
     Text,
     Word,
     as_text,
-    doc,
+    field,
     matching,
     one_of,
 )
@@ -33,16 +33,16 @@ EnvName = Annotated[Text, matching(r"[-._a-zA-Z][-._a-zA-Z0-9]*", "a variable na
 
 
 class SecretKeyRef(Spec):
-    name: ObjectName = doc("The Secret's name.", ...)
-    key: Word = doc("The key within it.", ...)
+    name: ObjectName = field("The Secret's name.", ...)
+    key: Word = field("The key within it.", ...)
 
 
 class EnvValue(Spec):
     shorthands = (str,)
 
-    value: Deferred | None = doc("Plain text; a bare value means the same.")
-    secret: Word | None = doc("A name under `gpupools:secrets`.")
-    secret_key_ref: SecretKeyRef | None = doc("A key of a Secret that already exists.")
+    value: Deferred | None = field("Plain text; a bare value means the same.")
+    secret: Word | None = field("A name under `gpupools:secrets`.")
+    secret_key_ref: SecretKeyRef | None = field("A key of a Secret that already exists.")
 
     @classmethod
     def expand(cls, given: Any) -> Any:
@@ -52,11 +52,11 @@ class EnvValue(Spec):
 
 
 class VolumeSpec(Spec):
-    storage: ObjectName | None = doc("A name under `gpupools:storage`.")
-    claim: ObjectName | None = doc("An existing PersistentVolumeClaim instead.")
-    mount_path: Path = doc("Where it appears in the container.", ...)
-    sub_path: Text | None = doc("Mount only this folder of the volume.")
-    read_only: bool = doc("Mount it read-only.", False)
+    storage: ObjectName | None = field("A name under `gpupools:storage`.")
+    claim: ObjectName | None = field("An existing PersistentVolumeClaim instead.")
+    mount_path: Path = field("Where it appears in the container.", ...)
+    sub_path: Text | None = field("Mount only this folder of the volume.")
+    read_only: bool = field("Mount it read-only.", False)
 
     @model_validator(mode="after")
     def _has_one_source(self) -> "VolumeSpec":
@@ -85,7 +85,7 @@ PoolReference = Annotated[Any, PlainValidator(_pool_reference, json_schema_input
 
 
 class PodSpec(Spec):
-    kind: Annotated[Literal["job", "deployment"], one_of("job", "deployment")] | None = doc(
+    kind: Annotated[Literal["job", "deployment"], one_of("job", "deployment")] | None = field(
         "Required, unless `sample` gives it."
     )
     sample: (
@@ -93,47 +93,47 @@ class PodSpec(Spec):
             Literal["pytorch-examples", "tensorflow-mnist", "gpu-auto-scaler", "ac-test"], one_of(*SAMPLES)
         ]
         | None
-    ) = doc("Start from a vendor guide's workload. Other keys override its fields.")
-    image: Id | None = doc("Required, unless `sample` gives it. `{region}` becomes the cluster's region.")
-    command: Annotated[Many[Deferred], BeforeValidator(_words)] = doc("The entry point, as a list.", ())
-    args: Many[Deferred] = doc("Its arguments. Kubernetes expands `$(VARIABLE)`.", ())
-    env: dict[EnvName, EnvValue] = doc("Environment variables.", {})
-    working_dir: Path | None = doc("The working directory.")
-    namespace: Annotated[Text, matching(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", "a namespace's name")] = doc(
+    ) = field("Start from a vendor guide's workload. Other keys override its fields.")
+    image: Id | None = field("Required, unless `sample` gives it. `{region}` becomes the cluster's region.")
+    command: Annotated[Many[Deferred], BeforeValidator(_words)] = field("The entry point, as a list.", ())
+    args: Many[Deferred] = field("Its arguments. Kubernetes expands `$(VARIABLE)`.", ())
+    env: dict[EnvName, EnvValue] = field("Environment variables.", {})
+    working_dir: Path | None = field("The working directory.")
+    namespace: Annotated[Text, matching(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", "a namespace's name")] = field(
         "Its namespace. A Job in one that has `gpus` is queued.", "default"
     )
-    gpus: Count = doc("Whole GPUs per pod. With 0, it runs on a `cpuOnly` pool.", 1, ge=0)
-    gpu_memory_gib: Count | None = doc("A share of one GPU instead, on a `gpuSharing` pool.", ge=1)
-    cpu: Quantity | None = doc("CPU request. On ACS also the limit, and 4 per GPU by default.")
-    memory: Quantity | None = doc("Memory request and limit. On ACS, 16Gi per GPU by default.")
-    shared_memory: Quantity | None = doc("Size of /dev/shm, which counts as memory. Default: 2Gi per GPU.")
-    scratch: Quantity | None = doc("Node disk to reserve, mounted at /scratch.")
-    volumes: Many[VolumeSpec] = doc("Storage or existing claims to mount.", ())
-    image_pull_secrets: Distinct[ObjectName] = doc("Existing Secrets for the registry.", ())
-    service_account: ObjectName | None = doc("An existing service account.")
-    ram_role: Id | None = doc(
+    gpus: Count = field("Whole GPUs per pod. With 0, it runs on a `cpuOnly` pool.", 1, ge=0)
+    gpu_memory_gib: Count | None = field("A share of one GPU instead, on a `gpuSharing` pool.", ge=1)
+    cpu: Quantity | None = field("CPU request. On ACS also the limit, and 4 per GPU by default.")
+    memory: Quantity | None = field("Memory request and limit. On ACS, 16Gi per GPU by default.")
+    shared_memory: Quantity | None = field("Size of /dev/shm, which counts as memory. Default: 2Gi per GPU.")
+    scratch: Quantity | None = field("Node disk to reserve, mounted at /scratch.")
+    volumes: Many[VolumeSpec] = field("Storage or existing claims to mount.", ())
+    image_pull_secrets: Distinct[ObjectName] = field("Existing Secrets for the registry.", ())
+    service_account: ObjectName | None = field("An existing service account.")
+    ram_role: Id | None = field(
         "An existing RAM role's name. Pods get it through a service account of their own."
     )
-    priority: Annotated[Literal["low", "normal", "high"], one_of("low", "normal", "high")] = doc(
+    priority: Annotated[Literal["low", "normal", "high"], one_of("low", "normal", "high")] = field(
         "Higher work starts first, and displaces lower work when GPUs are short.", "normal"
     )
 
-    pool: Distinct[PoolReference] = doc("Run only on these pools. Default: any declared pool.", ())
-    gpu_models: Distinct[Text] = doc("Run only on one of these GPU models (on ACS, series).", ())
-    prefer_gpu_models: Distinct[Text] = doc("Prefer these models among the nodes that exist.", ())
-    avoid_gpu_models: Distinct[Text] = doc("Run on any model but these.", ())
-    node_series: Distinct[LabelValue] = doc("ACS. Run only on one of these node series.", ())
-    prefer_node_series: Distinct[LabelValue] = doc("ACS. Prefer these node series.", ())
-    hpn_zone: Distinct[LabelValue] = doc("ACS. Run only in one of these HPN zones.", ())
-    prefer_hpn_zone: Distinct[LabelValue] = doc("ACS. Prefer these HPN zones.", ())
-    node_selector: dict[LabelKey, Deferred] = doc("Kubernetes' own form, merged in.", {})
-    affinity: Affinity | None = doc("Kubernetes' own form. Pods must satisfy it and the derived one.")
-    tolerations: Many[Toleration] = doc("Kubernetes' own form, merged in.", ())
-    placement: Annotated[Literal["derived", "manual"], one_of("derived", "manual")] = doc(
+    pool: Distinct[PoolReference] = field("Run only on these pools. Default: any declared pool.", ())
+    gpu_models: Distinct[Text] = field("Run only on one of these GPU models (on ACS, series).", ())
+    prefer_gpu_models: Distinct[Text] = field("Prefer these models among the nodes that exist.", ())
+    avoid_gpu_models: Distinct[Text] = field("Run on any model but these.", ())
+    node_series: Distinct[LabelValue] = field("ACS. Run only on one of these node series.", ())
+    prefer_node_series: Distinct[LabelValue] = field("ACS. Prefer these node series.", ())
+    hpn_zone: Distinct[LabelValue] = field("ACS. Run only in one of these HPN zones.", ())
+    prefer_hpn_zone: Distinct[LabelValue] = field("ACS. Prefer these HPN zones.", ())
+    node_selector: dict[LabelKey, Deferred] = field("Kubernetes' own form, merged in.", {})
+    affinity: Affinity | None = field("Kubernetes' own form. Pods must satisfy it and the derived one.")
+    tolerations: Many[Toleration] = field("Kubernetes' own form, merged in.", ())
+    placement: Annotated[Literal["derived", "manual"], one_of("derived", "manual")] = field(
         "`manual` derives nothing, and uses only the three keys above.", "derived"
     )
 
-    overrides: dict[str, Any] = doc("Fields of the Job's or Deployment's manifest, merged in last.", {})
+    overrides: dict[str, Any] = field("Fields of the Job's or Deployment's manifest, merged in last.", {})
 
     # In Python only.
     cluster: SkipJsonSchema[Any] = None
@@ -143,12 +143,20 @@ class PodSpec(Spec):
     def expand(cls, given: Any) -> Any:
         if not isinstance(given, Mapping):
             return given
-        written = {fold(str(key)): key for key in given}
+        written = {normalize_key(str(key)): key for key in given}
         name = given.get(written.get("sample"))
         sample = next(
-            (s for key, s in SAMPLES.items() if isinstance(name, str) and fold(key) == fold(name)), {}
+            (
+                s
+                for key, s in SAMPLES.items()
+                if isinstance(name, str) and normalize_key(key) == normalize_key(name)
+            ),
+            {},
         )
-        expanded = {**{key: value for key, value in sample.items() if fold(key) not in written}, **given}
+        expanded = {
+            **{key: value for key, value in sample.items() if normalize_key(key) not in written},
+            **given,
+        }
         if "env" in sample and isinstance(env := given.get(written.get("env")), Mapping):
             expanded[written["env"]] = {**sample["env"], **env}
         return expanded

@@ -16,7 +16,7 @@ from gpupools.core.specs.base import (
     Spec,
     Text,
     Word,
-    doc,
+    field,
     lowered,
     matching,
     one_of,
@@ -39,15 +39,15 @@ TargetKind = Literal["pool", "workload", "storage", "namespace", "cluster"]
 
 
 class Waiver(Spec):
-    rule: Annotated[Word, AfterValidator(lowered)] = doc("The rule's name.", ...)
-    target: Word = doc("The name of a pool, workload, storage or namespace, or `cluster`.", ...)
-    kind: Annotated[TargetKind, one_of(*get_args(TargetKind))] | None = doc(
+    rule: Annotated[Word, AfterValidator(lowered)] = field("The rule's name.", ...)
+    target: Word = field("The name of a pool, workload, storage or namespace, or `cluster`.", ...)
+    kind: Annotated[TargetKind, one_of(*get_args(TargetKind))] | None = field(
         "Which of them `target` names. Needed where two share the name."
     )
-    reason: Annotated[Text, matching(r"[\s\S]+", "a reason: say why, in at most 320 characters")] = doc(
+    reason: Annotated[Text, matching(r"[\s\S]+", "a reason: say why, in at most 320 characters")] = field(
         "Why the finding is acceptable. Always shown.", ...
     )
-    expires: Annotated[date, BeforeValidator(_day), Also(str)] | None = doc(
+    expires: Annotated[date, BeforeValidator(_day), Also(str)] | None = field(
         "The last day on which it waives."
     )
 
@@ -56,11 +56,15 @@ Family = Annotated[Word, AfterValidator(lambda name: name.lower().removeprefix("
 
 
 class PolicySpec(Spec):
-    waivers: Many[Waiver] = doc("Findings to accept, each one rule on one target.", ())
-    max_hourly_cost: Amount | None = doc("The most that all GPU nodes may cost per hour, in CNY.")
-    max_gpus: Count | None = doc("The most GPUs that all pools together may reach. It needs no price.", ge=0)
-    excluded_families: Distinct[Family] = doc("Instance families that no pool may hold, such as `gn6v`.", ())
-    rules: Distinct[Text] = doc("Python files of your own rules, by their path inside the project.", ())
+    waivers: Many[Waiver] = field("Findings to accept, each one rule on one target.", ())
+    max_hourly_cost: Amount | None = field("The most that all GPU nodes may cost per hour, in CNY.")
+    max_gpus: Count | None = field(
+        "The most GPUs that all pools together may reach. It needs no price.", ge=0
+    )
+    excluded_families: Distinct[Family] = field(
+        "Instance families that no pool may hold, such as `gn6v`.", ()
+    )
+    rules: Distinct[Text] = field("Python files of your own rules, by their path inside the project.", ())
 
     if TYPE_CHECKING:
 
@@ -80,9 +84,9 @@ class PolicySpec(Spec):
 
 
 class InstanceTypeSpec(Spec):
-    vcpu: Count | None = doc("vCPUs. Required unless the catalog lists the type.", gt=0)
-    memory_gib: Amount | None = doc("Nominal memory. Required unless the catalog lists the type.")
-    gpu_count: Count | None = doc("GPUs per node. Required unless the catalog lists the type.", ge=0)
-    gpu_model: Text | None = doc("The GPU's short name, such as `A10`.")
-    gpu_memory_gib: Amount | None = doc("Memory per GPU.")
-    hourly_price: Amount | None = doc("On-demand price per hour, in CNY.")
+    vcpu: Count | None = field("vCPUs. Required unless the catalog lists the type.", gt=0)
+    memory_gib: Amount | None = field("Nominal memory. Required unless the catalog lists the type.")
+    gpu_count: Count | None = field("GPUs per node. Required unless the catalog lists the type.", ge=0)
+    gpu_model: Text | None = field("The GPU's short name, such as `A10`.")
+    gpu_memory_gib: Amount | None = field("Memory per GPU.")
+    hourly_price: Amount | None = field("On-demand price per hour, in CNY.")

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, model_validator
 
 from gpupools.core.base.names import camel
 from gpupools.core.base.properties import Properties
-from gpupools.core.specs.base import Count, Deferred, LabelKey, Many, Spec, Text, doc, one_of
+from gpupools.core.specs.base import Count, Deferred, LabelKey, Many, Spec, Text, field, one_of
 
 _OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
@@ -41,11 +41,11 @@ class Term(Spec):
 
 
 class RequiredTerms(Spec):
-    node_selector_terms: Many[Term] = doc("A node must match one of them.", ..., min_length=1)
+    node_selector_terms: Many[Term] = field("A node must match one of them.", ..., min_length=1)
 
 
 class PreferredTerm(Spec):
-    weight: Count = doc("How much it counts.", ..., ge=1, le=100)
+    weight: Count = field("How much it counts.", ..., ge=1, le=100)
     preference: Term
 
 

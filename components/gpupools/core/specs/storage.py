@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BeforeValidator
 from pydantic.json_schema import SkipJsonSchema
 
 from gpupools.core.specs.addresses import AddressRanges
-from gpupools.core.specs.base import Distinct, Id, Spec, Text, doc, matching, not_empty, one_of
+from gpupools.core.specs.base import Distinct, Id, Spec, Text, field, matching, not_empty, one_of
 from gpupools.core.specs.namespace import NamespaceName
 
 
@@ -30,33 +30,33 @@ Bucket = Annotated[
 class OssSpec(Spec):
     narrowing = ("path",)
 
-    bucket: Bucket = doc("An existing bucket, in the cluster's region.", ...)
-    path: Annotated[Folder, not_empty("mount the whole bucket")] = doc(
+    bucket: Bucket = field("An existing bucket, in the cluster's region.", ...)
+    path: Annotated[Folder, not_empty("mount the whole bucket")] = field(
         "The folder to mount. The role reaches nothing else.", "/"
     )
-    writable: bool = doc("Let pods write.", False)
+    writable: bool = field("Let pods write.", False)
 
 
 class NasSpec(Spec):
     narrowing = ("path",)
 
-    server: Id | None = doc("An existing mount target's domain. Without it, a file system is created.")
-    path: Annotated[Folder, not_empty("mount the whole file system")] = doc("The folder to mount.", "/")
+    server: Id | None = field("An existing mount target's domain. Without it, a file system is created.")
+    path: Annotated[Folder, not_empty("mount the whole file system")] = field("The folder to mount.", "/")
     tier: Annotated[
         Literal["Capacity", "Performance", "Premium"], one_of("Capacity", "Performance", "Premium")
-    ] = doc("The storage type of a new file system. Changing it replaces the file system.", "Capacity")
-    allow_from: AddressRanges = doc(
+    ] = field("The storage type of a new file system. Changing it replaces the file system.", "Capacity")
+    allow_from: AddressRanges = field(
         "Ranges in the VPC that may mount a new one, beside the cluster's own.", ()
     )
 
 
 class StorageSpec(Spec):
-    oss: OssSpec | None = doc("A folder of an OSS bucket, mounted through workload identity.")
-    nas: Annotated[NasSpec | None, BeforeValidator(lambda given: {} if given is True else given)] = doc(
+    oss: OssSpec | None = field("A folder of an OSS bucket, mounted through workload identity.")
+    nas: Annotated[NasSpec | None, BeforeValidator(lambda given: {} if given is True else given)] = field(
         "A NAS file system: `{}` creates one."
     )
-    writable: bool | None = doc("Let pods write. Default: true for NAS, false for OSS.")
-    namespaces: Distinct[NamespaceName] = doc(
+    writable: bool | None = field("Let pods write. Default: true for NAS, false for OSS.")
+    namespaces: Distinct[NamespaceName] = field(
         "Also claim it in these namespaces, for raw pods and other stacks. Claims stay with the storage.",
         (),
     )

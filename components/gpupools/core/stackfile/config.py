@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gpupools.core.base.messages import nearest, suggest
-from gpupools.core.base.names import fold
+from gpupools.core.base.names import normalize_key
 from gpupools.core.specs.parsing import KeyPath, Problem
 from gpupools.core.stackfile.defaults import DEFAULTS, SHARED_SECTIONS, over_defaults
 from gpupools.core.stackfile.sections import SECTIONS
@@ -33,11 +33,11 @@ def stack_config(
 ) -> StackConfig:
     """`values` has namespaced keys; a structured value may be JSON text, as the engine passes it."""
     config, secret_keys = StackConfig(keys=list(values), root=root), set(secret_keys)
-    by_folded = {fold(section): section for section in (*SECTIONS, DEFAULTS)}
+    by_folded = {normalize_key(section): section for section in (*SECTIONS, DEFAULTS)}
     removed = set()
     for key, value in values.items():
         namespace, _, name = key.partition(":")
-        section = by_folded.get(fold(name))
+        section = by_folded.get(normalize_key(name))
         if name == "region" and key not in secret_keys:
             config.regions[namespace] = value
         if namespace.lower() != NAMESPACE:
@@ -71,10 +71,10 @@ def _defaults(config: StackConfig) -> dict[str, Any]:
     if not isinstance(given, Mapping):
         config.problems.append(Problem((key,), "must be a map of sections, as in {cluster: {…}}."))
         return {}
-    defaults, by_folded = {}, {fold(section): section for section in SECTIONS}
+    defaults, by_folded = {}, {normalize_key(section): section for section in SECTIONS}
     for written, value in given.items():
         name = str(written).removeprefix(f"{NAMESPACE}:")
-        section = by_folded.get(fold(name))
+        section = by_folded.get(normalize_key(name))
         if section is None:
             fix = "Move it up, beside gpupools:defaults." if ":" in name else suggest(name, SHARED_SECTIONS)
             config.problems.append(Problem((key, written), f"unknown key. {fix}"))

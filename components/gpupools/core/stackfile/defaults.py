@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
-from gpupools.core.base.names import fold
+from gpupools.core.base.names import normalize_key
 from gpupools.core.specs.base import Spec
 from gpupools.core.stackfile.sections import SECTIONS
 
@@ -40,7 +40,9 @@ def _merged(default: Any, own: Any, annotation: Any) -> Any:
     if get_origin(holder) is dict:
         return _merged_maps(default, own, {}, get_args(holder)[1])
     fields = holder.model_fields if holder else {}
-    return _merged_maps(default, own, {fold(name): field.annotation for name, field in fields.items()}, None)
+    return _merged_maps(
+        default, own, {normalize_key(name): field.annotation for name, field in fields.items()}, None
+    )
 
 
 def _merged_maps(
@@ -48,15 +50,15 @@ def _merged_maps(
 ) -> dict[str, Any]:
     """A spec's `fields` match in any spelling. Names, labels and variables match exactly."""
     merged = dict(default)
-    spelt = {fold(str(key)): key for key in default if fold(str(key)) in fields}
+    spelt = {normalize_key(str(key)): key for key in default if normalize_key(str(key)) in fields}
     for key, value in own.items():
-        under = spelt.pop(fold(str(key)), key)
+        under = spelt.pop(normalize_key(str(key)), key)
         if under not in default:
             merged[key] = value
         elif value is None:
             merged.pop(under, None)
         else:
-            merged[under] = _merged(default[under], value, fields.get(fold(str(key)), entry))
+            merged[under] = _merged(default[under], value, fields.get(normalize_key(str(key)), entry))
     return merged
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gpupools.core.base.messages import listing, nearest
-from gpupools.core.base.names import fold
+from gpupools.core.base.names import normalize_key
 from gpupools.core.base.redaction import shown_key
 from gpupools.core.specs.parsing import KeyPath, Problem
 from gpupools.core.stackfile.config import NAMESPACE, StackConfig, stack_config
@@ -192,7 +192,7 @@ class StackFile:
             file, line = self.places[key]
             fix = (
                 "Give this stack's changes under the sections' own keys instead."
-                if fold(key) == f"{NAMESPACE}:{DEFAULTS}"
+                if normalize_key(key) == f"{NAMESPACE}:{DEFAULTS}"
                 else f"To merge them, move the project's under {NAMESPACE}:{DEFAULTS}."
             )
             message = (
@@ -254,5 +254,7 @@ def _lost(project: Any, own: Any) -> Iterator[str]:
 
 
 def _written(mapping: dict[str, Any], key: str) -> str | None:
-    spellings = (fold(key), f"{NAMESPACE}:{fold(key)}")
-    return key if key in mapping else next((name for name in mapping if fold(name) in spellings), None)
+    spellings = (normalize_key(key), f"{NAMESPACE}:{normalize_key(key)}")
+    return (
+        key if key in mapping else next((name for name in mapping if normalize_key(name) in spellings), None)
+    )

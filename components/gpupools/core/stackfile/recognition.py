@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 from gpupools.core.base.messages import nearest
-from gpupools.core.base.names import fold
+from gpupools.core.base.names import normalize_key
 from gpupools.core.stackfile.files import PROJECT_FILES, FileError, PulumiFile, stack_named_by, start_of
 from gpupools.core.stackfile.sections import SECTIONS
 
@@ -33,7 +33,7 @@ def _refusal(path: Path, reason: str) -> FileError:
 def _why_not(file: PulumiFile) -> str | None:
     keys, has_name = set(file.content), stack_named_by(file.path) is not None
     # A project named gpupools may leave out the namespace.
-    has_config = any(":" in key or fold(key) in map(fold, SECTIONS) for key in file.config)
+    has_config = any(":" in key or normalize_key(key) in map(normalize_key, SECTIONS) for key in file.config)
     if has_name and has_config:
         return None
     if other := next((kind for key, kind in _OTHER_KINDS.items() if key in keys), None):

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from gpupools.core.catalog.machines import Catalog
-from gpupools.core.clouds.platform import Site
-from gpupools.core.clouds.registry import cluster_system
+from gpupools.core.clouds.platform import ClusterContext
+from gpupools.core.clouds.registry import cluster_platform
 from gpupools.core.clouds.unsupported_keys import override_problems, refused, with_real_causes
 from gpupools.core.kube.quantities import seconds_in
 from gpupools.core.specs.cluster import ClusterSpec, region_of
@@ -28,28 +28,28 @@ def _given_keys(spec: ClusterSpec) -> list[str]:
     ]
 
 
-def _region_problems(site: Site, configured: Any) -> Iterator[Problem]:
-    spec, key = site.spec, f"{cluster_system(site.spec.kind).cloud}:region"
+def _region_problems(context: ClusterContext, configured: Any) -> Iterator[Problem]:
+    spec, key = context.spec, f"{cluster_platform(context.spec.kind).cloud}:region"
     if not spec.all_zones and not spec.preexisting:
         yield problem("zones", "is required. List two or more zones of your region.")
-    if site.region is None and spec.preexisting:
+    if context.region is None and spec.preexisting:
         yield problem("region", f"is unknown. Set {key}, or give zones.")
     for index, zone in enumerate(spec.zones or spec.all_zones):
-        if region_of(zone) != site.region:
-            near = f"{site.region}{'' if str(site.region)[-1].isdigit() else '-'}{zone[-1]}"
-            yield Problem(("zones", index), f"{zone} is not in {site.region}. Did you mean {near}?")
-    if configured and configured != site.region:
+        if region_of(zone) != context.region:
+            near = f"{context.region}{'' if str(context.region)[-1].isdigit() else '-'}{zone[-1]}"
+            yield Problem(("zones", index), f"{zone} is not in {context.region}. Did you mean {near}?")
+    if configured and configured != context.region:
         yield problem(
-            "zones", f"is in {site.region}, but {key} is {str(configured)[:80]!r}. Make them agree."
+            "zones", f"is in {context.region}, but {key} is {str(configured)[:80]!r}. Make them agree."
         )
 
 
-def _problems(site: Site, configured_region: Any) -> Iterator[Problem]:
-    spec, system = site.spec, cluster_system(site.spec.kind)
-    yield from _region_problems(site, configured_region)
-    yield from refused(_given_keys(spec), system.cluster_keys, f"in a cluster of kind {spec.kind}")
+def _problems(context: ClusterContext, configured_region: Any) -> Iterator[Problem]:
+    spec, platform = context.spec, cluster_platform(context.spec.kind)
+    yield from _region_problems(context, configured_region)
+    yield from refused(_given_keys(spec), platform.cluster_keys, f"in a cluster of kind {spec.kind}")
     if spec.attached:
-        honoured = [key for key in _given_keys(spec) if key in system.cluster_keys]
+        honoured = [key for key in _given_keys(spec) if key in platform.cluster_keys]
         if spec.adopt and "adopt" in honoured:
             honoured.remove("adopt")
             yield problem("adopt", "takes a cluster over, and existingId only attaches. Remove one of them.")
@@ -59,20 +59,20 @@ def _problems(site: Site, configured_region: Any) -> Iterator[Problem]:
     idle = seconds_in(spec.autoscaler.scale_down_after)
     if idle % 60 or not 60 <= idle <= 3600:
         yield problem("autoscaler.scaleDownAfter", "must be whole minutes, from 1m to 60m.")
-    yield from override_problems(system.cluster_type, spec.overrides)
-    yield from system.cluster_problems(site)
+    yield from override_problems(platform.cluster_type, spec.overrides)
+    yield from platform.cluster_problems(context)
 
 
-def read_site(
+def read_cluster(
     key: str, parsed: Parsed[ClusterSpec], policy: PolicySpec, catalog: Catalog, regions: Mapping[str, Any]
-) -> tuple[Site | None, list[Problem]]:
+) -> tuple[ClusterContext | None, list[Problem]]:
     """`regions` has each default provider's region, where the cluster will use that provider."""
     spec = parsed.spec
     if spec is None or "kind" in parsed.dropped:
         return None, parsed.problems
-    configured = regions.get(cluster_system(spec.kind).cloud)
+    configured = regions.get(cluster_platform(spec.kind).cloud)
     region = (
         spec.region or str(configured or "").strip().lower() or next(map(region_of, spec.all_zones), None)
     )
-    site = Site(key, spec, region, policy, catalog)
-    return site, with_real_causes(parsed, list(_problems(site, configured)))
+    context = ClusterContext(key, spec, region, policy, catalog)
+    return context, with_real_causes(parsed, list(_problems(context, configured)))

@@ -7,8 +7,8 @@ from itertools import takewhile
 from gpupools.core.base.properties import plain
 from gpupools.core.clouds.ack.versions import NEWEST_PATCHES, numbers_in
 from gpupools.core.clouds.cce import settings as cce
-from gpupools.core.clouds.platform import Site
-from gpupools.core.clouds.registry import cluster_system
+from gpupools.core.clouds.platform import ClusterContext
+from gpupools.core.clouds.registry import cluster_platform
 from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.credentials import credentials_in
 from gpupools.core.specs.cluster import ClusterSpec
@@ -40,15 +40,17 @@ def _free_form_credentials(spec: ClusterSpec, pools: Iterable[DeclaredPool]) -> 
     return list(credentials_in(plain({"cluster": written, "pools": of_pools})))
 
 
-def cluster_facts(site: Site, pools: Iterable[DeclaredPool], unencrypted: Iterable[KeyPath]) -> Cluster:
+def cluster_facts(
+    context: ClusterContext, pools: Iterable[DeclaredPool], unencrypted: Iterable[KeyPath]
+) -> Cluster:
     """Return the facts of a stack's own cluster. `unencrypted` are places under gpupools:secrets."""
-    least, most = _minors(site.spec)
-    paths = [*unencrypted, *_free_form_credentials(site.spec, pools)]
+    least, most = _minors(context.spec)
+    paths = [*unencrypted, *_free_form_credentials(context.spec, pools)]
     # Only keys, since a note would bring an index back as a float.
     keys = dict.fromkeys(tuple(takewhile(lambda key: isinstance(key, str), path)) for path in paths)
     return replace(
-        cluster_system(site.spec.kind).cluster_facts(site),
-        zones=site.spec.all_zones,
+        cluster_platform(context.spec.kind).cluster_facts(context),
+        zones=context.spec.all_zones,
         least_minor=least,
         most_minor=most,
         plain_secrets=[[str(key) for key in path] for path in keys],

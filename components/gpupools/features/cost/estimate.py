@@ -12,10 +12,10 @@ from gpupools.core.catalog.quotes import QUOTED
 from gpupools.core.facts.pool import Pool
 from gpupools.core.facts.stack import Facts
 from gpupools.core.scheduling.matching import reaches
-from gpupools.core.scheduling.node_types import Kind, union
+from gpupools.core.scheduling.node_types import NodeType, union
 from gpupools.core.scheduling.packing.cheapest_nodes import nodes_for
 from gpupools.core.scheduling.packing.demand import Demand, demands_of
-from gpupools.core.scheduling.packing.free_capacity import room_of
+from gpupools.core.scheduling.packing.free_capacity import free_capacity_of
 from gpupools.features.cost.fixed_charges import Charge, fixed_charges
 
 LEFT_OUT = "pools' disks, storage, traffic and monitoring"
@@ -128,9 +128,9 @@ def pool_cost(pool: Pool, catalog: Catalog) -> Cost:
 
 
 def _running_costs(wanted: dict[Demand, int | None], facts: Facts) -> dict[Pool, float | None]:
-    room, prices = room_of(facts), cache(lambda pool: _prices(pool, facts.catalog))
+    room, prices = free_capacity_of(facts), cache(lambda pool: _prices(pool, facts.catalog))
 
-    def price(kind: Kind) -> float | None:
+    def price(kind: NodeType) -> float | None:
         return node_price(kind.node.machine, kind.pool, facts.catalog) if prices(kind.pool) else None
 
     nodes = defaultdict(list)

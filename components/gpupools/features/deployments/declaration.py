@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gpupools.core.base.properties import plain
-from gpupools.core.clouds.platform import Site
+from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.clouds.unsupported_keys import refused
 from gpupools.core.facts.exposure import ALLOW_FROM, balancer_settings, reach_of
 from gpupools.core.facts.pool import Pool
@@ -59,9 +59,11 @@ def deployment_problems(spec: DeploymentSpec) -> Iterator[Problem]:
         yield from _scale_problems(scale)
 
 
-def _with_balancer(expose: ExposeSpec, site: Site, *, is_foreign: bool) -> tuple[ExposeSpec, list[Problem]]:
+def _with_balancer(
+    expose: ExposeSpec, context: ClusterContext, *, is_foreign: bool
+) -> tuple[ExposeSpec, list[Problem]]:
     """An NLB where it can be had, since a CLB under TLS cuts long requests off."""
-    cluster = site.spec
+    cluster = context.spec
     if cluster.kind == "cce":
         return expose, list(refused(["expose.balancer"] if expose.balancer else [], (), "on CCE"))
     switches = () if is_foreign else cluster.network.vswitch_ids if cluster.attached else cluster.all_zones
@@ -88,8 +90,10 @@ def _annotation_problems(expose: ExposeSpec) -> Iterator[Problem]:
             )
 
 
-def _allow_from_problems(expose: ExposeSpec, site: Site, *, is_foreign: bool) -> Iterator[Problem]:
-    cluster, key = site.spec, "expose.allowFrom"
+def _allow_from_problems(
+    expose: ExposeSpec, context: ClusterContext, *, is_foreign: bool
+) -> Iterator[Problem]:
+    cluster, key = context.spec, "expose.allowFrom"
     if cluster.kind == "cce":
         yield problem(key, "cannot be honoured on CCE. Remove it, and limit the listener in the ELB console.")
     elif is_foreign:
@@ -100,21 +104,21 @@ def _allow_from_problems(expose: ExposeSpec, site: Site, *, is_foreign: bool) ->
 
 
 def complete_deployment(
-    spec: WorkloadSpec, pools: list[Pool], site: Site
+    spec: WorkloadSpec, pools: list[Pool], context: ClusterContext
 ) -> tuple[WorkloadSpec, list[Problem]]:
     """`pools` are those that it may run on."""
-    spec, problems = serving(spec, pools, site) if spec.model else (spec, [])
+    spec, problems = serving(spec, pools, context) if spec.model else (spec, [])
     is_foreign = bool(spec.scale or spec.expose) and any(pool.foreign for pool in pools)
     if spec.scale:
-        problems += cluster_scale_problems(spec.scale, site, is_foreign=is_foreign)
+        problems += cluster_scale_problems(spec.scale, context, is_foreign=is_foreign)
     if spec.expose:
-        expose, wrong = _with_balancer(spec.expose, site, is_foreign=is_foreign)
+        expose, wrong = _with_balancer(spec.expose, context, is_foreign=is_foreign)
         spec, problems = spec.model_copy(update={"expose": expose}), problems + wrong
         problems += _annotation_problems(expose)
-        problems += _allow_from_problems(expose, site, is_foreign=is_foreign) if expose.allow_from else ()
-    elif spec.service_type == "LoadBalancer" and site.spec.kind != "cce":
+        problems += _allow_from_problems(expose, context, is_foreign=is_foreign) if expose.allow_from else ()
+    elif spec.service_type == "LoadBalancer" and context.spec.kind != "cce":
         problems.append(problem("serviceType", _BARE_LOAD_BALANCER))
-    if spec.spread == "zones" and not site.spec.attached:
+    if spec.spread == "zones" and not context.spec.attached:
         zones = {zone for pool in pools for zone in pool.zones}
         if len(zones) == 1 and None not in zones:
             cause = "its pools have one zone, so a second replica could not run"

@@ -6,7 +6,7 @@ from typing import Any
 from gpupools.core.base.credentials import is_in_address
 from gpupools.core.base.merging import merge
 from gpupools.core.base.properties import Properties, at, compact
-from gpupools.core.clouds.platform import Site
+from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.specs.cluster import minor_of
 from gpupools.core.specs.keda import KedaSpec
 from gpupools.core.specs.parsing import Problem, problem
@@ -16,9 +16,9 @@ _ACK_CHART = "https://aliacs-app-catalog.oss-cn-hangzhou.aliyuncs.com/charts-inc
 _ACK_CHART_MINOR = 34
 
 
-def _obstacle(site: Site) -> str | None:
+def _obstacle(context: ClusterContext) -> str | None:
     """Why the default chart cannot be installed."""
-    cluster, own_chart = site.spec, "name a chart in the cluster's keda.chart"
+    cluster, own_chart = context.spec, "name a chart in the cluster's keda.chart"
     if cluster.keda.chart:
         return None
     if cluster.kind == "cce":
@@ -28,10 +28,10 @@ def _obstacle(site: Site) -> str | None:
     return None
 
 
-def keda_problems(site: Site, secrets: Collection[str]) -> Iterator[Problem]:
+def keda_problems(context: ClusterContext, secrets: Collection[str]) -> Iterator[Problem]:
     """Of the cluster's own key."""
-    keda, prometheus = site.spec.keda, site.spec.keda.prometheus
-    if keda.install and (obstacle := _obstacle(site)):
+    keda, prometheus = context.spec.keda, context.spec.keda.prometheus
+    if keda.install and (obstacle := _obstacle(context)):
         yield problem("keda.install", obstacle)
     if keda.repository and not (keda.chart and keda.version):
         yield problem("keda.repository", "needs chart and version beside it. Add them.")
@@ -45,21 +45,23 @@ def keda_problems(site: Site, secrets: Collection[str]) -> Iterator[Problem]:
         yield problem("keda.prometheus", "give username with passwordSecret, or tokenSecret alone.")
 
 
-def cluster_scale_problems(scale: ScaleSpec, site: Site, *, is_foreign: bool) -> Iterator[Problem]:
+def cluster_scale_problems(
+    scale: ScaleSpec, context: ClusterContext, *, is_foreign: bool
+) -> Iterator[Problem]:
     """What a workload's `scale` needs of its cluster."""
-    keda = site.spec.keda
+    keda = context.spec.keda
     if keda.install is None:
         if is_foreign:
             yield problem("scale", "needs KEDA. Set keda: {install: true} on the platform stack's cluster.")
-        elif site.spec.preexisting:
+        elif context.spec.preexisting:
             fix = "On the cluster, set keda.install to true, or to false if it has KEDA already."
             yield problem("scale", f"needs KEDA, and a cluster can have only one. {fix}")
-        elif obstacle := _obstacle(site):
+        elif obstacle := _obstacle(context):
             yield problem("scale", obstacle)
     if scale.query and not keda.prometheus:
         yield problem("scale.query", "needs a Prometheus to ask. Set the cluster's keda.prometheus.address.")
     for index, hours in enumerate(scale.hours):
-        if not (hours.time_zone or (site.region or "").startswith("cn-")):
+        if not (hours.time_zone or (context.region or "").startswith("cn-")):
             yield Problem(("scale", "hours", index, "timeZone"), "is required outside China. Add it.")
 
 
@@ -80,13 +82,13 @@ def imported_keda(exported: Any) -> Any:
     return {"install": False} if isinstance(address, str) and is_in_address(address) else exported
 
 
-def release(site: Site) -> Properties:
-    keda = site.spec.keda
+def release(context: ClusterContext) -> Properties:
+    keda = context.spec.keda
     chart = keda.chart or _ACK_CHART
     # Only ACK's console fills the region into this chart's images.
     is_alibabas = "ack-keda" in chart
     registry = keda.image_registry or (
-        f"registry-{site.region}-vpc.ack.aliyuncs.com" if is_alibabas else None
+        f"registry-{context.region}-vpc.ack.aliyuncs.com" if is_alibabas else None
     )
     images = {
         "image": {part: {"registry": registry} for part in ("keda", "metricsApiServer", "webhooks")},

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gpupools.core.base.properties import UNKNOWN, Properties, compact, whole
+from gpupools.core.base.properties import UNKNOWN, Properties, compact, to_int
 from gpupools.core.kube.quantities import seconds_in
 from gpupools.core.kube.well_known import HOSTNAME, ZONE
 from gpupools.core.scheduling.placement import REQUIRED, Placement
@@ -41,7 +41,7 @@ class DeploymentManifests(Manifests[DeploymentSpec]):
 
     @property
     def deadline_seconds(self) -> int:
-        settling = whole(rollout.overridden(self.spec).get("minReadySeconds")) or 0
+        settling = to_int(rollout.overridden(self.spec).get("minReadySeconds")) or 0
         return NODE_AND_IMAGE_SECONDS + seconds_in(self.spec.startup_timeout) + settling
 
     @property

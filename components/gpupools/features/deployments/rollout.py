@@ -3,7 +3,7 @@
 from typing import Any
 
 from gpupools.core.base.names import camel
-from gpupools.core.base.properties import Properties, compact, items_at, whole
+from gpupools.core.base.properties import Properties, compact, items_at, to_int
 from gpupools.core.kube.quantities import seconds_in
 from gpupools.core.specs.deployment import DeploymentSpec
 
@@ -45,7 +45,7 @@ def target_port(spec: DeploymentSpec) -> str | int | None:
         return "main"
     theirs = [_fields(port) for port in items_at(container, "ports")]
     names = [port.get("name") for port in theirs]
-    is_taken = any(whole(port.get("containerPort")) == spec.port for port in theirs)
+    is_taken = any(to_int(port.get("containerPort")) == spec.port for port in theirs)
     # A list replaces ours unless all of it is named, and a number may appear only once.
     return "main" if "main" in names or (theirs and all(names) and not is_taken) else spec.port
 

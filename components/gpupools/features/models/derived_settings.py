@@ -9,8 +9,8 @@ from gpupools.core.base.properties import plain
 from gpupools.core.catalog.language_models import LanguageModel
 from gpupools.core.catalog.machines import Catalog, Machine
 from gpupools.core.catalog.regions import is_mainland
-from gpupools.core.clouds.platform import Site
-from gpupools.core.clouds.registry import cluster_system
+from gpupools.core.clouds.platform import ClusterContext
+from gpupools.core.clouds.registry import cluster_platform
 from gpupools.core.facts.pool import Pool
 from gpupools.core.kube.well_known import GPU
 from gpupools.core.scheduling.placement import allows
@@ -47,14 +47,14 @@ def _as_written(spec: WorkloadSpec, command: tuple[Any, ...]) -> Server:
     return next(iter(servers_of(pod)), Server(pod, container, Flags(spec.server, is_partial=True), []))
 
 
-def _machines(spec: WorkloadSpec, pools: list[Pool], site: Site) -> list[Machine]:
+def _machines(spec: WorkloadSpec, pools: list[Pool], context: ClusterContext) -> list[Machine]:
     machines = [
         node.machine for pool in pools for node in pool.nodes if node.allocatable.get(pool.gpu_resource)
     ]
     allowed = [machine for machine in machines if allows(spec, machine)]
-    if allowed or not (site.spec.attached and spec.gpu_models):
+    if allowed or not (context.spec.attached and spec.gpu_models):
         return allowed
-    listed = site.catalog.usable(cluster_system(site.spec.kind).cloud, auto_mode=False)
+    listed = context.catalog.usable(cluster_platform(context.spec.kind).cloud, auto_mode=False)
     return [machine for machine in listed if allows(spec, machine)]
 
 
@@ -106,7 +106,7 @@ def _settings(
     }
 
 
-def _loading(spec: WorkloadSpec, server: str, site: Site) -> dict[str, Any]:
+def _loading(spec: WorkloadSpec, server: str, context: ClusterContext) -> dict[str, Any]:
     """The keys that bring the weights."""
     source = _source(spec)
     keys: dict[str, Any] = {}
@@ -114,7 +114,7 @@ def _loading(spec: WorkloadSpec, server: str, site: Site) -> dict[str, Any]:
     if spec.weights:
         mount = VolumeSpec.model_construct(claim=spec.weights, mount_path=source, read_only=True)
         keys["volumes"] = (*spec.volumes, mount)
-    if downloads and is_mainland(site.region) and "HF_ENDPOINT" not in spec.env:
+    if downloads and is_mainland(context.region) and "HF_ENDPOINT" not in spec.env:
         keys["env"] = {_MODELSCOPE[server]: EnvValue.model_construct(value="true"), **spec.env}
     return keys
 
@@ -137,26 +137,28 @@ def _clashes(spec: WorkloadSpec, is_open: bool) -> Iterator[Problem]:
         yield problem("weights", f"is mounted at {_source(spec)}, which a volume has too. Move that.")
 
 
-def serving(spec: WorkloadSpec, pools: list[Pool], site: Site) -> tuple[WorkloadSpec, list[Problem]]:
+def serving(
+    spec: WorkloadSpec, pools: list[Pool], context: ClusterContext
+) -> tuple[WorkloadSpec, list[Problem]]:
     """The spec, with all that its `model` leaves unsaid."""
     image = str(plain(spec.image)).rpartition("/")[2]
     if "server" not in spec.given() and "sglang" in image and "vllm" not in image:
         spec = spec.model_copy(update={"server": "sglang"})
     command = spec.command or _COMMANDS[spec.server]
     server, is_open = _as_written(spec, command), _is_open(command)
-    flags, machines, problems = server.flags, _machines(spec, pools, site), list(_clashes(spec, is_open))
+    flags, machines, problems = server.flags, _machines(spec, pools, context), list(_clashes(spec, is_open))
     launch = (
         server.launch if "context" in flags.values else replace(server.launch, context=spec.context_length)
     )
-    known = site.catalog.language_models
+    known = context.catalog.language_models
     model = known.served(flags.values.get("model", ""), spec.model) or known.find(spec.model or "")
     tensor = _own_tensor(spec, server, is_open)
     size = size_of(model, machines, launch, tensor) if model else Size(tensor or 1, [])
-    if model and not tensor and not any(map(card_of, machines)) and (machines or site.spec.attached):
+    if model and not tensor and not any(map(card_of, machines)) and (machines or context.spec.attached):
         fix = "Add gpus, or name gpuModels whose memory is on record."
         problems.append(problem("gpus", f"cannot be derived, as no pool says how large its GPUs are. {fix}"))
 
-    keys = _loading(spec, flags.server, site)
+    keys = _loading(spec, flags.server, context)
     keys["server"], keys["health_path"] = flags.server, spec.health_path or "/health"
     keys["port"] = spec.port or flags.count("port", 0) or _PORTS[flags.server]
     if is_open:
@@ -166,4 +168,4 @@ def serving(spec: WorkloadSpec, pools: list[Pool], site: Site) -> tuple[Workload
         keys["gpus"] = size.tensor * launch.pipeline * launch.data
     if size.machines and spec.placement == "derived" and (narrowed := models_among(size.machines, machines)):
         keys["gpu_models"] = narrowed
-    return with_time_to_load(spec, site.catalog).model_copy(update=keys), problems
+    return with_time_to_load(spec, context.catalog).model_copy(update=keys), problems

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from gpupools.core.base.properties import UNKNOWN, Properties, at, items_at, whole
+from gpupools.core.base.properties import UNKNOWN, Properties, at, items_at, to_int
 from gpupools.core.facts.pod import Pod
 from gpupools.core.kube.well_known import GPU, GPU_MEMORY, PPU
 from gpupools.features.models.flags import Flags, read_flags
@@ -67,7 +67,7 @@ class Server:
     def gpus(self) -> int | None:
         """Whole GPUs, or one that it shares."""
         if amount := _asked(self.container, GPU) or _asked(self.container, PPU):
-            return whole(amount) if re.fullmatch(r"[0-9]{1,6}", str(amount)) else None
+            return to_int(amount) if re.fullmatch(r"[0-9]{1,6}", str(amount)) else None
         spread = at(self.pod.template, "metadata", "labels", "aliyun.com/gpu-count")
         return None if spread else 1
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 from gpupools.core.base.properties import UNKNOWN, Properties, at, items_at
-from gpupools.core.clouds.registry import SYSTEMS
+from gpupools.core.clouds.registry import PLATFORMS
 from gpupools.core.facts.needs import containers_of, peer_rules, read_needs, written_requests
 from gpupools.core.facts.pod import Pod
 from gpupools.core.kube.objects import KubernetesObject
-from gpupools.core.kube.pod_templates.kinds import parts_of
-from gpupools.core.kube.pod_templates.template import Part
+from gpupools.core.kube.pod_templates.kinds import templates_of
+from gpupools.core.kube.pod_templates.template import PodTemplate
 from gpupools.core.kube.well_known import ACCELERATORS, ANY_ACCELERATOR, HOSTNAME
 from gpupools.features.pods.virtual_nodes import (
     ON_VIRTUAL_NODES,
@@ -35,7 +35,7 @@ def read_template(name: str, cluster: str | None, template: Any) -> Pod:
 
 def _not_on_pools(template: Any, requested: list[str]) -> str | None:
     """Why a pod with an accelerator cannot be matched to a pool."""
-    if any(system.runs_without_pools(template) for system in SYSTEMS.values()) or runs_on_virtual_nodes(
+    if any(platform.runs_without_pools(template) for platform in PLATFORMS.values()) or runs_on_virtual_nodes(
         template
     ):
         return ON_VIRTUAL_NODES
@@ -46,7 +46,7 @@ def _not_on_pools(template: Any, requested: list[str]) -> str | None:
     return "it claims devices through DRA (resourceClaims), and which nodes offer them is unknown"
 
 
-def _read_part(made: KubernetesObject, part: Part) -> Pod | None:
+def _read_part(made: KubernetesObject, part: PodTemplate) -> Pod | None:
     template, containers = part.template, containers_of(part.template)
     requested = [key for c in containers for key, text in written_requests(c).items() if text != "0"]
     has_accelerator = bool(items_at(template, "spec", "resourceClaims")) or any(
@@ -54,7 +54,9 @@ def _read_part(made: KubernetesObject, part: Part) -> Pod | None:
     )
     if not (made.ours or has_accelerator):
         return None
-    defects = tuple(found for system in SYSTEMS.values() for found in system.pod_defects(made.kind, template))
+    defects = tuple(
+        found for platform in PLATFORMS.values() for found in platform.pod_defects(made.kind, template)
+    )
     details: Properties = {
         "kind": made.kind,
         "namespace": made.namespace,
@@ -70,7 +72,7 @@ def _read_part(made: KubernetesObject, part: Part) -> Pod | None:
 
 def read_pods(made: KubernetesObject) -> list[Pod]:
     """One for each template that needs an accelerator. Our own workloads are read whatever they need."""
-    parts = parts_of(made.api_version, made.kind, made.manifest)
+    parts = templates_of(made.api_version, made.kind, made.manifest)
     return [pod for part in parts if (pod := _read_part(made, part))]
 
 

@@ -9,7 +9,7 @@ from gpupools.core.base.messages import suggest
 from gpupools.core.base.names import digest, slug
 from gpupools.core.base.properties import UNKNOWN, Properties, plain
 from gpupools.core.clouds.ack.storage import NAS_DRIVER, OSS_DRIVER, oss_attributes
-from gpupools.core.clouds.platform import Site
+from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.clouds.unsupported_keys import with_real_causes
 from gpupools.core.kube.objects import KubernetesObject
 from gpupools.core.specs.cluster import minor_of
@@ -27,7 +27,7 @@ _OWN_CLAIM = "Declare a claim with the Kubernetes SDK, and mount it as claim."
 class DeclaredStorage:
     name: str
     spec: StorageSpec
-    site: Site
+    context: ClusterContext
 
     @property
     def _modes(self) -> list[str]:
@@ -43,7 +43,7 @@ class DeclaredStorage:
         """`source` is the name of OSS's role, or NAS's server."""
         name, oss, nas = self.volume_name(namespace), self.spec.oss, self.spec.nas
         if oss:
-            csi = {"driver": OSS_DRIVER, "volumeAttributes": oss_attributes(oss, self.site.region, source)}
+            csi = {"driver": OSS_DRIVER, "volumeAttributes": oss_attributes(oss, self.context.region, source)}
         else:
             csi = {"driver": NAS_DRIVER, "volumeAttributes": {"server": source, "path": nas and nas.path}}
         spec = {
@@ -69,7 +69,9 @@ class DeclaredStorage:
         }
         for kind, manifest in made.items():
             whole = {"apiVersion": "v1", "kind": kind, **plain(manifest)}
-            yield KubernetesObject(self.name, self.site.key, "v1", kind, whole, ours=True, handwritten=False)
+            yield KubernetesObject(
+                self.name, self.context.key, "v1", kind, whole, ours=True, handwritten=False
+            )
 
 
 def storage_used(spec: PodSpec) -> dict[KeyPath, str]:
@@ -94,7 +96,7 @@ def unclaimed_storage(spec: PodSpec, claims: Collection[str]) -> Iterator[Proble
             yield Problem(path, f"the platform has claimed no storage {name} in {spec.namespace}. {fix}")
 
 
-def _problems(spec: StorageSpec, site: Site | None, dropped: set[str]) -> Iterator[Problem]:
+def _problems(spec: StorageSpec, context: ClusterContext | None, dropped: set[str]) -> Iterator[Problem]:
     if (spec.oss is None) == (spec.nas is None) and not dropped:
         yield problem("", "give either oss, as in oss: {bucket: NAME}, or nas, as in nas: {}.")
     if spec.oss and "writable" in spec.oss.given() and spec.writable is not None:
@@ -102,9 +104,9 @@ def _problems(spec: StorageSpec, site: Site | None, dropped: set[str]) -> Iterat
     for key in spec.nas.given() if spec.nas and spec.nas.server is not None else ():
         if key in ("tier", "allowFrom"):
             yield problem(f"nas.{key}", "applies only to a new file system. Remove it, or remove server.")
-    if site is None:
+    if context is None:
         return
-    cluster = site.spec
+    cluster = context.spec
     if cluster.kind not in ("ack", "ack-auto"):
         yield problem("", f"storage is mounted only on ACK, and not on {cluster.kind.upper()}. {_OWN_CLAIM}")
     elif spec.oss and cluster.version and minor_of(cluster.version) < 26:
@@ -118,13 +120,13 @@ def _problems(spec: StorageSpec, site: Site | None, dropped: set[str]) -> Iterat
 
 
 def read_storage(
-    name: str, parsed: Parsed[StorageSpec], site: Site | None
+    name: str, parsed: Parsed[StorageSpec], context: ClusterContext | None
 ) -> tuple[DeclaredStorage | None, list[Problem]]:
-    problems = list(_problems(parsed.spec, site, parsed.dropped)) if parsed.spec else []
+    problems = list(_problems(parsed.spec, context, parsed.dropped)) if parsed.spec else []
     if not re.fullmatch(NAMESPACE_PATTERN, name):
         fix = f"Did you mean {slug(name)}?" if slug(name) else "Rename it."
         problems.append(problem("", f"it names a claim, so it takes 1 to 63 of a-z, 0-9 and '-'. {fix}"))
     problems = with_real_causes(parsed, problems)
     return (
-        DeclaredStorage(name, parsed.spec, site) if parsed.spec and site and not problems else None
+        DeclaredStorage(name, parsed.spec, context) if parsed.spec and context and not problems else None
     ), problems

@@ -10,7 +10,7 @@ from gpupools.core.facts.stack import Facts
 from gpupools.core.kube.well_known import ZONE
 from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
 from gpupools.core.scheduling.claims import Mount, mounts_of
-from gpupools.core.scheduling.matching import PoolFit, fleet_of, has_other_pools, placements, reaches
+from gpupools.core.scheduling.matching import PoolFit, has_other_pools, node_types_of, placements, reaches
 from gpupools.core.scheduling.packing.demand import near_volumes
 from gpupools.core.scheduling.packing.per_workload import needs_spare
 from gpupools.core.scheduling.replicas import scales
@@ -35,7 +35,7 @@ def _cannot_share(pod: Pod, fits: list[PoolFit], mode: str, facts: Facts) -> boo
 
 
 def _certain(facts: Facts) -> dict[Pod, str]:
-    fleet, mounts, found = fleet_of(facts), mounts_of(facts), {}
+    fleet, mounts, found = node_types_of(facts), mounts_of(facts), {}
     for pod, fits in placements(facts):
         possible = reaches(facts)[pod].possible
         is_known = possible and not has_other_pools(pod, facts)
@@ -59,7 +59,9 @@ def _in_unknown_zones(facts: Facts) -> Iterator[Unchecked]:
         names = [mount.name for mount in mounts_of(facts)[pod] if mount.is_unlocated]
         if not (names and cluster and reach.possible) or pod in facts.once(_certain):
             continue
-        zones = {zone for zone, kinds in fleet_of(facts).values_of(ZONE).items() if kinds & reach.possible}
+        zones = {
+            zone for zone, kinds in node_types_of(facts).values_of(ZONE).items() if kinds & reach.possible
+        }
         if None not in zones and (lacking := [zone for zone in cluster.zones if zone not in zones]):
             claims = listing("whose name is unknown yet" if name == UNKNOWN else name for name in names)
             message = (

@@ -6,7 +6,7 @@ from gpupools.core.base.properties import at
 from gpupools.core.facts.pod import Pod
 from gpupools.core.rules.reported import DESTRUCTIVE_CHANGE
 from gpupools.review.before_after import Edit
-from gpupools.review.risks.risk import Harm, hitting, if_meant
+from gpupools.review.risks.risk import Harm, if_meant, risk_affecting
 
 
 def _scaled(edit: Edit) -> list[Pod]:
@@ -44,7 +44,7 @@ def harms(edit: Edit) -> Iterator[Harm]:
         name, objects, dependants = addon
         what = f"uninstalls {name}, with every {objects} of the cluster"
         if pods := dependants(edit):
-            yield hitting(DESTRUCTIVE_CHANGE, what, pods, if_meant(edit.subject[1]))
+            yield risk_affecting(DESTRUCTIVE_CHANGE, what, pods, if_meant(edit.subject[1]))
         else:
             message = f"it {what}. Nothing in this stack needs it, but other stacks or people may."
             yield Harm(DESTRUCTIVE_CHANGE, message, is_unchecked=True)

@@ -12,7 +12,7 @@ from gpupools.core.rules.changes import ACCESS_CHANGE
 from gpupools.core.rules.reported import INEFFECTIVE_CHANGE
 from gpupools.review.before_after import Edit
 from gpupools.review.risks.firewall import FirewallRule
-from gpupools.review.risks.risk import Harm, hitting, names
+from gpupools.review.risks.risk import Harm, names, risk_affecting
 from gpupools.review.risks.servers import served_by
 from gpupools.stack.notes import note_of
 
@@ -39,7 +39,7 @@ def _service_harms(edit: Edit) -> Iterator[Harm]:
     ):
         said.append(f"its clients on the internet gain port {listing(added)}")
     if said:
-        yield hitting(ACCESS_CHANGE, ", and ".join(said), served_by(edit.new))
+        yield risk_affecting(ACCESS_CHANGE, ", and ".join(said), served_by(edit.new))
 
 
 def _asks_for_key(pod: Pod) -> bool:

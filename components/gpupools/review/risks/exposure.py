@@ -11,7 +11,7 @@ from gpupools.features.deployments.rules.exposure import public_exposure
 from gpupools.review.before_after import Edit, State
 from gpupools.review.risks.firewall import FirewallRule
 from gpupools.review.risks.infrastructure import pods_on
-from gpupools.review.risks.risk import Harm, hitting, names, unjudged
+from gpupools.review.risks.risk import Harm, names, risk_affecting, unjudged
 from gpupools.review.risks.servers import served_by
 
 _PUBLIC_ACLS = ("public-read", "public-read-write")
@@ -28,7 +28,7 @@ def _service_harms(edit: Edit) -> Iterator[Harm]:
     if reach in ("open", "limited") and reach_of(edit.old.props) == "private":
         yield Harm(None, f"Its port {listing(ports_of(edit.new.props))} gets a public address.", names(pods))
     if reach != "private" and old.get("cert-id") and not new.get("cert-id"):
-        yield hitting(WEAKENED_GUARD, "removes TLS from its load balancer", pods)
+        yield risk_affecting(WEAKENED_GUARD, "removes TLS from its load balancer", pods)
     if old and new and (others := [key for key in changed_paths(old, new) if key not in _KNOWN_SETTINGS]):
         yield unjudged(f"no rule judges an edit of its load balancer's {listing(others)}.")
 
@@ -47,7 +47,7 @@ def _ingress_harms(edit: Edit) -> Iterator[Harm]:
     if added:
         pods = [pod for service in services for pod in served_by(service)]
         advice = "That is open to the internet, unless its controller's load balancer is internal."
-        yield hitting(
+        yield risk_affecting(
             public_exposure, f"routes the Ingress {edit.step.resource.name} to a Service", pods, advice
         )
 
@@ -74,7 +74,7 @@ def _cloud_harms(edit: Edit) -> Iterator[Harm]:
     bandwidths = [number(props.get("internetMaxBandwidthOut")) for props in (old, new)]
     if edit.type.endswith(":NodePool") and bandwidths[1] and not bandwidths[0]:
         advice = "Only their security group then stands before their ports."
-        yield hitting(public_exposure, "gives its new nodes public addresses", pods_on(edit), advice)
+        yield risk_affecting(public_exposure, "gives its new nodes public addresses", pods_on(edit), advice)
     is_cluster = edit.type.startswith("huaweicloud:") and edit.type.endswith(":Cluster")
     if edit.step.old and is_cluster and new.get("eip") and not old.get("eip"):
         yield Harm(public_exposure, "opens the cluster's API server to the internet.")

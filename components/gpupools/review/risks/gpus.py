@@ -10,7 +10,7 @@ from gpupools.core.rules.changes import GPU_CHANGE
 from gpupools.core.scheduling.fit import pods_per_node
 from gpupools.features.cost.estimate import money, monthly, total
 from gpupools.review.before_after import Edit, State
-from gpupools.review.risks.risk import Harm, hitting, note
+from gpupools.review.risks.risk import Harm, note, risk_affecting
 from gpupools.review.risks.servers import downtime
 
 Gpus = set[tuple[str, float | None]]  # Model, and GiB.
@@ -91,7 +91,9 @@ def _pool_harms(edit: Edit, old: Pool, new: Pool) -> Iterator[Harm]:
     pods = [pod for pod, _ in sides.before.on_pool[old] if pod.name in offered or not had & gets]
     if pods:
         advice = "Check that their models and images suit it."
-        yield hitting(GPU_CHANGE, f"changes the GPU of its new nodes, {_swap(had, gets)}", pods, advice)
+        yield risk_affecting(
+            GPU_CHANGE, f"changes the GPU of its new nodes, {_swap(had, gets)}", pods, advice
+        )
     else:
         yield note(f"Its new nodes get another GPU: {_swap(had, gets)}.")
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from gpupools.core.base.messages import listing
-from gpupools.core.clouds.platform import Remark, System
-from gpupools.core.clouds.registry import BY_CLUSTER_TYPE, BY_POOL_TYPE, NETWORK_TYPES, SYSTEMS
+from gpupools.core.clouds.platform import Platform, Remark
+from gpupools.core.clouds.registry import BY_CLUSTER_TYPE, BY_POOL_TYPE, NETWORK_TYPES, PLATFORMS
 from gpupools.core.facts.pod import Pod
 from gpupools.core.rules.registry import RULES
 from gpupools.core.rules.reported import DESTRUCTIVE_CHANGE
 from gpupools.review.before_after import Edit
 from gpupools.review.causes import causes
-from gpupools.review.risks.risk import Harm, because, hitting, if_meant, names, note
+from gpupools.review.risks.risk import Harm, because, if_meant, names, note, risk_affecting
 
 _PROTECTED = "Deletion protection would make this fail: lift it first, in a `pulumi up` of its own."
 _PROTECTED_POOL = "If it has nodes, deletion protection makes this fail: let the pool scale to zero first."
@@ -35,17 +35,17 @@ def pods_on(edit: Edit) -> list[Pod]:
 
 
 def _destruction(edit: Edit, kind: str) -> Iterator[Harm]:
-    system, why = BY_POOL_TYPE.get(edit.type) or BY_CLUSTER_TYPE.get(edit.type), causes(edit.step)
+    platform, why = BY_POOL_TYPE.get(edit.type) or BY_CLUSTER_TYPE.get(edit.type), causes(edit.step)
     name = edit.subject[1] if edit.subject[0] == "pools" else edit.step.resource.name
     what = edit.type.rpartition(":")[2] if kind == "network" else kind
-    advice = [system.replacement_advice[c] for c in why if system and c in system.replacement_advice]
-    if system and system.is_protected(edit.old.props):
+    advice = [platform.replacement_advice[c] for c in why if platform and c in platform.replacement_advice]
+    if platform and platform.is_protected(edit.old.props):
         advice.insert(0, _PROTECTED_POOL if kind == "pool" else _PROTECTED)
     advice.append(if_meant(edit.subject[1]))
     happens = f"{edit.verb} the {what} {name}{because(why)}"
-    yield hitting(DESTRUCTIVE_CHANGE, happens, pods_on(edit), " ".join(advice))
-    if system and kind == "cluster":
-        yield note(f"These may remain, and bill: {system.survivors(edit.old.props)}.")
+    yield risk_affecting(DESTRUCTIVE_CHANGE, happens, pods_on(edit), " ".join(advice))
+    if platform and kind == "cluster":
+        yield note(f"These may remain, and bill: {platform.survivors(edit.old.props)}.")
     if edit.old.pool and edit.old.pool.prepaid:
         yield note(
             "Its prepaid nodes outlive it, and bill until their subscription ends. "
@@ -53,17 +53,17 @@ def _destruction(edit: Edit, kind: str) -> Iterator[Harm]:
         )
 
 
-def _remarks(edit: Edit, system: System) -> Iterator[Remark]:
+def _remarks(edit: Edit, platform: Platform) -> Iterator[Remark]:
     if edit.operation in ("create", "replace"):
-        yield from system.creation_remarks(edit.type, edit.new.props)
+        yield from platform.creation_remarks(edit.type, edit.new.props)
     elif edit.operation in ("update", "import") and (layer(edit) or edit.type not in BY_POOL_TYPE):
         old, new = edit.old.props, edit.new.props
         is_new_version = new.get("version") not in (None, old.get("version"))
         if edit.type in BY_CLUSTER_TYPE and edit.step.version and is_new_version:
             old = {**old, "version": edit.step.version}
-        yield from system.remarks(edit.type, old, new)
+        yield from platform.remarks(edit.type, old, new)
     elif edit.destroys and edit.old.cluster not in edit.sides.deleted_clusters:
-        yield from system.deletion_remarks(edit.type, edit.old.props)
+        yield from platform.deletion_remarks(edit.type, edit.old.props)
 
 
 def harms(edit: Edit) -> Iterator[Harm]:
@@ -74,7 +74,7 @@ def harms(edit: Edit) -> Iterator[Harm]:
         yield from _destruction(edit, kind)
     elif kind and edit.operation in ("delete", "replace"):
         yield note(f"With retainOnDelete, the old {kind} stays in the cloud, unmanaged, and may bill.")
-    for rule, message in (remark for system in SYSTEMS.values() for remark in _remarks(edit, system)):
+    for rule, message in (remark for platform in PLATFORMS.values() for remark in _remarks(edit, platform)):
         hits = names(pods_on(edit)) if kind and rule not in ("note", "ineffective-change") else ()
         said = [message, *([f"It hits {listing(hits)}."] if hits else [])]
         said += [if_meant(edit.subject[1])] if rule == DESTRUCTIVE_CHANGE.name else []

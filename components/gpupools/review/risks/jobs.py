@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gpupools.core.base.messages import listing
-from gpupools.core.base.properties import Properties, at, whole
+from gpupools.core.base.properties import Properties, at, to_int
 from gpupools.core.rules.changes import DISRUPTIVE_CHANGE
 from gpupools.core.rules.reported import DESTRUCTIVE_CHANGE
 from gpupools.features.jobs.manifests import RUN_ID
@@ -45,7 +45,7 @@ def _replacement(edit: Edit) -> Harm:
 
 def _update(edit: Edit) -> Iterator[Harm]:
     name, old, new = edit.subject[1], at(edit.old.props, "spec"), at(edit.new.props, "spec")
-    before, after = (whole(at(spec, "parallelism", default=1)) for spec in (old, new))
+    before, after = (to_int(at(spec, "parallelism", default=1)) for spec in (old, new))
     was_paused, is_paused = (True in (at(s, "suspend"), at(s, "runPolicy", "suspend")) for s in (old, new))
     if is_paused and not was_paused:
         yield Harm(DESTRUCTIVE_CHANGE, f"suspends it, which ends its pods: {_LOSS} {if_meant(name)}", (name,))

@@ -12,7 +12,7 @@ from gpupools.core.rules.changes import DISRUPTIVE_CHANGE
 from gpupools.core.rules.reported import DESTRUCTIVE_CHANGE, INEFFECTIVE_CHANGE
 from gpupools.review.before_after import Edit, State
 from gpupools.review.risks.infrastructure import layer
-from gpupools.review.risks.risk import Harm, hitting, if_meant, note
+from gpupools.review.risks.risk import Harm, if_meant, note, risk_affecting
 
 _OTHERS = "the pods of other stacks and people, which no plan shows"
 
@@ -38,10 +38,10 @@ def _shrinking(edit: Edit, old: Pool, new: Pool) -> Iterator[Harm]:
             )
         elif any(pod.finishes for pod in pods):
             advice = "A Job on a node that is removed loses its unsaved work. Wait until the Jobs finish."
-            yield hitting(DESTRUCTIVE_CHANGE, what, pods, f"{advice} {if_meant(new.name)}")
+            yield risk_affecting(DESTRUCTIVE_CHANGE, what, pods, f"{advice} {if_meant(new.name)}")
         else:
             advice = "More nodes than that may be busy, and those that are removed take their pods with them."
-            yield hitting(DISRUPTIVE_CHANGE, what, pods, advice)
+            yield risk_affecting(DISRUPTIVE_CHANGE, what, pods, advice)
 
 
 def _narrowing(old: Pool, new: Pool) -> Iterator[Harm]:

@@ -7,7 +7,7 @@ Kueue does the same among queued Jobs, and takes back what another namespace has
 import math
 from collections.abc import Iterator
 
-from gpupools.core.base.properties import at, whole
+from gpupools.core.base.properties import at, to_int
 from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.spare import is_spare
 from gpupools.core.kube.well_known import GPU
@@ -15,7 +15,7 @@ from gpupools.core.rules.changes import DISRUPTIVE_CHANGE
 from gpupools.features.pods.priority import VALUES, class_name
 from gpupools.review.before_after import Edit, Side
 from gpupools.review.causes import edited_paths
-from gpupools.review.risks.risk import Harm, hitting, names
+from gpupools.review.risks.risk import Harm, names, risk_affecting
 
 _QUEUED = {class_name(priority, queued=True): value for priority, value in VALUES.items()}
 _OURS = {class_name(priority): value for priority, value in VALUES.items()} | _QUEUED
@@ -32,7 +32,7 @@ def _priority(pod: Pod, side: Side, otherwise: float) -> float:
         return _OURS[name]
     declared = (made.manifest for made in side.of_kind["PriorityClass"])
     value = next(
-        (whole(each.get("value")) for each in declared if at(each, "metadata", "name") == name), None
+        (to_int(each.get("value")) for each in declared if at(each, "metadata", "name") == name), None
     )
     return otherwise if value is None else value
 
@@ -85,7 +85,7 @@ def harms(edit: Edit) -> Iterator[Harm]:
     ]
     if others := [running for running in displaced if not is_spare(running)]:
         advice = "Those that are displaced lose their unsaved work, and start again when there is room."
-        yield hitting(DISRUPTIVE_CHANGE, "starts pods that may displace running ones", others, advice)
+        yield risk_affecting(DISRUPTIVE_CHANGE, "starts pods that may displace running ones", others, advice)
     if spares := [running for running in displaced if is_spare(running)]:
         yield Harm(None, "Its new pods may take the pool's spare GPUs.", names(spares))
     had = _priority(edit.old.pods[0], sides.before, math.inf) if edit.old.pods else 0

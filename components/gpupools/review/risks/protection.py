@@ -10,7 +10,7 @@ from gpupools.core.clouds.registry import BY_CLUSTER_TYPE, BY_POOL_TYPE
 from gpupools.core.rules.changes import WEAKENED_GUARD
 from gpupools.review.before_after import STORES, Edit
 from gpupools.review.risks.infrastructure import layer, pods_on
-from gpupools.review.risks.risk import Harm, hitting
+from gpupools.review.risks.risk import Harm, risk_affecting
 from gpupools.review.risks.servers import still_served
 from gpupools.stack.notes import PROTECTION
 
@@ -38,8 +38,8 @@ def _lost_encryption(old: Any, new: Any) -> Iterator[str]:
 
 def _is_unprotected(edit: Edit) -> bool:
     old, new = edit.old.props, edit.new.props
-    system = BY_CLUSTER_TYPE.get(edit.type) or BY_POOL_TYPE.get(edit.type)
-    if system and system.is_protected(old) and not system.is_protected(new):
+    platform = BY_CLUSTER_TYPE.get(edit.type) or BY_POOL_TYPE.get(edit.type)
+    if platform and platform.is_protected(old) and not platform.is_protected(new):
         return True
     is_forced = edit.type in STORES and new.get("forceDestroy") is True and not old.get("forceDestroy")
     policies = [at(props, "spec", "persistentVolumeReclaimPolicy", default="Retain") for props in (old, new)]
@@ -66,7 +66,9 @@ def _budget_harms(edit: Edit) -> Iterator[Harm]:
     labels = at(edit.old.props, "spec", "selector", "matchLabels")
     if pods := still_served(edit, labels):
         advice = "Draining nodes may then stop all its replicas at once."
-        yield hitting(WEAKENED_GUARD, f"removes the disruption budget {edit.old.address[1]}", pods, advice)
+        yield risk_affecting(
+            WEAKENED_GUARD, f"removes the disruption budget {edit.old.address[1]}", pods, advice
+        )
 
 
 def harms(edit: Edit) -> Iterator[Harm]:
@@ -85,7 +87,7 @@ def harms(edit: Edit) -> Iterator[Harm]:
     what = f"the {kind or STORES.get(edit.type) or edit.type.rpartition(':')[2]} {name}"
     if _is_unprotected(edit) and not (kind and _is_told_of_the_cluster(edit)):
         advice = "The next change can then delete it. Restore the protection afterwards."
-        yield hitting(
+        yield risk_affecting(
             WEAKENED_GUARD, f"lifts the deletion protection of {what}", pods_on(edit) if kind else [], advice
         )
     if at(edit.old.props, "recycleBin", "status") == "Enable" != at(edit.new.props, "recycleBin", "status"):
@@ -95,7 +97,7 @@ def harms(edit: Edit) -> Iterator[Harm]:
             WEAKENED_GUARD, f"has {listing(sorted(logs))} deleted with {what}, where they were retained."
         )
     if not edit.kind and (lost := list(dict.fromkeys(_lost_encryption(edit.old.props, edit.new.props)))):
-        yield hitting(
+        yield risk_affecting(
             WEAKENED_GUARD,
             f"turns off the encryption of {what} ({listing(lost)})",
             pods_on(edit) if kind else [],

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gpupools.core.base.messages import count
 from gpupools.core.rules.changes import DISRUPTIVE_CHANGE
 from gpupools.review.before_after import Edit
-from gpupools.review.risks.risk import Harm, hitting, note
+from gpupools.review.risks.risk import Harm, note, risk_affecting
 from gpupools.stack.from_resources.objects import has_our_parent
 from gpupools.stack.notes import note_of, read_namespace_note
 
@@ -13,7 +13,7 @@ from gpupools.stack.notes import note_of, read_namespace_note
 def _removal(edit: Edit, namespace: str) -> Harm:
     jobs = [pod for pod in edit.sides.before.pods_in(edit.old.cluster, namespace) if pod.finishes]
     advice = "Its guarantee ends, and Jobs that still name the queue, from any stack, never start."
-    return hitting(DISRUPTIVE_CHANGE, f"removes the queue of the namespace {namespace}", jobs, advice)
+    return risk_affecting(DISRUPTIVE_CHANGE, f"removes the queue of the namespace {namespace}", jobs, advice)
 
 
 def _guarantee_harms(edit: Edit) -> Iterator[Harm]:

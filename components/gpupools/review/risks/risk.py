@@ -29,7 +29,7 @@ def names(pods: Iterable[Pod]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(pod.name for pod in pods))
 
 
-def hitting(rule: Rule, what: str, pods: Iterable[Pod], advice: str = "") -> Harm:
+def risk_affecting(rule: Rule, what: str, pods: Iterable[Pod], advice: str = "") -> Harm:
     """`what` is a sentence without its full stop."""
     hits = names(pods)
     which = f", which hits {listing(hits)}" if hits else ""

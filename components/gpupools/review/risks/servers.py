@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from gpupools.core.base.messages import count, listing
-from gpupools.core.base.properties import at, items_at, known, number, whole
+from gpupools.core.base.properties import at, items_at, known, number, to_int
 from gpupools.core.facts.exposure import selected
 from gpupools.core.facts.pod import Pod
 from gpupools.core.rules.changes import DISRUPTIVE_CHANGE
 from gpupools.core.scheduling.replicas import Scale
 from gpupools.review.before_after import Edit, State
 from gpupools.review.causes import causes, edited_paths
-from gpupools.review.risks.risk import Harm, because, hitting, note
+from gpupools.review.risks.risk import Harm, because, note, risk_affecting
 
 _UNTIL = "until the new pod is ready, which may take a node, the image and the model"
 
@@ -39,7 +39,7 @@ def _away_at_once(edit: Edit, replicas: int) -> int | None:
         return replicas
     allowed = str(at(strategy, "rollingUpdate", "maxUnavailable", default="25%"))
     amount = number(allowed.removesuffix("%"))
-    away = whole(amount * replicas / 100 if amount and "%" in allowed else amount)
+    away = to_int(amount * replicas / 100 if amount and "%" in allowed else amount)
     has_surge = str(at(strategy, "rollingUpdate", "maxSurge")) not in ("0", "0%")
     return away if away is None or has_surge else max(away, 1)
 
@@ -132,13 +132,13 @@ def _service_harms(edit: Edit) -> Iterator[Harm]:
         return
     if edit.destroys:
         what = f"{edit.verb} the Service {edit.old.address[1]}{because(causes(edit.step))}"
-        yield hitting(DISRUPTIVE_CHANGE, what, pods, "Its clients lose the address that they use.")
+        yield risk_affecting(DISRUPTIVE_CHANGE, what, pods, "Its clients lose the address that they use.")
     elif edit.operation == "update" and closed and known([old, new]):
         what = f"changes the Service's ports, {listing(old)} → {listing(new) or 'none'}"
-        yield hitting(DISRUPTIVE_CHANGE, what, pods, f"Clients of port {listing(closed)} are refused.")
+        yield risk_affecting(DISRUPTIVE_CHANGE, what, pods, f"Clients of port {listing(closed)} are refused.")
     elif edit.operation == "update" and types[0] == "LoadBalancer" != types[1] and known(types):
         advice = "Its clients outside the cluster lose it, and its address is released."
-        yield hitting(DISRUPTIVE_CHANGE, "removes the Service's load balancer", pods, advice)
+        yield risk_affecting(DISRUPTIVE_CHANGE, "removes the Service's load balancer", pods, advice)
 
 
 def harms(edit: Edit) -> Iterator[Harm]:

@@ -9,7 +9,7 @@ from gpupools.core.rules.changes import REFUSED_CHANGE
 from gpupools.core.rules.reported import DESTRUCTIVE_CHANGE
 from gpupools.review.before_after import STORES, Edit, Side, State
 from gpupools.review.causes import causes
-from gpupools.review.risks.risk import Harm, because, hitting, if_meant, note
+from gpupools.review.risks.risk import Harm, because, if_meant, note, risk_affecting
 
 _CLAIM, _VOLUME = "PersistentVolumeClaim", "PersistentVolume"
 
@@ -68,7 +68,7 @@ def _keeps_data(claim: State) -> bool | None:
 
 def _loss(edit: Edit, what: str, name: str) -> Harm:
     happens = f"{edit.verb} the {what} {name} and its data{because(causes(edit.step))}"
-    return hitting(
+    return risk_affecting(
         DESTRUCTIVE_CHANGE, happens, _users(edit), f"Copy it out first. {if_meant(edit.subject[1])}"
     )
 
@@ -86,7 +86,9 @@ def _claim_harms(edit: Edit) -> Iterator[Harm]:
             "Kubernetes keeps a claim while a pod mounts it, so `up` stalls. "
             "Declare the new source under a new name, and point the workloads at that."
         )
-        yield hitting(REFUSED_CHANGE, f"{edit.verb} the mounted claim {old.address[1]}", remaining, advice)
+        yield risk_affecting(
+            REFUSED_CHANGE, f"{edit.verb} the mounted claim {old.address[1]}", remaining, advice
+        )
     elif keeps and not edit.goes_with_cluster:
         message = (
             f"whether pods of other stacks or people mount the claim {old.address[1]}, and so stall `up`."
@@ -104,7 +106,7 @@ def _namespace_harms(edit: Edit) -> Iterator[Harm]:
     if held:
         what = f"{edit.verb} the namespace {name} with all that is in it ({listing(held, 4)})"
         advice = f"What other stacks and people put there goes too. {if_meant(edit.subject[1])}"
-        yield hitting(DESTRUCTIVE_CHANGE, what, before.pods_in(cluster, name), advice)
+        yield risk_affecting(DESTRUCTIVE_CHANGE, what, before.pods_in(cluster, name), advice)
     else:
         message = f"whatever other stacks or people put in the namespace {name} is deleted with it."
         yield Harm(DESTRUCTIVE_CHANGE, message, is_unchecked=True)

@@ -95,7 +95,7 @@ def adopted_cluster(cluster: GpuCluster) -> alicloud.cs.ManagedKubernetes:
     assert cluster.spec.adopt
     options = _options(cluster, cluster.spec.adopt, takeover, takeover.id)
     return alicloud.cs.ManagedKubernetes(
-        cluster._resource_name,
+        cluster.resource_name,
         **keywords(changes),
         opts=cluster.child(additional_secret_outputs=CLIENT_KEY_OUTPUTS, **options),
     )
@@ -107,7 +107,7 @@ def adopted_pool(cluster: GpuCluster, pool: PoolOfCluster) -> alicloud.cs.NodePo
     assert pool.spec.adopt
     options = _options(cluster, pool.spec.adopt, takeover, f"{takeover.live.get('clusterId')}:{takeover.id}")
     return alicloud.cs.NodePool(
-        pool._resource_name,
+        pool.resource_name,
         **keywords({"clusterId": cluster.cluster_id, **properties}),
         opts=pool.child(**options),
     )

@@ -21,8 +21,8 @@ class AllowList(NamedTuple):
 
 def allow_list(owner: Component, cluster: ManagedCluster, expose: ExposeSpec) -> AllowList:
     """Declare the list for a workload's load balancer, in its cluster's account."""
-    name, tags = owner._resource_name, cluster.spec.tags or None
-    whole = [pulumi.get_project(), pulumi.get_stack(), cluster._resource_name, name]
+    name, tags = owner.resource_name, cluster.spec.tags or None
+    whole = [pulumi.get_project(), pulumi.get_stack(), cluster.resource_name, name]
     label, opts = (
         f"gpupools-{slug(name)}-{digest(whole, 8)}",
         in_account_of(cluster, "alicloud", owner.child()),

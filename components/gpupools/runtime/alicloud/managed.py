@@ -49,12 +49,12 @@ class ManagedCluster(GpuCluster):
     @property
     def _label(self) -> str:
         """A cluster's name must be unique in its account."""
-        return letter_first(slug(f"{pulumi.get_project()}-{pulumi.get_stack()}-{self._resource_name}", 50))
+        return letter_first(slug(f"{pulumi.get_project()}-{pulumi.get_stack()}-{self.resource_name}", 50))
 
     def _make_network(self, *, with_nodes: bool) -> None:
         if self.spec.network.vpc_id is None:
             self._network = create_network(
-                self, self._resource_name, self._label, self.spec, with_nodes=with_nodes
+                self, self.resource_name, self._label, self.spec, with_nodes=with_nodes
             )
 
     def _make_cluster(self, own: Properties, **options: Any) -> alicloud.cs.ManagedKubernetes:
@@ -77,7 +77,7 @@ class ManagedCluster(GpuCluster):
             "tags": spec.tags,
         }
         properties = with_overrides(compact({**common, **own}), spec.overrides)
-        whole_name = [pulumi.get_project(), pulumi.get_stack(), self._resource_name]
+        whole_name = [pulumi.get_project(), pulumi.get_stack(), self.resource_name]
         identity = compact({key: properties.get(key) for key in REPLACING_FIELDS})
         properties.setdefault("name", f"{self._label}-{digest([whole_name, identity])}")
         if isinstance(version := properties.get("version"), str) and not is_full(version):
@@ -87,7 +87,7 @@ class ManagedCluster(GpuCluster):
             # While this reads true, the provider hides any change of the key.
             properties.setdefault("disableEncryption", False)
         return alicloud.cs.ManagedKubernetes(
-            self._resource_name,
+            self.resource_name,
             **keywords(properties),
             opts=self.child(
                 depends_on=self.network.egress,
@@ -115,7 +115,7 @@ class ManagedCluster(GpuCluster):
                 else pulumi.Output.json_dumps(config, separators=(",", ":"), sort_keys=True)
             )
             return alicloud.cs.KubernetesAddon(
-                f"{self._resource_name}-{name}",
+                f"{self.resource_name}-{name}",
                 cluster_id=self.cluster_id,
                 name=name,
                 config=text,
@@ -130,7 +130,7 @@ class ManagedCluster(GpuCluster):
             # Named for its id: under a new name, the old resource's deletion would take the rights away.
             key = grant.principal if isinstance(grant.principal, str) else name
             permission = alicloud.cs.KubernetesPermission(
-                f"{self._resource_name}-grant-{key}",
+                f"{self.resource_name}-grant-{key}",
                 **keywords({"uid": grant.principal, "permissions": permissions(grant, self.cluster_id)}),
                 opts=self.child(),
             )
@@ -144,7 +144,7 @@ class ManagedCluster(GpuCluster):
         used = [workload.facts.namespace for workload in environment.workloads.values()]
         listed = [name for registry in self.spec.registries for name in registry.namespaces]
         self._pulling = frozenset(["default", *environment.namespaces, *used, *listed])
-        return registry_config(self.site, self._pulling)
+        return registry_config(self.context, self._pulling)
 
     def note_namespace(self, name: str) -> None:
         if self._pulling is not None and name not in self._pulling:

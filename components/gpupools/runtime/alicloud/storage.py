@@ -22,23 +22,23 @@ class Source(NamedTuple):
 
 def _account_name(owner: Component, cluster: ManagedCluster) -> str:
     """Roles, policies and access groups are named once in an account."""
-    whole = [pulumi.get_project(), pulumi.get_stack(), cluster._resource_name, owner._resource_name]
-    return f"gpupools-{slug(owner._resource_name)}-{digest(whole, 8)}"
+    whole = [pulumi.get_project(), pulumi.get_stack(), cluster.resource_name, owner.resource_name]
+    return f"gpupools-{slug(owner.resource_name)}-{digest(whole, 8)}"
 
 
 def oss_role(owner: Component, cluster: ManagedCluster, oss: OssSpec, *, writable: bool) -> Source:
-    name, label = owner._resource_name, _account_name(owner, cluster)
+    name, label = owner.resource_name, _account_name(owner, cluster)
     resource = cluster.resource or cluster.once(
         "read",
         lambda: alicloud.cs.ManagedKubernetes.get(
-            cluster._resource_name,
+            cluster.resource_name,
             cluster.cluster_id,
             cluster.child(additional_secret_outputs=CLIENT_KEY_OUTPUTS),
             skip_set_certificate_authority=True,
         ),
     )
     trust = resource.rrsa_metadata.apply(
-        lambda rrsa: trust_policy(*_identity_provider(rrsa, cluster._resource_name))
+        lambda rrsa: trust_policy(*_identity_provider(rrsa, cluster.resource_name))
     )
     role = alicloud.ram.Role(
         name,
@@ -104,9 +104,9 @@ def _clients(cluster: ManagedCluster, nas: NasSpec) -> dict[str, pulumi.Input[st
 def nas_server(owner: Component, cluster: ManagedCluster, nas: NasSpec) -> Source:
     if nas.server is not None:
         return Source(nas.server, [])
-    name, label, spec = owner._resource_name, _account_name(owner, cluster), cluster.spec
+    name, label, spec = owner.resource_name, _account_name(owner, cluster), cluster.spec
     # A vpcId or vswitchId here would replace the file system in every update.
-    system = alicloud.nas.FileSystem(
+    file_system = alicloud.nas.FileSystem(
         name,
         file_system_type="standard",
         protocol_type="NFS",
@@ -139,7 +139,7 @@ def nas_server(owner: Component, cluster: ManagedCluster, nas: NasSpec) -> Sourc
     ]
     target = alicloud.nas.MountTarget(
         name,
-        file_system_id=system.id,
+        file_system_id=file_system.id,
         access_group_name=group.access_group_name,
         network_type="Vpc",
         vpc_id=cluster.network.vpc_id,

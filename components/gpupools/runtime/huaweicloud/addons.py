@@ -29,7 +29,7 @@ def _addon(
         lambda both: {**both[0]["parameters"]["custom"], **both[1]}
     )
     return huaweicloud.cce.Addon(
-        f"{cluster._resource_name}-{template}",
+        f"{cluster.resource_name}-{template}",
         cluster_id=cluster.cluster_id,
         template_name=template,
         version=version,
@@ -55,7 +55,7 @@ def gpu_addon(cluster: GpuCluster, nodes: pulumi.Resource) -> pulumi.Resource:
 def _project_id(cluster: GpuCluster) -> pulumi.Output[str]:
     if cluster.spec.project_id is not None:
         return pulumi.Output.from_input(cluster.spec.project_id)
-    region = cluster.site.region
+    region = cluster.context.region
     # Tied to the cluster's id, so that a first preview asks nothing of the account.
     projects = huaweicloud.iam.get_projects_output(
         name=cluster.cluster_id.apply(lambda _: region), opts=pulumi.InvokeOptions(parent=cluster)

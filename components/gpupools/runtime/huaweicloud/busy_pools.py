@@ -79,8 +79,8 @@ def emptied_pools(
     environment: Environment, stored: StoredCluster, opts: pulumi.InvokeOptions
 ) -> Iterator[Finding]:
     """Yield an error for each pool with nodes that would be emptied, or replaced while it is protected."""
-    assert environment.site
-    spec, before = environment.site.spec, stored.pools
+    assert environment.context
+    spec, before = environment.context.spec, stored.pools
     edits: dict[str | None, PoolEdit | None] = {
         name: pool_edit(before.get(name), pool.named_properties, pool.spec.tags)
         for name, pool in environment.pools.items()

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gpupools.core.base.names import name_in
-from gpupools.core.base.properties import Properties, items_at, whole
+from gpupools.core.base.properties import Properties, items_at, to_int
 from gpupools.sandbox import SandboxError, remark
 from gpupools.sandbox.cloud.ack import upgrades_nodes
 from gpupools.sandbox.cloud.resource_types import KINDS
@@ -160,7 +160,9 @@ class Cloud:
                 return
             if props.get("deletionProtection"):
                 raise SandboxError(f"{key} has deletion protection")
-            if props.get("forceDelete") is False and (record.get("nodes") or whole(props.get("desiredSize"))):
+            if props.get("forceDelete") is False and (
+                record.get("nodes") or to_int(props.get("desiredSize"))
+            ):
                 raise SandboxError(f"{key} still has nodes, and forceDelete is false")
             going = {key, *self.in_cluster(key)}
             if user := next(

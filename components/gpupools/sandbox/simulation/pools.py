@@ -100,7 +100,7 @@ def _serverless(cloud: Cloud, cluster_id: str) -> SimulatedPool:
 def _pools_of(cloud: Cloud, cluster_id: str) -> list[SimulatedPool]:
     pools, graph = _reservations(cloud, cluster_id)
     for key, record in cloud.in_cluster(cluster_id).items():
-        if system := BY_POOL_TYPE.get(record["type"]):
+        if platform := BY_POOL_TYPE.get(record["type"]):
             props = cloud.outputs(key)
             labels = props.get("labels", {})
             labels = (
@@ -109,12 +109,12 @@ def _pools_of(cloud: Cloud, cluster_id: str) -> list[SimulatedPool]:
             zones = tuple(sorted({cloud.props(switch)["zoneId"] for switch in items_at(props, "vswitchIds")}))
             name = labels.get(POOL_LABEL) or name_in(record["urn"])
             context = PoolContext(name, cluster_id, record["region"], graph.settings.catalog, zones)
-            facts = system.read_pool(props, context)
+            facts = platform.read_pool(props, context)
             is_system = facts is None
-            if facts is None and (facts := system.read_pool(props, replace(context, ours=True))):
+            if facts is None and (facts := platform.read_pool(props, replace(context, ours=True))):
                 facts = _without_gpus(facts)
             if facts:
-                updates_nodes = props.get("updateNodes", system.name == "cce")
+                updates_nodes = props.get("updateNodes", platform.name == "cce")
                 # CCE resizes a pool to the count that it is sent, and makes extension groups anew.
                 kept = 0 if props.get("extensionScaleGroups") else props.get("initialNodeCount", 0)
                 resizes = record.get("resizes", 0)

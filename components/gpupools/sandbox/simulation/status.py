@@ -26,7 +26,7 @@ def _node_row(node: Properties) -> Properties:
 def status_of(simulation: Simulation) -> dict[str, list[Properties]]:
     snapshot, pools = simulation.snapshot, simulation.autoscaler.pools
     sizes = Counter(note_on(node, "pool-key") for node in snapshot.nodes)
-    system = {key for key, pool in pools.items() if pool.is_system}
+    system_pools = {key for key, pool in pools.items() if pool.is_system}
     simulated = [node for node in snapshot.nodes if note_on(node, "pool")]
     zones = {name_of(node): at(node, "metadata", "labels", ZONE) for node in snapshot.nodes}
     return {
@@ -38,10 +38,10 @@ def status_of(simulation: Simulation) -> dict[str, list[Properties]]:
                 "maxNodes": pool.facts.max_nodes,
             }
             for key, pool in pools.items()
-            if key not in system
+            if key not in system_pools
         ],
-        "nodes": [_node_row(node) for node in simulated if note_on(node, "pool-key") not in system],
-        "systemNodes": [_node_row(node) for node in simulated if note_on(node, "pool-key") in system],
+        "nodes": [_node_row(node) for node in simulated if note_on(node, "pool-key") not in system_pools],
+        "systemNodes": [_node_row(node) for node in simulated if note_on(node, "pool-key") in system_pools],
         "pods": [
             {
                 "name": name_of(pod),

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gpupools.core.base.properties import Properties, at, compact, items_at, number, whole
+from gpupools.core.base.properties import Properties, at, compact, items_at, number, to_int
 from gpupools.core.clouds.ack.pool_properties import DRIVER_LABEL, SHARING_LABEL, is_spot
 from gpupools.core.clouds.nodes import users_labels
 
@@ -32,10 +32,10 @@ def is_fixed_size(pool: Properties) -> bool:
 
 def sizes_of(pool: Properties) -> tuple[int, int]:
     if is_fixed_size(pool):
-        counts = (whole(pool.get(field)) for field in ("desiredSize", "nodeCount"))
+        counts = (to_int(pool.get(field)) for field in ("desiredSize", "nodeCount"))
         size = next((count for count in counts if count is not None), len(items_at(pool, "instances")))
         return size, size
-    least, most = (whole(at(pool, "scalingConfig", field)) or 0 for field in ("minSize", "maxSize"))
+    least, most = (to_int(at(pool, "scalingConfig", field)) or 0 for field in ("minSize", "maxSize"))
     return least, most if pool.get("scalingConfig") else 50
 
 
@@ -58,7 +58,7 @@ def _spot(pool: Properties) -> Properties | bool | None:
 def _prepaid(pool: Properties) -> Properties | None:
     if pool.get("instanceChargeType") != "PrePaid":
         return None
-    return {"months": whole(pool.get("period")) or 1, "autoRenew": bool(pool.get("autoRenew"))}
+    return {"months": to_int(pool.get("period")) or 1, "autoRenew": bool(pool.get("autoRenew"))}
 
 
 def pool_keys(pool: Properties) -> Properties:
@@ -71,10 +71,10 @@ def pool_keys(pool: Properties) -> Properties:
         "minNodes": least or None,
         "maxNodes": most,
         "labels": {key: value for key, value in users_labels(labels).items() if key not in lifted},
-        "dataDiskGib": whole(at(disks[-1], "size")) if disks else None,
+        "dataDiskGib": to_int(at(disks[-1], "size")) if disks else None,
     }
     unless_auto_mode = {
-        "systemDiskGib": whole(pool.get("systemDiskSize")) or None,
+        "systemDiskGib": to_int(pool.get("systemDiskSize")) or None,
         "spot": _spot(pool),
         "prepaid": _prepaid(pool),
         "gpuSharing": sharing,

@@ -129,29 +129,29 @@ def _uses_rrsa(environment: Environment) -> bool:
 
 
 def _adopt_cluster(environment: Environment, adopt: AdoptSpec, sources: Sources) -> Takeover:
-    assert environment.site
-    cluster = _find(CLUSTER_TYPE, adopt, environment.site.key, sources, sources.clusters)
+    assert environment.context
+    cluster = _find(CLUSTER_TYPE, adopt, environment.context.key, sources, sources.clusters)
     if cluster.alias and (existing := sources.clusters()) is not None:
         name = cluster.live.get("name")
         cluster.id = cluster.id or next((key for key in existing if existing[key]["name"] == name), None)
         if cluster.id not in existing:
             raise NotFoundError(f"{name} is not in this account and region. Set alicloud:region to its own.")
     if cluster.live:
-        compare_cluster(cluster, environment.site.spec)
+        compare_cluster(cluster, environment.context.spec)
     if lacks_rrsa(cluster) and _uses_rrsa(environment):
         cluster.refuse("overrides", "OSS mounts and RAM roles need RRSA, which is off", {"enableRrsa": True})
     return cluster
 
 
 def _cluster_id(environment: Environment, sources: Sources) -> str | None:
-    assert environment.site
+    assert environment.context
     if CLUSTER in environment.takeovers:
         return environment.takeovers[CLUSTER].id
-    if (given := environment.site.spec.existing_id) is not None:
+    if (given := environment.context.spec.existing_id) is not None:
         if not isinstance(given, str):
             raise NotFoundError("needs the cluster's existingId as plain text, and not as an Output.")
         return given
-    made = [each.id for each in sources.stored(CLUSTER_TYPE) if _is_ours(each, environment.site.key)]
+    made = [each.id for each in sources.stored(CLUSTER_TYPE) if _is_ours(each, environment.context.key)]
     if not made and sources.state is not None:
         raise NotFoundError("a pool cannot move to a new cluster. Give the cluster `adopt` or existingId.")
     return next(iter(made), None)
@@ -159,7 +159,7 @@ def _cluster_id(environment: Environment, sources: Sources) -> str | None:
 
 def _adopt_pool(environment: Environment, name: str, resource_name: str, sources: Sources) -> Takeover:
     spec, cluster_id = environment.pools[name].spec, _cluster_id(environment, sources)
-    assert spec.adopt and environment.site
+    assert spec.adopt and environment.context
     pool = _find(
         POOL_TYPE,
         spec.adopt,
@@ -179,7 +179,7 @@ def _adopt_pool(environment: Environment, name: str, resource_name: str, sources
     if pool.is_import and cluster_id:
         pool.live = {**pool.live, "clusterId": cluster_id} if pool.live else {}
     if pool.live:
-        compare_pool(pool, name, spec, environment.site)
+        compare_pool(pool, name, spec, environment.context)
     return pool
 
 
@@ -187,8 +187,8 @@ def _scaler_findings(
     environment: Environment, sources: Sources, names: Mapping[str, str]
 ) -> Iterator[Finding]:
     """An adopted cluster gets an autoscaler only by asking, and a new pool is of no use without one."""
-    assert environment.site
-    spec, cluster = environment.site.spec, environment.takeovers.get(CLUSTER)
+    assert environment.context
+    spec, cluster = environment.context.spec, environment.takeovers.get(CLUSTER)
     new = [pool for name in names if not (pool := environment.pools[name]).spec.adopt and pool.facts.scales]
     if not (new and cluster and cluster.id) or spec.kind != "ack" or "autoscaler" in spec.given():
         return
@@ -208,8 +208,8 @@ def adopt(
     environment: Environment, sources: Sources, pools: Mapping[str, str], *, with_cluster: bool
 ) -> Iterator[Finding]:
     """Fills in the environment's takeovers. `pools` gives each pool to look at the name of its resource."""
-    assert environment.site
-    if with_cluster and (wanted := environment.site.spec.adopt):
+    assert environment.context
+    if with_cluster and (wanted := environment.context.spec.adopt):
         try:
             environment.takeovers[CLUSTER] = cluster = _adopt_cluster(environment, wanted, sources)
         except NotFoundError as error:

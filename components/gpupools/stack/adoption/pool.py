@@ -9,7 +9,7 @@ from gpupools.core.clouds.ack.pool_properties import (
     pool_properties,
 )
 from gpupools.core.clouds.ack.takeover import Takeover, set_in, to_write
-from gpupools.core.clouds.platform import Site
+from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.specs.parsing import problem
 from gpupools.core.specs.pool import CPU_ONLY_LABEL, POOL_LABEL, PoolSpec
 from gpupools.stack.adoption.keys import (
@@ -124,9 +124,9 @@ def _hold_overridden(pool: Takeover) -> None:
         )
 
 
-def compare_pool(pool: Takeover, name: str, spec: PoolSpec, site: Site) -> None:
-    live, given, wanted = pool.live, spec.given(), pool_properties(name, spec, site)
-    if pool.reports("autoMode") and is_auto_mode(live) != is_intelligent(spec, site):
+def compare_pool(pool: Takeover, name: str, spec: PoolSpec, context: ClusterContext) -> None:
+    live, given, wanted = pool.live, spec.given(), pool_properties(name, spec, context)
+    if pool.reports("autoMode") and is_auto_mode(live) != is_intelligent(spec, context):
         mode = "intelligent" if is_auto_mode(live) else "auto-scaling"
         pool.refuse("mode", "switching it would replace the pool", mode)
     _sizes(pool, spec)
@@ -141,12 +141,12 @@ def compare_pool(pool: Takeover, name: str, spec: PoolSpec, site: Site) -> None:
     if spec.data_disk_gib and spec.data_disk_gib != at(disks[-1] if disks else None, "size"):
         resized = [*disks[:-1], {**disks[-1], "size": spec.data_disk_gib}] if disks else None
         pool.changes["dataDisks"] = resized or wanted["dataDisks"]
-    switches = site.spec.network.vswitch_ids
+    switches = context.spec.network.vswitch_ids
     if spec.zones and switches.keys() >= set(spec.zones):
         pool.ask("vswitchIds", [switches[zone] for zone in sorted(spec.zones)])
     if (
-        "deletionProtection" in site.spec.given()
-        and not site.spec.deletion_protection
+        "deletionProtection" in context.spec.given()
+        and not context.spec.deletion_protection
         and live.get("forceDelete") is False
     ):
         pool.changes["forceDelete"] = True

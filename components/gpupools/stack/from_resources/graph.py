@@ -10,7 +10,7 @@ from itertools import chain
 from gpupools.core.base.properties import UNKNOWN, Properties, at, items_at, known
 from gpupools.core.base.resource import Resource
 from gpupools.core.clouds.platform import PoolContext
-from gpupools.core.clouds.registry import BY_CLUSTER_TYPE, BY_POOL_TYPE, SYSTEMS
+from gpupools.core.clouds.registry import BY_CLUSTER_TYPE, BY_POOL_TYPE, PLATFORMS
 from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.pool import Pool
@@ -22,7 +22,11 @@ from gpupools.features.pods.reading import read_pods
 from gpupools.features.pods.virtual_nodes import VirtualNodes
 from gpupools.stack.export import ExportError, import_environment
 from gpupools.stack.from_resources.objects import has_our_parent, objects_in
-from gpupools.stack.from_resources.unsupported import is_rendered, why_unread_in_cloud, why_unread_object
+from gpupools.stack.from_resources.unsupported import (
+    is_rendered,
+    why_object_unsupported,
+    why_resource_unsupported,
+)
 from gpupools.stack.notes import note_of, read_cluster_note, read_namespace_note
 from gpupools.stack.settings import Settings
 
@@ -87,20 +91,20 @@ class Graph:
     def pool(self, resource: Resource) -> Pool | None:
         note = self.note(resource)
         if "reservation" in note_of(resource):
-            system, props = SYSTEMS[note["system"]], note["reservation"]
+            platform, props = PLATFORMS[note["system"]], note["reservation"]
         elif resource.type in BY_POOL_TYPE:
-            system, props = BY_POOL_TYPE[resource.type], resource.props
+            platform, props = BY_POOL_TYPE[resource.type], resource.props
         else:
             return None
         context = PoolContext(
             name=note.get("pool", resource.name),
             cluster=self.cluster_key(resource),
-            region=note.get("region") or self._region(resource, system.cloud),
+            region=note.get("region") or self._region(resource, platform.cloud),
             catalog=self.settings.catalog,
             zones=tuple(note.get("zones", ())) or self._zones(resource),
             ours="pool" in note,
         )
-        return system.read_pool(props, context)
+        return platform.read_pool(props, context)
 
     def objects_of(self, resource: Resource) -> list[KubernetesObject]:
         if not resource.type.startswith("kubernetes:") or is_rendered(resource):
@@ -153,10 +157,10 @@ class Graph:
             if is_rendered(resource) and urn not in parents:
                 yield Unread(resource.name, "this run shows none of the objects that it makes")
             for made in self.objects.get(urn, ()):
-                if reason := why_unread_object(made):
+                if reason := why_object_unsupported(made):
                     yield Unread(made.name, reason)
             is_read = resource.type in (*BY_POOL_TYPE, *BY_CLUSTER_TYPE) or has_our_parent(resource)
-            if not is_read and (reason := why_unread_in_cloud(resource, self.settings.catalog)):
+            if not is_read and (reason := why_resource_unsupported(resource, self.settings.catalog)):
                 yield Unread(resource.name, reason)
 
     def facts_of(self, resource: Resource) -> Facts:

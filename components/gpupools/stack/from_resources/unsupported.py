@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from gpupools.core.base.field_path import Path, Place
+from gpupools.core.base.field_path import Field, Path
 from gpupools.core.base.resource import Resource
 from gpupools.core.catalog.machines import Catalog
 from gpupools.core.kube.objects import KubernetesObject
-from gpupools.core.kube.pod_templates.kinds import parts_of
+from gpupools.core.kube.pod_templates.kinds import templates_of
 from gpupools.core.kube.well_known import ANY_ACCELERATOR
 
 # Components whose objects are resources of their own, once a preview can render them.
@@ -33,7 +33,7 @@ def is_rendered(resource: Resource) -> bool:
     return bool(_RENDERED.fullmatch(resource.type))
 
 
-def _within(place: Place, skipped: list[Path]) -> Iterator[Place]:
+def _within(place: Field, skipped: list[Path]) -> Iterator[Field]:
     inner = (
         place if isinstance(place.value, list) else place.entries() if isinstance(place.value, dict) else ()
     )
@@ -42,18 +42,18 @@ def _within(place: Place, skipped: list[Path]) -> Iterator[Place]:
         yield from _within(item, skipped)
 
 
-def _names_accelerator(place: Place) -> bool:
+def _names_accelerator(place: Field) -> bool:
     return bool(ANY_ACCELERATOR.search(place.key) or ANY_ACCELERATOR.search(place.text))
 
 
-def _suggests_accelerator(place: Place) -> bool:
+def _suggests_accelerator(place: Field) -> bool:
     """An operator may have words of its own for one."""
     is_field = place.key.isidentifier() and _GPU_FIELD.search(place.key)
     return bool(is_field or _GPU_PROFILE.match(place.text)) or _names_accelerator(place)
 
 
-def why_unread_object(made: KubernetesObject) -> str | None:
-    root, kind = Place(made.manifest), made.kind.removesuffix("Patch")
+def why_object_unsupported(made: KubernetesObject) -> str | None:
+    root, kind = Field(made.manifest), made.kind.removesuffix("Patch")
     if (made.group, kind) == ("helm.sh", "Release"):
         if made.ours and root["name"].value in _OUR_RELEASES:
             return None
@@ -63,7 +63,7 @@ def why_unread_object(made: KubernetesObject) -> str | None:
         return None
     if kind in _INDIRECT:
         return f"what a {kind} needs is set in other objects, which no rule reads"
-    parts = parts_of(made.api_version, made.kind, made.manifest)
+    parts = templates_of(made.api_version, made.kind, made.manifest)
     if parts and not is_custom:
         return None
     if is_custom and not parts and root["spec"].is_unknown:
@@ -78,12 +78,12 @@ def why_unread_object(made: KubernetesObject) -> str | None:
     )
 
 
-def why_unread_in_cloud(resource: Resource, catalog: Catalog) -> str | None:
+def why_resource_unsupported(resource: Resource, catalog: Catalog) -> str | None:
     """About a resource that is neither a cluster nor a pool."""
     cloud, kind = resource.type.partition(":")[0], resource.type.rpartition(":")[2]
     if cloud not in _CLOUDS:
         return None
-    for place in _within(Place(resource.props), [("tags",)]):
+    for place in _within(Field(resource.props), [("tags",)]):
         is_type = any(step in _TYPE_FIELDS for step in place.path[-2:]) and place.text
         has_gpu = is_type and catalog.get(place.text, cloud).gpu_model
         if has_gpu or _CLOUD_GPU_FIELD.fullmatch(place.key):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from gpupools.core.base.properties import Properties, compact
-from gpupools.core.clouds.platform import Site
+from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.specs.access import GrantSpec
 from gpupools.core.specs.cluster import ClusterSpec
 from gpupools.core.specs.parsing import Problem
@@ -43,14 +43,14 @@ def permissions(grant: GrantSpec, cluster_id: Any) -> list[Properties]:
     return by_namespace or [{**common, "roleType": "cluster"}]
 
 
-def registry_config(site: Site, namespaces: Iterable[str]) -> Properties:
+def registry_config(context: ClusterContext, namespaces: Iterable[str]) -> Properties:
     instances = [
         {
             "instanceId": registry.instance_id,
-            "regionId": registry.region or site.region,
+            "regionId": registry.region or context.region,
             "domains": ",".join(registry.domains) or None,
         }
-        for registry in site.spec.registries
+        for registry in context.spec.registries
     ]
     return {
         "AcrInstanceInfo": [compact(instance) for instance in instances],

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gpupools.core.base.messages import listing
 from gpupools.core.clouds.nodes import zones_of
-from gpupools.core.clouds.platform import Site
+from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.specs.cluster import ClusterSpec
 from gpupools.core.specs.parsing import Problem, problem
 from gpupools.core.specs.pool import POOL_LABEL, PoolSpec
@@ -19,10 +19,10 @@ def cluster_problems(spec: ClusterSpec) -> Iterator[Problem]:
         yield problem("network.vswitchIds", "is required for a new systemPool. Give the vSwitches by zone.")
 
 
-def pool_problems(spec: PoolSpec, site: Site) -> Iterator[Problem]:
+def pool_problems(spec: PoolSpec, context: ClusterContext) -> Iterator[Problem]:
     if spec.adopt is None:
-        zones = zones_of(spec, site)
-        if site.spec.adopt and not (zones and site.spec.network.vswitch_ids.keys() >= set(zones)):
+        zones = zones_of(spec, context)
+        if context.spec.adopt and not (zones and context.spec.network.vswitch_ids.keys() >= set(zones)):
             where = f" for {listing(zones)}" if zones else ""
             fix = f"Add the cluster's network.vswitchIds{where}, or adopt a pool that exists."
             yield problem("", f"a new pool in an adopted cluster needs vSwitches. {fix}")

@@ -17,7 +17,7 @@ from gpupools.core.clouds.ack.pool_properties import (
     pool_tags,
 )
 from gpupools.core.clouds.nodes import taint_properties, zones_of
-from gpupools.core.clouds.platform import Site
+from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.specs.cluster import ClusterSpec, minor_of
 from gpupools.core.specs.parsing import Problem, problem
 from gpupools.core.specs.pool import POOL_LABEL, PoolSpec
@@ -93,31 +93,31 @@ def _billing_problems(spec: PoolSpec) -> Iterator[Problem]:
         )
 
 
-def _rdma_problems(spec: PoolSpec, site: Site) -> Iterator[Problem]:
+def _rdma_problems(spec: PoolSpec, context: ClusterContext) -> Iterator[Problem]:
     if TERWAY_LABEL in spec.labels:
         yield Problem(("labels", TERWAY_LABEL), "rdma sets this label too. Remove one.")
-    if is_intelligent(spec, site):
+    if is_intelligent(spec, context):
         yield problem(
             "rdma", "needs Alibaba Cloud Linux 3, and Auto Mode picks the OS. Use mode: auto-scaling."
         )
     elif spec.image and not spec.image.startswith(("AliyunLinux3", "Custom")):
         yield problem("image", "eRDMA needs Alibaba Cloud Linux 3. Remove image, or rdma.")
     for index, name in enumerate(spec.instance_types):
-        if site.catalog.get(name, "alicloud").has_erdma is False:
+        if context.catalog.get(name, "alicloud").has_erdma is False:
             message = f"{name} has no eRDMA. Remove rdma, or use one of the families {listing(ERDMA)}."
             yield Problem(("instanceTypes", index), message)
 
 
-def pool_problems(name: str, spec: PoolSpec, site: Site) -> Iterator[Problem]:
+def pool_problems(name: str, spec: PoolSpec, context: ClusterContext) -> Iterator[Problem]:
     yield from _billing_problems(spec)
     if spec.rdma:
-        yield from _rdma_problems(spec, site)
-    zones, labels = zones_of(spec, site), labels_of(name, spec)
+        yield from _rdma_problems(spec, context)
+    zones, labels = zones_of(spec, context), labels_of(name, spec)
     if len(spec.instance_types) > MOST_TYPES:
         yield problem("instanceTypes", f"a pool takes at most {MOST_TYPES} types. Remove some, or split it.")
     if len(zones) > 8:
         yield problem("zones", "a pool takes at most 8 zones. List fewer.")
-    if site.spec.attached and zones and not (site.spec.network.vswitch_ids or spec.adopt):
+    if context.spec.attached and zones and not (context.spec.network.vswitch_ids or spec.adopt):
         yield problem(
             "zones", "a pool in an attached cluster needs the cluster's network.vswitchIds. Add them."
         )
@@ -130,7 +130,7 @@ def pool_problems(name: str, spec: PoolSpec, site: Site) -> Iterator[Problem]:
     for label, key in ((DRIVER_LABEL, "driverVersion"), (SHARING_LABEL, "gpuSharing")):
         if label in spec.labels and key in spec.given():
             yield Problem(("labels", label), f"{key} sets this label too. Remove one.")
-    if (used := len(labels) + len(taint_properties(spec)) + len(pool_tags(spec, site))) > 15:
+    if (used := len(labels) + len(taint_properties(spec)) + len(pool_tags(spec, context))) > 15:
         yield problem(
             "labels",
             f"labels (with {POOL_LABEL}), taints and tags come to {used}. Each takes one of an instance's "

@@ -10,7 +10,7 @@ from gpupools.core.clouds.ack.addresses import ranges_by_zone, service_cidr
 from gpupools.core.clouds.ack.node import MODEL_LABEL
 from gpupools.core.clouds.node_problems import node_pool_problems
 from gpupools.core.clouds.nodes import NODE_POOL_KEYS
-from gpupools.core.clouds.platform import PoolContext, Remark, Site, System
+from gpupools.core.clouds.platform import ClusterContext, Platform, PoolContext, Remark
 from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.pool import Pool
 from gpupools.core.scheduling.placement import RESERVATION_KEYS, Placement, place_on_pools
@@ -33,12 +33,14 @@ _LEFT_BY_DEFAULT = {
 }
 
 
-def alicloud_cluster_facts(site: Site, *, auto_mode: bool = False, unmonitored: bool = False) -> Cluster:
-    spec = site.spec
+def alicloud_cluster_facts(
+    context: ClusterContext, *, auto_mode: bool = False, unmonitored: bool = False
+) -> Cluster:
+    spec = context.spec
     has_system_pool = spec.adopt is None or "systemPool" in spec.given()
     return Cluster(
-        key=site.key,
-        region=site.region,
+        key=context.key,
+        region=context.region,
         attached=spec.attached,
         adopted=spec.adopt is not None,
         auto_mode=auto_mode,
@@ -58,7 +60,7 @@ def alicloud_cluster_facts(site: Site, *, auto_mode: bool = False, unmonitored: 
     )
 
 
-class Ack(System):
+class Ack(Platform):
     name = "ack"
     cloud = "alicloud"
     cluster_type = edits.CLUSTER_TYPE
@@ -93,29 +95,31 @@ class Ack(System):
     }
     refused_workload_keys = RESERVATION_KEYS
 
-    def cluster_problems(self, site: Site) -> Iterator[Problem]:
-        yield from limits.cluster_problems(site.spec)
-        yield from adoption.cluster_problems(site.spec)
+    def cluster_problems(self, context: ClusterContext) -> Iterator[Problem]:
+        yield from limits.cluster_problems(context.spec)
+        yield from adoption.cluster_problems(context.spec)
 
-    def cluster_facts(self, site: Site) -> Cluster:
-        spec = site.spec
+    def cluster_facts(self, context: ClusterContext) -> Cluster:
+        spec = context.spec
         return alicloud_cluster_facts(
-            site, auto_mode=spec.kind == "ack-auto", unmonitored=not spec.gpu_monitoring
+            context, auto_mode=spec.kind == "ack-auto", unmonitored=not spec.gpu_monitoring
         )
 
     def read_cluster(self, cluster: Resource, related: list[Resource]) -> Cluster:
         return reading.read_cluster(cluster, related)
 
-    def pool_problems(self, name: str, spec: PoolSpec, site: Site) -> Iterator[Problem]:
-        yield from node_pool_problems(spec, site, self.cloud, pool_properties.instance_types(spec, site))
-        yield from limits.pool_problems(name, spec, site)
-        yield from adoption.pool_problems(spec, site)
+    def pool_problems(self, name: str, spec: PoolSpec, context: ClusterContext) -> Iterator[Problem]:
+        yield from node_pool_problems(
+            spec, context, self.cloud, pool_properties.instance_types(spec, context)
+        )
+        yield from limits.pool_problems(name, spec, context)
+        yield from adoption.pool_problems(spec, context)
 
-    def pool_properties(self, name: str, spec: PoolSpec, site: Site) -> Properties:
-        return pool_properties.pool_properties(name, spec, site)
+    def pool_properties(self, name: str, spec: PoolSpec, context: ClusterContext) -> Properties:
+        return pool_properties.pool_properties(name, spec, context)
 
-    def ignored_settings(self, spec: PoolSpec, site: Site) -> tuple[str, ...]:
-        if not pool_properties.is_intelligent(spec, site):
+    def ignored_settings(self, spec: PoolSpec, context: ClusterContext) -> tuple[str, ...]:
+        if not pool_properties.is_intelligent(spec, context):
             return ()
         values = spec.model_dump(by_alias=True, include={"spot", "gpu_sharing", "prepaid"})
         given = [key for key in spec.given() if values.get(key, True) is not None]
@@ -127,8 +131,8 @@ class Ack(System):
     def read_pool(self, props: Properties, context: PoolContext) -> Pool | None:
         return reading.read_pool(props, context)
 
-    def place(self, spec: WorkloadSpec, pools: list[Pool], site: Site) -> Placement:
-        return place_on_pools(spec, pools, site.catalog, MODEL_LABEL)
+    def place(self, spec: WorkloadSpec, pools: list[Pool], context: ClusterContext) -> Placement:
+        return place_on_pools(spec, pools, context.catalog, MODEL_LABEL)
 
     def remarks(self, resource_type: str, old: Properties, new: Properties) -> Iterator[Remark]:
         return edits.remarks(resource_type, old, new)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gpupools.core.base.messages import count, listing
-from gpupools.core.base.properties import Properties, at, items_at, known, whole
+from gpupools.core.base.properties import Properties, at, items_at, known, to_int
 from gpupools.core.clouds.ack.node import has_rdma
 from gpupools.core.clouds.ack.pool_properties import DRIVER_LABEL, SHARING_LABEL, is_spot
 from gpupools.core.clouds.ack.reading import scales
@@ -32,12 +32,12 @@ def _refusals(old: Properties, new: Properties) -> Iterator[Remark]:
 
 
 def _size_remarks(old: Properties, new: Properties) -> Iterator[Remark]:
-    before, after = (whole(at(props, "scalingConfig", "maxSize")) for props in (old, new))
+    before, after = (to_int(at(props, "scalingConfig", "maxSize")) for props in (old, new))
     if before and after == 0:
         yield Remark("destructive-change", "a maximum of 0 empties the pool at once.")
     elif before and after and after < before:
         yield Remark("note", f"If it has more than {after} nodes now, ACK removes the rest at once.")
-    before, after = (whole(props.get("desiredSize")) for props in (old, new))
+    before, after = (to_int(props.get("desiredSize")) for props in (old, new))
     if new.get("instanceChargeType") != "PrePaid" or before is None or after is None:
         return
     if after > before:

@@ -4,7 +4,7 @@ from gpupools.core.base.names import digest, slug
 from gpupools.core.base.properties import Properties, at, compact, items_at, pairs
 from gpupools.core.catalog.machines import NO_ESSD
 from gpupools.core.clouds.nodes import own_labels, tags_of, taint_properties, types_of
-from gpupools.core.clouds.platform import Site
+from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.facts.pool import ERDMA
 from gpupools.core.specs.pool import CPU_ONLY_LABEL, PoolSpec
 
@@ -44,16 +44,16 @@ REPLACING_FIELDS = (
 ).split()
 
 
-def is_intelligent(spec: PoolSpec, site: Site) -> bool:
-    return spec.mode == "intelligent" or (spec.mode is None and site.spec.kind == "ack-auto")
+def is_intelligent(spec: PoolSpec, context: ClusterContext) -> bool:
+    return spec.mode == "intelligent" or (spec.mode is None and context.spec.kind == "ack-auto")
 
 
 def is_spot(props: Properties) -> bool:
     return props.get("spotStrategy") not in (None, "", "NoSpot")
 
 
-def instance_types(spec: PoolSpec, site: Site) -> list[str]:
-    return types_of(spec, site, "alicloud", auto_mode=is_intelligent(spec, site), most=MOST_TYPES)
+def instance_types(spec: PoolSpec, context: ClusterContext) -> list[str]:
+    return types_of(spec, context, "alicloud", auto_mode=is_intelligent(spec, context), most=MOST_TYPES)
 
 
 def terway_config_name(pool: str) -> str:
@@ -69,8 +69,8 @@ def labels_of(name: str, spec: PoolSpec) -> Properties:
     return {**spec.labels, **own_labels(name, spec), **compact(own)}
 
 
-def pool_tags(spec: PoolSpec, site: Site) -> dict[str, str]:
-    return {**tags_of(spec, site), **({ERDMA_TAG: str(ERDMA_PER_NODE)} if spec.rdma else {})}
+def pool_tags(spec: PoolSpec, context: ClusterContext) -> dict[str, str]:
+    return {**tags_of(spec, context), **({ERDMA_TAG: str(ERDMA_PER_NODE)} if spec.rdma else {})}
 
 
 def identity(props: Properties) -> Properties:
@@ -124,24 +124,24 @@ def _private_pool(spec: PoolSpec) -> Properties | None:
     return {"privatePoolOptionsId": spec.reservation_id, "privatePoolOptionsMatchCriteria": "Target"}
 
 
-def _disk_category(types: list[str], site: Site) -> str:
-    families = {site.catalog.get(name, "alicloud").family for name in types}
+def _disk_category(types: list[str], context: ClusterContext) -> str:
+    families = {context.catalog.get(name, "alicloud").family for name in types}
     return "cloud_ssd" if families and families.issubset(NO_ESSD) else DISK_CATEGORY
 
 
-def pool_properties(name: str, spec: PoolSpec, site: Site) -> Properties:
-    types = instance_types(spec, site)
-    category = spec.disk_category or _disk_category(types, site)
+def pool_properties(name: str, spec: PoolSpec, context: ClusterContext) -> Properties:
+    types = instance_types(spec, context)
+    category = spec.disk_category or _disk_category(types, context)
     sizes = {"minSize": spec.min_nodes, "maxSize": spec.max_nodes}
     common = {
         "instanceTypes": types,
         "labels": pairs(labels_of(name, spec)),
         "taints": taint_properties(spec),
-        "tags": pool_tags(spec, site),
+        "tags": pool_tags(spec, context),
         # Left unset, the provider deletes a pool's nodes by force.
-        "forceDelete": not site.spec.deletion_protection,
+        "forceDelete": not context.spec.deletion_protection,
     }
-    if is_intelligent(spec, site):
+    if is_intelligent(spec, context):
         disks = [{"category": category, "size": spec.data_disk_gib or _DISK_GIB, "encrypted": "true"}]
         return compact({**common, "autoMode": {"enabled": True}, "scalingConfig": sizes, "dataDisks": disks})
     disks = (
@@ -157,7 +157,7 @@ def pool_properties(name: str, spec: PoolSpec, site: Site) -> Properties:
             "privatePoolOptions": _private_pool(spec),
             "imageType": spec.image or ("Custom" if spec.image_id is not None else DEFAULT_IMAGE),
             "imageId": spec.image_id,
-            "keyName": site.spec.key_pair,
+            "keyName": context.spec.key_pair,
             "systemDiskCategory": category,
             "systemDiskSize": spec.system_disk_gib or _DISK_GIB,
             "systemDiskEncrypted": True,

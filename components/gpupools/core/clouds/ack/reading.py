@@ -64,8 +64,8 @@ def _patterns_allow_gpus(props: Properties, context: PoolContext) -> bool:
 
 
 def _disk_categories(props: Properties) -> frozenset[str]:
-    system = [] if props.get("systemDiskCategories") else [props.get("systemDiskCategory")]
-    written = [*system, *(at(disk, "category") for disk in items_at(props, "dataDisks"))]
+    platform = [] if props.get("systemDiskCategories") else [props.get("systemDiskCategory")]
+    written = [*platform, *(at(disk, "category") for disk in items_at(props, "dataDisks"))]
     return frozenset(category for category in written if isinstance(category, str))
 
 
@@ -119,7 +119,7 @@ def read_pool(props: Properties, context: PoolContext) -> Pool | None:
     return Pool(
         name=context.name,
         cluster=context.cluster,
-        system="ack",
+        platform="ack",
         cloud="alicloud",
         region=context.region,
         machines=machines,

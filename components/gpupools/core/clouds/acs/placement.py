@@ -12,7 +12,7 @@ from gpupools.core.clouds.acs.reservation import (
     VIRTUAL_NODE,
     VIRTUAL_NODE_TAINT,
 )
-from gpupools.core.clouds.platform import Site
+from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.facts.pool import Pool
 from gpupools.core.kube.well_known import GPU
 from gpupools.core.scheduling.placement import Placement, Term, allows, among, no_such_model
@@ -38,7 +38,7 @@ def _zones_with_room(nodes: int, pools: list[Pool]) -> list[str]:
     return [zone for zone, size in sizes.items() if size >= nodes]
 
 
-def place(spec: WorkloadSpec, pools: list[Pool], site: Site) -> Placement:
+def place(spec: WorkloadSpec, pools: list[Pool], context: ClusterContext) -> Placement:
     written = {MODEL_SERIES: spec.gpu_models, NODE_SERIES: spec.node_series, HPN_ZONE: spec.hpn_zone}
     required = {key: _as_labelled(key, values, pools) for key, values in written.items()}
     of_model = [pool for pool in pools if allows(spec, pool.machines[0])]
@@ -65,7 +65,7 @@ def place(spec: WorkloadSpec, pools: list[Pool], site: Site) -> Placement:
     if spec.pool and (len(pools) > 1 or not usable):
         terms = [[*_term_of(pool), *term] for pool in sorted(pools, key=lambda pool: pool.name)]
 
-    through_ack = site.spec.kind != "acs"
+    through_ack = context.spec.kind != "acs"
     preferred = {MODEL_SERIES: spec.prefer_gpu_models, NODE_SERIES: spec.prefer_node_series}
     preferred[HPN_ZONE] = spec.prefer_hpn_zone
     return Placement(

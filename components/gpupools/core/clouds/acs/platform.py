@@ -15,7 +15,7 @@ from gpupools.core.clouds.acs.reservation import (
     MODEL_SERIES,
     NODE_SERIES,
 )
-from gpupools.core.clouds.platform import PoolContext, Site, System
+from gpupools.core.clouds.platform import ClusterContext, Platform, PoolContext
 from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.pod import Defect
 from gpupools.core.facts.pool import Pool
@@ -48,7 +48,7 @@ def _has_unequal_limit(container: Any) -> bool:
     )
 
 
-class Acs(System):
+class Acs(Platform):
     name = "acs"
     cloud = "alicloud"
     cluster_type = CLUSTER_TYPE
@@ -61,31 +61,33 @@ class Acs(System):
     )
     refused_workload_keys = frozenset(["gpuMemoryGib"])
 
-    def cluster_problems(self, site: Site) -> Iterator[Problem]:
-        return network_problems(site.spec)
+    def cluster_problems(self, context: ClusterContext) -> Iterator[Problem]:
+        return network_problems(context.spec)
 
-    def cluster_facts(self, site: Site) -> Cluster:
-        return alicloud_cluster_facts(site)
+    def cluster_facts(self, context: ClusterContext) -> Cluster:
+        return alicloud_cluster_facts(context)
 
-    def pool_problems(self, name: str, spec: PoolSpec, site: Site) -> Iterator[Problem]:
+    def pool_problems(self, name: str, spec: PoolSpec, context: ClusterContext) -> Iterator[Problem]:
         for key, value in (("gpuModelSeries", spec.gpu_model_series), ("gpusPerNode", spec.gpus_per_node)):
             if not value:
                 yield problem(key, "is required: on ACS a pool describes a reservation. Add it.")
-        if len(spec.zones) > 1 or (site.spec.all_zones and not set(spec.zones) <= set(site.spec.all_zones)):
+        if len(spec.zones) > 1 or (
+            context.spec.all_zones and not set(spec.zones) <= set(context.spec.all_zones)
+        ):
             yield problem("zones", "a reservation is in one of the cluster's zones. Name that one.")
 
     def workload_problems(self, spec: WorkloadSpec) -> Iterator[Problem]:
         if spec.service_type == "NodePort":
             yield problem("serviceType", "ACS has no node ports. Use ClusterIP, or expose.")
 
-    def pool_properties(self, name: str, spec: PoolSpec, site: Site) -> Properties:
-        return reservation.describe(spec, site)
+    def pool_properties(self, name: str, spec: PoolSpec, context: ClusterContext) -> Properties:
+        return reservation.describe(spec, context)
 
     def read_pool(self, props: Properties, context: PoolContext) -> Pool:
         return reservation.read(props, context)
 
-    def place(self, spec: WorkloadSpec, pools: list[Pool], site: Site) -> Placement:
-        return placement.place(spec, pools, site)
+    def place(self, spec: WorkloadSpec, pools: list[Pool], context: ClusterContext) -> Placement:
+        return placement.place(spec, pools, context)
 
     def runs_without_pools(self, template: Properties) -> bool:
         return bool(at(template, "metadata", "labels", COMPUTE_CLASS) == "gpu")

@@ -5,7 +5,7 @@ import math
 from gpupools.core.base.properties import Properties, compact
 from gpupools.core.catalog.machines import Machine
 from gpupools.core.clouds.nodes import kubelet_labels
-from gpupools.core.clouds.platform import PoolContext, Site
+from gpupools.core.clouds.platform import ClusterContext, PoolContext
 from gpupools.core.facts.pool import Node, Pool, Taint
 from gpupools.core.kube.quantities import GIB
 from gpupools.core.kube.well_known import GPU, PPU, SCRATCH
@@ -31,7 +31,7 @@ _SERIES = {
 }
 
 
-def describe(spec: PoolSpec, site: Site) -> Properties:
+def describe(spec: PoolSpec, context: ClusterContext) -> Properties:
     series = spec.gpu_model_series or ""
     return compact(
         {
@@ -43,7 +43,7 @@ def describe(spec: PoolSpec, site: Site) -> Properties:
             "memoryGibPerNode": spec.memory_gib_per_node,
             "gpuResource": spec.gpu_resource or (PPU if series.upper().startswith("PPU") else GPU),
             "nodes": spec.max_nodes,
-            "throughAck": site.spec.kind != "acs",
+            "throughAck": context.spec.kind != "acs",
         }
     )
 
@@ -74,7 +74,7 @@ def read(props: Properties, context: PoolContext) -> Pool:
     return Pool(
         name=context.name,
         cluster=context.cluster,
-        system="acs",
+        platform="acs",
         cloud="alicloud",
         region=context.region,
         machines=(machine,),

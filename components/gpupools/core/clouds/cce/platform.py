@@ -9,7 +9,7 @@ from gpupools.core.base.resource import Resource
 from gpupools.core.clouds.cce import pool_properties, reading, settings
 from gpupools.core.clouds.node_problems import node_pool_problems
 from gpupools.core.clouds.nodes import NODE_POOL_KEYS
-from gpupools.core.clouds.platform import PoolContext, Remark, Site, System
+from gpupools.core.clouds.platform import ClusterContext, Platform, PoolContext, Remark
 from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.pool import Pool
 from gpupools.core.scheduling.placement import RESERVATION_KEYS, Placement, place_on_pools
@@ -18,7 +18,7 @@ from gpupools.core.specs.pool import PoolSpec
 from gpupools.core.specs.workload import WorkloadSpec
 
 
-class Cce(System):
+class Cce(Platform):
     name = "cce"
     cloud = "huaweicloud"
     cluster_type = "huaweicloud:Cce/cluster:Cluster"
@@ -51,14 +51,14 @@ class Cce(System):
         }
     )
 
-    def cluster_problems(self, site: Site) -> Iterator[Problem]:
-        return settings.cluster_problems(site.spec)
+    def cluster_problems(self, context: ClusterContext) -> Iterator[Problem]:
+        return settings.cluster_problems(context.spec)
 
-    def cluster_facts(self, site: Site) -> Cluster:
-        spec = site.spec
+    def cluster_facts(self, context: ClusterContext) -> Cluster:
+        spec = context.spec
         return Cluster(
-            key=site.key,
-            region=site.region,
+            key=context.key,
+            region=context.region,
             attached=spec.attached,
             api_unset="publicApi" not in spec.given(),
             driver=None if spec.attached else settings.driver_version(spec),
@@ -78,12 +78,12 @@ class Cce(System):
             ),
         )
 
-    def pool_problems(self, name: str, spec: PoolSpec, site: Site) -> Iterator[Problem]:
-        yield from node_pool_problems(spec, site, self.cloud, pool_properties.flavours(spec, site))
-        yield from pool_properties.pool_problems(spec, site)
+    def pool_problems(self, name: str, spec: PoolSpec, context: ClusterContext) -> Iterator[Problem]:
+        yield from node_pool_problems(spec, context, self.cloud, pool_properties.flavours(spec, context))
+        yield from pool_properties.pool_problems(spec, context)
 
-    def pool_properties(self, name: str, spec: PoolSpec, site: Site) -> Properties:
-        return pool_properties.pool_properties(name, spec, site)
+    def pool_properties(self, name: str, spec: PoolSpec, context: ClusterContext) -> Properties:
+        return pool_properties.pool_properties(name, spec, context)
 
     def pool_identity(self, props: Properties) -> Properties:
         return compact({key: props.get(key) for key in pool_properties.REPLACING_FIELDS})
@@ -91,8 +91,8 @@ class Cce(System):
     def read_pool(self, props: Properties, context: PoolContext) -> Pool | None:
         return reading.read_pool(props, context)
 
-    def place(self, spec: WorkloadSpec, pools: list[Pool], site: Site) -> Placement:
-        return place_on_pools(spec, pools, site.catalog, reading.MODEL_LABEL)
+    def place(self, spec: WorkloadSpec, pools: list[Pool], context: ClusterContext) -> Placement:
+        return place_on_pools(spec, pools, context.catalog, reading.MODEL_LABEL)
 
     def remarks(self, resource_type: str, old: Properties, new: Properties) -> Iterator[Remark]:
         if resource_type == self.pool_type:

@@ -9,7 +9,7 @@ from collections.abc import Collection
 from typing import Any
 
 from gpupools.core.base.merging import differ
-from gpupools.core.base.properties import Properties, at, known, whole
+from gpupools.core.base.properties import Properties, at, known, to_int
 from gpupools.core.clouds.cce.pool_properties import REPLACING_FIELDS
 
 # The fields that gpupools may send and that change in place. Overrides can add others.
@@ -59,4 +59,4 @@ def loses_nodes(old: Properties, new: Properties, nodes: int) -> bool:
     """Whether an update of a pool with this many nodes removes any that the edit did not ask to remove."""
     if old.get("extensionScaleGroups"):
         return nodes > 0
-    return bool(new.get("scallEnable")) and nodes > (whole(new.get("initialNodeCount")) or 0)
+    return bool(new.get("scallEnable")) and nodes > (to_int(new.get("initialNodeCount")) or 0)

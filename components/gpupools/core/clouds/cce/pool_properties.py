@@ -7,7 +7,7 @@ from gpupools.core.base.names import slug
 from gpupools.core.base.properties import Properties, compact
 from gpupools.core.catalog.machines import size_order
 from gpupools.core.clouds.nodes import own_labels, tags_of, taint_properties, types_of, zones_of
-from gpupools.core.clouds.platform import Site
+from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.specs.cluster import ClusterSpec
 from gpupools.core.specs.parsing import Problem, problem
 from gpupools.core.specs.pool import POOL_LABEL, PoolSpec
@@ -22,16 +22,16 @@ REPLACING_FIELDS = (
 _MOST_GROUPS = 10
 
 
-def flavours(spec: PoolSpec, site: Site) -> list[str]:
-    most = max(_MOST_GROUPS // max(len(zones_of(spec, site)), 1), 1)
-    return types_of(spec, site, "huaweicloud", auto_mode=False, most=most)
+def flavours(spec: PoolSpec, context: ClusterContext) -> list[str]:
+    most = max(_MOST_GROUPS // max(len(zones_of(spec, context)), 1), 1)
+    return types_of(spec, context, "huaweicloud", auto_mode=False, most=most)
 
 
-def pool_properties(name: str, spec: PoolSpec, site: Site) -> Properties:
-    types, zones = flavours(spec, site), zones_of(spec, site)
+def pool_properties(name: str, spec: PoolSpec, context: ClusterContext) -> Properties:
+    types, zones = flavours(spec, context), zones_of(spec, context)
     priority = {flavour: len(types) - index for index, flavour in enumerate(types)}
     # The first flavour and zone cannot change in place, so the order that they are written in plays no part.
-    by_size = sorted(types, key=lambda flavour: size_order(site.catalog.get(flavour, "huaweicloud")))
+    by_size = sorted(types, key=lambda flavour: size_order(context.catalog.get(flavour, "huaweicloud")))
     first = (spec.primary_type or next(iter(by_size), None), spec.primary_zone or next(iter(zones), None))
     groups = [
         {
@@ -59,7 +59,7 @@ def pool_properties(name: str, spec: PoolSpec, site: Site) -> Properties:
             "priority": priority.get(first[0] or ""),
             "extensionScaleGroups": groups,
             "os": spec.image or DEFAULT_OS,
-            "keyPair": site.spec.key_pair,
+            "keyPair": context.spec.key_pair,
             "rootVolume": {"size": spec.system_disk_gib or 50, "volumetype": category},
             "dataVolumes": [{"size": spec.data_disk_gib or 200, "volumetype": category}],
             "initialNodeCount": spec.min_nodes,
@@ -68,7 +68,7 @@ def pool_properties(name: str, spec: PoolSpec, site: Site) -> Properties:
             "maxNodeCount": spec.max_nodes,
             "labels": {**spec.labels, **own_labels(name, spec)},
             "taints": taint_properties(spec),
-            "tags": tags_of(spec, site),
+            "tags": tags_of(spec, context),
             "extendParams": compact({"marketType": "spot", "spotPrice": cap}) if spot else None,
             # Without this, an edit that needs a replacement is an error.
             "enableForceNew": "true",
@@ -92,9 +92,9 @@ def system_pool_properties(spec: ClusterSpec) -> Properties:
     )
 
 
-def pool_problems(spec: PoolSpec, site: Site) -> Iterator[Problem]:
-    types, zones = flavours(spec, site), zones_of(spec, site)
-    models = {model for name in types if (model := site.catalog.get(name, "huaweicloud").gpu_model)}
+def pool_problems(spec: PoolSpec, context: ClusterContext) -> Iterator[Problem]:
+    types, zones = flavours(spec, context), zones_of(spec, context)
+    models = {model for name in types if (model := context.catalog.get(name, "huaweicloud").gpu_model)}
     checks = [
         ("mode", spec.mode == "intelligent", "CCE has no intelligent pools. Remove it."),
         (
@@ -142,7 +142,7 @@ def pool_problems(spec: PoolSpec, site: Site) -> Iterator[Problem]:
         ),
         (
             "",
-            site.spec.attached and site.spec.key_pair is None,
+            context.spec.attached and context.spec.key_pair is None,
             "CCE nodes need a login. Give the cluster a keyPair.",
         ),
     ]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from gpupools.core.base.properties import UNKNOWN, Properties, at, items_at, known, number, whole
+from gpupools.core.base.properties import UNKNOWN, Properties, at, items_at, known, number, to_int
 from gpupools.core.catalog.gpu_models import CCE_NAMES
 from gpupools.core.catalog.machines import Machine
 from gpupools.core.clouds.nodes import (
@@ -54,10 +54,10 @@ def _prepaid_months(props: Properties) -> float | None:
 
 
 def read_pool(props: Properties, context: PoolContext) -> Pool | None:
-    groups = [(props.get("flavorId", UNKNOWN), props.get("availabilityZone"), whole(props.get("priority")))]
+    groups = [(props.get("flavorId", UNKNOWN), props.get("availabilityZone"), to_int(props.get("priority")))]
     for group in (at(group, "spec") for group in items_at(props, "extensionScaleGroups")):
         if at(group, "autoscaling", "enable"):
-            priority = whole(at(group, "autoscaling", "extensionPriority"))
+            priority = to_int(at(group, "autoscaling", "extensionPriority"))
             groups.append((at(group, "flavor", default=groups[0][0]), at(group, "az"), priority))
     groups.sort(key=lambda group: -(group[2] or 0))
     types = [flavour for flavour, _, _ in groups]
@@ -74,7 +74,7 @@ def read_pool(props: Properties, context: PoolContext) -> Pool | None:
     return Pool(
         name=context.name,
         cluster=context.cluster,
-        system="cce",
+        platform="cce",
         cloud="huaweicloud",
         region=context.region,
         machines=tuple(machines.values()),

@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 
-from gpupools.core.base.field_path import Place
+from gpupools.core.base.field_path import Field
 from gpupools.core.base.properties import Properties, number
-from gpupools.core.kube.pod_templates.template import Part, count_at, part
+from gpupools.core.kube.pod_templates.template import PodTemplate, count_at, template_at
 
 
-def bare_pod(root: Place) -> Iterator[Part]:
-    yield Part(root, root.value, {})
+def bare_pod(root: Field) -> Iterator[PodTemplate]:
+    yield PodTemplate(root, root.value, {})
 
 
-def replicated(root: Place) -> Iterator[Part]:
-    yield part(root["spec"]["template"], root["spec"]["replicas"])
+def replicated(root: Field) -> Iterator[PodTemplate]:
+    yield template_at(root["spec"]["template"], root["spec"]["replicas"])
 
 
-def _stalls_without_spare(strategy: Place, replicas: int | None) -> bool:
+def _stalls_without_spare(strategy: Field, replicas: int | None) -> bool:
     if strategy["type"].value == "Recreate" or strategy["type"].is_unknown or not replicas:
         return False
     unavailable, surge = strategy["rollingUpdate"]["maxUnavailable"], strategy["rollingUpdate"]["maxSurge"]
@@ -26,13 +26,13 @@ def _stalls_without_spare(strategy: Place, replicas: int | None) -> bool:
     return (amount * replicas / 100 if "%" in allowed else amount) < 1
 
 
-def deployment(root: Place) -> Iterator[Part]:
+def deployment(root: Field) -> Iterator[PodTemplate]:
     spec = root["spec"]
     needs_spare = _stalls_without_spare(spec["strategy"], count_at(spec["replicas"]))
-    yield part(spec["template"], spec["replicas"], needs_spare=needs_spare)
+    yield template_at(spec["template"], spec["replicas"], needs_spare=needs_spare)
 
 
-def job_facts(spec: Place) -> Properties:
+def job_facts(spec: Field) -> Properties:
     parallelism, completions = count_at(spec["parallelism"]), count_at(spec["completions"], 0)
     # Where each index is retried on its own, they are a sweep.
     is_gang = spec["completionMode"].value == "Indexed" and not spec["backoffLimitPerIndex"]
@@ -51,12 +51,12 @@ def job_facts(spec: Place) -> Properties:
     }
 
 
-def job(root: Place) -> Iterator[Part]:
+def job(root: Field) -> Iterator[PodTemplate]:
     spec = root["spec"]
     has_ttl = spec["ttlSecondsAfterFinished"].integer is not None
-    yield part(spec["template"], spec["parallelism"], has_ttl=has_ttl, **job_facts(spec))
+    yield template_at(spec["template"], spec["parallelism"], has_ttl=has_ttl, **job_facts(spec))
 
 
-def cron_job(root: Place) -> Iterator[Part]:
+def cron_job(root: Field) -> Iterator[PodTemplate]:
     spec = root["spec"]["jobTemplate"]["spec"]
-    yield part(spec["template"], spec["parallelism"], **job_facts(spec))
+    yield template_at(spec["template"], spec["parallelism"], **job_facts(spec))

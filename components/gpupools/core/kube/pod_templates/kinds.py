@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from gpupools.core.base.field_path import Place
+from gpupools.core.base.field_path import Field
 from gpupools.core.base.properties import Properties
 from gpupools.core.kube.pod_templates import built_in, serving, training
-from gpupools.core.kube.pod_templates.template import Part
+from gpupools.core.kube.pod_templates.template import PodTemplate
 
 # By API group and kind.
-READERS: dict[tuple[str, str], Callable[[Place], Iterator[Part]]] = {
+READERS: dict[tuple[str, str], Callable[[Field], Iterator[PodTemplate]]] = {
     ("", "Pod"): built_in.bare_pod,
     ("", "ReplicationController"): built_in.replicated,
     ("apps", "Deployment"): built_in.deployment,
@@ -34,6 +34,6 @@ READERS: dict[tuple[str, str], Callable[[Place], Iterator[Part]]] = {
 }
 
 
-def parts_of(api_version: str, kind: str, manifest: Properties) -> list[Part]:
+def templates_of(api_version: str, kind: str, manifest: Properties) -> list[PodTemplate]:
     reader = READERS.get((api_version.rpartition("/")[0], kind))
-    return list(reader(Place(manifest))) if reader else []
+    return list(reader(Field(manifest))) if reader else []

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from gpupools.core.base.field_path import Place
+from gpupools.core.base.field_path import Field
 from gpupools.core.base.merging import merge
-from gpupools.core.base.properties import UNKNOWN, Properties, whole
-from gpupools.core.kube.pod_templates.template import Part, count_at, part, times
+from gpupools.core.base.properties import UNKNOWN, Properties, to_int
+from gpupools.core.kube.pod_templates.template import PodTemplate, count_at, template_at, times
 
 # The keys under which a KServe component has a container of its own.
 _KSERVE_SERVERS = (
@@ -13,15 +13,15 @@ _KSERVE_SERVERS = (
 )
 
 
-def _in_groups(template: Place, groups: Place, each: int | None, role: str) -> Part:
+def _in_groups(template: Field, groups: Field, each: int | None, role: str) -> PodTemplate:
     """A group works only when it is whole."""
     count = count_at(groups)
-    return part(
+    return template_at(
         template, groups, role=role, replicas=times(count, each), least=each or 0, together=count == 1
     )
 
 
-def leader_worker_set(root: Place) -> Iterator[Part]:
+def leader_worker_set(root: Field) -> Iterator[PodTemplate]:
     groups, group = root["spec"]["replicas"], root["spec"]["leaderWorkerTemplate"]
     workers = count_at(group["size"])
     if group["leaderTemplate"]:
@@ -30,7 +30,7 @@ def leader_worker_set(root: Place) -> Iterator[Part]:
     yield _in_groups(group["workerTemplate"], groups, workers, "worker")
 
 
-def _role_part(spec: Place, role: Place, holder: Place, size: Place, name: str) -> Part:
+def _role_part(spec: Field, role: Field, holder: Field, size: Field, name: str) -> PodTemplate:
     each = count_at(size)
     found = _in_groups(holder["template"], role["replicas"], each, name)
     # Roles start on their own, unless the group asks for gang scheduling.
@@ -39,11 +39,11 @@ def _role_part(spec: Place, role: Place, holder: Place, size: Place, name: str) 
     for shared in spec["roleTemplates"]:
         if reference and shared["name"].value == reference["name"].value:
             patch = reference["patch"].value or role["templatePatch"].value or {}
-            return Part(shared["template"], merge(shared["template"].value, patch), found.facts)
+            return PodTemplate(shared["template"], merge(shared["template"].value, patch), found.facts)
     return found
 
 
-def role_based_group(root: Place) -> Iterator[Part]:
+def role_based_group(root: Field) -> Iterator[PodTemplate]:
     """Both layouts: v1alpha1 has a role's template in the role, and v1alpha2 in its pattern."""
     spec = root["spec"]
     for role in spec["roles"]:
@@ -57,7 +57,7 @@ def role_based_group(root: Place) -> Iterator[Part]:
             yield _role_part(spec, role, role, role["leaderWorkerSet"]["size"], name)
 
 
-def _kserve_template(component: Place) -> Properties | str:
+def _kserve_template(component: Field) -> Properties | str:
     """A component is a pod's spec, with its labels and its server's container among the fields."""
     if not isinstance(component.value, dict):
         return UNKNOWN if component.is_unknown else {}
@@ -72,23 +72,23 @@ def _kserve_template(component: Place) -> Properties | str:
     return {"metadata": {key: component[key].value for key in ("labels", "annotations")}, "spec": spec}
 
 
-def inference_service(root: Place) -> Iterator[Part]:
+def inference_service(root: Field) -> Iterator[PodTemplate]:
     workers = root["spec"]["predictor"]["workerSpec"]
     for role in ("predictor", "transformer", "explainer"):
         component = root["spec"][role]
-        facts = part(
+        facts = template_at(
             component, component["minReplicas"], role=role, most=component["maxReplicas"].integer
         ).facts
         facts["together"] = role == "predictor" and isinstance(workers.value, dict)
-        yield Part(component, _kserve_template(component), facts)
+        yield PodTemplate(component, _kserve_template(component), facts)
     if isinstance(workers.value, dict):
         stages = count_at(workers["pipelineParallelSize"], 2)
         # The predictor is the first stage.
-        facts = part(workers, workers["pipelineParallelSize"], replicas=stages and stages - 1).facts
-        yield Part(workers, _kserve_template(workers), {**facts, "role": "worker", "together": True})
+        facts = template_at(workers, workers["pipelineParallelSize"], replicas=stages and stages - 1).facts
+        yield PodTemplate(workers, _kserve_template(workers), {**facts, "role": "worker", "together": True})
 
 
-def knative_service(root: Place) -> Iterator[Part]:
+def knative_service(root: Field) -> Iterator[PodTemplate]:
     template = root["spec"]["template"]
     annotations = template["metadata"]["annotations"]
     floor, ceiling = (
@@ -96,5 +96,7 @@ def knative_service(root: Place) -> Iterator[Part]:
         or annotations[f"autoscaling.knative.dev/{bound}Scale"]
         for bound in ("min", "max")
     )
-    least, most = (whole(bound.text[:9]) if bound.text.isdecimal() else None for bound in (floor, ceiling))
-    yield part(template, floor, kind="KnativeService", replicas=least if floor else 0, most=most or None)
+    least, most = (to_int(bound.text[:9]) if bound.text.isdecimal() else None for bound in (floor, ceiling))
+    yield template_at(
+        template, floor, kind="KnativeService", replicas=least if floor else 0, most=most or None
+    )

@@ -3,19 +3,19 @@
 import math
 from typing import Any, NamedTuple
 
-from gpupools.core.base.field_path import Place
+from gpupools.core.base.field_path import Field
 from gpupools.core.base.properties import Properties
 
 _INT32 = 2**31
 
 
-class Part(NamedTuple):
-    place: Place
+class PodTemplate(NamedTuple):
+    place: Field
     template: Any
     facts: Properties  # Fields of its Pod.
 
 
-def count_at(place: Place, default: int = 1) -> int | None:
+def count_at(place: Field, default: int = 1) -> int | None:
     """None where it is unknown, or no count at all."""
     value = default if place.value is None else place.value
     is_number = isinstance(value, int | float) and not isinstance(value, bool)
@@ -26,5 +26,7 @@ def times(*counts: int | None) -> int | None:
     return None if None in counts else math.prod(count or 0 for count in counts)
 
 
-def part(template: Place, count: Place, **facts: Any) -> Part:
-    return Part(template, template.value, {"replicas": count_at(count), "count_field": str(count), **facts})
+def template_at(template: Field, count: Field, **facts: Any) -> PodTemplate:
+    return PodTemplate(
+        template, template.value, {"replicas": count_at(count), "count_field": str(count), **facts}
+    )

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from gpupools.core.base.field_path import Place
+from gpupools.core.base.field_path import Field
 from gpupools.core.kube.pod_templates.built_in import job_facts
-from gpupools.core.kube.pod_templates.template import Part, count_at, part, times
+from gpupools.core.kube.pod_templates.template import PodTemplate, count_at, template_at, times
 
 
-def kubeflow(key: str, root: Place) -> Iterator[Part]:
+def kubeflow(key: str, root: Field) -> Iterator[PodTemplate]:
     elastic = root["spec"]["elasticPolicy"]
     for role in root["spec"][key].entries():
         is_elastic = bool(elastic) and role.key == "Worker"
-        yield part(
+        yield template_at(
             role["template"],
             role["replicas"],
             role=role.key,
@@ -23,11 +23,11 @@ def kubeflow(key: str, root: Place) -> Iterator[Part]:
         )
 
 
-def _ray(cluster: Place, *, is_job: bool) -> Iterator[Part]:
+def _ray(cluster: Field, *, is_job: bool) -> Iterator[PodTemplate]:
     """A RayJob is submitted only once its cluster has every worker."""
     shared = {"finishes": is_job, "together": is_job}
     head = cluster["headGroupSpec"]["template"]
-    yield Part(head, head.value, {"role": "head", **shared})
+    yield PodTemplate(head, head.value, {"role": "head", **shared})
     for group in cluster["workerGroupSpecs"]:
         hosts, asked, floor = (
             count_at(group["numOfHosts"]),
@@ -39,7 +39,7 @@ def _ray(cluster: Place, *, is_job: bool) -> Iterator[Part]:
         if groups and ceiling is not None:
             groups = min(groups, max(ceiling, 0))
         scales = cluster["enableInTreeAutoscaling"].value is True
-        yield part(
+        yield template_at(
             group["template"],
             group["replicas"],
             role=group["groupName"].text or "worker",
@@ -51,21 +51,21 @@ def _ray(cluster: Place, *, is_job: bool) -> Iterator[Part]:
         )
 
 
-def ray_cluster(root: Place) -> Iterator[Part]:
+def ray_cluster(root: Field) -> Iterator[PodTemplate]:
     return _ray(root["spec"], is_job=False)
 
 
-def ray_service(root: Place) -> Iterator[Part]:
+def ray_service(root: Field) -> Iterator[PodTemplate]:
     return _ray(root["spec"]["rayClusterConfig"], is_job=False)
 
 
-def ray_job(root: Place) -> Iterator[Part]:
+def ray_job(root: Field) -> Iterator[PodTemplate]:
     yield from _ray(root["spec"]["rayClusterSpec"], is_job=True)
     submitter = root["spec"]["submitterPodTemplate"]
-    yield Part(submitter, submitter.value, {"role": "submitter", "finishes": True})
+    yield PodTemplate(submitter, submitter.value, {"role": "submitter", "finishes": True})
 
 
-def job_set(root: Place) -> Iterator[Part]:
+def job_set(root: Field) -> Iterator[PodTemplate]:
     jobs = list(root["spec"]["replicatedJobs"])
     in_stages = any(step["status"].value == "Complete" for job in jobs for step in job["dependsOn"])
     for job in jobs:
@@ -73,7 +73,7 @@ def job_set(root: Place) -> Iterator[Part]:
         each, completions = job_facts(spec)["replicas"], count_at(spec["completions"], 0) or 0
         # Its Jobs are indexed unless they say otherwise.
         is_gang = spec["completionMode"].value != "NonIndexed" and completions <= (each or 0)
-        yield part(
+        yield template_at(
             spec["template"],
             spec["parallelism"] if spec["parallelism"] else job["replicas"],
             role=job["name"].text,
@@ -84,7 +84,7 @@ def job_set(root: Place) -> Iterator[Part]:
         )
 
 
-def volcano_job(root: Place) -> Iterator[Part]:
+def volcano_job(root: Field) -> Iterator[PodTemplate]:
     tasks = list(root["spec"]["tasks"])
     counts = [count_at(task["replicas"], 0) for task in tasks]
     # Left out, the Job's minimum is the sum of its tasks', and a task's is all of its replicas.
@@ -92,7 +92,7 @@ def volcano_job(root: Place) -> Iterator[Part]:
     total = sum(filter(None, counts))
     needed = count_at(root["spec"]["minAvailable"], sum(filter(None, floors))) or 0
     for task, count in zip(tasks, counts, strict=True):
-        yield part(
+        yield template_at(
             task["template"],
             task["replicas"],
             kind="VolcanoJob",

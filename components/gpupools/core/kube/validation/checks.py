@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from gpupools.core.base.field_path import Place
+from gpupools.core.base.field_path import Field
 
 INT32 = 2**31 - 1
 _ANY_LATER = 999
 
 
 class Fault(NamedTuple):
-    place: Place
+    place: Field
     message: str
     certain: bool = True  # Whatever the cluster.
     refused_in: range = range(0)  # Otherwise, the Kubernetes minors that surely refuse it.
@@ -26,7 +26,7 @@ def since(minor: int) -> range:
 
 
 Faults = Iterator[Fault]
-Check = Callable[[Place], Iterable[Fault]]
+Check = Callable[[Field], Iterable[Fault]]
 
 
 def every(*checks: Check) -> Check:
@@ -40,27 +40,27 @@ def each(check: Check) -> Check:
 
 def fields(**checks: Check) -> Check:
     """For the fields of a map. Most are left out, so those are checked only where that is a fault."""
-    needed = {key for key, check in checks.items() if any(check(Place(None, (key,))))}
+    needed = {key for key, check in checks.items() if any(check(Field(None, (key,))))}
 
-    def check_all(place: Place) -> list[Fault]:
+    def check_all(place: Field) -> list[Fault]:
         given = place.value if isinstance(place.value, dict) else ()
         return [fault for key in checks if key in given or key in needed for fault in checks[key](place[key])]
 
     return check_all
 
 
-def required(place: Place) -> Faults:
+def required(place: Field) -> Faults:
     if place.value in (None, "", []):
         yield Fault(place, "is required. Add it.")
 
 
-def forbidden(place: Place, why: str) -> Faults:
+def forbidden(place: Field, why: str) -> Faults:
     if place.is_set:
         yield Fault(place, f"{why}. Remove it.")
 
 
 def one_of(*choices: str) -> Check:
-    def check(place: Place) -> Faults:
+    def check(place: Field) -> Faults:
         if place.text and place.text not in choices:
             yield Fault(place, f"must be one of: {', '.join(choices)}.")
 
@@ -68,7 +68,7 @@ def one_of(*choices: str) -> Check:
 
 
 def between(least: int, most: int = INT32) -> Check:
-    def check(place: Place) -> Faults:
+    def check(place: Field) -> Faults:
         if (value := place.integer) is not None and not least <= value <= most:
             is_open = most >= INT32 and value < least
             yield Fault(place, f"must be {least} or more." if is_open else f"must be from {least} to {most}.")
@@ -79,22 +79,22 @@ def between(least: int, most: int = INT32) -> Check:
 def matching(pattern: str, longest: int, what: str) -> Check:
     form = re.compile(pattern)
 
-    def check(place: Place) -> Faults:
+    def check(place: Field) -> Faults:
         if (text := place.text) and (len(text) > longest or not form.fullmatch(text)):
             yield Fault(place, f"must be {what}, {longest} characters at most.")
 
     return check
 
 
-def distinct(places: Iterable[Place]) -> Faults:
-    seen: dict[object, Place] = {}
+def distinct(places: Iterable[Field]) -> Faults:
+    seen: dict[object, Field] = {}
     for place in places:
         if (value := place.text or place.integer) and seen.setdefault(value, place) is not place:
             yield Fault(place, f"is the same as {seen[value]}. Change or remove one.")
 
 
 def exactly_one(*keys: str) -> Check:
-    def check(place: Place) -> Faults:
+    def check(place: Field) -> Faults:
         given = [key for key in keys if place[key].is_set]
         if len(given) > 1:
             yield Fault(
@@ -106,18 +106,18 @@ def exactly_one(*keys: str) -> Check:
     return check
 
 
-def inner_path(place: Place) -> Faults:
+def inner_path(place: Field) -> Faults:
     if place.text.startswith("/"):
         yield Fault(place, "must be a relative path. Remove the leading /.")
     yield from no_backsteps(place)
 
 
-def no_backsteps(place: Place) -> Faults:
+def no_backsteps(place: Field) -> Faults:
     if ".." in place.text.split("/"):
         yield Fault(place, "must not contain '..'.")
 
 
-def count_or_percent(place: Place, most: int = 100) -> Faults:
+def count_or_percent(place: Field, most: int = 100) -> Faults:
     yield from between(0)(place)
     if isinstance(place.value, str) and not place.is_unknown:
         if not re.fullmatch(r"[0-9]{1,9}%", place.text):

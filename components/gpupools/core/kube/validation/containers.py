@@ -2,7 +2,7 @@
 
 import re
 
-from gpupools.core.base.field_path import Place
+from gpupools.core.base.field_path import Field
 from gpupools.core.kube.quantities import amount_of
 from gpupools.core.kube.validation.checks import (
     Check,
@@ -33,17 +33,17 @@ _POD_FIELDS = re.compile(
 )
 
 
-def millis(quantity: Place) -> int | None:
+def millis(quantity: Field) -> int | None:
     """None where it is absent, unknown or malformed."""
     text = str(quantity.value).strip()
     amount = amount_of("cpu", text.removeprefix("-"))
     return -amount if amount and text.startswith("-") else amount
 
 
-def _amount(entry: Place) -> Faults:
+def _amount(entry: Field) -> Faults:
     amount = millis(entry) or 0
     if "/" in entry.key:
-        yield from label_key(Place(entry.key, entry.path))
+        yield from label_key(Field(entry.key, entry.path))
     elif not _STANDARD_RESOURCE.fullmatch(entry.key):
         yield Fault(
             entry, "is not a resource. Use cpu, memory, ephemeral-storage, or one like nvidia.com/gpu."
@@ -58,7 +58,7 @@ def _is_device(name: str) -> bool:
     return "/" in name and "kubernetes.io/" not in name
 
 
-def resources(given: Place) -> Faults:
+def resources(given: Field) -> Faults:
     requests, limits = (
         [] if given[bound].is_unknown else given[bound].entries() for bound in ("requests", "limits")
     )
@@ -78,25 +78,25 @@ def resources(given: Place) -> Faults:
             yield Fault(request, "is above its limit. Lower it, or raise the limit.")
 
 
-def port_or_name(port: Place) -> Faults:
+def port_or_name(port: Field) -> Faults:
     if port.text.isdecimal():
         yield Fault(port, "is a number in quotes, which reads as a port's name. Remove the quotes.")
     else:
         yield from every(port_number, port_name)(port)
 
 
-def _variable(item: Place) -> Faults:
+def _variable(item: Field) -> Faults:
     yield from every(required, matching(r"[ -<>-~]+", 2**20, "printable ASCII without '='"))(item["name"])
     if item["value"].text and item["valueFrom"].is_set:
         yield Fault(item, "has both value and valueFrom. Remove one; in overrides, set it to null.")
 
 
-def _pod_field(path: Place) -> Faults:
+def _pod_field(path: Field) -> Faults:
     if path.text and not _POD_FIELDS.fullmatch(path.text):
         yield Fault(path, "is not a field that a variable can take, such as metadata.name or status.podIP.")
 
 
-def _probes(container: Place) -> Faults:
+def _probes(container: Field) -> Faults:
     names = [port["name"] for port in container["ports"]]
     for probe in filter(None, (container[key] for key in PROBES)):
         yield from exactly_one("exec", "httpGet", "tcpSocket", "grpc")(probe)
@@ -110,12 +110,12 @@ def _probes(container: Place) -> Faults:
                 yield Fault(port, "names no port of the container, so the probe never passes.", certain=False)
 
 
-def _security(context: Place) -> Faults:
+def _security(context: Field) -> Faults:
     if context["privileged"].value is True and context["allowPrivilegeEscalation"].value is False:
         yield Fault(context["allowPrivilegeEscalation"], "cannot be false in a privileged container.")
 
 
-def _profile(profile: Place) -> Faults:
+def _profile(profile: Field) -> Faults:
     kind = profile["type"]
     yield from every(required, one_of("RuntimeDefault", "Unconfined", "Localhost"))(kind)
     if kind.text == "Localhost" and not profile["localhostProfile"]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from gpupools.core.base.field_path import Place
+from gpupools.core.base.field_path import Field
 from gpupools.core.base.properties import UNKNOWN
 from gpupools.core.kube.validation.checks import (
     INT32,
@@ -26,7 +26,7 @@ _counts = fields(replicas=not_negative, minReadySeconds=not_negative, revisionHi
 _DEFAULT_PROGRESS_SECONDS = 600
 
 
-def replicated(spec: Place, more_volumes: Iterable[Place] = ()) -> Faults:
+def replicated(spec: Field, more_volumes: Iterable[Field] = ()) -> Faults:
     selector, template = spec["selector"], spec["template"]
     yield from _counts(spec)
     yield from pod(template["spec"], more_volumes)
@@ -39,7 +39,7 @@ def replicated(spec: Place, more_volumes: Iterable[Place] = ()) -> Faults:
     yield from forbidden(template["spec"]["activeDeadlineSeconds"], "applies only to pods that end")
 
 
-def _rolling(update: Place, surge_by_default: object) -> Faults:
+def _rolling(update: Field, surge_by_default: object) -> Faults:
     surge, unavailable = update["maxSurge"], update["maxUnavailable"]
     yield from count_or_percent(unavailable)
     yield from count_or_percent(surge, INT32)
@@ -47,7 +47,7 @@ def _rolling(update: Place, surge_by_default: object) -> Faults:
         yield Fault(unavailable, "cannot be 0 while maxSurge is 0. Raise one of them.")
 
 
-def deployment(spec: Place) -> Faults:
+def deployment(spec: Field) -> Faults:
     strategy, deadline = spec["strategy"], spec["progressDeadlineSeconds"]
     yield from replicated(spec)
     yield from one_of("RollingUpdate", "Recreate")(strategy["type"])
@@ -60,7 +60,7 @@ def deployment(spec: Place) -> Faults:
         yield Fault(spec["minReadySeconds"], "must be below progressDeadlineSeconds.")
 
 
-def stateful_set(spec: Place) -> Faults:
+def stateful_set(spec: Field) -> Faults:
     strategy = spec["updateStrategy"]
     yield from replicated(spec, (claim["metadata"]["name"] for claim in spec["volumeClaimTemplates"]))
     yield from dns_label(spec["serviceName"])
@@ -71,7 +71,7 @@ def stateful_set(spec: Place) -> Faults:
         yield from forbidden(strategy["rollingUpdate"], "cannot go with OnDelete")
 
 
-def daemon_set(spec: Place) -> Faults:
+def daemon_set(spec: Field) -> Faults:
     strategy = spec["updateStrategy"]
     yield from replicated(spec)
     yield from one_of("RollingUpdate", "OnDelete")(strategy["type"])
@@ -79,7 +79,7 @@ def daemon_set(spec: Place) -> Faults:
         yield from _rolling(strategy["rollingUpdate"], 0)
 
 
-def disruption_budget(spec: Place) -> Faults:
+def disruption_budget(spec: Field) -> Faults:
     yield from fields(
         minAvailable=count_or_percent,
         maxUnavailable=count_or_percent,
@@ -89,7 +89,7 @@ def disruption_budget(spec: Place) -> Faults:
         yield Fault(spec, "has both minAvailable and maxUnavailable. Remove one.")
 
 
-def _metric(metric: Place) -> Faults:
+def _metric(metric: Field) -> Faults:
     kinds = ("Resource", "ContainerResource", "Pods", "Object", "External")
     yield from one_of(*kinds)(metric["type"])
     if (kind := metric["type"].text) in kinds:
@@ -99,7 +99,7 @@ def _metric(metric: Place) -> Faults:
         yield from positive(source["target"]["averageUtilization"])
 
 
-def autoscaler(spec: Place) -> Faults:
+def autoscaler(spec: Field) -> Faults:
     least, most = spec["minReplicas"], spec["maxReplicas"]
     yield from fields(
         scaleTargetRef=fields(kind=required, name=required),

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from zoneinfo import available_timezones
 
-from gpupools.core.base.field_path import Place
+from gpupools.core.base.field_path import Field
 from gpupools.core.kube.validation.checks import (
     Fault,
     Faults,
@@ -38,7 +38,7 @@ _time_zones = cache(available_timezones)
 _MOST_INDEXED_PODS = 100_000
 
 
-def _failure_rule(rule: Place, spec: Place) -> Faults:
+def _failure_rule(rule: Field, spec: Field) -> Faults:
     codes, pod_spec = rule["onExitCodes"], spec["template"]["spec"]
     yield from every(required, one_of("FailJob", "FailIndex", "Ignore", "Count"))(rule["action"])
     yield from each(fields(type=label_key, status=one_of("True", "False", "Unknown")))(
@@ -56,7 +56,7 @@ def _failure_rule(rule: Place, spec: Place) -> Faults:
         yield Fault(codes["containerName"], "names no container of the pod.")
 
 
-def _indexing(spec: Place) -> Faults:
+def _indexing(spec: Field) -> Faults:
     mode = spec["completionMode"]
     if mode.text == "Indexed":
         if spec["parallelism"].is_set and not spec["completions"]:
@@ -69,12 +69,12 @@ def _indexing(spec: Place) -> Faults:
         yield from forbidden(spec["maxFailedIndexes"], "needs backoffLimitPerIndex")
 
 
-def _is_own_label(key: Place) -> bool:
+def _is_own_label(key: Field) -> bool:
     """Not one of those that Kubernetes gives a Job's pods."""
     return not key.text.endswith(("job-name", "controller-uid"))
 
 
-def job(spec: Place) -> Faults:
+def job(spec: Field) -> Faults:
     restart = spec["template"]["spec"]["restartPolicy"]
     yield from every(_own_fields, _indexing)(spec)
     yield from pod(spec["template"]["spec"])
@@ -95,7 +95,7 @@ def job(spec: Place) -> Faults:
         yield Fault(spec["selector"], "is Kubernetes' to set. Remove it, or set manualSelector.")
 
 
-def _schedule(place: Place) -> Faults:
+def _schedule(place: Field) -> Faults:
     text = place.text
     if "TZ" in text:
         yield Fault(place, "cannot name a time zone. Use timeZone.")
@@ -110,7 +110,7 @@ def _schedule(place: Place) -> Faults:
 _TIME_ZONE_PART = re.compile(r"(?!-|\.\.?$)[-+.\w]{1,14}", re.ASCII)
 
 
-def _time_zone(place: Place) -> Faults:
+def _time_zone(place: Field) -> Faults:
     if not (name := place.text):
         return
     message = "is not a time zone such as Asia/Shanghai."

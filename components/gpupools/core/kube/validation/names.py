@@ -2,7 +2,7 @@
 
 import re
 
-from gpupools.core.base.field_path import Place
+from gpupools.core.base.field_path import Field
 from gpupools.core.kube.validation.checks import (
     Check,
     Fault,
@@ -32,24 +32,24 @@ port_name = matching(
 )
 
 
-def label_key(place: Place) -> Faults:
+def label_key(place: Field) -> Faults:
     if place.text and not _KEY.fullmatch(place.text):
         yield Fault(place, f"must be {_KEY_FORM}.")
 
 
-def keys_in(mapping: Place) -> list[Place]:
+def keys_in(mapping: Field) -> list[Field]:
     """Each key of a map, as if it were the value."""
-    return [] if mapping.is_unknown else [Place(entry.key, entry.path) for entry in mapping.entries()]
+    return [] if mapping.is_unknown else [Field(entry.key, entry.path) for entry in mapping.entries()]
 
 
-def labels(mapping: Place) -> Faults:
+def labels(mapping: Field) -> Faults:
     for entry in [] if mapping.is_unknown else mapping.entries():
         if not _KEY.fullmatch(entry.key):
             yield Fault(entry, f"the key must be {_KEY_FORM}.")
         yield from label_value(entry)
 
 
-def _annotations(mapping: Place) -> Faults:
+def _annotations(mapping: Field) -> Faults:
     for key in keys_in(mapping):
         if not _KEY.fullmatch(key.text.lower()):
             yield Fault(key, f"the key must be {_KEY_FORM}.")
@@ -60,7 +60,7 @@ def _annotations(mapping: Place) -> Faults:
 def expression(*operators: str) -> Check:
     own_fields = fields(key=every(required, label_key), operator=every(required, one_of(*operators)))
 
-    def check(item: Place) -> Faults:
+    def check(item: Field) -> Faults:
         operator, values = item["operator"].text, item["values"]
         yield from own_fields(item)
         if operator not in operators or values.is_unknown:
@@ -77,7 +77,7 @@ def expression(*operators: str) -> Check:
     return check
 
 
-def selects(selector: Place, mapping: Place) -> bool:
+def selects(selector: Field, mapping: Field) -> bool:
     """False only where it surely does not."""
     for wanted in selector["matchLabels"].entries():
         found = mapping[wanted.key]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from gpupools.core.base.field_path import Path, Place
+from gpupools.core.base.field_path import Field, Path
 from gpupools.core.kube.objects import KubernetesObject
 from gpupools.core.kube.validation import containers, controllers, jobs, names, scheduling, services, volumes
 from gpupools.core.kube.validation.checks import (
@@ -40,13 +40,13 @@ _REMOVED = {
 }
 
 
-def _data(root: Place) -> Faults:
+def _data(root: Field) -> Faults:
     for section in ("data", "stringData", "binaryData"):
         for key in names.keys_in(root[section]):
             yield from (fault._replace(message=f"the key {fault.message}") for fault in names.data_key(key))
 
 
-def _service_name(root: Place) -> Faults:
+def _service_name(root: Field) -> Faults:
     name, namespace = root["metadata"]["name"], root["metadata"]["namespace"]
     if name.text == "kubernetes" and namespace.text == "default":
         yield Fault(name, "is the name of the API server's own Service. Choose another name or namespace.")
@@ -56,7 +56,7 @@ def _service_name(root: Place) -> Faults:
         )
 
 
-def _indexed_name(root: Place) -> Faults:
+def _indexed_name(root: Field) -> Faults:
     name = root["metadata"]["name"]
     if "." in name.text and root["spec"]["completionMode"].text == "Indexed":
         yield Fault(name, "cannot have a '.' in an Indexed Job, whose pods take it for their hostnames.")
@@ -104,7 +104,7 @@ def _by_field(value: Any, path: Path, parent: str) -> Faults:
     for key, inner in value.items():
         if key in _LAST_NAMES and inner is not None:
             check = _FIELDS.get(f"{parent}.{key}") or _FIELDS.get(key)
-            yield from check(Place(inner, (*path, key))) if check else ()
+            yield from check(Field(inner, (*path, key))) if check else ()
         if isinstance(inner, dict | list) and key not in _FREE_FORM:
             yield from _by_field(inner, (*path, key), key)
 
@@ -121,17 +121,17 @@ def _faults(made: KubernetesObject) -> Iterator[Fault]:
     check = _KINDS.get((made.group, kind))
     if minor := _REMOVED.get(made.api_version):
         message = f"was removed in Kubernetes 1.{minor}. Use the kind's current version."
-        yield Fault(Place(None, ("apiVersion",)), message, certain=False, refused_in=since(minor))
+        yield Fault(Field(None, ("apiVersion",)), message, certain=False, refused_in=since(minor))
         return
     if made.handwritten and _is_built_in(made):
         reading = Reading(made.ours, whole=bool(check) and kind == made.kind)
         manifest = reading.of(made.api_version, kind, manifest) or manifest
         yield from reading.faults
-    yield from _any_metadata(Place(manifest))
+    yield from _any_metadata(Field(manifest))
     if check and kind == made.kind:
         if isinstance(manifest.get("spec"), dict):
             yield from _by_field(manifest["spec"], ("spec",), "spec")
-        yield from check(Place(manifest))
+        yield from check(Field(manifest))
 
 
 # A constructor's objects are judged again with the whole stack.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from gpupools.core.base.field_path import Place
+from gpupools.core.base.field_path import Field
 from gpupools.core.kube.validation.checks import (
     Fault,
     Faults,
@@ -34,13 +34,13 @@ _own_fields = fields(
 )
 
 
-def _init_container(container: Place) -> Faults:
+def _init_container(container: Field) -> Faults:
     if not container["restartPolicy"]:
         for key in (*PROBES, "lifecycle"):
             yield from forbidden(container[key], "needs restartPolicy: Always in an init container")
 
 
-def _host_ports(spec: Place) -> Faults:
+def _host_ports(spec: Field) -> Faults:
     ports = [port for container in spec["containers"] for port in container["ports"]]
     plain = (port for port in ports if port["protocol"].value in (None, "TCP") and not port["hostIP"])
     yield from distinct(port["hostPort"] for port in plain)
@@ -50,7 +50,7 @@ def _host_ports(spec: Place) -> Faults:
             yield Fault(port["hostPort"], "must equal containerPort, with hostNetwork.")
 
 
-def _sleeps(spec: Place, container: Place) -> Faults:
+def _sleeps(spec: Field, container: Field) -> Faults:
     grace = spec["terminationGracePeriodSeconds"]
     longest = grace.integer if grace else _DEFAULT_GRACE_SECONDS
     for seconds in (hook["sleep"]["seconds"] for hook in container["lifecycle"].entries()):
@@ -58,7 +58,7 @@ def _sleeps(spec: Place, container: Place) -> Faults:
             yield Fault(seconds, "is longer than the pod's terminationGracePeriodSeconds. Raise that.")
 
 
-def pod(spec: Place, more_volumes: Iterable[Place] = ()) -> Faults:
+def pod(spec: Field, more_volumes: Iterable[Field] = ()) -> Faults:
     yield from _own_fields(spec)
     containers = [*spec["containers"], *spec["initContainers"]]
     volumes = [*(volume["name"] for volume in spec["volumes"]), *more_volumes]

@@ -1,6 +1,6 @@
 """Tolerations, affinity and topology spread."""
 
-from gpupools.core.base.field_path import Place
+from gpupools.core.base.field_path import Field
 from gpupools.core.kube.validation.checks import (
     Check,
     Fault,
@@ -21,7 +21,7 @@ _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
-def _toleration(item: Place) -> Faults:
+def _toleration(item: Field) -> Faults:
     operator, effect = item["operator"], item["effect"]
     yield from label_key(item["key"])
     yield from one_of("Equal", "Exists")(operator)
@@ -36,7 +36,7 @@ def _toleration(item: Place) -> Faults:
         yield Fault(item["tolerationSeconds"], "applies only to NoExecute. Set that effect, or remove it.")
 
 
-def _spread(constraint: Place) -> Faults:
+def _spread(constraint: Field) -> Faults:
     when = constraint["whenUnsatisfiable"]
     yield from every(required, one_of("DoNotSchedule", "ScheduleAnyway"))(when)
     if when.text == "ScheduleAnyway":
@@ -56,12 +56,12 @@ _node_fields = each(fields(key=one_of("metadata.name"), operator=one_of("In", "N
 _pod_term = fields(topologyKey=every(required, label_key), namespaces=each(dns_label))
 
 
-def _preferred_expression(item: Place) -> Faults:
+def _preferred_expression(item: Field) -> Faults:
     """Kubernetes does not hold a preference's values to the form of labels."""
     return (fault for fault in _node_expressions(item) if fault.place.path[-2] != "values")
 
 
-def _required_expression(item: Place) -> Faults:
+def _required_expression(item: Field) -> Faults:
     """Kubernetes holds a requirement's values to the form of labels from 1.33 on."""
     for fault in _node_expressions(item):
         yield fault._replace(certain=fault.place.path[-2] != "values", refused_in=since(33))

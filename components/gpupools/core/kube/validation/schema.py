@@ -13,7 +13,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from gpupools.core.base.field_path import Place
+from gpupools.core.base.field_path import Field
 from gpupools.core.base.messages import nearest
 from gpupools.core.base.properties import UNKNOWN, Properties
 from gpupools.core.kube.validation.checks import Fault
@@ -58,13 +58,13 @@ def _kinds() -> dict[tuple[str, str], str]:
     }
 
 
-def _wrong_integer(place: Place, bits: int) -> str | None:
+def _wrong_integer(place: Field, bits: int) -> str | None:
     if place.integer is None:
         return "must be a whole number, without quotes."
     return None if -(2 ** (bits - 1)) <= place.integer < 2 ** (bits - 1) else f"is too large for {bits} bits."
 
 
-def _wrong_scalar(place: Place, name: str, schema: Properties) -> str | None:
+def _wrong_scalar(place: Field, name: str, schema: Properties) -> str | None:
     value, kinds = place.value, schema.get("type", [])
     kind = kinds if isinstance(kinds, str) else next(iter(kinds), None)
     if name == "Quantity":
@@ -95,9 +95,9 @@ class Reading:
     def of(self, api_version: str, kind: str, manifest: Properties) -> Any:
         """The manifest as the API server gets it, or None for a kind that is not Kubernetes' own."""
         name = _kinds().get((api_version, kind))
-        return name and self._value(Place(manifest), {"$ref": name})
+        return name and self._value(Field(manifest), {"$ref": name})
 
-    def _value(self, place: Place, schema: Properties) -> Any:
+    def _value(self, place: Field, schema: Properties) -> Any:
         if place.value is None or place.is_unknown:
             return place.value
         reference = schema.get("$ref", "").rpartition("/")[2]
@@ -113,11 +113,11 @@ class Reading:
             }
         if "items" in schema:
             items = [self._value(item, schema["items"]) if item else UNKNOWN for item in place]
-            self._repeats(Place(items, place.path), schema.get("x-kubernetes-list-map-keys", ()))
+            self._repeats(Field(items, place.path), schema.get("x-kubernetes-list-map-keys", ()))
             return items
         return place.value
 
-    def _fields(self, place: Place, name: str, schema: Properties) -> Properties:
+    def _fields(self, place: Field, name: str, schema: Properties) -> Properties:
         known, read = schema["properties"], {}
         for entry in place.entries():
             if key := self._spelling(entry.key, known):
@@ -141,9 +141,9 @@ class Reading:
         is_pythonic = self.ours and "_" in key and key.islower()
         return next((name for name in known if is_pythonic and name.lower() == key.replace("_", "")), None)
 
-    def _repeats(self, items: Place, keys: list[str]) -> None:
+    def _repeats(self, items: Field, keys: list[str]) -> None:
         """Server-side apply, which our components use, refuses these. A client-side one may not."""
-        seen: dict[str, Place] = {}
+        seen: dict[str, Field] = {}
         for item in items if keys else ():
             identity = [item[key].value or {"protocol": "TCP"}.get(key) for key in keys]
             if all(identity) and UNKNOWN not in identity and seen.setdefault(str(identity), item) is not item:

@@ -2,7 +2,7 @@
 
 import ipaddress
 
-from gpupools.core.base.field_path import Place
+from gpupools.core.base.field_path import Field
 from gpupools.core.kube.validation.checks import (
     Fault,
     Faults,
@@ -21,7 +21,7 @@ from gpupools.core.kube.validation.names import dns_label, labels
 _NODE_PORTS = range(30000, 32768)
 
 
-def _range(place: Place) -> Faults:
+def _range(place: Field) -> Faults:
     if not place.text:
         return
     try:
@@ -30,12 +30,12 @@ def _range(place: Place) -> Faults:
         yield Fault(place, "must be a range such as 192.0.2.0/24.")
 
 
-def _target(port: Place) -> Faults:
+def _target(port: Field) -> Faults:
     # Zero means the same as the port.
     return iter(()) if port.integer == 0 else port_or_name(port)
 
 
-def _node_port(port: Place) -> Faults:
+def _node_port(port: Field) -> Faults:
     yield from between(0, 65535)(port)
     if 0 < (port.integer or 0) <= 65535 and port.integer not in _NODE_PORTS:
         yield Fault(port, "is outside the usual range of node ports, 30000 to 32767.", certain=False)
@@ -60,7 +60,7 @@ _own_fields = fields(
 )
 
 
-def _by_type(spec: Place, kind: str) -> Faults:
+def _by_type(spec: Field, kind: str) -> Faults:
     is_headless = spec["clusterIP"].text == "None" or any(ip.text == "None" for ip in spec["clusterIPs"])
     if kind == "ExternalName":
         yield from required(spec["externalName"])
@@ -78,7 +78,7 @@ def _by_type(spec: Place, kind: str) -> Faults:
             yield from forbidden(spec["externalTrafficPolicy"], "needs the type NodePort or LoadBalancer")
 
 
-def service(spec: Place) -> Faults:
+def service(spec: Field) -> Faults:
     ports = list(spec["ports"])
     yield from _own_fields(spec)
     yield from distinct(port["name"] for port in ports)

@@ -1,6 +1,6 @@
 """Volumes, their mounts, and claims."""
 
-from gpupools.core.base.field_path import Place
+from gpupools.core.base.field_path import Field
 from gpupools.core.kube.validation.checks import (
     Check,
     Fault,
@@ -21,7 +21,7 @@ from gpupools.core.kube.validation.names import dns_label, dns_name
 _HOST_PATH_TYPES = "DirectoryOrCreate Directory FileOrCreate File Socket CharDevice BlockDevice".split()
 
 
-def _one_source(volume: Place) -> Faults:
+def _one_source(volume: Field) -> Faults:
     sources = [
         entry.key for entry in volume.entries() if entry.key != "name" and isinstance(entry.value, dict)
     ]
@@ -31,7 +31,7 @@ def _one_source(volume: Place) -> Faults:
         )
 
 
-def mounts(container: Place, volumes: list[Place]) -> Faults:
+def mounts(container: Field, volumes: list[Field]) -> Faults:
     """`volumes` are their names."""
     names, is_open = {name.text for name in volumes}, any(name.is_unknown for name in volumes)
     privileged = container["securityContext"]["privileged"]
@@ -45,18 +45,18 @@ def mounts(container: Place, volumes: list[Place]) -> Faults:
             yield Fault(mount["mountPropagation"], "can be Bidirectional only in a privileged container.")
 
 
-def _size(quantity: Place) -> Faults:
+def _size(quantity: Field) -> Faults:
     yield from required(quantity)
     if (amount := millis(quantity)) is not None and amount <= 0:
         yield Fault(quantity, "must be above zero.")
 
 
-def _size_limit(quantity: Place) -> Faults:
+def _size_limit(quantity: Field) -> Faults:
     if (millis(quantity) or 0) < 0:
         yield Fault(quantity, "must not be negative.")
 
 
-def _access_modes(modes: Place) -> Faults:
+def _access_modes(modes: Field) -> Faults:
     yield from required(modes)
     yield from each(one_of("ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod"))(modes)
     given = {mode.text for mode in modes} - {""}

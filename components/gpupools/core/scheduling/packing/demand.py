@@ -10,16 +10,16 @@ from gpupools.core.facts.stack import Facts
 from gpupools.core.kube.well_known import ACCELERATORS, HOSTNAME, ZONE
 from gpupools.core.scheduling.claims import Mount, mounts_of
 from gpupools.core.scheduling.matching import reaches
-from gpupools.core.scheduling.node_types import Fleet, Kinds, Reach, union
-from gpupools.core.scheduling.packing.free_capacity import PODS, Requests, room_of
+from gpupools.core.scheduling.node_types import NodeTypeMask, NodeTypes, Reach, union
+from gpupools.core.scheduling.packing.free_capacity import PODS, Requests, free_capacity_of
 from gpupools.core.scheduling.replicas import Scale, scales
-from gpupools.core.scheduling.topology import Peers, Spread, peers_of
+from gpupools.core.scheduling.topology import Spread, Topology, topology_of
 
 
 class Domains(NamedTuple):
     """Where a spread constraint counts pods."""
 
-    kinds: Kinds
+    kinds: NodeTypeMask
     total: int  # With every pool at its maximum.
 
 
@@ -28,8 +28,8 @@ class Demand:
     pod: Pod
     scale: Scale
     requests: Requests
-    kinds: Kinds  # Those that take it, beside their DaemonSets and in reach of its volumes.
-    peers: Peers
+    kinds: NodeTypeMask  # Those that take it, beside their DaemonSets and in reach of its volumes.
+    peers: Topology
     unsure: bool  # It may have room that is unknown here.
     lacking: str | None = None  # A label that its affinity or spread needs, and none of its nodes has.
     domains: dict[Spread, Domains] = field(default_factory=dict)
@@ -42,7 +42,7 @@ class Demand:
 Counts = dict[Demand, int]
 
 
-def near_volumes(mounts: Iterable[Mount], kinds: Kinds, fleet: Fleet) -> Kinds:
+def near_volumes(mounts: Iterable[Mount], kinds: NodeTypeMask, fleet: NodeTypes) -> NodeTypeMask:
     for zones in (mount.zones for mount in mounts if mount.zones is not None):
         kinds &= union(own for zone, own in fleet.values_of(ZONE).items() if zone is None or zone in zones)
     return kinds
@@ -54,7 +54,7 @@ def requests_of(pod: Pod) -> Requests:
     return (*sorted(asked, key=lambda request: request[0] not in ACCELERATORS), (PODS, 1))
 
 
-def _domains(spread: Spread, reach: Reach, alive: Kinds, fleet: Fleet) -> Domains:
+def _domains(spread: Spread, reach: Reach, alive: NodeTypeMask, fleet: NodeTypes) -> Domains:
     kinds = alive & (reach.selected if spread.honours_affinity else -1)
     kinds &= reach.admitted if spread.honours_taints else -1
     nodes = sum(pool.max_nodes or 0 for pool in fleet.pools_of(kinds))
@@ -66,7 +66,7 @@ def _domains(spread: Spread, reach: Reach, alive: Kinds, fleet: Fleet) -> Domain
 
 
 def _demands(facts: Facts) -> dict[Pod, Demand]:
-    room, peers, scale, mounts = room_of(facts), peers_of(facts), scales(facts), mounts_of(facts)
+    room, peers, scale, mounts = free_capacity_of(facts), topology_of(facts), scales(facts), mounts_of(facts)
     fleet, values_of, demands = room.fleet, room.fleet.values_of, {}
     unbounded = union(kinds for pool, kinds in fleet.of_pool.items() if pool.max_nodes is None)
     open_ended = {pool.cluster for pool in fleet.pools if "instanceTypes" in pool.unknown}
@@ -95,17 +95,17 @@ def demands_of(facts: Facts) -> dict[Pod, Demand]:
     return facts.once(_demands)
 
 
-def independent_parts(demands: Iterable[Demand], fleet: Fleet) -> list[list[Demand]]:
+def independent_parts(demands: Iterable[Demand], fleet: NodeTypes) -> list[list[Demand]]:
     """Workloads that share no pool and no rule cannot hinder each other, and are packed apart."""
     demands = list(demands)
     pools = cache(lambda kinds: union(fleet.of_pool[pool] for pool in fleet.pools_of(kinds)))
     own = {demand.pod: pools(demand.kinds) for demand in demands}
     among = cache(lambda pods: union(own.get(pod, 0) for pod in pods))
     spans = {own[d.pod] | union(among(term.pods) for term in d.peers.terms) for d in demands}
-    gangs: dict[object, Kinds] = {}
+    gangs: dict[object, NodeTypeMask] = {}
     for pod in own:
         gangs[pod.workload] = gangs.get(pod.workload, 0) | own[pod]
-    parts: list[Kinds] = []
+    parts: list[NodeTypeMask] = []
     for span in sorted({*spans, *gangs.values()}):
         parts = [*(part for part in parts if not part & span), span | union(p for p in parts if p & span)]
     return [[demand for demand in demands if demand.kinds & part] for part in parts if part]

@@ -9,8 +9,8 @@ from gpupools.core.facts.needs import read_needs
 from gpupools.core.facts.pool import Node
 from gpupools.core.facts.stack import Facts
 from gpupools.core.kube.quantities import MIB
-from gpupools.core.scheduling.matching import fleet_of
-from gpupools.core.scheduling.node_types import Kinds, members, union
+from gpupools.core.scheduling.matching import node_types_of
+from gpupools.core.scheduling.node_types import NodeTypeMask, members, union
 from gpupools.core.scheduling.object_index import index_of
 
 PODS = "pods"
@@ -24,10 +24,10 @@ def _size(node: Node) -> dict[str, int]:
     return {PODS: 110, **node.allocatable, **limits}
 
 
-class Room:
+class FreeCapacity:
     def __init__(self, facts: Facts) -> None:
-        self.fleet = fleet = fleet_of(facts)
-        self.taken = [Counter(ACK_DAEMONS if pool.system == "ack" else {}) for pool, _ in fleet.kinds]
+        self.fleet = fleet = node_types_of(facts)
+        self.taken = [Counter(ACK_DAEMONS if pool.platform == "ack" else {}) for pool, _ in fleet.kinds]
         self.daemons: list[list[str]] = [[] for _ in fleet.kinds]  # Those that the stack declares.
         for daemon in index_of(facts).objects("apps", "DaemonSet"):
             needs = read_needs(at(daemon.manifest, "spec", "template"))
@@ -40,23 +40,23 @@ class Room:
         ]
         self._by_amount, self.most = cache(self._group_by_amount), cache(self._most)
 
-    def _group_by_amount(self, resource: str) -> dict[int, Kinds]:
+    def _group_by_amount(self, resource: str) -> dict[int, NodeTypeMask]:
         groups: Counter[int] = Counter()
         for index, free in enumerate(self.free):
             groups[free.get(resource, 0)] |= 1 << index
         return groups
 
-    def _most(self, kinds: Kinds, resource: str) -> int:
+    def _most(self, kinds: NodeTypeMask, resource: str) -> int:
         return max(
             (amount for amount, group in self._by_amount(resource).items() if group & kinds), default=0
         )
 
-    def holding(self, requests: Requests, kinds: Kinds) -> Kinds:
+    def holding(self, requests: Requests, kinds: NodeTypeMask) -> NodeTypeMask:
         """Those of the kinds whose empty node takes one such pod."""
         for resource, wanted in requests:
             kinds &= union(group for amount, group in self._by_amount(resource).items() if wanted <= amount)
         return kinds
 
 
-def room_of(facts: Facts) -> Room:
-    return facts.once(Room)
+def free_capacity_of(facts: Facts) -> FreeCapacity:
+    return facts.once(FreeCapacity)

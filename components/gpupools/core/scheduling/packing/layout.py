@@ -8,16 +8,16 @@ from typing import NamedTuple
 from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.pool import Pool
 from gpupools.core.kube.well_known import HOSTNAME
-from gpupools.core.scheduling.node_types import Kinds, members
+from gpupools.core.scheduling.node_types import NodeTypeMask, members
 from gpupools.core.scheduling.packing.demand import Demand
-from gpupools.core.scheduling.packing.free_capacity import Requests, Room
-from gpupools.core.scheduling.packing.node import Card, Host
-from gpupools.core.scheduling.packing.topology_filter import Gate
+from gpupools.core.scheduling.packing.free_capacity import FreeCapacity, Requests
+from gpupools.core.scheduling.packing.node import Card, PackedNode
+from gpupools.core.scheduling.packing.topology_filter import TopologyFilter
 
 
-class Seat(NamedTuple):
+class Assignment(NamedTuple):
     demand: Demand
-    host: Host
+    host: PackedNode
     card: Card
 
 
@@ -25,22 +25,22 @@ class Layout:
     every_node_exists = True  # Spread constraints count the nodes that are still to be made.
     looks_ahead = True  # A group's first pod goes where the rest can follow.
 
-    def __init__(self, room: Room, demands: Iterable[Demand], chance: Random | None = None) -> None:
+    def __init__(self, room: FreeCapacity, demands: Iterable[Demand], chance: Random | None = None) -> None:
         """`demands` are all that may be placed. With `chance`, the choice of nodes varies."""
         self.room, self.fleet, self.chance = room, room.fleet, chance
-        self.seats: list[Seat] = []
-        self.homes: dict[Pod, Counter[Host]] = defaultdict(Counter)
+        self.seats: list[Assignment] = []
+        self.homes: dict[Pod, Counter[PackedNode]] = defaultdict(Counter)
         self.nodes: Counter[Pool] = Counter()
         self.extra_nodes: Counter[Pool] = Counter()  # Allowed beyond a pool's maximum.
         self._of_kind: Counter[int] = Counter()
-        self.open: dict[Host, None] = {}  # Those that may take another pod, oldest first.
-        self._smallest: dict[Kinds, dict[str, int]] = {}
+        self.open: dict[PackedNode, None] = {}  # Those that may take another pod, oldest first.
+        self._smallest: dict[NodeTypeMask, dict[str, int]] = {}
         for demand in demands:
             self._smallest[demand.kinds] = _common(self._smallest.get(demand.kinds), demand.requests)
         self._least: dict[int, Requests] = {}
         self._load: dict[Pool, float] = defaultdict((lambda: chance.random() * 2) if chance else float)
 
-    def place(self, demand: Demand, count: int, *, evenly: bool = False) -> list[Seat]:
+    def place(self, demand: Demand, count: int, *, evenly: bool = False) -> list[Assignment]:
         """As many of `count` pods as fit: each on the first node with room, or else `evenly` over nodes."""
         gate = self._gate(demand)
         if not (self.looks_ahead and gate and gate.is_first_of_its_group):
@@ -60,7 +60,7 @@ class Layout:
             self.vacate(seats)
         return self._place(demand, count, best[1], self._gate(demand), best[2])
 
-    def seat(self, seats: list[Seat]) -> None:
+    def seat(self, seats: list[Assignment]) -> None:
         """Where they are known to fit."""
         for demand, host, card in seats:
             if not host.pods:
@@ -71,7 +71,7 @@ class Layout:
             if not host.holds(self._least_for(host)):
                 del self.open[host]
 
-    def vacate(self, seats: list[Seat]) -> None:
+    def vacate(self, seats: list[Assignment]) -> None:
         for demand, host, card in seats:
             host.give_back(demand.requests, card)
             homes = self.homes[demand.pod]
@@ -83,28 +83,32 @@ class Layout:
                 del self.open[host]
                 self._count_node(host, -1)
 
-    def _gate(self, demand: Demand) -> Gate | None:
+    def _gate(self, demand: Demand) -> TopologyFilter | None:
         return (
-            Gate(demand, self.homes, every_node_exists=self.every_node_exists) if demand.peers.terms else None
+            TopologyFilter(demand, self.homes, every_node_exists=self.every_node_exists)
+            if demand.peers.terms
+            else None
         )
 
-    def _place(self, demand: Demand, count: int, kinds: Kinds, gate: Gate | None, evenly: bool) -> list[Seat]:
-        requests, seats = demand.requests, list[Seat]()
+    def _place(
+        self, demand: Demand, count: int, kinds: NodeTypeMask, gate: TopologyFilter | None, evenly: bool
+    ) -> list[Assignment]:
+        requests, seats = demand.requests, list[Assignment]()
         hosts = sorted(self.open, key=lambda host: host.pods) if evenly else list(self.open)
-        unseen, seen = (host for host in hosts if host.bit & kinds), deque[Host]()
+        unseen, seen = (host for host in hosts if host.bit & kinds), deque[PackedNode]()
         while len(seats) < count:
             host = self._new_host(demand, kinds, gate) if evenly else None
             host = host or _first_with_room(requests, gate, unseen, seen, in_turn=evenly)
             if not (host := host or (None if evenly else self._new_host(demand, kinds, gate))):
                 break
             (seen.append if evenly else seen.appendleft)(host)
-            seats.append(Seat(demand, host, host.card_for(requests, evenly=evenly)))
+            seats.append(Assignment(demand, host, host.card_for(requests, evenly=evenly)))
             self.seat(seats[-1:])
             if gate:
                 gate.record(host)
         return seats
 
-    def _least_for(self, host: Host) -> Requests:
+    def _least_for(self, host: PackedNode) -> Requests:
         """What every pod that may use this kind of node asks for."""
         if host.index not in self._least:
             least = None
@@ -113,7 +117,7 @@ class Layout:
             self._least[host.index] = tuple((least or {}).items())
         return self._least[host.index]
 
-    def _count_node(self, host: Host, change: int) -> None:
+    def _count_node(self, host: PackedNode, change: int) -> None:
         self.nodes[host.pool] += change
         self._of_kind[host.index] += change
         self._load[host.pool] += change / (host.pool.max_nodes or 1)
@@ -121,14 +125,16 @@ class Layout:
     def can_grow(self, pool: Pool) -> bool:
         return self.nodes[pool] < (pool.max_nodes or 0) + self.extra_nodes[pool]
 
-    def _new_host(self, demand: Demand, kinds: Kinds, gate: Gate | None) -> Host | None:
+    def _new_host(
+        self, demand: Demand, kinds: NodeTypeMask, gate: TopologyFilter | None
+    ) -> PackedNode | None:
         for index in self.kinds_to_add(demand, gate.narrow(kinds, self.fleet) if gate else kinds):
-            host = Host(index, self.room)
+            host = PackedNode(index, self.room)
             if not (gate and gate.is_skewed(host)):
                 return host
         return None
 
-    def kinds_to_add(self, demand: Demand, kinds: Kinds) -> Iterator[int]:
+    def kinds_to_add(self, demand: Demand, kinds: NodeTypeMask) -> Iterator[int]:
         """Best first: the emptiest pool, its roomiest type, and the zone that has the fewest."""
 
         def rank(index: int) -> tuple[object, ...]:
@@ -149,8 +155,13 @@ def _common(so_far: dict[str, int] | None, requests: Requests) -> dict[str, int]
 
 
 def _first_with_room(
-    requests: Requests, gate: Gate | None, unseen: Iterator[Host], seen: deque[Host], *, in_turn: bool
-) -> Host | None:
+    requests: Requests,
+    gate: TopologyFilter | None,
+    unseen: Iterator[PackedNode],
+    seen: deque[PackedNode],
+    *,
+    in_turn: bool,
+) -> PackedNode | None:
     """Takes it out of `unseen` or `seen`. Those that a later pod might still use stay in `seen`."""
     again = (seen.popleft() for _ in range(len(seen)))
     for hosts in (unseen, again) if in_turn else (again, unseen):

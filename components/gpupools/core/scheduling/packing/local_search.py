@@ -6,8 +6,8 @@ from random import Random
 
 from gpupools.core.facts.pod import Pod
 from gpupools.core.scheduling.packing.demand import Counts, Demand
-from gpupools.core.scheduling.packing.layout import Layout, Seat
-from gpupools.core.scheduling.packing.node import Host
+from gpupools.core.scheduling.packing.layout import Assignment, Layout
+from gpupools.core.scheduling.packing.node import PackedNode
 
 
 def _anchors_first(order: list[Demand]) -> Iterator[Demand]:
@@ -31,7 +31,7 @@ def _anchors_first(order: list[Demand]) -> Iterator[Demand]:
 
 def fill(
     layout: Layout, order: list[Demand], counts: Counts, evenly: Collection[Demand] = ()
-) -> tuple[list[Seat], Counts]:
+) -> tuple[list[Assignment], Counts]:
     """The seats that were taken, and the pods that found none."""
     seats, missing = [], {}
     for demand in _anchors_first(order):
@@ -48,18 +48,18 @@ class Shuffler:
     def __init__(self, layout: Layout, pinned: Collection[Pod], size: Callable[[Demand], float]) -> None:
         self.layout, self.pinned, self.size, self.chance = layout, pinned, size, Random(0)
         self.moved = 0
-        self._movable: dict[Host, list[Seat]] = defaultdict(list)
-        self._fixed: list[Seat] = []
+        self._movable: dict[PackedNode, list[Assignment]] = defaultdict(list)
+        self._fixed: list[Assignment] = []
         self._note(layout.seats)
 
-    def _note(self, seats: list[Seat]) -> None:
+    def _note(self, seats: list[Assignment]) -> None:
         for seat in seats:
             (self._fixed if seat.demand.pod in self.pinned else self._movable[seat.host]).append(seat)
 
     def _weight(self, missing: Counts) -> float:
         return round(sum(self.size(demand) * count for demand, count in missing.items()), 9)
 
-    def _some_hosts(self, demand: Demand) -> list[Host]:
+    def _some_hosts(self, demand: Demand) -> list[PackedNode]:
         """Two that could take the pod, and two that have room for what those hold."""
         suitable = [host for host in self._movable if host.bit & demand.kinds]
         roomy = [host for host in self.layout.open if host in self._movable]

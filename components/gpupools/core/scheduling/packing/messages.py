@@ -9,7 +9,7 @@ from gpupools.core.scheduling.capacity import at_most, fewest, grow
 from gpupools.core.scheduling.packing.demand import Demand
 from gpupools.core.scheduling.packing.per_workload import among_ours
 from gpupools.core.scheduling.packing.search import Shortage
-from gpupools.core.scheduling.packing.whole_stack import Misfit
+from gpupools.core.scheduling.packing.whole_stack import PackingFailure
 
 _UNITS = {
     GPU: "GPUs",
@@ -29,7 +29,7 @@ def _names(demands: list[Demand]) -> str:
     return listing(dict.fromkeys(demand.label for demand in demands))
 
 
-def _place(misfit: Misfit) -> str:
+def _place(misfit: PackingFailure) -> str:
     return listing(sorted(pool.name for pool in misfit.pools))
 
 
@@ -46,13 +46,13 @@ def _rules(demand: Demand) -> str:
     )
 
 
-def _supply(shortage: Shortage, misfit: Misfit) -> str:
+def _supply(shortage: Shortage, misfit: PackingFailure) -> str:
     left = "" if shortage.resource in ACCELERATORS else ", after the nodes' own pods"
     supply = show_amount(shortage.resource, shortage.supply)
     return f"{at_most(misfit.pools)} there are {supply} on {_place(misfit)}{left}"
 
 
-def _cause(misfit: Misfit, demand: Demand) -> str:
+def _cause(misfit: PackingFailure, demand: Demand) -> str:
     if misfit.shortage:
         wanted = amount(misfit.shortage.resource, misfit.shortage.wanted)
         return f"That takes {wanted}, but {_supply(misfit.shortage, misfit)}."
@@ -63,7 +63,7 @@ def _cause(misfit: Misfit, demand: Demand) -> str:
     return f"What is left {where} is in pieces, and a pod needs all of its own on one {whole}."
 
 
-def _fix(misfit: Misfit, demand: Demand, otherwise: str) -> str:
+def _fix(misfit: PackingFailure, demand: Demand, otherwise: str) -> str:
     if misfit.growth:
         return f"{grow(*misfit.growth)}, or {otherwise}."
     if _rules(demand):
@@ -71,7 +71,7 @@ def _fix(misfit: Misfit, demand: Demand, otherwise: str) -> str:
     return f"Add nodes, or {otherwise}."
 
 
-def _found(misfit: Misfit, demand: Demand, message: str, key: str, facts: Facts) -> Found:
+def _found(misfit: PackingFailure, demand: Demand, message: str, key: str, facts: Facts) -> Found:
     pod = demand.pod
     if misfit.gave_up:
         return Unchecked(
@@ -88,7 +88,7 @@ def _lower(demands: list[Demand]) -> str:
     return f"lower {' or '.join(fields[:2])}"
 
 
-def of_servers(misfit: Misfit, facts: Facts) -> Found:
+def of_servers(misfit: PackingFailure, facts: Facts) -> Found:
     short = next(iter(misfit.missing))
     if misfit.shortage and len(misfit.wanted) > 1:
         resource, wanted, _ = misfit.shortage
@@ -112,14 +112,14 @@ def of_servers(misfit: Misfit, facts: Facts) -> Found:
     return _found(misfit, demand, f"{said} {fix}", demand.scale.key, facts)
 
 
-def of_rollout(misfit: Misfit, facts: Facts) -> Found:
+def of_rollout(misfit: PackingFailure, facts: Facts) -> Found:
     [demand] = misfit.wanted
     said = f"a rollout needs a spare pod beside {_names(misfit.rivals)}, and would stall."
     fix = _fix(misfit, demand, "roll out without surge")
     return _found(misfit, demand, f"{said} {_cause(misfit, demand)} {fix}", "surge", facts)
 
 
-def of_job(misfit: Misfit, facts: Facts) -> Found:
+def of_job(misfit: PackingFailure, facts: Facts) -> Found:
     demand, pods = next(iter(misfit.missing)), sum(misfit.wanted.values())
     room = pods - sum(misfit.missing.values())
     beside = f" beside {_names(misfit.rivals)}" if misfit.rivals else ""

@@ -1,15 +1,15 @@
 """One node, as pods come and go."""
 
 from gpupools.core.kube.well_known import HOSTNAME
-from gpupools.core.scheduling.packing.free_capacity import Requests, Room
+from gpupools.core.scheduling.packing.free_capacity import FreeCapacity, Requests
 
 Card = dict[str, int]
 
 
-class Host:
+class PackedNode:
     __slots__ = ("bit", "cards", "free", "index", "node", "pods", "pool")
 
-    def __init__(self, index: int, room: Room) -> None:
+    def __init__(self, index: int, room: FreeCapacity) -> None:
         self.index, self.bit = index, 1 << index
         self.pool, self.node = room.fleet.kinds[index]
         self.free, self.pods = dict(room.free[index]), 0

@@ -10,19 +10,19 @@ from gpupools.core.facts.stack import Facts
 from gpupools.core.scheduling.packing.demand import Demand, demands_of
 from gpupools.core.scheduling.packing.layout import Layout
 from gpupools.core.scheduling.packing.local_search import fill
-from gpupools.core.scheduling.packing.per_workload import alone_of
-from gpupools.core.scheduling.packing.whole_stack import Packed, together_of
+from gpupools.core.scheduling.packing.per_workload import workload_limits
+from gpupools.core.scheduling.packing.whole_stack import Packed, pack_stack
 
 _MOST_ORDERS, _EFFORT, _FEW_PODS = 12, 1500, 12
 
 
-class Unlucky(NamedTuple):
+class OrderDependentFit(NamedTuple):
     demand: Demand  # One that was left with no room.
     rivals: list[Demand]
     pools: list[Pool]
 
 
-class _Blind(Layout):
+class GreedyLayout(Layout):
     looks_ahead = False
 
 
@@ -31,7 +31,7 @@ def _arrivals(part: Packed) -> Iterator[tuple[Layout, list[Demand]]]:
     search, chance = part.search, Random(0)
     order = search.hardest_first(part.servers)[::-1]
     for attempt in range(min(_MOST_ORDERS, 2 + _EFFORT // (1 + sum(part.servers.values()) + len(part.jobs)))):
-        layout = _Blind(search.room, search.demands, chance if attempt > 1 else None)
+        layout = GreedyLayout(search.room, search.demands, chance if attempt > 1 else None)
         # The scheduler prefers an empty node, but one may not have been bought yet.
         layout.seats, missing = fill(layout, order, part.servers, set() if attempt % 3 == 1 else set(order))
         yield layout, list(missing)
@@ -53,15 +53,19 @@ def _left_out(part: Packed) -> tuple[Layout, list[Demand]] | None:
 def _may_pack_with_a_node_to_spare(demands: list[Demand], facts: Facts) -> bool:
     pools = [replace(pool, max_nodes=max((pool.max_nodes or 0) - 1, 0)) for pool in facts.pools]
     smaller = replace(facts, pools=pools, pods=[demand.pod for demand in demands])
-    counts, now, together = alone_of(facts).counts, alone_of(smaller).counts, together_of(smaller)
+    counts, now, together = (
+        workload_limits(facts).counts,
+        workload_limits(smaller).counts,
+        pack_stack(smaller),
+    )
     is_whole = all(now.get(pod) == counts[pod] and demands_of(smaller)[pod].kinds for pod in smaller.pods)
     # Among many pods the search may miss an exact layout, so only a proof counts.
     is_few = sum(now.values()) <= _FEW_PODS
     return is_whole and not any(is_few or misfit.shortage for misfit in (*together.servers, *together.jobs))
 
 
-def unlucky(facts: Facts) -> Iterator[Unlucky]:
-    for part in together_of(facts).packed:
+def order_dependent_fits(facts: Facts) -> Iterator[OrderDependentFit]:
+    for part in pack_stack(facts).packed:
         demands, fleet = part.search.demands, part.search.fleet
         is_uniform = len({(d.kinds, d.requests) for d in demands}) == 1 and not any(
             d.peers.terms for d in demands
@@ -74,6 +78,6 @@ def unlucky(facts: Facts) -> Iterator[Unlucky]:
         if not _may_pack_with_a_node_to_spare(list(dict.fromkeys([*part.servers, *short])), facts):
             span = part.search.span(short[0].kinds)
             present = {seat.demand for seat in layout.seats if seat.host.bit & span} - {short[0]}
-            yield Unlucky(
+            yield OrderDependentFit(
                 short[0], [demand for demand in part.servers if demand in present], fleet.pools_of(span)
             )

@@ -15,7 +15,7 @@ from gpupools.core.scheduling.replicas import Scale, scales
 
 
 @dataclass
-class Alone:
+class WorkloadLimits:
     never_whole: list[Found] = field(default_factory=list)
     too_many: list[Found] = field(default_factory=list)
     counts: dict[Pod, int] = field(default_factory=dict)  # The pods that go on to be packed with others.
@@ -44,8 +44,8 @@ def among_ours(found: Found, pod: Pod, facts: Facts) -> Found:
     return Unchecked(found.subject, f"{where}. Among ours, {found.message}", found.key)
 
 
-def _judge(facts: Facts) -> Alone:
-    alone, scale = Alone(), scales(facts)
+def _judge(facts: Facts) -> WorkloadLimits:
+    alone, scale = WorkloadLimits(), scales(facts)
     judged = [
         (pod, fits)
         for pod, fits in placeable(facts)
@@ -82,5 +82,5 @@ def _judge(facts: Facts) -> Alone:
     return alone
 
 
-def alone_of(facts: Facts) -> Alone:
+def workload_limits(facts: Facts) -> WorkloadLimits:
     return facts.once(_judge)

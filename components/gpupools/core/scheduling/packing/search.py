@@ -5,10 +5,10 @@ from functools import cache
 from random import Random
 from typing import NamedTuple
 
-from gpupools.core.scheduling.node_types import Kinds, union
+from gpupools.core.scheduling.node_types import NodeTypeMask, union
 from gpupools.core.scheduling.packing.demand import Counts, Demand
-from gpupools.core.scheduling.packing.free_capacity import Room
-from gpupools.core.scheduling.packing.layout import Layout, Seat
+from gpupools.core.scheduling.packing.free_capacity import FreeCapacity
+from gpupools.core.scheduling.packing.layout import Assignment, Layout
 from gpupools.core.scheduling.packing.local_search import Shuffler, fill
 
 _MOST_TRIES, _TRIES_BEFORE_MOVING, _MOST_MOVES = 60, (3, 30), 8000
@@ -33,7 +33,7 @@ class Shortage(NamedTuple):
 
 
 class Search:
-    def __init__(self, room: Room, demands: list[Demand]) -> None:
+    def __init__(self, room: FreeCapacity, demands: list[Demand]) -> None:
         self.room, self.fleet, self.demands = room, room.fleet, demands
         self.effort = _EFFORT + _EFFORT_PER_TEMPLATE * len(demands)
         self.span, self._supply, self.size = cache(self._span), cache(self._supply_of), cache(self._size)
@@ -42,27 +42,27 @@ class Search:
         self._pinned = {pod for term in terms for pod in term.pods}
         self._pinned |= {demand.pod for demand in demands if demand.peers.near or demand.peers.spread}
 
-    def _span(self, kinds: Kinds) -> Kinds:
+    def _span(self, kinds: NodeTypeMask) -> NodeTypeMask:
         """With the other kinds of their pools."""
         return union(self.fleet.of_pool[pool] for pool in self.fleet.pools_of(kinds))
 
-    def _supply_of(self, kinds: Kinds, resource: str) -> int:
+    def _supply_of(self, kinds: NodeTypeMask, resource: str) -> int:
         pools = self.fleet.pools_of(kinds)
         return sum((p.max_nodes or 0) * self.room.most(self.fleet.of_pool[p], resource) for p in pools)
 
-    def confined(self, counts: Counts, kinds: Kinds) -> Counts:
+    def confined(self, counts: Counts, kinds: NodeTypeMask) -> Counts:
         """Those that can use no pool but the pools of these kinds."""
         elsewhere = ~self.span(kinds)
         return {demand: count for demand, count in counts.items() if not demand.kinds & elsewhere}
 
-    def wants(self, counts: Counts, kinds: Kinds) -> Counter[str]:
+    def wants(self, counts: Counts, kinds: NodeTypeMask) -> Counter[str]:
         wanted: Counter[str] = Counter()
         for demand, count in self.confined(counts, kinds).items():
             for resource, amount in demand.requests:
                 wanted[resource] += count * amount
         return wanted
 
-    def shortage(self, wanted: Counter[str], kinds: Kinds) -> Shortage | None:
+    def shortage(self, wanted: Counter[str], kinds: NodeTypeMask) -> Shortage | None:
         found = (
             Shortage(resource, amount, self._supply(kinds, resource)) for resource, amount in wanted.items()
         )
@@ -78,7 +78,7 @@ class Search:
 
         return sorted(counts, key=ease)
 
-    def add(self, layout: Layout, counts: Counts) -> tuple[list[Seat], Counts]:
+    def add(self, layout: Layout, counts: Counts) -> tuple[list[Assignment], Counts]:
         """Moves no pod that is there."""
         return fill(layout, self.hardest_first(counts), counts)
 

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Mapping
 
 from gpupools.core.facts.pod import Pod
 from gpupools.core.kube.well_known import HOSTNAME
-from gpupools.core.scheduling.node_types import Fleet, Kinds, union
+from gpupools.core.scheduling.node_types import NodeTypeMask, NodeTypes, union
 from gpupools.core.scheduling.packing.demand import Demand
-from gpupools.core.scheduling.packing.node import Host
+from gpupools.core.scheduling.packing.node import PackedNode
 from gpupools.core.scheduling.topology import Term
 
-Homes = Mapping[Pod, Counter[Host]]
+Homes = Mapping[Pod, Counter[PackedNode]]
 
 
-def _placed(term: Term, homes: Homes) -> Iterator[tuple[Host, int]]:
+def _placed(term: Term, homes: Homes) -> Iterator[tuple[PackedNode, int]]:
     for pod in homes.keys() & term.pods:
         yield from ((host, pods) for host, pods in homes[pod].items() if term.key in host.node.labels)
 
@@ -22,13 +22,13 @@ def _occupied(term: Term, homes: Homes) -> set[object]:
     return {host.domain(term.key) for host, _ in _placed(term, homes)}
 
 
-def _kinds_in(domains: set[object], key: str, fleet: Fleet) -> Kinds:
+def _kinds_in(domains: set[object], key: str, fleet: NodeTypes) -> NodeTypeMask:
     """No new node is in the domain of another node's name."""
     values = {} if key == HOSTNAME else fleet.values_of(key)
     return union(kinds for value, kinds in values.items() if value in domains)
 
 
-class Gate:
+class TopologyFilter:
     def __init__(self, demand: Demand, homes: Homes, *, every_node_exists: bool) -> None:
         self.demand, peers = demand, demand.peers
         self.barred = {term: _occupied(term, homes) for term in peers.apart}
@@ -56,7 +56,7 @@ class Gate:
             limits.append(fewest + spread.max_skew - (self.demand.pod in spread.term.pods))
         return limits
 
-    def shuts_out(self, host: Host) -> bool:
+    def shuts_out(self, host: PackedNode) -> bool:
         """For good, whatever else of this template is placed."""
         if any(host.domain(term.key) in barred for term, barred in self.barred.items()):
             return True
@@ -64,7 +64,7 @@ class Gate:
             host.domain(term.key) not in found for term, found in self.anchored.items()
         )
 
-    def narrow(self, kinds: Kinds, fleet: Fleet) -> Kinds:
+    def narrow(self, kinds: NodeTypeMask, fleet: NodeTypes) -> NodeTypeMask:
         """To those whose new node it would not shut out."""
         for term, barred in self.barred.items():
             kinds &= ~_kinds_in(barred, term.key, fleet)
@@ -72,13 +72,13 @@ class Gate:
             kinds &= _kinds_in(found, term.key, fleet)
         return kinds
 
-    def is_skewed(self, host: Host) -> bool:
+    def is_skewed(self, host: PackedNode) -> bool:
         return any(
             counts[host.domain(spread.term.key)] > most
             for (spread, counts), most in zip(self.counts.items(), self._most, strict=True)
         )
 
-    def record(self, host: Host) -> None:
+    def record(self, host: PackedNode) -> None:
         pod = self.demand.pod
         for term, domains in (*self.barred.items(), *self.anchored.items()):
             if pod in term.pods and term.key in host.node.labels:

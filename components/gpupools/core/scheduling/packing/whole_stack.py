@@ -8,17 +8,17 @@ from typing import NamedTuple
 from gpupools.core.facts.pool import Pool
 from gpupools.core.facts.stack import Facts
 from gpupools.core.scheduling.capacity import fewest
-from gpupools.core.scheduling.node_types import Kinds, union
+from gpupools.core.scheduling.node_types import NodeTypeMask, union
 from gpupools.core.scheduling.packing.deadlock import stuck_gangs, waits_whole
 from gpupools.core.scheduling.packing.demand import Counts, Demand, demands_of, independent_parts
-from gpupools.core.scheduling.packing.free_capacity import room_of
-from gpupools.core.scheduling.packing.per_workload import alone_of
+from gpupools.core.scheduling.packing.free_capacity import free_capacity_of
+from gpupools.core.scheduling.packing.per_workload import workload_limits
 from gpupools.core.scheduling.packing.search import Outcome, Search, Shortage
 
 _MOST_POOLS_TRIED = 3
 
 
-class Misfit(NamedTuple):
+class PackingFailure(NamedTuple):
     """Pods for which no layout was found."""
 
     wanted: Counts
@@ -39,10 +39,10 @@ class Packed(NamedTuple):
 
 
 @dataclass
-class Together:
-    servers: list[Misfit] = field(default_factory=list)
-    rollouts: list[Misfit] = field(default_factory=list)
-    jobs: list[Misfit] = field(default_factory=list)
+class StackPacking:
+    servers: list[PackingFailure] = field(default_factory=list)
+    rollouts: list[PackingFailure] = field(default_factory=list)
+    jobs: list[PackingFailure] = field(default_factory=list)
     deadlocks: list[list[Counts]] = field(default_factory=list)
     packed: list[Packed] = field(default_factory=list)
 
@@ -56,7 +56,7 @@ class _Part:
         self.running = dict(Counter(seat.demand for seat in self.layout.seats))
         self.wants, self.rivals = cache(lambda kinds: search.wants(self.running, kinds)), cache(self._rivals)
 
-    def _rivals(self, span: Kinds) -> list[Demand]:
+    def _rivals(self, span: NodeTypeMask) -> list[Demand]:
         present = {seat.demand for seat in self.layout.seats if seat.host.bit & span}
         return [demand for demand in self.servers if demand in present]
 
@@ -73,9 +73,9 @@ class _Part:
                 return pool, max(more, 1)
         return None
 
-    def server_misfits(self) -> list[Misfit]:
+    def server_misfits(self) -> list[PackingFailure]:
         """One for each set of pools."""
-        search, by_span = self.search, defaultdict[Kinds, Counts](dict)
+        search, by_span = self.search, defaultdict[NodeTypeMask, Counts](dict)
         for demand, count in self.missing.items():
             by_span[search.span(demand.kinds)][demand] = count
         misfits = []
@@ -83,10 +83,12 @@ class _Part:
             wanted, pools = search.confined(self.servers, span), search.fleet.pools_of(span)
             shortage = search.shortage(search.wants(wanted, span), span)
             growth, gave_up = self._growth(missing, pools), self.gave_up and not shortage
-            misfits.append(Misfit(wanted, missing, pools, self.rivals(span), shortage, growth, gave_up))
+            misfits.append(
+                PackingFailure(wanted, missing, pools, self.rivals(span), shortage, growth, gave_up)
+            )
         return misfits
 
-    def misfit_of(self, turn: Counts) -> Misfit | None:
+    def misfit_of(self, turn: Counts) -> PackingFailure | None:
         """Of pods that come and go, while the servers run."""
         search = self.search
         seats, missing = search.add(self.layout, turn)
@@ -104,12 +106,14 @@ class _Part:
                 self.layout = layout
                 return None
         pools = search.fleet.pools_of(span)
-        return Misfit(turn, missing, pools, self.rivals(span), shortage, self._growth(turn, pools), gave_up)
+        return PackingFailure(
+            turn, missing, pools, self.rivals(span), shortage, self._growth(turn, pools), gave_up
+        )
 
 
 def _jobs(demands: list[Demand], facts: Facts) -> list[Counts]:
     """The templates of one gang take their turn together."""
-    counts, jobs = alone_of(facts).counts, defaultdict[object, Counts](dict)
+    counts, jobs = workload_limits(facts).counts, defaultdict[object, Counts](dict)
     gangs = {demand.pod.workload for demand in demands if demand.pod.together}
     for demand in (demand for demand in demands if demand.pod.finishes):
         pod = demand.pod
@@ -122,8 +126,8 @@ def _spare_pod(demand: Demand) -> Demand:
     return replace(demand, peers=demand.peers.of_new_revision())
 
 
-def _judge(facts: Facts) -> Together:
-    alone, room, together = alone_of(facts), room_of(facts), Together()
+def _judge(facts: Facts) -> StackPacking:
+    alone, room, together = workload_limits(facts), free_capacity_of(facts), StackPacking()
     demands = [demand for pod, demand in demands_of(facts).items() if pod in alone.counts and demand.kinds]
     for members in independent_parts(demands, room.fleet):
         search = Search(room, members)
@@ -147,5 +151,5 @@ def _judge(facts: Facts) -> Together:
     return together
 
 
-def together_of(facts: Facts) -> Together:
+def pack_stack(facts: Facts) -> StackPacking:
     return facts.once(_judge)

@@ -11,10 +11,10 @@ from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.stack import Facts
 from gpupools.core.kube.well_known import ZONE
 from gpupools.core.rules.rule import Found, Reports, rule
-from gpupools.core.scheduling.matching import fleet_of
-from gpupools.core.scheduling.node_types import Kinds
+from gpupools.core.scheduling.matching import node_types_of
+from gpupools.core.scheduling.node_types import NodeTypeMask
 from gpupools.core.scheduling.packing.demand import demands_of
-from gpupools.core.scheduling.packing.per_workload import alone_of
+from gpupools.core.scheduling.packing.per_workload import workload_limits
 
 Zones = frozenset[str | None]
 _RESERVED = 4  # A vSwitch keeps its first address and its last three.
@@ -30,13 +30,13 @@ def _addresses(cluster: Cluster, role: str, zones: Zones) -> int | None:
 
 def _pods(cluster: Cluster, facts: Facts) -> dict[Zones, int]:
     """By set of zones: the servers that can run nowhere else, and the largest such Job."""
-    by_zone, servers, jobs = fleet_of(facts).values_of(ZONE), Counter[Zones](), Counter[Zones]()
+    by_zone, servers, jobs = node_types_of(facts).values_of(ZONE), Counter[Zones](), Counter[Zones]()
 
     @cache
-    def zones_of(kinds: Kinds) -> Zones:
+    def zones_of(kinds: NodeTypeMask) -> Zones:
         return frozenset(zone for zone, own in by_zone.items() if own & kinds)
 
-    for pod, count in alone_of(facts).counts.items():
+    for pod, count in workload_limits(facts).counts.items():
         if pod.cluster == cluster.key and at(pod.template, "spec", "hostNetwork") is not True:
             zones = zones_of(demands_of(facts)[pod].kinds)
             if pod.finishes:

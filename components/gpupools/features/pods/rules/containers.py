@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gpupools.core.base.field_path import Place
+from gpupools.core.base.field_path import Field
 from gpupools.core.base.messages import count
 from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.stack import Facts
@@ -22,9 +22,9 @@ def invalid_config(facts: Facts) -> Reports:
     return facts.defects("invalid-config")
 
 
-def _sizes(pod: Pod) -> Iterator[tuple[str, str, Place]]:
+def _sizes(pod: Pod) -> Iterator[tuple[str, str, Field]]:
     """Each size in bytes, with its config key and what it is of."""
-    spec = Place(pod.template)["spec"]
+    spec = Field(pod.template)["spec"]
     for container in (*spec["containers"], *spec["initContainers"]):
         for bound in container["resources"].entries():
             yield "memory", "memory", bound["memory"]

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from gpupools.core.base.field_path import Place
-from gpupools.core.base.names import fold
+from gpupools.core.base.field_path import Field
+from gpupools.core.base.names import normalize_key
 from gpupools.core.base.properties import at
 from gpupools.core.facts.credentials import WRITTEN_IN_CLEAR, credentials_in
 from gpupools.core.facts.pod import Pod
@@ -21,7 +21,7 @@ _OUR_RELEASES = ("keda", "kueue")
 
 def _in_settings(path: Sequence[str], cluster: str, facts: Facts) -> Found:
     """Report a key of the config that no Kubernetes object shows."""
-    if fold(path[0]).endswith("secrets"):
+    if normalize_key(path[0]).endswith("secrets"):
         message = "a value under gpupools:secrets is not encrypted, so the stack file and every plan show it."
         return Found(tuple(path), f"{message} Set it with: {_SET_IT}")
     is_pools = path[0] == "pools"
@@ -30,7 +30,7 @@ def _in_settings(path: Sequence[str], cluster: str, facts: Facts) -> Found:
         fix = "Use the cluster's keyPair"
     else:
         fix = "Remove it" if keys[0] == "overrides" else "Have the chart read it from a Secret"
-    message = f"{Place(None, keys)} {_IN_CLEAR}. {fix}, or in Python pass a secret Output."
+    message = f"{Field(None, keys)} {_IN_CLEAR}. {fix}, or in Python pass a secret Output."
     pool = next((pool for pool in facts.pools_in(cluster) if is_pools and pool.name == path[1]), None)
     return Found(pool, message, ".".join(keys)) if pool else Found(tuple(path), message)
 
@@ -38,7 +38,7 @@ def _in_settings(path: Sequence[str], cluster: str, facts: Facts) -> Found:
 def _in_workload(pod: Pod) -> Iterator[Found]:
     """Report the keys whose credentials went to the workload's Secret, and so are not in its manifest."""
     keys = at(pod.template, "metadata", "annotations", WRITTEN_IN_CLEAR, default="")
-    for key in Place(keys).text.split():
+    for key in Field(keys).text.split():
         use = "" if key.startswith("env.") else " in env, and $(VARIABLE) here"
         message = (
             f"{key} {_IN_CLEAR}, which anyone who reads the stack file or the program can see. "
@@ -55,7 +55,7 @@ def _in_object(made: KubernetesObject) -> Iterator[Found]:
         return
     fix = "Have the chart read it from a Secret" if is_release else "Move it to a Secret, and refer to that"
     for path in credentials_in(made.manifest):
-        message = f"in the {made.kind}, {Place(None, path)} {_IN_CLEAR}. {fix}."
+        message = f"in the {made.kind}, {Field(None, path)} {_IN_CLEAR}. {fix}."
         yield Found(made, message, "overrides" if made.handwritten else "")
 
 

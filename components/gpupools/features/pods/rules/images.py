@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from gpupools.core.base.field_path import Place
+from gpupools.core.base.field_path import Field
 from gpupools.core.catalog.regions import is_mainland
 from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.stack import Facts
@@ -51,7 +51,7 @@ def _malformation(image: str) -> str | None:
 
 def _images(facts: Facts) -> Iterator[tuple[Pod, str]]:
     for pod in facts.pods:
-        spec = Place(pod.template)["spec"]
+        spec = Field(pod.template)["spec"]
         for container in (*spec["containers"], *spec["initContainers"]):
             if image := container["image"].text:
                 yield pod, image

@@ -11,12 +11,12 @@ from gpupools.core.scheduling.matching import has_other_pools, reaches
 from gpupools.core.scheduling.node_types import members
 from gpupools.core.scheduling.packing import messages as wording
 from gpupools.core.scheduling.packing.demand import demands_of, requests_of
-from gpupools.core.scheduling.packing.free_capacity import room_of
-from gpupools.core.scheduling.packing.order_sensitivity import unlucky
-from gpupools.core.scheduling.packing.per_workload import alone_of
-from gpupools.core.scheduling.packing.whole_stack import together_of
+from gpupools.core.scheduling.packing.free_capacity import free_capacity_of
+from gpupools.core.scheduling.packing.order_sensitivity import order_dependent_fits
+from gpupools.core.scheduling.packing.per_workload import workload_limits
+from gpupools.core.scheduling.packing.whole_stack import pack_stack
 from gpupools.core.scheduling.replicas import has_unknown_target, scalers
-from gpupools.core.scheduling.topology import peers_of
+from gpupools.core.scheduling.topology import topology_of
 
 
 @rule(
@@ -27,13 +27,13 @@ from gpupools.core.scheduling.topology import peers_of
     fix="Raise `maxNodes`",
 )
 def exceeds_capacity(facts: Facts) -> Reports:
-    together = together_of(facts)
-    yield from alone_of(facts).too_many
+    together = pack_stack(facts)
+    yield from workload_limits(facts).too_many
     yield from (wording.of_servers(misfit, facts) for misfit in together.servers)
     yield from (wording.of_rollout(misfit, facts) for misfit in together.rollouts)
     yield from (wording.of_job(misfit, facts) for misfit in together.jobs if not misfit.rivals)
-    for pod in alone_of(facts).counts:
-        if peers_of(facts)[pod].unknown:
+    for pod in workload_limits(facts).counts:
+        if topology_of(facts)[pod].unknown:
             yield Unchecked(pod, "its affinity or spread is unknown until the update.", "affinity")
         if label := demands_of(facts)[pod].lacking:
             message = (
@@ -52,7 +52,7 @@ def exceeds_capacity(facts: Facts) -> Reports:
     fix="Raise `maxNodes`, or give the Job a pool of its own",
 )
 def starved_job(facts: Facts) -> Reports:
-    return (wording.of_job(misfit, facts) for misfit in together_of(facts).jobs if misfit.rivals)
+    return (wording.of_job(misfit, facts) for misfit in pack_stack(facts).jobs if misfit.rivals)
 
 
 @rule(
@@ -63,7 +63,7 @@ def starved_job(facts: Facts) -> Reports:
     fix="Raise `maxNodes`, or give each size of pod a pool",
 )
 def tight_fit(facts: Facts) -> Reports:
-    for demand, rivals, pools in unlucky(facts):
+    for demand, rivals, pools in order_dependent_fits(facts):
         beside = f" beside {listing(dict.fromkeys(rival.label for rival in rivals))}" if rivals else ""
         message = (
             f"fits on {listing(pool.name for pool in pools)}{beside} only if the pods land well, and the "
@@ -82,8 +82,8 @@ def tight_fit(facts: Facts) -> Reports:
     fix="Queue them: give their namespace `gpus` under `gpupools:namespaces`",
 )
 def job_deadlock(facts: Facts) -> Reports:
-    fleet = room_of(facts).fleet
-    for gangs in together_of(facts).deadlocks:
+    fleet = free_capacity_of(facts).fleet
+    for gangs in pack_stack(facts).deadlocks:
         demands = [demand for gang in gangs for demand in gang]
         jobs = listing(f"{next(iter(gang)).pod.name} ({sum(gang.values())} pods)" for gang in gangs)
         pools = listing(dict.fromkeys(pool.name for d in demands for pool in fleet.pools_of(d.kinds)))
@@ -110,7 +110,7 @@ def job_deadlock(facts: Facts) -> Reports:
     fix="Ask for less, or use a larger type",
 )
 def no_room_for_daemonsets(facts: Facts) -> Reports:
-    room = room_of(facts)
+    room = free_capacity_of(facts)
     for pod, reach in reaches(facts).items():
         requests = requests_of(pod)
         if pod.kind == "DaemonSet" or is_spare(pod) or not reach.sure or room.holding(requests, reach.sure):
@@ -122,7 +122,7 @@ def no_room_for_daemonsets(facts: Facts) -> Reports:
         resource, wanted = next((name, n) for name, n in requests if n > free.get(name, 0))
         key, left = resource_name(resource, ours=pod.ours), free.get(resource, 0)
         daemons = listing(
-            [*(["ACK's own, by estimate"] if pool.system == "ack" else []), *room.daemons[index]][::-1]
+            [*(["ACK's own, by estimate"] if pool.platform == "ack" else []), *room.daemons[index]][::-1]
         )
         fix = f"Set {key} to at most {show_amount(resource, left)}" if left else "Keep the DaemonSets off it"
         message = (

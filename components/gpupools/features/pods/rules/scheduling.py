@@ -6,10 +6,10 @@ from gpupools.core.facts.pool import Pool
 from gpupools.core.facts.stack import Facts
 from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
 from gpupools.core.scheduling.capacity import maximum_of
-from gpupools.core.scheduling.fit import Miss, Verdict, foreseen, judge, offer, unmet
-from gpupools.core.scheduling.matching import PoolFit, distance, fleet_of, has_other_pools, reaches
-from gpupools.core.scheduling.node_types import Fleet, Reach, members
-from gpupools.core.scheduling.packing.per_workload import alone_of, placeable
+from gpupools.core.scheduling.fit import Fit, Miss, foreseen, judge, offer, unmet
+from gpupools.core.scheduling.matching import PoolFit, distance, has_other_pools, node_types_of, reaches
+from gpupools.core.scheduling.node_types import NodeTypes, Reach, members
+from gpupools.core.scheduling.packing.per_workload import placeable, workload_limits
 from gpupools.core.specs.pool import POOL_LABEL
 from gpupools.features.queues.gpu_shares import queue_of
 
@@ -18,7 +18,7 @@ _MOST_POOLS_EXPLAINED, _EXPLAINED_OF_MANY = 12, 3
 
 def _nearest_pools(pod: Pod, pools: list[Pool], facts: Facts) -> list[Pool]:
     """A rough ranking, since judging every node of many pools for many pods is slow."""
-    fleet, reach = fleet_of(facts), reaches(facts)[pod]
+    fleet, reach = node_types_of(facts), reaches(facts)[pod]
     tests = [
         reach.selected,
         reach.admitted,
@@ -35,12 +35,12 @@ def _nearest_pools(pod: Pod, pools: list[Pool], facts: Facts) -> list[Pool]:
 
 def _why_not(pod: Pod, facts: Facts) -> str:
     pools = [pool for pool in facts.pools_in(pod.cluster) if pool.nodes]
-    refusals: list[tuple[Pool, Verdict]] = []
+    refusals: list[tuple[Pool, Fit]] = []
     for pool in pools if len(pools) <= _MOST_POOLS_EXPLAINED else _nearest_pools(pod, pools, facts):
         verdict = PoolFit(pool, pod.needs, pod.ours).closest
         if pool.max_nodes == 0:
             size = maximum_of(pool)
-            verdict = Verdict((*verdict.misses, Miss(f"{size} is 0", f"raise {size}", 0.5)), ())
+            verdict = Fit((*verdict.misses, Miss(f"{size} is 0", f"raise {size}", 0.5)), ())
         refusals.append((pool, verdict))
     if not refusals:
         return "no GPU pool is declared. Add one."
@@ -58,7 +58,7 @@ def _why_not(pod: Pod, facts: Facts) -> str:
     return f"{cause} Smallest fix, for {nearest.name}: {fix}.{kept}"
 
 
-def _too_small(pod: Pod, reach: Reach, fleet: Fleet) -> Reports:
+def _too_small(pod: Pod, reach: Reach, fleet: NodeTypes) -> Reports:
     small = reach.selected & reach.admitted & ~reach.possible
     if pools := [pool for pool in fleet.pools_of(small) if fleet.of_pool[pool] & reach.sure]:
         pool, *others = pools
@@ -73,7 +73,7 @@ def _too_small(pod: Pod, reach: Reach, fleet: Fleet) -> Reports:
         yield pod, message
 
 
-def _late_labels(pod: Pod, reach: Reach, fleet: Fleet) -> Reports:
+def _late_labels(pod: Pod, reach: Reach, fleet: NodeTypes) -> Reports:
     possible = (fleet.kinds[index] for index in members(reach.possible))
     if not reach.possible or any(pool.min_nodes or foreseen(pod.needs, node) for pool, node in possible):
         return
@@ -101,7 +101,7 @@ def _late_labels(pod: Pod, reach: Reach, fleet: Fleet) -> Reports:
 )
 def unschedulable(facts: Facts) -> Reports:
     yield from facts.defects("unschedulable")
-    yield from alone_of(facts).never_whole
+    yield from workload_limits(facts).never_whole
     for pod, fits in placeable(facts):
         if any(fit.nodes for fit in fits):
             continue
@@ -129,7 +129,7 @@ def unschedulable(facts: Facts) -> Reports:
 )
 def partial_fit(facts: Facts) -> Reports:
     for pod, _ in placeable(facts):
-        yield from _too_small(pod, reaches(facts)[pod], fleet_of(facts))
+        yield from _too_small(pod, reaches(facts)[pod], node_types_of(facts))
 
 
 @rule(
@@ -141,7 +141,7 @@ def partial_fit(facts: Facts) -> Reports:
 )
 def no_scale_from_zero(facts: Facts) -> Reports:
     for pod, _ in placeable(facts):
-        yield from _late_labels(pod, reaches(facts)[pod], fleet_of(facts))
+        yield from _late_labels(pod, reaches(facts)[pod], node_types_of(facts))
 
 
 @rule(

@@ -54,7 +54,7 @@ def _driver_trouble(cuda: _Cuda, fit: PoolFit, cluster_driver: str | None) -> st
         major = re.match(r"(\d{3})(\.|$)", driver)
         is_old = major and int(major[1]) < needed
         return f"too new for driver {driver} in {pool.name}. Use driver {needed} or later" if is_old else None
-    if pool.system != "ack" or "labels" in pool.unknown or not fit.nodes:
+    if pool.platform != "ack" or "labels" in pool.unknown or not fit.nodes:
         return None
     older = f"use a CUDA {cuda.major - 1} image"
     if pool.intelligent:

@@ -1,6 +1,6 @@
 """Reads what Kueue has decided."""
 
-from gpupools.core.base.properties import Properties, at, items_at, whole
+from gpupools.core.base.properties import Properties, at, items_at, to_int
 from gpupools.core.kube.well_known import GPU
 from gpupools.sandbox.control_plane.snapshot import Snapshot, condition, is_true, name_of, owner_of, uid_of
 
@@ -56,7 +56,7 @@ def why_waiting(snapshot: Snapshot, job: Properties) -> str | None:
 
 def _gpus(flavors: list[Properties], field: str) -> int:
     resources = (resource for flavor in flavors for resource in flavor["resources"])
-    return sum(whole(resource.get(field)) or 0 for resource in resources if resource["name"] == GPU)
+    return sum(to_int(resource.get(field)) or 0 for resource in resources if resource["name"] == GPU)
 
 
 def row_of(queue: Properties) -> Properties:
