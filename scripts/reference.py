@@ -4,10 +4,10 @@ import json
 from typing import Any
 
 from gpupools.core.base.names import snake
-from gpupools.core.rules.registry import RULES
 from gpupools.core.specs.base import nested_specs
 from gpupools.core.stackfile.json_schema import model_schemas
 from gpupools.core.stackfile.sections import SECTIONS
+from gpupools.stack.rules import RULES
 
 
 def titles() -> dict[str, str]:

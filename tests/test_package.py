@@ -65,7 +65,7 @@ def run(*command):
 
 def test_the_import_order_holds():
     result = run(Path(sys.executable).with_name("lint-imports"), "--no-cache")
-    assert result.returncode == 0 and "3 kept" in result.stdout, result.stdout
+    assert result.returncode == 0 and "6 kept, 0 broken" in result.stdout, result.stdout
 
 
 def test_mypy_refuses_exactly_the_wrong_lines(tmp_path):

@@ -9,7 +9,6 @@ import random
 import time
 from collections import Counter
 
-from gpupools.core.rules.registry import RULES
 from gpupools.core.scheduling.packing.demand import demands_of
 from gpupools.core.scheduling.packing.free_capacity import free_capacity_of
 from gpupools.core.scheduling.packing.search import Search
@@ -17,6 +16,7 @@ from gpupools.sandbox.control_plane.server import ControlPlane
 from gpupools.sandbox.control_plane.snapshot import condition
 from gpupools.sandbox.processes import Processes
 from gpupools.sandbox.simulation.pools import SimulatedPool, node_object
+from gpupools.stack.rules import RULES
 from support.random_stacks import flags, random_stack
 from support.stacks import said
 

@@ -4,7 +4,7 @@ import pytest
 
 from gpupools.core.base.properties import UNKNOWN
 from gpupools.core.kube.well_known import GPU, ZONE
-from gpupools.core.rules.registry import RULES
+from gpupools.stack.rules import RULES
 from support import EIGHT_GPUS, ZONES, config, deployment, findings, job, pool, verdicts
 from support.stacks import facts_of, hpa, raw, said
 

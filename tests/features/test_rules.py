@@ -4,7 +4,7 @@ import pytest
 
 from gpupools import GpuEnvironment
 from gpupools.core.catalog.machines import AUTO_MODE_EXCLUDED
-from gpupools.core.rules.registry import RULES
+from gpupools.stack.rules import RULES
 from gpupools.testing import run_program
 from support import (
     A10,

@@ -4,8 +4,8 @@ import pytest
 
 from gpupools import GpuEnvironment, GpuJob, SharedCluster
 from gpupools.core.catalog.language_models import LanguageModels
-from gpupools.core.rules.registry import RULES
 from gpupools.stack.export import export_of, import_environment
+from gpupools.stack.rules import RULES
 from gpupools.stack.settings import Settings
 from gpupools.testing import run_program
 from support import (

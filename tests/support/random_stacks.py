@@ -1,7 +1,7 @@
 """Seeded whole stacks, about half of which cannot be packed."""
 
 from gpupools.core.kube.well_known import HOSTNAME, ZONE
-from gpupools.core.rules.registry import RULES
+from gpupools.stack.rules import RULES
 from support import ZONES, config, deployment, job, pool
 from support.stacks import facts_of, peer_rule, said, spread
 

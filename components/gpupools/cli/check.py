@@ -11,17 +11,17 @@ from pathlib import Path
 from gpupools.cli.check_unseen import beside_encrypted_keys, beside_environment
 from gpupools.cli.errors import UsageError
 from gpupools.core.base.messages import printable
-from gpupools.core.rules.changes import HIDDEN_CONFIG
 from gpupools.core.rules.findings import Finding, fails, ordered, tally
-from gpupools.core.rules.reported import UNAVAILABLE_TYPE
 from gpupools.core.rules.rule import Found, Unchecked
 from gpupools.core.stackfile.config import StackConfig
 from gpupools.core.stackfile.files import FileError, Project, StackFile
 from gpupools.core.stackfile.recognition import read_stack_file
 from gpupools.core.stackfile.sections import SECTIONS
 from gpupools.features.cost.estimate import Cost, cost_json, money, monthly, stack_cost, total_cost
+from gpupools.features.pools.rules.availability import UNAVAILABLE_TYPE
 from gpupools.stack.file_positions import file_finding, located
 from gpupools.stack.from_config import read_environment
+from gpupools.stack.hidden_config import HIDDEN_CONFIG
 from gpupools.stack.settings import Settings
 
 _ANNOTATIONS = {"error": "error", "warning": "warning", "unchecked": "warning", "waived": "notice"}

@@ -14,6 +14,7 @@ from gpupools.core.rules.registry import RuleRegistry
 from gpupools.core.rules.waivers import Waivers
 from gpupools.stack.environment import Environment
 from gpupools.stack.notes import REFUSAL
+from gpupools.stack.rules import RULES
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -78,7 +79,7 @@ class Enforcer:
     def refuse_update(self, findings: Iterable[Finding]) -> None:
         """Stop an update that has these errors. A preview only warns, so that its plan is whole."""
         settings = self.environment.settings
-        judged = Waivers(list(findings), Facts(policy=settings.policy), RuleRegistry()).applied()
+        judged = Waivers(list(findings), Facts(policy=settings.policy), RuleRegistry(RULES)).applied()
         errors = [finding for finding in judged if finding.severity == "error" and finding not in self._said]
         if not pulumi.runtime.is_dry_run():
             refuse(errors)

@@ -7,7 +7,6 @@ import pulumi
 
 from gpupools.core.base.properties import Properties, compact
 from gpupools.core.facts.namespace import Namespace
-from gpupools.core.rules.reported import DECLARATION_ORDER
 from gpupools.core.rules.rule import Found
 from gpupools.features.pods.priority import VALUES
 from gpupools.features.queues import kueue as queues
@@ -16,6 +15,7 @@ from gpupools.runtime.cluster import GpuCluster
 from gpupools.runtime.component import Component, keywords
 from gpupools.runtime.enforce import run_and_flush_refusal
 from gpupools.runtime.priority import priority_class_on
+from gpupools.stack.workloads import DECLARATION_ORDER
 
 _ONCE_ACTIVE = {"pulumi.com/waitFor": "condition=Active"}
 _LATE_POOL = "was declared after a namespace that has gpus, so no queue knows it. Declare every pool first."

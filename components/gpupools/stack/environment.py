@@ -10,9 +10,7 @@ from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.pool import Pool
 from gpupools.core.facts.stack import Facts
-from gpupools.core.rules.changes import HIDDEN_CONFIG
 from gpupools.core.rules.findings import Finding, invalid
-from gpupools.core.rules.reported import DECLARATION_ORDER
 from gpupools.core.rules.rule import Found
 from gpupools.core.rules.run import View
 from gpupools.core.specs.cluster import ClusterSpec
@@ -35,8 +33,9 @@ from gpupools.features.storage.declaration import (
     undeclared_storage,
 )
 from gpupools.stack.follow_on_findings import without_follow_ons
+from gpupools.stack.hidden_config import HIDDEN_CONFIG
 from gpupools.stack.settings import Settings
-from gpupools.stack.workloads import DeclaredWorkload, Placer, own_problems
+from gpupools.stack.workloads import DECLARATION_ORDER, DeclaredWorkload, Placer, own_problems
 
 
 @dataclass
@@ -180,7 +179,9 @@ class Environment:
         context = self.context
         assert context is not None
         if self.foreign_pools is None:
-            return cluster_facts(context, self.pools.values(), self.plain_secrets)
+            return cluster_facts(
+                context, {n: pool.spec for n, pool in self.pools.items()}, self.plain_secrets
+            )
         return Cluster(
             context.key,
             context.region,

@@ -18,6 +18,7 @@ from gpupools.core.specs.parsing import Problem, parse
 from gpupools.core.specs.policy import InstanceTypeSpec, PolicySpec, Waiver
 from gpupools.core.stackfile.config import StackConfig
 from gpupools.features.models.custom_models import read_models
+from gpupools.stack.rules import RULES
 
 
 @dataclass
@@ -47,7 +48,7 @@ class Settings:
 
     @property
     def rulebook(self) -> RuleRegistry:
-        return RuleRegistry.with_files(self.policy.rules, self.root)
+        return RuleRegistry(RULES, self.policy.rules, self.root)
 
     @property
     def catalog(self) -> Catalog:

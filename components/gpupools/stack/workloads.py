@@ -13,9 +13,10 @@ from gpupools.core.catalog.gpu_models import is_among
 from gpupools.core.clouds.platform import ClusterContext, Platform
 from gpupools.core.clouds.registry import workload_platform
 from gpupools.core.clouds.unsupported_keys import refused, with_real_causes
-from gpupools.core.facts.pod import Defect, Pod
+from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.pool import Pool
 from gpupools.core.kube.objects import KubernetesObject
+from gpupools.core.rules.rule import Rule
 from gpupools.core.scheduling.placement import RESERVATION_KEYS, Placement, is_resized
 from gpupools.core.specs.base import keys_of
 from gpupools.core.specs.parsing import Parsed, Problem, problem
@@ -23,6 +24,15 @@ from gpupools.core.specs.workload import WorkloadSpec
 from gpupools.features.pods.manifests import ROLE_NAME, Manifests
 from gpupools.features.pods.reading import read_pod
 from gpupools.stack.kinds import KINDS
+
+DECLARATION_ORDER = Rule(
+    "declaration-order",
+    severity="warning",
+    scope="config",
+    why="In Python, a workload was declared before a pool that it could have used",
+    fix="Declare pools first, or name the workload's pools",
+)
+
 
 _MODEL_KEYS = {
     "gpuModels": "gpu_models",
@@ -195,5 +205,5 @@ class Placer:
         pod = read_pod(name, self.context.key, objects[0].kind, objects[0].manifest, ours=True)
         assert pod is not None
         if placement.impossible and spec.placement == "derived" and not self.context.spec.attached:
-            pod = replace(pod, defects=(*pod.defects, Defect("unschedulable", placement.impossible)))
+            pod = replace(pod, never_placed=(*pod.never_placed, placement.impossible))
         return DeclaredWorkload(manifests, placement, pod, objects), []

@@ -14,11 +14,11 @@ KEY = {"encryptionProviderKey": "k"}
 
 
 def says(remarks):
-    return "\n".join(f"{kind}: {message}" for kind, message in remarks)
+    return "\n".join(f"{found.rule.name if found.rule else 'note'}: {found.message}" for found in remarks)
 
 
 def findings_in(remarks):
-    return [kind for kind, _ in remarks if kind != "note"]
+    return [found.rule.name for found in remarks if found.rule]
 
 
 def properties(fields, cluster=None):

@@ -4,7 +4,7 @@ import pytest
 
 from gpupools.core.base.properties import UNKNOWN
 from gpupools.core.kube.well_known import GPU, HOSTNAME, ZONE
-from gpupools.core.rules.registry import RULES
+from gpupools.stack.rules import RULES
 from support import ZONES, config, deployment, job, pool
 from support.stacks import REQUIRED, facts_of, hpa, peer_rule, raw, raw_deployment, said, spread, template
 

@@ -4,12 +4,12 @@ import random
 from collections import Counter
 
 from gpupools.core.kube.well_known import GPU
-from gpupools.core.rules.registry import RULES
 from gpupools.core.scheduling.fit import judge
 from gpupools.core.scheduling.packing.demand import demands_of
 from gpupools.core.scheduling.packing.free_capacity import free_capacity_of
 from gpupools.core.scheduling.packing.layout import Layout
 from gpupools.core.scheduling.packing.search import Search
+from gpupools.stack.rules import RULES
 from support import config, deployment, pool
 from support.random_stacks import flags, random_stack
 from support.stacks import facts_of, said

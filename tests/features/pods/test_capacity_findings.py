@@ -7,9 +7,9 @@ import pytest
 from gpupools.core.base.properties import UNKNOWN
 from gpupools.core.facts.pod import Requirement
 from gpupools.core.kube.well_known import GPU, HOSTNAME, ZONE
-from gpupools.core.rules.registry import RULES
 from gpupools.core.scheduling.fit import matches
 from gpupools.features.cost.estimate import stack_cost
+from gpupools.stack.rules import RULES
 from support import CCE, PI2, ZONES, config, deployment, findings, job, message, pool, reservation, waiver
 from support.stacks import facts_of, hpa, peer_rule, raw, raw_deployment, said, spread, template
 

@@ -244,7 +244,7 @@ class TestRawPool:
         assert raw("cce", flavorId=PI2[0], labels={"__defaults": [], "a": "b"}).labels == {"a": "b"}
 
 
-@pytest.mark.parametrize(("cluster", "types", "system"), [(None, A10, "ack"), (CCE, PI2, "cce")])
+@pytest.mark.parametrize(("cluster", "types", "platform"), [(None, A10, "ack"), (CCE, PI2, "cce")])
 def test_no_override_gives_a_traceback(cluster, types, platform):
     chance = random.Random(7)
     odd = [

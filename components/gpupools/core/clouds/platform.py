@@ -3,14 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar
 
 from gpupools.core.base.properties import Properties
 from gpupools.core.base.resource import Resource
 from gpupools.core.catalog.machines import Catalog
 from gpupools.core.facts.cluster import Cluster
-from gpupools.core.facts.pod import Defect
 from gpupools.core.facts.pool import Pool
+from gpupools.core.rules.rule import Found
 from gpupools.core.scheduling.placement import Placement
 from gpupools.core.specs.cluster import ClusterSpec
 from gpupools.core.specs.parsing import Problem
@@ -40,21 +40,6 @@ class PoolContext:
     catalog: Catalog
     zones: tuple[str, ...] | None = None
     ours: bool = False  # Declared as a GPU pool, whatever its types turn out to be.
-
-
-class Remark(NamedTuple):
-    """What a reviewer should know about an edit."""
-
-    kind: Literal[
-        "refused-change",
-        "destructive-change",
-        "disruptive-change",
-        "ineffective-change",
-        "weakened-guard",
-        "old-version",
-        "note",
-    ]
-    message: str
 
 
 class Platform(ABC):
@@ -109,22 +94,26 @@ class Platform(ABC):
         """The properties whose change must replace a pool."""
         return {}
 
-    def pod_defects(self, kind: str, template: Properties) -> Iterator[Defect]:
-        """Asked of every system, about every GPU pod."""
+    def why_never_placed(self, template: Properties) -> Iterator[str]:
+        """Yield why the nodes that a pod selects would refuse it. Every platform is asked about every pod."""
+        return iter(())
+
+    def why_unsupported(self, kind: str, template: Properties) -> Iterator[str]:
+        """Yield a message for each thing in a pod that this platform cannot run."""
         return iter(())
 
     def runs_without_pools(self, template: Properties) -> bool:
         """Whether the cloud itself finds a GPU for this pod."""
         return False
 
-    def remarks(self, resource_type: str, old: Properties, new: Properties) -> Iterator[Remark]:
+    def remarks(self, resource_type: str, old: Properties, new: Properties) -> Iterator[Found]:
         """About an update in place."""
         return iter(())
 
-    def creation_remarks(self, resource_type: str, new: Properties) -> Iterator[Remark]:
+    def creation_remarks(self, resource_type: str, new: Properties) -> Iterator[Found]:
         return iter(())
 
-    def deletion_remarks(self, resource_type: str, old: Properties) -> Iterator[Remark]:
+    def deletion_remarks(self, resource_type: str, old: Properties) -> Iterator[Found]:
         """About a resource that goes while its cluster stays."""
         return iter(())
 

@@ -25,13 +25,6 @@ class Requirement(NamedTuple):
         return f"{self.key} {self.operator}" + (f" [{shown}]" if self.values else "")
 
 
-class Defect(NamedTuple):
-    """Something that a system's reader knows to be wrong, and the rule that reports it."""
-
-    rule: str
-    message: str
-
-
 class Needs(NamedTuple):
     """What a pod asks of one node. Many pods share it, so verdicts are cached by it."""
 
@@ -61,7 +54,8 @@ class Pod:
     ends_on_preemption: bool = False
     has_ttl: bool = False
     keeps_placement: bool = False  # Once it exists, it ignores later changes to the pools.
-    defects: tuple[Defect, ...] = ()
+    never_placed: tuple[str, ...] = ()  # Why no node would take it, whatever the pools' sizes.
+    unsupported: tuple[str, ...] = ()  # Why its platform would refuse what it uses.
     namespace: str = "default"
     ours: bool = False  # A component made it, so advice can name config keys.
     # The pod's metadata and spec, parts of which may be UNKNOWN.

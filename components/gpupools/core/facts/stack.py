@@ -44,9 +44,12 @@ class Facts:
         """This stack's own, without ACS reservations."""
         return [pool for pool in self.own_pools if not pool.reserved]
 
-    def defects(self, rule: str) -> list[tuple[Pod, str]]:
-        """What the readers found wrong with pods, for this rule to report."""
-        return [(pod, defect.message) for pod in self.pods for defect in pod.defects if defect.rule == rule]
+    def queue_of(self, pod: Pod) -> Namespace | None:
+        """Return the namespace whose queue admits a pod. Every Job in a namespace with `gpus` is queued."""
+        if pod.kind not in ("Job", "CronJob"):
+            return None
+        queues = (one for one in self.namespaces if one.gpus and one.cluster == pod.cluster)
+        return next((one for one in queues if one.name == pod.namespace), None)
 
     def cluster_of(self, subject: Pool | Pod | KubernetesObject) -> Cluster | None:
         return self.clusters.get(subject.cluster or "")

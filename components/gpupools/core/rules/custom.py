@@ -11,12 +11,12 @@ from types import ModuleType
 from gpupools.core.base.names import digest
 from gpupools.core.facts.stack import Facts
 from gpupools.core.rules.findings import Finding, invalid
-from gpupools.core.rules.rule import MisusedRuleError, Rule, rules_in
+from gpupools.core.rules.rule import FactsRule, MisusedRuleError, rules_in
 from gpupools.core.specs.parsing import problem
 
 
 class RuleFileError(Exception):
-    pass
+    """Raised for a rule file that cannot be used. Its text has the cause and the fix."""
 
 
 def _cause(error: BaseException, file: str, source: str, first_line: int = 1) -> str:
@@ -33,7 +33,7 @@ def _cause(error: BaseException, file: str, source: str, first_line: int = 1) ->
 
 @cache
 def _module_of(path: Path, source: bytes) -> ModuleType:
-    """Keyed by the source too, so that a long-lived process sees an edit."""
+    """Run a rule file once. The source is part of the cache key, so a long-lived process sees an edit."""
     module = ModuleType(f"gpupools_rules_{digest(str(path))}")
     module.__file__ = str(path)
     # Dataclasses look their module up by name.
@@ -42,7 +42,8 @@ def _module_of(path: Path, source: bytes) -> ModuleType:
     return module
 
 
-def rules_in_file(file: str, root: Path | None) -> list[Rule]:
+def rules_in_file(file: str, root: Path | None) -> list[FactsRule]:
+    """Load the rules of one file, whose path is relative to the project's folder, `root`."""
     if root is None:
         raise RuleFileError(f"the project that holds {file} was not found. Run this from its folder.")
     try:
@@ -55,19 +56,32 @@ def rules_in_file(file: str, root: Path | None) -> list[Rule]:
     except (OSError, ValueError, RuntimeError):
         raise RuleFileError(f"the project has no file {file}. Give it from Pulumi.yaml's folder.") from None
     try:
-        rules = list(dict.fromkeys(rules_in(_module_of(path, source))))
+        found = dict.fromkeys(rules_in(_module_of(path, source)))
     except (Exception, SystemExit) as error:
         raise RuleFileError(f"{_cause(error, file, str(path))}. Mend the file.") from None
-    if not rules:
+    if not (rules := [rule for rule in found if isinstance(rule, FactsRule)]):
         raise RuleFileError(f'{file} defines no rule. Put @rule("a-name") above a function, or unlist it.')
     if len({rule.name for rule in rules}) < len(rules):
         raise RuleFileError(f"{file} gives two rules one name. Rename one.")
-    return rules
+    return [
+        _CustomRule(
+            r.name,
+            r.severity,
+            "resource" if r.scope == "resource" else "stack",
+            r.why,
+            r.fix,
+            r.function,
+            file,
+        )
+        for r in rules
+    ]
 
 
 @dataclass(frozen=True)
-class _OwnRule(Rule):
-    file: str = ""
+class _CustomRule(FactsRule):
+    """A project's rule. If it raises it has judged nothing, which is an error that no waiver covers."""
+
+    file: str
 
     def __call__(self, facts: Facts) -> Iterator[Finding]:
         try:
@@ -78,9 +92,3 @@ class _OwnRule(Rule):
                 error, self.file, code.co_filename if code else "", code.co_firstlineno if code else 1
             )
             yield invalid(problem("policy.rules", f"the rule {self.name} failed at {cause}. Mend it."))
-
-
-def guarded(rule: Rule, file: str) -> Rule:
-    """A rule that raises has judged nothing, so that is an error which no waiver covers."""
-    scope = rule.scope if rule.scope == "resource" else "stack"
-    return _OwnRule(rule.name, rule.severity, scope, rule.function, rule.why, rule.fix, file)

@@ -1,4 +1,9 @@
-"""A rule: its name, severity, scope and function, and its text for the docs."""
+"""A rule, and `Found`: the one way in which code says that something breaks a rule.
+
+Most rules are one function of a stack's facts, made with `@rule`. A rule that needs more than facts, such as
+a plan's old state or an answer from the cloud, is a plain `Rule`: the code that has that input calls
+`RULE.found(message)` or makes a `Found`. Either way, `Rule.finding` makes the `Finding` that users see.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -13,65 +18,89 @@ from gpupools.core.facts.pool import Pool
 from gpupools.core.facts.stack import Facts
 from gpupools.core.facts.unread import Unread
 from gpupools.core.kube.objects import KubernetesObject
-from gpupools.core.rules.findings import Finding
+from gpupools.core.rules.findings import TARGET_KINDS, Finding
 from gpupools.core.specs.parsing import KeyPath
 
 # What a rule must see: one resource, the whole stack, the old state too, the cloud, or the stack's config.
 Scope = Literal["resource", "stack", "review", "cloud", "config"]
-# A path stands for a place in the config, such as ("policy", "maxHourlyCost").
+# A path stands for a place in the config, such as ("policy", "maxHourlyCost") or ("storage", "models").
 Subject = Cluster | Pool | Pod | Namespace | KubernetesObject | Unread | KeyPath
 _SUBJECTS = (Cluster, Pool, Pod, Namespace, KubernetesObject, Unread, tuple)
 
 
 class MisusedRuleError(ValueError):
-    """A rule is not written as rules must be. The text repeats nothing of the user's."""
+    """Raised for a project's rule that is written wrongly. Its text repeats nothing of the user's."""
 
 
 @dataclass(frozen=True)
 class Found:
+    """Says that `subject` breaks a rule. The finding gets the rule's severity."""
+
     subject: Subject
     message: str
     key: str = ""  # The subject's config key that a reader should look at.
+    rule: "Rule | None" = None  # Needed only where one function reports for several rules.
+    affects: tuple[str, ...] = ()  # The running workloads that a change would hit.
 
 
 @dataclass(frozen=True)
 class Unchecked(Found):
-    """What could not be judged. The message says why."""
+    """Says that `subject` could not be judged. The message gives the reason."""
 
 
 @dataclass(frozen=True)
 class Likely(Found):
-    """What is not certain, and so only a warning even where the rule reports errors."""
+    """Says that `subject` probably breaks a rule. It is a warning even if the rule's severity is error."""
 
 
 Reports = Iterable[Found | tuple[Subject, str]]
 
 
-def _place_of(subject: Subject) -> tuple[str, KeyPath]:
+def note(message: str) -> Found:
+    """Return a remark for the reviewer of a change. It breaks no rule, so it never becomes a finding."""
+    return Found((), message)
+
+
+def _target_and_path(subject: Subject) -> tuple[str, KeyPath]:
+    """Return the name by which findings and waivers know a subject, and where it is in the config."""
     if isinstance(subject, Cluster):
         return "cluster", ("cluster",)
     if isinstance(subject, tuple):
-        return "cluster", subject
+        is_entry = len(subject) > 1 and subject[0] in TARGET_KINDS
+        return str(subject[1]) if is_entry else "cluster", subject
     section = {Pool: "pools", Namespace: "namespaces"}.get(type(subject), "workloads")
     return subject.name, (section, subject.name)
 
 
 @dataclass(frozen=True)
 class Rule:
+    """What findings, waivers and the manual know a rule by."""
+
     name: str
     severity: Literal["error", "warning"]
     scope: Scope
-    function: Callable[[Facts], Reports]
-    why: str = ""
-    fix: str = ""
+    why: str
+    fix: str
 
-    def finding(self, report: Found) -> Finding:
-        target, path = _place_of(report.subject)
-        path = (*path, *filter(None, report.key.split(".")))
-        if isinstance(report, Unchecked):
-            return Finding(self.name, "unchecked", target, f"not checked: {report.message}", path)
-        severity = "warning" if isinstance(report, Likely) else self.severity
-        return Finding(self.name, severity, target, report.message, path)
+    def found(self, message: str, affects: Iterable[str] = ()) -> Found:
+        """Say that the resource in hand breaks this rule. Whoever knows which it is sets `subject`."""
+        return Found((), message, rule=self, affects=tuple(affects))
+
+    def finding(self, found: Found) -> Finding:
+        """Return what the user is told: the message with this rule's name, a severity and a target."""
+        target, path = _target_and_path(found.subject)
+        path = (*path, *filter(None, found.key.split(".")))
+        if isinstance(found, Unchecked):
+            return Finding(self.name, "unchecked", target, f"not checked: {found.message}", path)
+        severity = "warning" if isinstance(found, Likely) else self.severity
+        return Finding(self.name, severity, target, found.message, path)
+
+
+@dataclass(frozen=True)
+class FactsRule(Rule):
+    """A rule that needs only a stack's facts. Calling it yields its findings."""
+
+    function: Callable[[Facts], Reports]
 
     def __call__(self, facts: Facts) -> Iterator[Finding]:
         for report in self.function(facts) or ():
@@ -95,23 +124,19 @@ def rule(
     scope: Scope = "stack",
     why: str = "",
     fix: str = "",
-) -> Callable[[Callable[[Facts], Reports]], Rule]:
+) -> Callable[[Callable[[Facts], Reports]], FactsRule]:
     """Make a rule of a function that takes the facts, and yields (subject, message) for each finding.
 
     With `scope="resource"` it must hold for one pool or pod alone, and the policy pack stops that
-    resource even under `up --skip-preview`.
+    resource even under `up --skip-preview`. `why` and `fix` are its row in the table of rules.
     """
     if not isinstance(name, str) or not re.fullmatch(r"[a-z][-a-z0-9]{0,62}", name):
         raise MisusedRuleError('a rule needs a name of a-z, 0-9 and "-", as in @rule("no-spot")')
     if severity not in ("error", "warning"):
         raise MisusedRuleError('severity must be "error" or "warning"')
-    return lambda function: Rule(name, severity, scope, function, why, fix)
-
-
-def reported(name: str, *, severity: Literal["error", "warning"], scope: Scope, why: str, fix: str) -> Rule:
-    """A rule whose findings are made by whatever reads the config, the plan or the cloud."""
-    return rule(name, severity=severity, scope=scope, why=why, fix=fix)(lambda _: ())
+    return lambda function: FactsRule(name, severity, scope, why, fix, function)
 
 
 def rules_in(module: ModuleType) -> list[Rule]:
+    """Return the rules at the top level of a module."""
     return [value for value in vars(module).values() if isinstance(value, Rule)]

@@ -6,6 +6,7 @@ from typing import Literal
 from gpupools.core.facts.stack import Facts
 from gpupools.core.rules.findings import Finding, ordered
 from gpupools.core.rules.registry import RuleRegistry
+from gpupools.core.rules.rule import FactsRule
 from gpupools.core.rules.waivers import Waivers, waiver_problems
 from gpupools.core.specs.policy import Waiver
 
@@ -21,7 +22,8 @@ def judge(
     standing: Collection[Waiver] = (),
 ) -> list[Finding]:
     """`more` are the findings of whatever read the config, plan or cloud. Waivers cover them too."""
-    rules = [rule for rule in book.rules.values() if view != "resource" or rule.scope == "resource"]
+    runnable = (rule for rule in book.rules.values() if isinstance(rule, FactsRule))
+    rules = [rule for rule in runnable if view != "resource" or rule.scope == "resource"]
     findings = [*more, *(finding for rule in rules for finding in rule(facts))]
     if view != "resource":
         findings += [*book.faults, *waiver_problems(facts.policy, book)]

@@ -10,8 +10,18 @@ from gpupools.core.base.redaction import shown
 from gpupools.core.facts.stack import Facts
 from gpupools.core.rules.findings import Finding, invalid
 from gpupools.core.rules.registry import RuleRegistry
+from gpupools.core.rules.rule import Found, Rule
 from gpupools.core.specs.parsing import Problem
 from gpupools.core.specs.policy import PolicySpec, Waiver
+
+UNUSED_WAIVER = Rule(
+    "unused-waiver",
+    severity="warning",
+    scope="stack",
+    why="It matches nothing, or has expired",
+    fix="Remove it",
+)
+
 
 _UNWAIVABLE = ("invalid-config", "incomplete-plan", "unused-waiver", "unsafe-update")
 _ELSEWHERE = {"review": "a review", "cloud": "a preview", "config": "check or a preview"}
@@ -95,12 +105,12 @@ class Waivers:
             if len(kinds := self._kinds(waiver)) > 1:
                 both, fix = " and a ".join(kinds), " or ".join(f"kind: {kind}" for kind in kinds)
                 message = f"{what} matches both a {both}, so it covers neither. Add {fix}."
-                yield Finding("unused-waiver", "warning", waiver.target, message, path)
+                yield replace(UNUSED_WAIVER.finding(Found(path, message)), target=waiver.target)
             elif not is_whole:
                 continue
             elif _expired(waiver):
                 message = f"{what} expired on {waiver.expires} and no longer waives. Renew it or remove it."
-                yield Finding("unused-waiver", "warning", waiver.target, message, path)
+                yield replace(UNUSED_WAIVER.finding(Found(path, message)), target=waiver.target)
             elif self._matched(waiver):
                 continue
             elif scope == "review" and waiver in self.standing:
@@ -108,10 +118,10 @@ class Waivers:
                     f"{what} covered the change that added it, and covers no later one. "
                     "Remove it, or edit its reason to approve this change."
                 )
-                yield Finding("unused-waiver", "warning", waiver.target, message, path)
+                yield replace(UNUSED_WAIVER.finding(Found(path, message)), target=waiver.target)
             elif scope in _ELSEWHERE and not (scope == "review" and in_review):
                 message = f"this rule runs only in {_ELSEWHERE[scope]}. {_terms(waiver)}"
                 yield Finding(waiver.rule, "waived", waiver.target, message, path)
             else:
                 message = f"{what} matches nothing. Remove it, or correct its target."
-                yield Finding("unused-waiver", "warning", waiver.target, message, path)
+                yield replace(UNUSED_WAIVER.finding(Found(path, message)), target=waiver.target)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import AfterValidator
 from typing_extensions import Unpack
 
+from gpupools.core.kube.cron import cron
 from gpupools.core.specs.base import (
     Count,
     Text,
@@ -12,7 +13,7 @@ from gpupools.core.specs.base import (
     matching,
 )
 from gpupools.core.specs.pod import PodSpec
-from gpupools.core.specs.time_zones import TimeZone, cron
+from gpupools.core.specs.time_zones import TimeZone
 
 if TYPE_CHECKING:
     from gpupools.core.specs import arguments

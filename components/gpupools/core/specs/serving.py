@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator
 
+from gpupools.core.kube.cron import cron
 from gpupools.core.specs.addresses import AddressRanges
 from gpupools.core.specs.base import Count, Deferred, Id, LabelKey, Many, Spec, Text, field, not_empty, one_of
-from gpupools.core.specs.time_zones import TimeZone, cron
+from gpupools.core.specs.time_zones import TimeZone
 
 
 def _moment(value: str) -> str:

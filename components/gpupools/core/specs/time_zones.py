@@ -1,6 +1,5 @@
-"""Cron fields and time zones, as Kubernetes and KEDA both read them."""
+"""The type of a key that names a time zone."""
 
-import re
 from typing import Annotated
 from zoneinfo import available_timezones
 
@@ -8,35 +7,6 @@ from pydantic import AfterValidator
 
 from gpupools.core.base.messages import nearest
 from gpupools.core.specs.base import Text
-
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
-_DAYS = "sun mon tue wed thu fri sat".split()
-_FIELDS: tuple[tuple[str, int, int, list[str]], ...] = (
-    ("minute", 0, 59, []),
-    ("hour", 0, 23, []),
-    ("day of the month", 1, 31, []),
-    ("month", 1, 12, _MONTHS),
-    ("day of the week", 0, 6, _DAYS),
-)
-
-
-def _is_span(text: str, least: int, most: int, names: list[str]) -> bool:
-    found = re.fullmatch(r"(?:[*?]|(\w{1,3})(?:-(\w{1,3}))?)(?:/0*[1-9][0-9]{0,3})?", text.lower(), re.ASCII)
-    if not found:
-        return False
-    words = filter(None, found.groups())
-    ends = [least + names.index(w) if w in names else int(w) if w.isdigit() else -1 for w in words]
-    return ends == sorted(ends) and all(least <= end <= most for end in ends)
-
-
-def cron(value: str) -> str:
-    fields = value.split()
-    if len(fields) != len(_FIELDS):
-        raise ValueError(f'{value[:80]!r} is not five cron fields, such as "30 8 * * 1-5".')
-    for text, (name, least, most, names) in zip(fields, _FIELDS, strict=True):
-        if not all(_is_span(span, least, most, names) for span in text.split(",")):
-            raise ValueError(f"{text[:80]!r} is not a valid {name}. Use {least} to {most}, or *.")
-    return " ".join(fields)
 
 
 def _time_zone(value: str) -> str:

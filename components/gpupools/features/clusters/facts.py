@@ -1,6 +1,6 @@
 """What the rules know of a cluster, beyond what its cloud says of it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import takewhile
 
@@ -13,7 +13,7 @@ from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.credentials import credentials_in
 from gpupools.core.specs.cluster import ClusterSpec
 from gpupools.core.specs.parsing import KeyPath
-from gpupools.features.pools.declaration import DeclaredPool
+from gpupools.core.specs.pool import PoolSpec
 
 _VERSION_FIELDS = ("version", "clusterVersion", "cluster_version")
 
@@ -29,19 +29,19 @@ def _minors(spec: ClusterSpec) -> tuple[int | None, int | None]:
     return (cce.minor(spec),) * 2 if spec.kind == "cce" else (min(NEWEST_PATCHES), None)
 
 
-def _free_form_credentials(spec: ClusterSpec, pools: Iterable[DeclaredPool]) -> list[KeyPath]:
+def _free_form_credentials(spec: ClusterSpec, pools: Mapping[str, PoolSpec]) -> list[KeyPath]:
     """Return where the keys that take any field hold a credential. An Output is never one."""
     written = {
         "overrides": spec.overrides,
         "keda": {"values": spec.keda.values},
         "kueue": {"values": spec.kueue.values, "config": spec.kueue.config},
     }
-    of_pools = {pool.name: {"overrides": pool.spec.overrides} for pool in pools if pool.spec.overrides}
+    of_pools = {name: {"overrides": pool.overrides} for name, pool in pools.items() if pool.overrides}
     return list(credentials_in(plain({"cluster": written, "pools": of_pools})))
 
 
 def cluster_facts(
-    context: ClusterContext, pools: Iterable[DeclaredPool], unencrypted: Iterable[KeyPath]
+    context: ClusterContext, pools: Mapping[str, PoolSpec], unencrypted: Iterable[KeyPath]
 ) -> Cluster:
     """Return the facts of a stack's own cluster. `unencrypted` are places under gpupools:secrets."""
     least, most = _minors(context.spec)

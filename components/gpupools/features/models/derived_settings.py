@@ -14,9 +14,9 @@ from gpupools.core.clouds.registry import cluster_platform
 from gpupools.core.facts.pool import Pool
 from gpupools.core.kube.well_known import GPU
 from gpupools.core.scheduling.placement import allows
+from gpupools.core.specs.deployment import DeploymentSpec
 from gpupools.core.specs.parsing import Problem, problem
 from gpupools.core.specs.pod import EnvValue, VolumeSpec
-from gpupools.core.specs.workload import WorkloadSpec
 from gpupools.features.models.flags import Flags
 from gpupools.features.models.gpu_cards import card_of
 from gpupools.features.models.gpu_choice import Size, models_among, size_of, with_dtype
@@ -36,7 +36,7 @@ def _is_open(command: tuple[Any, ...]) -> bool:
     return str(command[-1]).endswith(("serve", ".api_server", ".launch_server"))
 
 
-def _as_written(spec: WorkloadSpec, command: tuple[Any, ...]) -> Server:
+def _as_written(spec: DeploymentSpec, command: tuple[Any, ...]) -> Server:
     """The server as the author's own words start it."""
     env = [
         {"name": name, "value": value.value} for name, value in spec.env.items() if value.value is not None
@@ -47,7 +47,7 @@ def _as_written(spec: WorkloadSpec, command: tuple[Any, ...]) -> Server:
     return next(iter(servers_of(pod)), Server(pod, container, Flags(spec.server, is_partial=True), []))
 
 
-def _machines(spec: WorkloadSpec, pools: list[Pool], context: ClusterContext) -> list[Machine]:
+def _machines(spec: DeploymentSpec, pools: list[Pool], context: ClusterContext) -> list[Machine]:
     machines = [
         node.machine for pool in pools for node in pool.nodes if node.allocatable.get(pool.gpu_resource)
     ]
@@ -58,7 +58,7 @@ def _machines(spec: WorkloadSpec, pools: list[Pool], context: ClusterContext) ->
     return [machine for machine in listed if allows(spec, machine)]
 
 
-def _own_tensor(spec: WorkloadSpec, server: Server, is_open: bool) -> int | None:
+def _own_tensor(spec: DeploymentSpec, server: Server, is_open: bool) -> int | None:
     """None where the author leaves the count to us."""
     launch = server.launch
     if "tensor" in server.flags.values or spec.gpu_memory_gib or not (is_open or server.flags.is_partial):
@@ -66,14 +66,14 @@ def _own_tensor(spec: WorkloadSpec, server: Server, is_open: bool) -> int | None
     return max(1, spec.gpus // (launch.pipeline * launch.data)) if "gpus" in spec.given() else None
 
 
-def _source(spec: WorkloadSpec) -> str:
+def _source(spec: DeploymentSpec) -> str:
     """The model's id, or the folder that has its files."""
     model = spec.model or ""
     return f"/models/{PurePosixPath(model).name}" if spec.weights and not model.startswith("/") else model
 
 
 def _arguments(
-    spec: WorkloadSpec, command: tuple[Any, ...], flags: Flags, wanted: dict[str, object]
+    spec: DeploymentSpec, command: tuple[Any, ...], flags: Flags, wanted: dict[str, object]
 ) -> list[str]:
     words = []
     if "model" not in flags.values:
@@ -89,7 +89,7 @@ def _arguments(
 
 
 def _settings(
-    spec: WorkloadSpec, server: Server, model: LanguageModel | None, size: Size
+    spec: DeploymentSpec, server: Server, model: LanguageModel | None, size: Size
 ) -> dict[str, object]:
     """By the flags' meanings."""
     is_vllm, cards = server.flags.server == "vllm", filter(None, map(card_of, size.machines))
@@ -106,7 +106,7 @@ def _settings(
     }
 
 
-def _loading(spec: WorkloadSpec, server: str, context: ClusterContext) -> dict[str, Any]:
+def _loading(spec: DeploymentSpec, server: str, context: ClusterContext) -> dict[str, Any]:
     """The keys that bring the weights."""
     source = _source(spec)
     keys: dict[str, Any] = {}
@@ -119,7 +119,7 @@ def _loading(spec: WorkloadSpec, server: str, context: ClusterContext) -> dict[s
     return keys
 
 
-def with_time_to_load(spec: WorkloadSpec, catalog: Catalog) -> WorkloadSpec:
+def with_time_to_load(spec: DeploymentSpec, catalog: Catalog) -> DeploymentSpec:
     model = catalog.language_models.find(spec.model) if spec.model else None
     if model is None or "startupTimeout" in spec.given():
         return spec
@@ -128,7 +128,7 @@ def with_time_to_load(spec: WorkloadSpec, catalog: Catalog) -> WorkloadSpec:
     return spec.model_copy(update={"startup_timeout": f"{max(20, 10 + round(seconds / 60))}m"})
 
 
-def _clashes(spec: WorkloadSpec, is_open: bool) -> Iterator[Problem]:
+def _clashes(spec: DeploymentSpec, is_open: bool) -> Iterator[Problem]:
     if spec.gpus == 0:
         yield problem("gpus", "is 0, but model sets a server up for GPUs. Remove one.")
     if spec.context_length and not is_open:
@@ -138,8 +138,8 @@ def _clashes(spec: WorkloadSpec, is_open: bool) -> Iterator[Problem]:
 
 
 def serving(
-    spec: WorkloadSpec, pools: list[Pool], context: ClusterContext
-) -> tuple[WorkloadSpec, list[Problem]]:
+    spec: DeploymentSpec, pools: list[Pool], context: ClusterContext
+) -> tuple[DeploymentSpec, list[Problem]]:
     """The spec, with all that its `model` leaves unsaid."""
     image = str(plain(spec.image)).rpartition("/")[2]
     if "server" not in spec.given() and "sglang" in image and "vllm" not in image:

@@ -54,16 +54,21 @@ def _read_part(made: KubernetesObject, part: PodTemplate) -> Pod | None:
     )
     if not (made.ours or has_accelerator):
         return None
-    defects = tuple(
-        found for platform in PLATFORMS.values() for found in platform.pod_defects(made.kind, template)
+    platforms = PLATFORMS.values()
+    never_placed = tuple(why for platform in platforms for why in platform.why_never_placed(template))
+    unsupported = tuple(
+        why for platform in platforms for why in platform.why_unsupported(made.kind, template)
     )
     details: Properties = {
         "kind": made.kind,
         "namespace": made.namespace,
         "ours": made.ours,
         "images": tuple(str(at(container, "image", default="")) for container in containers),
-        "defects": defects,
-        "unjudged": _not_on_pools(template, requested) if has_accelerator and not defects else None,
+        "never_placed": never_placed,
+        "unsupported": unsupported,
+        "unjudged": _not_on_pools(template, requested)
+        if has_accelerator and not (never_placed or unsupported)
+        else None,
         "overflows": tolerates_virtual_nodes(template),
         **part.facts,
     }

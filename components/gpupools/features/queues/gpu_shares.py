@@ -100,13 +100,3 @@ def _all_shares(facts: Facts) -> dict[str | None, Shares]:
 def shares(facts: Facts) -> dict[str | None, Shares]:
     """By cluster."""
     return facts.once(_all_shares)
-
-
-def queue_of(facts: Facts, pod: Pod) -> Namespace | None:
-    """Every Job of a namespace that has a queue goes through it."""
-    queues = (one for one in facts.namespaces if one.gpus and one.cluster == pod.cluster)
-    return (
-        next((one for one in queues if one.name == pod.namespace), None)
-        if pod.kind in ("Job", "CronJob")
-        else None
-    )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gpupools.core.base.properties import at
 from gpupools.core.facts.pod import Pod
-from gpupools.core.rules.reported import DESTRUCTIVE_CHANGE
+from gpupools.core.rules.changes import DESTRUCTIVE_CHANGE
 from gpupools.review.before_after import Edit
 from gpupools.review.risks.risk import Harm, if_meant, risk_affecting
 

@@ -8,8 +8,7 @@ from gpupools.core.base.properties import Properties, at, items_at, known
 from gpupools.core.facts.exposure import EVERYONE, allowed_ranges, ports_of, reach_of
 from gpupools.core.facts.needs import containers_of
 from gpupools.core.facts.pod import Pod
-from gpupools.core.rules.changes import ACCESS_CHANGE
-from gpupools.core.rules.reported import INEFFECTIVE_CHANGE
+from gpupools.core.rules.changes import ACCESS_CHANGE, INEFFECTIVE_CHANGE
 from gpupools.review.before_after import Edit
 from gpupools.review.risks.firewall import FirewallRule
 from gpupools.review.risks.risk import Harm, names, risk_affecting

@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 
 from gpupools.core.base.messages import listing
-from gpupools.core.clouds.platform import Platform, Remark
+from gpupools.core.clouds.platform import Platform
 from gpupools.core.clouds.registry import BY_CLUSTER_TYPE, BY_POOL_TYPE, NETWORK_TYPES, PLATFORMS
 from gpupools.core.facts.pod import Pod
-from gpupools.core.rules.registry import RULES
-from gpupools.core.rules.reported import DESTRUCTIVE_CHANGE
+from gpupools.core.rules.changes import (
+    DESTRUCTIVE_CHANGE,
+    INEFFECTIVE_CHANGE,
+)
+from gpupools.core.rules.rule import Found
 from gpupools.review.before_after import Edit
 from gpupools.review.causes import causes
 from gpupools.review.risks.risk import Harm, because, if_meant, names, note, risk_affecting
@@ -53,7 +56,7 @@ def _destruction(edit: Edit, kind: str) -> Iterator[Harm]:
         )
 
 
-def _remarks(edit: Edit, platform: Platform) -> Iterator[Remark]:
+def _remarks(edit: Edit, platform: Platform) -> Iterator[Found]:
     if edit.operation in ("create", "replace"):
         yield from platform.creation_remarks(edit.type, edit.new.props)
     elif edit.operation in ("update", "import") and (layer(edit) or edit.type not in BY_POOL_TYPE):
@@ -74,8 +77,9 @@ def harms(edit: Edit) -> Iterator[Harm]:
         yield from _destruction(edit, kind)
     elif kind and edit.operation in ("delete", "replace"):
         yield note(f"With retainOnDelete, the old {kind} stays in the cloud, unmanaged, and may bill.")
-    for rule, message in (remark for platform in PLATFORMS.values() for remark in _remarks(edit, platform)):
-        hits = names(pods_on(edit)) if kind and rule not in ("note", "ineffective-change") else ()
+    for found in (remark for platform in PLATFORMS.values() for remark in _remarks(edit, platform)):
+        rule, message = found.rule, found.message
+        hits = names(pods_on(edit)) if kind and rule not in (None, INEFFECTIVE_CHANGE) else ()
         said = [message, *([f"It hits {listing(hits)}."] if hits else [])]
-        said += [if_meant(edit.subject[1])] if rule == DESTRUCTIVE_CHANGE.name else []
-        yield Harm(RULES.get(rule), " ".join(said), hits)
+        said += [if_meant(edit.subject[1])] if rule == DESTRUCTIVE_CHANGE else []
+        yield Harm(rule, " ".join(said), hits)

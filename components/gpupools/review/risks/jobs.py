@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from gpupools.core.base.messages import listing
 from gpupools.core.base.properties import Properties, at, to_int
-from gpupools.core.rules.changes import DISRUPTIVE_CHANGE
-from gpupools.core.rules.reported import DESTRUCTIVE_CHANGE
+from gpupools.core.rules.changes import DESTRUCTIVE_CHANGE, DISRUPTIVE_CHANGE
 from gpupools.features.jobs.manifests import RUN_ID
 from gpupools.review.before_after import Edit
 from gpupools.review.causes import causes, edited_paths

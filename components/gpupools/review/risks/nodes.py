@@ -8,8 +8,7 @@ from gpupools.core.clouds.platform import PoolContext
 from gpupools.core.clouds.registry import BY_POOL_TYPE
 from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.pool import Pool
-from gpupools.core.rules.changes import DISRUPTIVE_CHANGE
-from gpupools.core.rules.reported import DESTRUCTIVE_CHANGE, INEFFECTIVE_CHANGE
+from gpupools.core.rules.changes import DESTRUCTIVE_CHANGE, DISRUPTIVE_CHANGE, INEFFECTIVE_CHANGE
 from gpupools.review.before_after import Edit, State
 from gpupools.review.risks.infrastructure import layer
 from gpupools.review.risks.risk import Harm, if_meant, note, risk_affecting

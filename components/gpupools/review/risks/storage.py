@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from gpupools.core.base.messages import listing
 from gpupools.core.base.properties import at, items_at
 from gpupools.core.facts.pod import Pod
-from gpupools.core.rules.changes import REFUSED_CHANGE
-from gpupools.core.rules.reported import DESTRUCTIVE_CHANGE
+from gpupools.core.rules.changes import DESTRUCTIVE_CHANGE, REFUSED_CHANGE
 from gpupools.review.before_after import STORES, Edit, Side, State
 from gpupools.review.causes import causes
 from gpupools.review.risks.risk import Harm, because, if_meant, note, risk_affecting

@@ -10,7 +10,21 @@ from gpupools.core.clouds.ack.limits import POOL_TYPE
 from gpupools.core.clouds.ack.pool_edits import pool_remarks
 from gpupools.core.clouds.ack.reading import MONITORING_ADDON
 from gpupools.core.clouds.ack.versions import is_superseded, numbers_in
-from gpupools.core.clouds.platform import Remark
+from gpupools.core.rules.changes import (
+    DISRUPTIVE_CHANGE,
+    INEFFECTIVE_CHANGE,
+    REFUSED_CHANGE,
+)
+from gpupools.core.rules.rule import Found, Rule, note
+
+OLD_VERSION = Rule(
+    "old-version",
+    severity="warning",
+    scope="review",
+    why="A new cluster has a version that ACK has stopped creating",
+    fix="Give a recent minor alone",
+)
+
 
 CLUSTER_TYPE = "alicloud:cs/managedKubernetes:ManagedKubernetes"
 _ADDON_TYPE = "alicloud:cs/kubernetesAddon:KubernetesAddon"
@@ -35,50 +49,48 @@ def stays_public(old: Properties, new: Properties) -> bool:
     return old.get("slbInternetEnabled") is True and new.get("slbInternetEnabled") is False
 
 
-def _version_remarks(old: Properties, new: Properties) -> Iterator[Remark]:
+def _version_remarks(old: Properties, new: Properties) -> Iterator[Found]:
     before, after = numbers_in(old.get("version")), numbers_in(new.get("version"))
     if "version" not in new or (before and after[: len(before)] == before):
         return
     if before and after:
         step = f"from {old['version']} to {new['version']}"
         if after < before[: len(after)]:
-            yield Remark("refused-change", f"ACK cannot downgrade a cluster, {step}. Undo the edit.")
+            yield REFUSED_CHANGE.found(f"ACK cannot downgrade a cluster, {step}. Undo the edit.")
             return
         if after[0] > before[0] + 1:
             fix = f'Set version to "1.{before[0] + 1}" first, in an update of its own.'
-            yield Remark("refused-change", f"ACK upgrades one minor at a time, not {step}. {fix}")
+            yield REFUSED_CHANGE.found(f"ACK upgrades one minor at a time, not {step}. {fix}")
             return
     else:
-        yield Remark("note", "The version must be the one that it runs, or at most one minor later.")
+        yield note("The version must be the one that it runs, or at most one minor later.")
     if new.get("profile") == "Acs" or at(new, "upgradePolicy", "controlPlaneOnly") is True:
-        yield Remark(
-            "note", "This upgrades the control plane, one minor at a time. Pools upgrade separately."
-        )
+        yield note("This upgrades the control plane, one minor at a time. Pools upgrade separately.")
     else:
         message = "upgrades every node with the control plane, which may restart their pods."
-        yield Remark("disruptive-change", f"{message} Set upgradePolicy.controlPlaneOnly to true.")
+        yield DISRUPTIVE_CHANGE.found(f"{message} Set upgradePolicy.controlPlaneOnly to true.")
 
 
-def _cluster_remarks(old: Properties, new: Properties, changed: set[str]) -> Iterator[Remark]:
+def _cluster_remarks(old: Properties, new: Properties, changed: set[str]) -> Iterator[Found]:
     if "version" in changed:
         yield from _version_remarks(old, new)
     if old.get("enableRrsa") is True and not new.get("enableRrsa"):
-        yield Remark("refused-change", "RRSA cannot be switched off. Keep enableRrsa.")
+        yield REFUSED_CHANGE.found("RRSA cannot be switched off. Keep enableRrsa.")
     if str(old.get("clusterSpec")).startswith("ack.pro") and new.get("clusterSpec") == "ack.standard":
-        yield Remark("refused-change", "a Pro cluster cannot become a Basic one. Keep clusterSpec.")
+        yield REFUSED_CHANGE.found("a Pro cluster cannot become a Basic one. Keep clusterSpec.")
     if "encryptionProviderKey" in changed and new.get("disableEncryption") is not True:
         if not new.get("encryptionProviderKey"):
             message = (
                 "Secrets stay encrypted with the old key. To stop that, override disableEncryption: true."
             )
-            yield Remark("ineffective-change", message)
+            yield INEFFECTIVE_CHANGE.found(message)
         elif not old.get("encryptionProviderKey") and "disableEncryption" not in new:
             message = "the provider ignores a key that is added later. Set disableEncryption to false too."
-            yield Remark("ineffective-change", message)
+            yield INEFFECTIVE_CHANGE.found(message)
     if restarting := " and ".join(key for key in ("vswitchIds", "timezone") if key in changed):
-        yield Remark("note", f"Editing {restarting} restarts the control plane. Running pods go on.")
+        yield note(f"Editing {restarting} restarts the control plane. Running pods go on.")
     if "vswitchIds" in changed and new.get("profile") == "Acs":
-        yield Remark("note", "By hand, afterwards: check in the ACS console that pods can use each zone.")
+        yield note("By hand, afterwards: check in the ACS console that pods can use each zone.")
 
 
 def _config_of(addon: Properties) -> Any:
@@ -88,14 +100,14 @@ def _config_of(addon: Properties) -> Any:
         return addon["config"]
 
 
-def remarks(resource_type: str, old: Properties, new: Properties) -> Iterator[Remark]:
+def remarks(resource_type: str, old: Properties, new: Properties) -> Iterator[Found]:
     changed = {key for key in {*old, *new} if differ(old.get(key), new.get(key))}
     if resource_type == CLUSTER_TYPE and stays_public(old, new):
         changed.remove("slbInternetEnabled")
-        yield Remark("refused-change", STAYS_PUBLIC)
+        yield REFUSED_CHANGE.found(STAYS_PUBLIC)
     for key, fix in _READ_ONCE.get(resource_type, {}).items():
         if key in changed:
-            yield Remark("ineffective-change", f"the cloud reads {key} only at creation. {fix}")
+            yield INEFFECTIVE_CHANGE.found(f"the cloud reads {key} only at creation. {fix}")
     if resource_type == POOL_TYPE:
         yield from pool_remarks(old, new, changed)
     elif resource_type == CLUSTER_TYPE:
@@ -105,22 +117,21 @@ def remarks(resource_type: str, old: Properties, new: Properties) -> Iterator[Re
         and new.get("name") == "terway-eniip"
         and _config_of(old) != _config_of(new)
     ):
-        yield Remark(
-            "note",
+        yield note(
             "Pod vSwitches change through Terway's add-on. By hand, afterwards: check that the ConfigMap "
             "kube-system/eni-config lists every zone. Pods in one that it lacks use the node vSwitch.",
         )
 
 
-def creation_remarks(resource_type: str, new: Properties) -> Iterator[Remark]:
+def creation_remarks(resource_type: str, new: Properties) -> Iterator[Found]:
     if resource_type == CLUSTER_TYPE and is_superseded(new.get("version")):
         message = f"ACK creates only the newest patch of three minors, and {new['version']} is no longer one."
-        yield Remark("old-version", f"{message} Give a recent minor alone, or no version.")
+        yield OLD_VERSION.found(f"{message} Give a recent minor alone, or no version.")
     if resource_type == POOL_TYPE and new.get("instanceChargeType") == "PrePaid":
-        yield Remark("note", "This buys subscription nodes for the whole term. They outlive a destroy.")
+        yield note("This buys subscription nodes for the whole term. They outlive a destroy.")
 
 
-def deletion_remarks(resource_type: str, old: Properties) -> Iterator[Remark]:
+def deletion_remarks(resource_type: str, old: Properties) -> Iterator[Found]:
     if resource_type == _ADDON_TYPE and known(name := old.get("name")):
         message = (
             f"the provider reports success, and leaves {name} installed. Uninstall it in the ACK console"
@@ -128,4 +139,4 @@ def deletion_remarks(resource_type: str, old: Properties) -> Iterator[Remark]:
         billing = (
             ", and delete its Prometheus instance in ARMS, which bills" if name == MONITORING_ADDON else ""
         )
-        yield Remark("ineffective-change", f"{message}{billing}.")
+        yield INEFFECTIVE_CHANGE.found(f"{message}{billing}.")

@@ -10,9 +10,10 @@ from gpupools.core.clouds.ack.addresses import ranges_by_zone, service_cidr
 from gpupools.core.clouds.ack.node import MODEL_LABEL
 from gpupools.core.clouds.node_problems import node_pool_problems
 from gpupools.core.clouds.nodes import NODE_POOL_KEYS
-from gpupools.core.clouds.platform import ClusterContext, Platform, PoolContext, Remark
+from gpupools.core.clouds.platform import ClusterContext, Platform, PoolContext
 from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.pool import Pool
+from gpupools.core.rules.rule import Found
 from gpupools.core.scheduling.placement import RESERVATION_KEYS, Placement, place_on_pools
 from gpupools.core.specs.parsing import Problem
 from gpupools.core.specs.pool import PoolSpec
@@ -134,13 +135,13 @@ class Ack(Platform):
     def place(self, spec: WorkloadSpec, pools: list[Pool], context: ClusterContext) -> Placement:
         return place_on_pools(spec, pools, context.catalog, MODEL_LABEL)
 
-    def remarks(self, resource_type: str, old: Properties, new: Properties) -> Iterator[Remark]:
+    def remarks(self, resource_type: str, old: Properties, new: Properties) -> Iterator[Found]:
         return edits.remarks(resource_type, old, new)
 
-    def creation_remarks(self, resource_type: str, new: Properties) -> Iterator[Remark]:
+    def creation_remarks(self, resource_type: str, new: Properties) -> Iterator[Found]:
         return edits.creation_remarks(resource_type, new)
 
-    def deletion_remarks(self, resource_type: str, old: Properties) -> Iterator[Remark]:
+    def deletion_remarks(self, resource_type: str, old: Properties) -> Iterator[Found]:
         return edits.deletion_remarks(resource_type, old)
 
     def survivors(self, props: Properties) -> str:

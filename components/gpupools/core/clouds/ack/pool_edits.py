@@ -8,7 +8,13 @@ from gpupools.core.clouds.ack.node import has_rdma
 from gpupools.core.clouds.ack.pool_properties import DRIVER_LABEL, SHARING_LABEL, is_spot
 from gpupools.core.clouds.ack.reading import scales
 from gpupools.core.clouds.nodes import read_taints
-from gpupools.core.clouds.platform import Remark
+from gpupools.core.rules.changes import (
+    DESTRUCTIVE_CHANGE,
+    DISRUPTIVE_CHANGE,
+    INEFFECTIVE_CHANGE,
+    REFUSED_CHANGE,
+)
+from gpupools.core.rules.rule import Found, note
 
 _REPLACE = "Replace the pool instead: change nodePoolName too, or let gpupools choose it."
 
@@ -17,37 +23,37 @@ def _label(props: Properties, key: str) -> list[object]:
     return [at(label, "value") for label in items_at(props, "labels") if at(label, "key") == key]
 
 
-def _refusals(old: Properties, new: Properties) -> Iterator[Remark]:
+def _refusals(old: Properties, new: Properties) -> Iterator[Found]:
     if is_spot(old) != is_spot(new) and known(new.get("spotStrategy")):
         if "spotStrategy" in new:
-            yield Remark("refused-change", f"ACK cannot switch a pool to or from spot. {_REPLACE}")
+            yield REFUSED_CHANGE.found(f"ACK cannot switch a pool to or from spot. {_REPLACE}")
         else:
-            yield Remark("ineffective-change", f"without spotStrategy the pool stays spot. {_REPLACE}")
+            yield INEFFECTIVE_CHANGE.found(f"without spotStrategy the pool stays spot. {_REPLACE}")
     types = [at(props, "scalingConfig", "type", default="cpu") for props in (old, new)]
     if scales(old) and scales(new) and known(types) and types[0] != types[1]:
-        yield Remark("refused-change", f"ACK cannot change scalingConfig.type. {_REPLACE}")
+        yield REFUSED_CHANGE.found(f"ACK cannot change scalingConfig.type. {_REPLACE}")
     if scales(old) and "scalingConfig" not in new and "desiredSize" in new:
         message = "ACK refuses a fixed size while the pool scales. First set scalingConfig.enable to false."
-        yield Remark("refused-change", f"{message} Or: {_REPLACE}")
+        yield REFUSED_CHANGE.found(f"{message} Or: {_REPLACE}")
 
 
-def _size_remarks(old: Properties, new: Properties) -> Iterator[Remark]:
+def _size_remarks(old: Properties, new: Properties) -> Iterator[Found]:
     before, after = (to_int(at(props, "scalingConfig", "maxSize")) for props in (old, new))
     if before and after == 0:
-        yield Remark("destructive-change", "a maximum of 0 empties the pool at once.")
+        yield DESTRUCTIVE_CHANGE.found("a maximum of 0 empties the pool at once.")
     elif before and after and after < before:
-        yield Remark("note", f"If it has more than {after} nodes now, ACK removes the rest at once.")
+        yield note(f"If it has more than {after} nodes now, ACK removes the rest at once.")
     before, after = (to_int(props.get("desiredSize")) for props in (old, new))
     if new.get("instanceChargeType") != "PrePaid" or before is None or after is None:
         return
     if after > before:
-        yield Remark("note", f"This buys {count(after - before, 'subscription node')}, for the whole term.")
+        yield note(f"This buys {count(after - before, 'subscription node')}, for the whole term.")
     elif after < before:
         message = "subscription nodes that leave the pool keep billing. Convert them to pay-as-you-go first."
-        yield Remark("ineffective-change", message)
+        yield INEFFECTIVE_CHANGE.found(message)
 
 
-def _disruptions(old: Properties, new: Properties) -> Iterator[Remark]:
+def _disruptions(old: Properties, new: Properties) -> Iterator[Found]:
     # The provider upgrades on every update for as long as the policy is there.
     if policy := new.get("upgradePolicy"):
         once = "Remove upgradePolicy afterwards, or every later edit does so again."
@@ -55,42 +61,42 @@ def _disruptions(old: Properties, new: Properties) -> Iterator[Remark]:
             message = (
                 "upgrades the nodes by draining them and erasing their system disks, which ends their pods."
             )
-            yield Remark("destructive-change", f"{message} {once}")
+            yield DESTRUCTIVE_CHANGE.found(f"{message} {once}")
         else:
-            yield Remark("disruptive-change", f"upgrades the nodes in place, which may restart pods. {once}")
+            yield DISRUPTIVE_CHANGE.found(f"upgrades the nodes in place, which may restart pods. {once}")
     added = set(read_taints(items_at(new, "taints"))) - set(read_taints(items_at(old, "taints")))
     evicting = sorted(taint for taint in added if taint.effect == "NoExecute")
     if evicting and new.get("updateNodes") is True:
         message = f"the new taint {listing(evicting)} evicts every running pod that does not tolerate it."
-        yield Remark("destructive-change", f"{message} Use NoSchedule, or add it while the pool is idle.")
+        yield DESTRUCTIVE_CHANGE.found(f"{message} Use NoSchedule, or add it while the pool is idle.")
 
 
-def _reach(old: Properties, new: Properties, changed: set[str]) -> Iterator[Remark]:
+def _reach(old: Properties, new: Properties, changed: set[str]) -> Iterator[Found]:
     if old.get("keyName") and not new.get("keyName"):
         message = (
             "the provider never sends an empty key pair, so the old one stays, and every preview shows this."
         )
-        yield Remark("ineffective-change", f"{message} Name another key pair, or undo the edit.")
+        yield INEFFECTIVE_CHANGE.found(f"{message} Name another key pair, or undo the edit.")
     if _label(old, SHARING_LABEL) and not _label(new, SHARING_LABEL) and not scales(new):
         message = f"existing nodes go on sharing their GPUs. Label the pool {SHARING_LABEL}: default."
-        yield Remark("ineffective-change", message)
+        yield INEFFECTIVE_CHANGE.found(message)
     if edited := " and ".join(key for key in ("labels", "taints") if key in changed):
         reach = "reach existing nodes too" if new.get("updateNodes") is True else "reach new nodes only"
-        yield Remark("note", f"The edited {edited} {reach}.")
+        yield note(f"The edited {edited} {reach}.")
     if has_rdma(new) and not has_rdma(old):
-        yield Remark("note", "Existing nodes get eRDMA only once they are removed and added again.")
+        yield note("Existing nodes get eRDMA only once they are removed and added again.")
     if changed & {"instanceChargeType", "period", "autoRenew", "autoRenewPeriod", "privatePoolOptions"}:
-        yield Remark("note", "Existing nodes keep their billing, renewal and reservation. Edit those in ECS.")
+        yield note("Existing nodes keep their billing, renewal and reservation. Edit those in ECS.")
     if _label(old, DRIVER_LABEL) != _label(new, DRIVER_LABEL) or changed & {
         "imageType",
         "imageId",
         "systemDiskSize",
         "dataDisks",
     }:
-        yield Remark("note", "Existing nodes keep their driver, image and disks; new nodes get the new ones.")
+        yield note("Existing nodes keep their driver, image and disks; new nodes get the new ones.")
 
 
-def pool_remarks(old: Properties, new: Properties, changed: set[str]) -> Iterator[Remark]:
+def pool_remarks(old: Properties, new: Properties, changed: set[str]) -> Iterator[Found]:
     yield from _refusals(old, new)
     yield from _size_remarks(old, new)
     yield from _disruptions(old, new)

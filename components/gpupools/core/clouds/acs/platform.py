@@ -17,7 +17,6 @@ from gpupools.core.clouds.acs.reservation import (
 )
 from gpupools.core.clouds.platform import ClusterContext, Platform, PoolContext
 from gpupools.core.facts.cluster import Cluster
-from gpupools.core.facts.pod import Defect
 from gpupools.core.facts.pool import Pool
 from gpupools.core.kube.quantities import amount_of
 from gpupools.core.scheduling.placement import REQUIRED, Placement
@@ -92,12 +91,14 @@ class Acs(Platform):
     def runs_without_pools(self, template: Properties) -> bool:
         return bool(at(template, "metadata", "labels", COMPUTE_CLASS) == "gpu")
 
-    def pod_defects(self, kind: str, template: Properties) -> Iterator[Defect]:
+    def why_never_placed(self, template: Properties) -> Iterator[str]:
         pod, compute_class = at(template, "spec"), at(template, "metadata", "labels", COMPUTE_CLASS)
         if compute_class not in ("gpu-hpn", UNKNOWN) and _selects_reserved_nodes(pod):
-            message = f"selects GPU-HPN nodes, which refuse it. Label the pod {COMPUTE_CLASS}: gpu-hpn."
-            yield Defect("unschedulable", message)
-        if compute_class != "gpu-hpn":
+            yield f"selects GPU-HPN nodes, which refuse it. Label the pod {COMPUTE_CLASS}: gpu-hpn."
+
+    def why_unsupported(self, kind: str, template: Properties) -> Iterator[str]:
+        pod = at(template, "spec")
+        if at(template, "metadata", "labels", COMPUTE_CLASS) != "gpu-hpn":
             return
         refused = {
             "a DaemonSet": kind == "DaemonSet",
@@ -109,6 +110,4 @@ class Acs(Platform):
             ),
         }
         for feature in (feature for feature, used in refused.items() if used):
-            yield Defect(
-                "invalid-config", f"ACS GPU-HPN pods cannot use {feature}. Do without, or use a node pool."
-            )
+            yield f"ACS GPU-HPN pods cannot use {feature}. Do without, or use a node pool."

@@ -9,9 +9,14 @@ from gpupools.core.base.resource import Resource
 from gpupools.core.clouds.cce import pool_properties, reading, settings
 from gpupools.core.clouds.node_problems import node_pool_problems
 from gpupools.core.clouds.nodes import NODE_POOL_KEYS
-from gpupools.core.clouds.platform import ClusterContext, Platform, PoolContext, Remark
+from gpupools.core.clouds.platform import ClusterContext, Platform, PoolContext
 from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.pool import Pool
+from gpupools.core.rules.changes import (
+    DESTRUCTIVE_CHANGE,
+    INEFFECTIVE_CHANGE,
+)
+from gpupools.core.rules.rule import Found, note
 from gpupools.core.scheduling.placement import RESERVATION_KEYS, Placement, place_on_pools
 from gpupools.core.specs.parsing import Problem
 from gpupools.core.specs.pool import PoolSpec
@@ -94,15 +99,14 @@ class Cce(Platform):
     def place(self, spec: WorkloadSpec, pools: list[Pool], context: ClusterContext) -> Placement:
         return place_on_pools(spec, pools, context.catalog, reading.MODEL_LABEL)
 
-    def remarks(self, resource_type: str, old: Properties, new: Properties) -> Iterator[Remark]:
+    def remarks(self, resource_type: str, old: Properties, new: Properties) -> Iterator[Found]:
         if resource_type == self.pool_type:
             if new.get("scallEnable") or old.get("extensionScaleGroups"):
                 cause = "this provider version resends the initial node count with any update"
                 effect = "That may empty the pool, so `up` refuses the edit if it would remove nodes."
-                yield Remark("destructive-change", f"{cause}. {effect}")
+                yield DESTRUCTIVE_CHANGE.found(f"{cause}. {effect}")
             if old.get("extensionScaleGroups") and not new.get("extensionScaleGroups"):
-                yield Remark(
-                    "ineffective-change",
+                yield INEFFECTIVE_CHANGE.found(
                     "the provider never sends an empty list of scale groups, so the old ones "
                     "go on scaling. Delete them in the CCE console, or rename the pool to replace it.",
                 )
@@ -112,11 +116,11 @@ class Cce(Platform):
             ):
                 if differ(old.get(key), new.get(key)):
                     reach = "new nodes only" if new.get(policy) == "ignore" else "existing nodes too"
-                    yield Remark("note", f"The edited {key} reach {reach}.")
+                    yield note(f"The edited {key} reach {reach}.")
         if resource_type == self.cluster_type and differ(old.get("tags"), new.get("tags")):
-            yield Remark("note", "A pool that exists gets these tags with its own next edit, and not before.")
+            yield note("A pool that exists gets these tags with its own next edit, and not before.")
         if resource_type == self.cluster_type and old.get("clusterVersion") != new.get("clusterVersion"):
             message = (
                 "editing the version upgrades nothing. Upgrade in the CCE console first, then record it here."
             )
-            yield Remark("ineffective-change", message)
+            yield INEFFECTIVE_CHANGE.found(message)

@@ -5,6 +5,7 @@ from functools import cache
 from zoneinfo import available_timezones
 
 from gpupools.core.base.field_path import Field
+from gpupools.core.kube.cron import cron
 from gpupools.core.kube.validation.checks import (
     Fault,
     Faults,
@@ -20,7 +21,6 @@ from gpupools.core.kube.validation.checks import (
 )
 from gpupools.core.kube.validation.names import keys_in, label_key
 from gpupools.core.kube.validation.pods import pod
-from gpupools.core.specs.time_zones import cron
 
 _seconds = between(0, 2**63 - 1)
 _own_fields = fields(

@@ -7,7 +7,6 @@ from gpupools.core.scheduling.object_index import index_of, mapping_at
 from gpupools.core.scheduling.packing.demand import Counts
 from gpupools.core.scheduling.packing.layout import Layout
 from gpupools.core.scheduling.packing.search import Search
-from gpupools.features.queues.gpu_shares import queue_of
 
 # Kueue's, and those of the gang schedulers.
 _MARKS = {
@@ -30,7 +29,7 @@ def waits_whole(pod: Pod, facts: Facts) -> bool:
     }
     schedulers = [at(holder, "spec", "schedulerName") for holder in (manifest, pod.template)]
     is_volcano_job = pod.kind == "VolcanoJob"
-    return bool(queue_of(facts, pod) or is_volcano_job or "volcano" in schedulers or marks & _MARKS)
+    return bool(facts.queue_of(pod) or is_volcano_job or "volcano" in schedulers or marks & _MARKS)
 
 
 def stuck_gangs(gangs: list[Counts], layout: Layout, search: Search) -> list[Counts]:

@@ -24,8 +24,7 @@ class WorkloadLimits:
 
 def placeable(facts: Facts) -> Placed:
     """Without the pods that a reader has already found no place for."""
-    hopeless = {pod for pod, _ in facts.defects("unschedulable")}
-    return [(pod, fits) for pod, fits in placements(facts) if pod not in hopeless]
+    return [(pod, fits) for pod, fits in placements(facts) if not pod.never_placed]
 
 
 def needs_spare(pod: Pod, scale: Scale, facts: Facts) -> bool:

@@ -5,15 +5,7 @@ from itertools import combinations, product
 
 from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.stack import Facts
-from gpupools.core.rules.rule import Found, Reports, Unchecked, reported, rule
-
-OLD_VERSION = reported(
-    "old-version",
-    severity="warning",
-    scope="review",
-    why="A new cluster has a version that ACK has stopped creating",
-    fix="Give a recent minor alone",
-)
+from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
 
 
 def _network(cidr: str | None) -> IPv4Network | None:

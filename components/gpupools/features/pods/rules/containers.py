@@ -19,7 +19,7 @@ from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
     fix="As the message says",
 )
 def invalid_config(facts: Facts) -> Reports:
-    return facts.defects("invalid-config")
+    return [Found(pod, message) for pod in facts.pods for message in pod.unsupported]
 
 
 def _sizes(pod: Pod) -> Iterator[tuple[str, str, Field]]:

@@ -11,7 +11,6 @@ from gpupools.core.scheduling.matching import PoolFit, distance, has_other_pools
 from gpupools.core.scheduling.node_types import NodeTypes, Reach, members
 from gpupools.core.scheduling.packing.per_workload import placeable, workload_limits
 from gpupools.core.specs.pool import POOL_LABEL
-from gpupools.features.queues.gpu_shares import queue_of
 
 _MOST_POOLS_EXPLAINED, _EXPLAINED_OF_MANY = 12, 3
 
@@ -100,7 +99,7 @@ def _late_labels(pod: Pod, reach: Reach, fleet: NodeTypes) -> Reports:
     fix="The smallest fix is in the message",
 )
 def unschedulable(facts: Facts) -> Reports:
-    yield from facts.defects("unschedulable")
+    yield from (Found(pod, message) for pod in facts.pods for message in pod.never_placed)
     yield from workload_limits(facts).never_whole
     for pod, fits in placeable(facts):
         if any(fit.nodes for fit in fits):
@@ -153,7 +152,7 @@ def no_scale_from_zero(facts: Facts) -> Reports:
 )
 def spot_job_no_retry(facts: Facts) -> Reports:
     for pod, fits in placeable(facts):
-        if queue_of(facts, pod) and pod.ours:
+        if facts.queue_of(pod) and pod.ours:
             continue  # Its queue restarts it whole, which uses no retry.
         if pod.ends_on_preemption and (spot := [fit.pool.name for fit in fits if fit.pool.spot]):
             message = (

@@ -1,17 +1,17 @@
 """Clusters and pools that were there before this library."""
 
 from gpupools.core.facts.stack import Facts
-from gpupools.core.rules.rule import Found, Reports, reported, rule
+from gpupools.core.rules.rule import Found, Reports, Rule, rule
 from gpupools.core.scheduling.matching import placements
 
-ADOPTION_MISMATCH = reported(
+ADOPTION_MISMATCH = Rule(
     "adoption-mismatch",
     severity="error",
     scope="cloud",
     why="A key of an adopted cluster or pool would replace it, or the cloud would refuse the change",
     fix="Write the value that the message gives",
 )
-ADOPTION_INCOMPLETE = reported(
+ADOPTION_INCOMPLETE = Rule(
     "adoption-incomplete",
     severity="warning",
     scope="cloud",

@@ -8,7 +8,7 @@ from gpupools.core.facts.stack import Facts
 from gpupools.core.kube.well_known import GPU, ZONE
 from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
 from gpupools.core.scheduling.matching import PoolFit, placements
-from gpupools.features.queues.gpu_shares import Shares, gpus_of, queue_of, shares, why_unmetered
+from gpupools.features.queues.gpu_shares import Shares, gpus_of, shares, why_unmetered
 
 
 def _overcommitted(cluster: Shares) -> Iterator[Found]:
@@ -87,7 +87,7 @@ def _refusal(
 def never_admitted(facts: Facts) -> Reports:
     spare = {key: cluster.spare() for key, cluster in shares(facts).items()}
     for pod, fits in placements(facts) if spare else ():
-        queue = queue_of(facts, pod)
+        queue = facts.queue_of(pod)
         if not (queue and fits and (needed := gpus_of(pod, facts))):
             continue
         if message := _refusal(needed, fits, queue, shares(facts)[pod.cluster], spare[pod.cluster]):
@@ -102,7 +102,7 @@ def never_admitted(facts: Facts) -> Reports:
 def skips_queue(facts: Facts) -> Reports:
     for pod, fits in placements(facts) if shares(facts) else ():
         cluster = shares(facts).get(pod.cluster)
-        if not (cluster and dict(pod.needs.requests).get(GPU)) or queue_of(facts, pod):
+        if not (cluster and dict(pod.needs.requests).get(GPU)) or facts.queue_of(pod):
             continue
         queues, can_queue = cluster.namespaces, pod.kind in ("Job", "CronJob")
         # The stack that has the queues leaves its own servers' GPUs out of them.
