@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gpupools.core.base.properties import Properties
+from gpupools.core.kube.selectors import Requirement as Requirement
 
 
 class Toleration(NamedTuple):
@@ -11,18 +12,6 @@ class Toleration(NamedTuple):
     operator: str
     value: str
     effect: str
-
-
-class Requirement(NamedTuple):
-    key: str
-    operator: str
-    values: tuple[str, ...] = ()
-
-    def __str__(self) -> str:
-        if self.operator == "In" and len(self.values) == 1:
-            return f"{self.key}={self.values[0]}"
-        shown = ", ".join(self.values[:8]) + (", …" if len(self.values) > 8 else "")
-        return f"{self.key} {self.operator}" + (f" [{shown}]" if self.values else "")
 
 
 class Needs(NamedTuple):

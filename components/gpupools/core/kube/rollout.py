@@ -1,0 +1,55 @@
+"""How many pods a rollout or an eviction may take away, where a limit is a number or a percentage."""
+
+import math
+from typing import Any, NamedTuple
+
+from gpupools.core.base.properties import UNKNOWN, at, number
+
+_DEFAULT_LIMIT = "25%"  # Of both maxSurge and maxUnavailable in a Deployment.
+
+
+def scaled(limit: Any, pods: int, *, round_up: bool) -> int | None:
+    """Return a number, or a percentage of `pods`, as a count. None if it is unset, unknown or malformed."""
+    text = str(limit)
+    amount = number(text.removesuffix("%"))
+    if amount is None:
+        return None
+    exact = number(amount * pods / 100) if text.endswith("%") else amount
+    if exact is None:
+        return None
+    return math.ceil(exact) if round_up else math.floor(exact)
+
+
+def budget_count(limit: Any, pods: int) -> int | None:
+    """Return a PodDisruptionBudget's `minAvailable` or `maxUnavailable` as a count. Both round up."""
+    return scaled(limit, pods, round_up=True)
+
+
+class Rollout(NamedTuple):
+    """A Deployment's limits during a rollout, in pods. None is not known until the update."""
+
+    max_surge: int | None
+    max_unavailable: int | None
+
+    @property
+    def needs_spare(self) -> bool:
+        """Whether a new pod must start before any old one may stop."""
+        return self.max_unavailable == 0 and self.max_surge != 0
+
+
+def deployment_rollout(strategy: Any, replicas: int) -> Rollout:
+    """Return the limits that a Deployment's `spec.strategy` sets for this many replicas.
+
+    As in Kubernetes, maxSurge rounds up and maxUnavailable rounds down. If both come to zero, one pod may be
+    unavailable, so that the rollout can proceed.
+    """
+    if at(strategy, "type") == UNKNOWN:
+        return Rollout(None, None)
+    if at(strategy, "type") == "Recreate":
+        return Rollout(0, replicas)
+    rolling = at(strategy, "rollingUpdate")
+    surge = scaled(at(rolling, "maxSurge", default=_DEFAULT_LIMIT), replicas, round_up=True)
+    unavailable = scaled(at(rolling, "maxUnavailable", default=_DEFAULT_LIMIT), replicas, round_up=False)
+    if surge == unavailable == 0:
+        return Rollout(0, 1)
+    return Rollout(surge, unavailable)
