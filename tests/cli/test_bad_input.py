@@ -1,7 +1,9 @@
 """Bad input gets no traceback, no echo of a secret, and no far-fetched suggestion."""
 
+import io
 import json
 import random
+import sys
 from contextlib import suppress
 
 import pytest
@@ -168,6 +170,55 @@ def test_a_damaged_note_is_no_plan():
         report_of(
             plan_of(step("create", "gpupools:index:GpuNodePool", "p", None, {"note": {"reservation": {}}}))
         )
+
+
+class EndlessInput(io.RawIOBase):
+    """A pipe that never closes. It fails the test before a reader without a limit could use up the memory."""
+
+    sent = 0
+
+    def readable(self):
+        return True
+
+    def readinto(self, buffer):
+        self.sent += len(buffer)
+        assert self.sent < 250_000_000, "the command went on reading"
+        return len(buffer)
+
+
+@pytest.mark.parametrize("command", ["review", "adopt"])
+class TestTheLimitsOfAJsonFile:
+    def test_a_file_of_5_gb(self, command, tmp_path, capsys):
+        path = tmp_path / "weights.bin"
+        with path.open("wb") as file:
+            file.truncate(5 * 10**9)
+        assert main([command, str(path)]) == 2
+        assert "weights.bin is larger than 200 MB. Check that it is the right file" in capsys.readouterr().err
+
+    def test_endless_standard_input(self, command, monkeypatch, capsys):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(EndlessInput())))
+        assert main([command, "-"]) == 2
+        assert "standard input is larger than 200 MB" in capsys.readouterr().err
+
+    def test_closed_standard_input(self, command, monkeypatch, capsys):
+        monkeypatch.setattr(sys, "stdin", None)
+        assert main([command, "-"]) == 2
+        assert "standard input is closed" in capsys.readouterr().err
+
+    @pytest.mark.parametrize(("depth", "is_refused"), [(100, False), (101, True), (200_000, True)])
+    def test_deep_nesting(self, command, depth, is_refused, tmp_path, capsys):
+        path, lists = tmp_path / "deep.json", "[" * (depth - 1) + "]" * (depth - 1)
+        path.write_text(f'{{"other": {lists}}}')
+        assert main([command, str(path)]) == 2
+        message = capsys.readouterr().err
+        assert ("is nested more than 100 levels deep" in message) == is_refused
+        assert "Make it with: pulumi" in message
+
+    def test_an_overlong_number(self, command, tmp_path, capsys):
+        path = tmp_path / "digits.json"
+        path.write_text("1" * 5000)
+        assert main([command, str(path)]) == 2
+        assert "has a number that is too long" in capsys.readouterr().err
 
 
 ODD = [

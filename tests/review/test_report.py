@@ -10,10 +10,11 @@ import pytest
 from markdown_it import MarkdownIt
 
 from gpupools.cli.main import main
+from gpupools.core.base import json_files
 from gpupools.core.base.properties import UNKNOWN
 from gpupools.core.base.wire import SIGNATURE
-from gpupools.review import plan as plans
 from gpupools.review.markdown import MOST_BYTES, render
+from gpupools.review.plan import read_plan
 from gpupools.review.report import review as judge
 from support import CCE, PI2, config, deploy, deployment, job, one, pool, reservation, waiver
 from support.plans import JOB, POOL, places, plan_between, plan_of, raw_job, raw_pool, step
@@ -180,7 +181,7 @@ def test_the_diagram_links_workloads_pools_and_zones(review):
     ids=lambda value: str(value)[:20],
 )
 def test_what_is_no_plan_is_a_wrong_call(review, monkeypatch, content, said):
-    monkeypatch.setattr(plans, "MAX_BYTES", 1_000_000)
+    monkeypatch.setattr(json_files, "MAX_BYTES", 1_000_000)
     status, text = review(content)
     assert status == 2 and said in text
 
@@ -213,6 +214,6 @@ def test_any_input_may_be_unknown_or_secret(cluster):
     for state in filter(None, (entry["newState"] for entry in plan["steps"])):
         for holder, key in list(places(state["inputs"])):
             kept, holder[key] = holder[key], UNKNOWN
-            assert render(judge(plans.read_plan(json.dumps(plan).encode()))).startswith("## gpupools review")
+            assert render(judge(read_plan(json.dumps(plan).encode()))).startswith("## gpupools review")
             holder[key], tried = kept, tried + 1
     assert tried > 200

@@ -1,4 +1,4 @@
-"""gpupools review"""
+"""`gpupools review` prints what a preview would change and what that puts at risk."""
 
 import io
 import json
@@ -7,20 +7,22 @@ from argparse import Namespace
 from pathlib import Path
 
 from gpupools.cli.errors import UsageError
+from gpupools.core.base.json_files import JsonFileError, display_name, read_limited
 from gpupools.core.rules.findings import fails
 from gpupools.core.stackfile.files import project_root
 from gpupools.review.markdown import render
-from gpupools.review.plan import MAX_BYTES, PlanError, read_plan
+from gpupools.review.plan import read_plan
 from gpupools.review.report import review
 
 
 def run(options: Namespace) -> int:
+    """Print the review as Markdown or JSON, and return 1 if its findings block the change."""
     root = project_root(None, Path.cwd(), Path(options.plan).parent)
     try:
-        with sys.stdin.buffer if options.plan == "-" else Path(options.plan).open("rb") as file:
-            report = review(read_plan(file.read(MAX_BYTES + 1), root))
-    except PlanError as error:
-        raise UsageError(f"{options.plan} {error}") from None
+        plan = read_plan(read_limited(options.plan), root)
+    except JsonFileError as error:
+        raise UsageError(f"{display_name(options.plan)} {error}") from None
+    report = review(plan)
     if options.format == "json":
         print(json.dumps(report.as_json(), indent=2))
     else:

@@ -1,23 +1,22 @@
 """Reads the output of `pulumi preview --json --show-sames`."""
 
-import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeGuard
 
+from gpupools.core.base.json_files import JsonFileError, parse_json
 from gpupools.core.base.names import name_in
 from gpupools.core.base.properties import at, items_at
 from gpupools.core.base.redaction import shown
 from gpupools.core.base.resource import Resource
-from gpupools.core.base.wire import MAX_DEPTH, TooDeepError, decoded
+from gpupools.core.base.wire import decoded
 from gpupools.core.rules.findings import REFUSED, Finding
 from gpupools.core.stackfile.config import StackConfig, stack_config
 from gpupools.review.failures import cause_of, text_of
 from gpupools.review.shapes import is_sound, shaped
 from gpupools.stack.notes import REFUSAL, TOKEN, note_of
 
-MAX_BYTES = 200_000_000
-
+_FIX = "Make it with: pulumi preview --json --show-sames > plan.json"
 _UNEDITED = "Save the output of pulumi preview unedited."
 _REPLACING = ("replace", "create-replacement", "delete-replaced", "import-replacement")
 _IGNORED = ("refresh", "discard", "discard-replaced", "remove-pending-replace")
@@ -25,7 +24,7 @@ _HARMLESS = ("same", "read")
 _ENDS = ("Complete", "Completed", "Succeeded", "Failed")
 
 
-class PlanError(Exception):
+class PlanError(JsonFileError):
     """The file is not a plan that can be read."""
 
 
@@ -75,10 +74,7 @@ def _is_urn(value: Any) -> TypeGuard[str]:
 def _resource(urn: str, state: Any) -> Resource | None:
     if not isinstance(state, dict):
         return None
-    try:
-        inputs, links = decoded(state.get("inputs"), secrets=False), state.get("propertyDependencies")
-    except TooDeepError as error:
-        raise PlanError(f"{error}, which no real plan is.") from None
+    inputs, links = decoded(state.get("inputs"), secrets=False), state.get("propertyDependencies")
     resource = Resource(
         urn=state["urn"] if _is_urn(state.get("urn")) else urn,
         type=str(state.get("type")),
@@ -147,36 +143,21 @@ def _steps(entries: list[Any]) -> list[Step]:
     return sorted((s for s in steps.values() if s.old or s.new), key=lambda s: (name_in(s.urn), s.urn))
 
 
-def _without_outputs(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Outputs are most of a plan's size, and the review reads only two of them."""
-    entries = dict(pairs)
-    if "urn" in entries and (outputs := entries.pop("outputs", None)):
+def _drop_unused_outputs(obj: dict[str, Any]) -> dict[str, Any]:
+    """Keep only the two outputs of a resource that the review reads, as outputs are most of a plan's size."""
+    if "urn" in obj and (outputs := obj.pop("outputs", None)):
         status = {"conditions": at(outputs, "status", "conditions")}
-        entries["outputs"] = {"status": status, "version": at(outputs, "version")}
-    return entries
-
-
-def _decode(content: bytes) -> Any:
-    if len(content) > MAX_BYTES:
-        raise PlanError(f"is larger than {MAX_BYTES // 10**6} MB. Split the stack.")
-    try:
-        # json detects a byte-order mark, and the UTF-16 that PowerShell's > writes.
-        return json.loads(content, object_pairs_hook=_without_outputs, parse_constant=lambda _: None)
-    except RecursionError:
-        raise PlanError(f"is nested more than {MAX_DEPTH} levels deep, which no real plan is.") from None
-    except ValueError as error:
-        where = (
-            f"is not JSON (line {error.lineno})" if isinstance(error, json.JSONDecodeError) else "is not text"
-        )
-        cause = where if content.strip() else "is empty, so the preview did not run"
-        raise PlanError(f"{cause}. Make it with: pulumi preview --json --show-sames > plan.json") from None
+        obj["outputs"] = {"status": status, "version": at(outputs, "version")}
+    return obj
 
 
 def read_plan(content: bytes, root: Path | None = None) -> Plan:
     """`root` is the project's folder, for its own rules."""
-    plan = _decode(content)
+    if not content.strip():
+        raise PlanError(f"is empty, so the preview did not run. {_FIX}")
+    plan = parse_json(content, _FIX, _drop_unused_outputs)
     if not isinstance(plan, dict) or not plan.keys() & {"steps", "diagnostics", "changeSummary"}:
-        raise PlanError("is not a preview. Make it with: pulumi preview --json --show-sames > plan.json")
+        raise PlanError(f"is not a preview. {_FIX}")
     entries = items_at(plan, "steps")
     steps = _steps(entries)
     errors = [entry for entry in items_at(plan, "diagnostics") if at(entry, "severity") == "error"]

@@ -1,0 +1,81 @@
+"""Reads the JSON files that commands are given, within limits of size and nesting.
+
+The limits are there so that a wrong file, such as a model's weights, is refused before it fills the memory.
+"""
+
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from gpupools.core.base.wire import MAX_DEPTH
+
+MAX_BYTES = 200_000_000
+_STANDARD_INPUT = "-"
+
+
+class JsonFileError(Exception):
+    """Raised for a file that cannot be used. Its text follows the file's name, and gives cause and fix."""
+
+
+def display_name(path: str) -> str:
+    """Return what a message calls the file."""
+    return "standard input" if path == _STANDARD_INPUT else path
+
+
+def read_limited(path: str) -> bytes:
+    """Return the content of a file, or of standard input for `-`, unless it is larger than `MAX_BYTES`."""
+    # Reading one byte past the limit also catches a pipe or a device, whose size is not known beforehand.
+    if path != _STANDARD_INPUT:
+        with Path(path).open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    elif sys.stdin is None:
+        raise JsonFileError("is closed. Pipe the file in, or give its path.")
+    else:
+        content = sys.stdin.buffer.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise JsonFileError(
+            f"is larger than {MAX_BYTES // 10**6} MB. Check that it is the right file, or split the stack."
+        )
+    return content
+
+
+def _is_too_deep(document: object) -> bool:
+    """Return whether maps and lists nest beyond `MAX_DEPTH`. It goes level by level, with no recursion."""
+    level: list[Any] = [document] if isinstance(document, dict | list) else []
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, (dict, list))
+        ]
+    return bool(level)
+
+
+def parse_json(
+    content: bytes, fix: str, object_hook: Callable[[dict[str, Any]], object] | None = None
+) -> Any:
+    """Return the document in `content`, or raise `JsonFileError` with the cause and then `fix`.
+
+    NaN and Infinity read as null. `object_hook` is that of `json.loads`.
+    """
+    too_deep = f"is nested more than {MAX_DEPTH} levels deep"
+    try:
+        # json detects a byte-order mark, and the UTF-16 that PowerShell's > writes.
+        document = json.loads(content, object_hook=object_hook, parse_constant=lambda _: None)
+    except RecursionError:
+        cause = too_deep
+    except json.JSONDecodeError as error:
+        cause = f"is not JSON (line {error.lineno})" if content.strip() else "is empty, which is not JSON"
+    except UnicodeError:
+        cause = "is not text"
+    except ValueError:
+        # Python limits the digits of an integer.
+        cause = "has a number that is too long"
+    else:
+        if not _is_too_deep(document):
+            return document
+        cause = too_deep
+    raise JsonFileError(f"{cause}. {fix}")
