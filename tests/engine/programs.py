@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from gpupools.sandbox.go_programs import built
+from gpupools.sandbox.go_programs import build_once
 from gpupools.sandbox.simulation.addons import kueue
 
 ARE_REAL = os.environ.get("GPUPOOLS_REAL") == "1"
@@ -12,11 +12,12 @@ MODULES = Path(__file__).parents[1] / "programs"
 
 
 def engine_and_provider():
+    """Return the paths of the pinned engine and Kubernetes provider, building them on first use."""
     version = re.search(r"pulumi/pkg/v3 (v\S+)", (MODULES / "pulumi" / "go.mod").read_text())[1]
     stamp = f"-X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version={version}"
     return [
-        built("pulumi", MODULES / "pulumi", "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi", stamp),
-        built("pulumi-resource-kubernetes", MODULES / "kubernetes", "."),
+        build_once("pulumi", MODULES / "pulumi", "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi", stamp),
+        build_once("pulumi-resource-kubernetes", MODULES / "kubernetes", "."),
     ]
 
 

@@ -32,6 +32,7 @@ REGION_ONLY = "config:\n  alicloud:region: cn-hangzhou\n"
 
 
 def project_with(folder, stack, stack_file, program=FROM_CONFIG, project_config=None):
+    """Write a project with one stack into a folder, and return its sandbox."""
     (folder / "project").mkdir()
     project = {"name": "gpupools", "runtime": "python", "config": project_config or {}}
     (folder / "project" / "Pulumi.yaml").write_text(json.dumps(project))
@@ -41,6 +42,7 @@ def project_with(folder, stack, stack_file, program=FROM_CONFIG, project_config=
 
 
 def checkpoint_of(box):
+    """Return the file in which Pulumi keeps the stack's state."""
     return box.state / "backend" / ".pulumi" / "stacks" / "gpupools" / f"{box.stack}.json"
 
 
@@ -55,6 +57,7 @@ def bring_up(box):
 
 
 def record(stack, stack_file, program, target, project_config=None):
+    """Bring a stack up, and write its sources and state to `target`, which must not exist."""
     with tempfile.TemporaryDirectory() as folder:
         box = project_with(Path(folder), stack, stack_file, program, project_config)
         bring_up(box)

@@ -22,6 +22,8 @@ GPUPOOLS = [sys.executable, "-m", "gpupools"]
 
 @dataclass
 class Sandbox:
+    """A project and its sandbox's state folder, on which tests run commands."""
+
     project: Path
     state: Path
     stack: str = "dev"
@@ -30,14 +32,17 @@ class Sandbox:
 
     @classmethod
     def of_example(cls, name, folder):
+        """Return a sandbox for a copy of an example."""
         shutil.copytree(ROOT / "examples" / name, folder / name, ignore=shutil.ignore_patterns(".gpupools"))
         return cls(folder / name, folder / "state")
 
     def command(self, *words):
+        """Return the command line of a sandbox action."""
         provider = ["--kubernetes", self.kubernetes] if self.kubernetes else []
         return [*GPUPOOLS, "sandbox", "--state", str(self.state), *provider, *map(str, words)]
 
     def run(self, *words, fails=False, stdin=""):
+        """Run an action, and assert that it fails or not as `fails` says. None accepts either."""
         result = subprocess.run(
             self.command(*words), cwd=self.project, capture_output=True, text=True, input=stdin, timeout=600
         )
@@ -47,42 +52,49 @@ class Sandbox:
         return result
 
     def pulumi(self, *words, **options):
+        """Run `pulumi` on the stack."""
         return self.run("pulumi", *words, "-s", self.stack, **options)
 
     def up(self, *flags, **options):
+        """Run `pulumi up` with no preview."""
         return self.pulumi("up", "--yes", "--skip-preview", *flags, **options)
 
     def destroy(self, **options):
+        """Run `pulumi destroy` with no preview."""
         return self.pulumi("destroy", "--yes", "--skip-preview", **options)
 
     def kubectl(self, *words, **options):
+        """Run kubectl, and return what it prints."""
         return self.run("kubectl", *words, **options).stdout
 
     def plan(self, *flags, fails=False):
+        """Return a preview's JSON, as text."""
         return self.pulumi("preview", "--json", "--show-sames", *flags, fails=fails).stdout
 
     def review(self, *flags, **options):
+        """Return the review of a preview, with its comment in `markdown`."""
         report = review(read_plan(self.plan(*flags, **options).encode()))
         report.markdown = render(report)
         return report
 
     def changes(self, *flags):
-        """Resource name and type → operation, for all that a preview would change."""
+        """Return the operation for each resource that a preview would change, by name and type."""
         steps = read_plan(self.plan(*flags).encode()).steps
         assert steps
         changed = [step for step in steps if step.operation != "same"]
         return {(s.resource.name, s.resource.type.rpartition(":")[2]): s.operation for s in changed}
 
     def status(self):
+        """Return the JSON of `status`."""
         return json.loads(self.run("status", "--format", "json").stdout)
 
     def account(self):
-        """What exists in the simulated cloud."""
+        """Return the records of what exists in the simulated cloud."""
         return json.loads((self.state / "sandbox.json").read_text())["resources"]
 
     @contextmanager
     def config(self):
-        """The stack file's gpupools sections, to edit in place."""
+        """Yield the stack file's gpupools sections, and write them back once they are edited."""
         file = self.project / f"Pulumi.{self.stack}.yaml"
         values = yaml.safe_load(file.read_text())["config"]
         sections = {key.removeprefix("gpupools:"): value for key, value in values.items()}
@@ -91,6 +103,7 @@ class Sandbox:
         file.write_text(yaml.safe_dump({"config": values}, sort_keys=False))
 
     def ends_clean(self):
+        """Assert that a preview changes nothing, and that a destroy leaves nothing."""
         assert self.changes() == {}
         self.destroy()
         assert self.account() == {}
@@ -98,13 +111,16 @@ class Sandbox:
 
 
 def phases(status):
+    """Return how many pods are in each phase."""
     return Counter(pod["phase"] for pod in status["pods"])
 
 
 def pools_by_workload(status):
+    """Return the pool on which each workload's last listed pod runs."""
     pool_of = {node["name"]: node["pool"] for node in status["nodes"]}
     return {pod["workload"]: pool_of.get(pod["node"]) for pod in status["pods"]}
 
 
 def pod_names(status, workload):
+    """Return the sorted names of a workload's pods."""
     return sorted(pod["name"] for pod in status["pods"] if pod["workload"] == workload)

@@ -6,9 +6,9 @@ from gpupools.core.base.properties import UNKNOWN
 from gpupools.core.catalog.machines import CLOUDS
 from gpupools.core.catalog.provider_schemas import fields_under, schemas
 from gpupools.sandbox import SandboxError
-from gpupools.sandbox.cloud.account import Cloud
+from gpupools.sandbox.cloud.account import CloudAccount
 from gpupools.sandbox.cloud.provider import CloudProvider
-from gpupools.sandbox.cloud.resource_types import KINDS
+from gpupools.sandbox.cloud.resource_types import RESOURCE_TYPES
 from gpupools.sandbox.state import State
 from support import A10
 
@@ -25,7 +25,7 @@ def urn(kind):
 @pytest.fixture
 def provider(tmp_path):
     state = State(tmp_path)
-    provider = CloudProvider(Cloud(state))
+    provider = CloudProvider(CloudAccount(state))
     provider.config = {"region": "cn-hangzhou"}
     yield provider
     state.lock.close()
@@ -54,7 +54,7 @@ def pool(provider):
 
 
 def test_every_recorded_resource_has_a_stand_in():
-    assert set(SCHEMAS) == set(KINDS)
+    assert set(SCHEMAS) == set(RESOURCE_TYPES)
 
 
 @pytest.mark.parametrize("kind", SCHEMAS)
@@ -80,7 +80,7 @@ def test_every_top_level_rule_of_the_schema_is_enforced(provider, kind):
 
 
 @pytest.mark.parametrize(
-    ("edit", "said"),
+    ("edit", "message"),
     [
         ({"scalingConfig": {"maxSize": 2001}}, "scalingConfig.maxSize"),
         ({"dataDisks": [{"size": 39}]}, "dataDisks[].size"),
@@ -90,12 +90,12 @@ def test_every_top_level_rule_of_the_schema_is_enforced(provider, kind):
         ({"containerdConfig": {"limitNoFile": "10"}}, "containerdConfig.limitNoFile"),
     ],
 )
-def test_the_provider_refuses(provider, pool, edit, said):
-    assert [path for path, _ in provider.check(urn(POOL), {}, {**pool, **edit}, "seed")[1]] == [said]
+def test_the_provider_refuses(provider, pool, edit, message):
+    assert [path for path, _ in provider.check(urn(POOL), {}, {**pool, **edit}, "seed")[1]] == [message]
 
 
 @pytest.mark.parametrize(
-    ("edit", "said"),
+    ("edit", "message"),
     [
         ({"clusterId": "c-dangling"}, "NotFound"),
         ({"vswitchIds": ["vsw-dangling"]}, "NotFound"),
@@ -106,8 +106,8 @@ def test_the_provider_refuses(provider, pool, edit, said):
         ({"autoMode": {"enabled": True}}, "needs an Auto Mode cluster"),
     ],
 )
-def test_the_api_refuses_what_the_schema_lets_through(provider, pool, edit, said):
-    with pytest.raises(SandboxError, match=said):
+def test_the_api_refuses_what_the_schema_lets_through(provider, pool, edit, message):
+    with pytest.raises(SandboxError, match=message):
         create(provider, POOL, **{**pool, **edit})
 
 

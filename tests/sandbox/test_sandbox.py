@@ -3,20 +3,22 @@
 import json
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 from pulumi.runtime.proto import provider_pb2
 
 from gpupools.core.stackfile.files import Project
 from gpupools.sandbox import SandboxError, tools
-from gpupools.sandbox.cloud.account import Cloud
+from gpupools.sandbox.cloud.account import CloudAccount
 from gpupools.sandbox.credentials import harmless_variables, without_cloud_keys
 from gpupools.sandbox.engine.arguments import Arguments
 from gpupools.sandbox.engine.project_copy import ProjectCopy
-from gpupools.sandbox.kubernetes.choice import choose
+from gpupools.sandbox.kubernetes.choice import choose_provider
 from gpupools.sandbox.kubernetes.guard import admitted_cluster, point_at
 from gpupools.sandbox.simulation import topology
-from gpupools.sandbox.simulation.pools import fleet_of
+from gpupools.sandbox.simulation.addons import CHARTS, Addons, ChartStandIn
+from gpupools.sandbox.simulation.pools import read_pools
 from gpupools.sandbox.state import State
 
 OWN = "https://c1.sandbox.invalid"
@@ -46,9 +48,9 @@ def test_a_config_that_could_lead_elsewhere_is_refused(config):
 
 
 def test_the_real_provider_is_given_no_address_but_the_control_planes():
-    given = {"kubeconfig": "theirs", "context": "prod", "cluster": "prod", "namespace": "ml"}
-    request = provider_pb2.ConfigureRequest(variables={f"kubernetes:config:{k}": v for k, v in given.items()})
-    request.args.update(given)
+    raw = {"kubeconfig": "theirs", "context": "prod", "cluster": "prod", "namespace": "ml"}
+    request = provider_pb2.ConfigureRequest(variables={f"kubernetes:config:{k}": v for k, v in raw.items()})
+    request.args.update(raw)
     point_at(request, "ours")
     assert dict(request.args) == {"kubeconfig": "ours", "namespace": "ml"}
     assert sorted(request.variables.values()) == ["ml", "ours"]
@@ -79,25 +81,25 @@ def bring_up(state):
 
 
 def test_the_newest_installed_provider_runs_and_its_stack_keeps_it(state, tmp_path):
-    memory = {}
-    assert choose(state, "app/dev", memory, None) is None
+    record = {}
+    assert choose_provider(state, "app/dev", record, None) is None
     older, newest = install(state.home, "4.9.0"), install(tmp_path / "pulumi", "4.34.0")
     install(tmp_path / "pulumi", "3.30.2")
-    assert choose(state, "app/dev", memory, None) == newest
+    assert choose_provider(state, "app/dev", record, None) == newest
 
     bring_up(state)
     older.unlink()
     newest.unlink()
     with pytest.raises(SandboxError, match="plugin install resource kubernetes"):
-        choose(state, "app/dev", memory, None)
+        choose_provider(state, "app/dev", record, None)
 
 
 def test_a_stack_that_recorded_no_provider_came_up_on_the_stand_in(state):
     install(state.home, "4.34.0")
     bring_up(state)
-    assert choose(state, "app/dev", {}, None) is None
+    assert choose_provider(state, "app/dev", {}, None) is None
     with pytest.raises(SandboxError, match="came up on the stand-in"):
-        choose(state, "app/dev", {}, "real")
+        choose_provider(state, "app/dev", {}, "real")
 
 
 def test_the_engine_is_never_left_to_pick_a_toolchain(state, tmp_path):
@@ -177,10 +179,34 @@ def test_spread_counts_only_the_zones_that_have_nodes():
     assert allowed_zones(pod(topologySpreadConstraints=[{**rule, "minDomains": 2}]), j=1) == "kl"
 
 
+def test_a_release_with_no_stand_in_is_never_taken_for_another(tmp_path):
+    plane = Mock(folder=tmp_path)
+    with pytest.raises(SandboxError, match="no stand-in for the Helm release gateway"):
+        Addons(plane).install({"name": "gateway", "createNamespace": True})
+    with pytest.raises(SandboxError, match="no stand-in for the Helm release gateway"):
+        Addons(plane).uninstall("gateway")
+    assert plane.mock_calls == [] and not list(tmp_path.iterdir())
+
+
+def test_one_row_makes_an_add_on_that_lasts_from_one_command_to_the_next(tmp_path, monkeypatch):
+    plane, gateway = Mock(folder=tmp_path), Mock()
+    gateway.install.return_value = {"port": 80}
+    row = ChartStandIn(gateway.install, gateway.uninstall, gateway.resume, gateway.step)
+    monkeypatch.setitem(CHARTS, "gateway", row)
+    Addons(plane).install({"name": "gateway"})
+
+    later = Addons(plane)
+    gateway.resume.assert_called_once_with(plane, {"port": 80})
+    assert later.step()
+    later.uninstall("gateway")
+    assert not Addons(plane).step()
+    assert [name for name, *_ in gateway.method_calls] == ["install", "resume", "step", "uninstall"]
+
+
 def test_a_cluster_that_was_deleted_during_a_step_has_no_pools(tmp_path):
     state = State(tmp_path)
     with state.lock:
-        assert fleet_of(Cloud(state), "c-gone").pools == []
+        assert read_pools(CloudAccount(state), "c-gone").pools == []
 
 
 @pytest.mark.parametrize("is_new", [True, False])

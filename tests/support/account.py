@@ -5,27 +5,29 @@ import threading
 from contextlib import contextmanager
 
 from gpupools import GpuEnvironment
-from gpupools.sandbox.cloud.account import Cloud
+from gpupools.sandbox.cloud.account import CloudAccount
 from gpupools.sandbox.cloud.provider import CloudProvider
 from gpupools.sandbox.state import State
-from support import Cloud as OtherResources
-from support import update
+from support import Cloud, update
 
 
 def _as_sent(inputs):
-    """Mocks deliver integers as floats."""
+    """Return the inputs with whole numbers as integers, since mocks deliver them as floats."""
     return json.loads(
         json.dumps(inputs), parse_float=lambda text: int(float(text)) if text.endswith(".0") else float(text)
     )
 
 
-class Account(OtherResources):
+class Account(Cloud):
+    """Mocks that keep one stack's cloud resources in the stand-in, from one `up` to the next."""
+
     def __init__(self, state, project):
         super().__init__()
-        self.provider, self.lock = CloudProvider(Cloud(state), project), threading.Lock()
+        self.provider, self.lock = CloudProvider(CloudAccount(state), project), threading.Lock()
         self.stack, self.seen, self.changes = {}, set(), {}
 
     def new_resource(self, args):
+        """Create or update a cloud resource as the engine would. Leave the others to the plain mocks."""
         if not args.typ.startswith(("alicloud:", "huaweicloud:")):
             return super().new_resource(args)
         urn = f"urn:pulumi:test::test::{args.typ}::{args.name}"
@@ -43,11 +45,12 @@ class Account(OtherResources):
             return key, state
 
     def call(self, args):
+        """Answer a look-up from the stand-in."""
         self.calls.append(args)
         return self.provider.invoke(args.token, args.args)
 
     def up(self, values, program=GpuEnvironment.from_config):
-        """The properties that changed in place, by resource name."""
+        """Run the program, and return the properties that changed in place, by resource name."""
         self.provider.config = {"region": values.get("alicloud:region") or values["huaweicloud:region"]}
         self.seen, self.changes = set(), {}
         self.run = update(program, values, self)
@@ -58,7 +61,7 @@ class Account(OtherResources):
         return self.changes
 
     def held(self, kind):
-        """What the cloud holds, whatever Pulumi believes."""
+        """Return the outputs of the resources of a kind that the cloud holds, whatever Pulumi believes."""
         cloud = self.provider.cloud
         return [
             cloud.outputs(key) for key, record in cloud.records.items() if record["type"].endswith(f":{kind}")
@@ -67,6 +70,7 @@ class Account(OtherResources):
 
 @contextmanager
 def account_in(folder):
+    """Yield an empty account whose state is in this folder."""
     state = State(folder / "state")
     with state.lock:
         yield Account(state, folder)

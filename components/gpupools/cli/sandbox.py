@@ -1,4 +1,4 @@
-"""gpupools sandbox"""
+"""The `gpupools sandbox` command. It loads the sandbox only once an action needs it."""
 
 import json
 from argparse import Namespace
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 
 def _status(session: "Session", options: Namespace) -> int:
+    """Print the pools, nodes, pods and queues of each cluster, once it has come to rest."""
     from gpupools.sandbox.simulation.status import SECTIONS, status_of
 
     status: Status = {key: [] for key in SECTIONS}
@@ -33,6 +34,7 @@ def _status(session: "Session", options: Namespace) -> int:
 
 
 def _drill(session: "Session", options: Namespace) -> int:
+    """Begin or end a drill, and let the clusters react."""
     from gpupools.sandbox.simulation import drills
 
     if options.drill == "restock":
@@ -48,6 +50,7 @@ def _drill(session: "Session", options: Namespace) -> int:
 
 
 def _finish(session: "Session", options: Namespace) -> int:
+    """End the running pods of the named Jobs, or of all Jobs."""
     ended: set[str] = set()
     for simulation in session.simulations(options.cluster):
         simulation.settle()
@@ -64,6 +67,7 @@ def _finish(session: "Session", options: Namespace) -> int:
 
 
 def _act(options: Namespace) -> int:
+    """Open a session, run the action in it, and return the exit status."""
     from gpupools.sandbox.session import open_session
 
     arguments = Arguments(options.words if options.action == "pulumi" else [])
@@ -85,6 +89,7 @@ def _act(options: Namespace) -> int:
 
 
 def run(options: Namespace) -> int:
+    """Run `gpupools sandbox`, and return its exit status."""
     if not all(map(find_spec, ("psutil", "urllib3", "rattler", "fcntl"))):
         raise UsageError(
             "needs Linux or macOS, and the extra `sandbox`. Install gpupools again, as gpupools[sandbox]."

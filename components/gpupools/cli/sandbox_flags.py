@@ -5,6 +5,7 @@ from pathlib import Path
 
 
 def add_sandbox_flags(sandbox: argparse.ArgumentParser) -> None:
+    """Add the sandbox's flags and actions to its parser."""
     sandbox.add_argument("--state", type=Path, metavar="DIR", help="default: .gpupools in the project")
     sandbox.add_argument("--cluster", metavar="NAME", help="where the stack has several")
     sandbox.add_argument(

@@ -44,4 +44,5 @@ def _blocks(status: Status, sold_out: list[str]) -> Iterator[str]:
 
 
 def render(status: Status, sold_out: list[str]) -> str:
+    """Return the status as tables, followed by the reasons why work waits, each reason once."""
     return "\n\n".join(dict.fromkeys(_blocks(status, sold_out)))

@@ -34,6 +34,7 @@ _SECRET_VALUE = re.compile(r"[A-Za-z0-9]{16}|[A-Za-z0-9+/]{40}|[-0-9a-fA-F]{36}|
 
 
 def _passes(name: str, value: str) -> bool:
+    """Return whether a child process may have this variable."""
     if _REDIRECTING.match(name):
         return False
     if name in re.split(r"[,\s]+", os.environ.get(_ASKED_FOR, "")) or _NEEDED.fullmatch(name.upper()):

@@ -22,20 +22,23 @@ def go(module: Path, *words: str) -> str:
         text=True,
     )
     if child.returncode:
-        said = [line for line in child.stderr.splitlines() if not line.startswith("go: downloading")]
-        raise SandboxError("\n".join([f"`go {words[0]}` failed in {module}:", *said[-20:]]))
+        lines = [line for line in child.stderr.splitlines() if not line.startswith("go: downloading")]
+        raise SandboxError("\n".join([f"`go {words[0]}` failed in {module}:", *lines[-20:]]))
     return child.stdout
 
 
-def version_of(module: Path) -> str:
+def module_digest(module: Path) -> str:
+    """Return a digest of a module's sources and the platform. It leaves out the module's path."""
     files = sorted(path for path in module.iterdir() if path.suffix in (".mod", ".sum", ".go"))
     return digest([sys.platform, *(path.read_text(encoding="utf-8") for path in files)], 12)
 
 
-def built(name: str, module: Path, package: str, link_flags: str = "") -> Path:
+def build_once(name: str, module: Path, package: str, link_flags: str = "") -> Path:
+    """Return the path of a Go program, building it first if the cache lacks it."""
+
     def build(folder: Path) -> None:
         remark(f"building {name} from its Go module into {folder}, once. This takes some minutes")
         flags = ["-buildvcs=false", "-gcflags=all=-dwarf=false", f"-ldflags=-s -w {link_flags}"]
         go(module, "build", *flags, "-o", str(folder / name), package)
 
-    return cached(f"{name}-{version_of(module)}", build) / name
+    return cached(f"{name}-{module_digest(module)}", build) / name

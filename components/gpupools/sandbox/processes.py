@@ -22,6 +22,8 @@ def _owns_terminal() -> bool:
 
 
 class Processes:
+    """The child processes of one command, and the watchdog that ends them even if the command is killed."""
+
     def __init__(self, lock: IO[str] | None = None) -> None:
         self._children: list[subprocess.Popen[bytes]] = []
         self._mark = secrets.token_hex(16)
@@ -35,6 +37,7 @@ class Processes:
         )
 
     def start(self, command: Sequence[str | Path], **options: Any) -> "subprocess.Popen[bytes]":
+        """Start a child in the background. The options are Popen's, and `env` is required."""
         environment = {**options.pop("env"), MARK: self._mark}
         child = subprocess.Popen(command, env=environment, **{"start_new_session": True, **options})
         self._children.append(child)
@@ -43,7 +46,11 @@ class Processes:
     def run(
         self, command: Sequence[str | Path], meanwhile: Callable[[], object] = lambda: None, **options: Any
     ) -> int:
-        """In the foreground. The child gets each Ctrl-C exactly once, and decides what it means."""
+        """Run a child in the foreground, and return its exit status as a shell would.
+
+        `meanwhile` is called between waits of a quarter of a second. The child gets each Ctrl-C exactly once,
+        and decides what it means.
+        """
         shares_terminal = _owns_terminal()
         child = self.start(command, start_new_session=not shares_terminal, **options)
 
@@ -64,6 +71,7 @@ class Processes:
         return child.returncode if child.returncode >= 0 else 128 - child.returncode
 
     def close(self) -> None:
+        """Kill every child, and wait until the watchdog has ended their descendants."""
         for child in reversed(self._children):
             child.kill()
         for child in self._children:

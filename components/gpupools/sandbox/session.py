@@ -11,8 +11,8 @@ from gpupools.core.base.messages import suggest
 from gpupools.core.base.names import name_in
 from gpupools.core.base.properties import at
 from gpupools.sandbox import NO_CLUSTER, SandboxError, remark
-from gpupools.sandbox.cloud.account import Cloud
-from gpupools.sandbox.cloud.resource_types import KINDS
+from gpupools.sandbox.cloud.account import CloudAccount
+from gpupools.sandbox.cloud.resource_types import RESOURCE_TYPES
 from gpupools.sandbox.control_plane.server import ControlPlane, remove_sockets
 from gpupools.sandbox.control_plane.snapshot import name_of
 from gpupools.sandbox.credentials import harmless_variables
@@ -26,8 +26,10 @@ from gpupools.sandbox.tools import tool
 
 
 class Session:
+    """What the parts of one command share. A cluster's servers start only when something asks for them."""
+
     def __init__(self, state: State, processes: Processes) -> None:
-        self.state, self.processes, self.cloud = state, processes, Cloud(state)
+        self.state, self.processes, self.cloud = state, processes, CloudAccount(state)
         self.waits = Waits()
         self._planes: dict[str, ControlPlane] = {}
         self._addons: dict[str, Addons] = {}
@@ -35,10 +37,14 @@ class Session:
         self._starting = threading.RLock()
 
     def has_data(self, cluster_id: str) -> bool:
-        """A cluster that never had a workload has none, and needs no control plane yet."""
+        """Return whether a cluster has stored anything.
+
+        One that never had a workload needs no control plane yet.
+        """
         return self.cloud.folder_of(cluster_id).exists()
 
     def plane(self, cluster_id: str) -> ControlPlane:
+        """Return a cluster's control plane, with etcd and the API server running."""
         with self._starting:
             if cluster_id not in self._planes:
                 folder = self.cloud.folder_of(cluster_id)
@@ -46,6 +52,7 @@ class Session:
             return self._planes[cluster_id]
 
     def addons(self, cluster_id: str) -> Addons:
+        """Return a cluster's add-ons, with their webhooks running."""
         with self._starting:
             if cluster_id not in self._addons:
                 self._addons[cluster_id] = Addons(self.plane(cluster_id))
@@ -53,19 +60,23 @@ class Session:
             return self._addons[cluster_id]
 
     def wake(self, cluster_id: str) -> Addons:
-        """Run all that reacts to a change. Webhooks come first, since the controllers need them."""
+        """Start all that reacts to a change in a cluster, and return its add-ons.
+
+        The add-ons start first, since the controllers need their webhooks.
+        """
         with self._starting:
             addons = self.addons(cluster_id)
             addons.plane.wake()
             return addons
 
     def simulation(self, cluster_id: str) -> Simulation:
+        """Return a cluster's simulation, with all of its servers running."""
         if cluster_id not in self._simulations:
             self._simulations[cluster_id] = Simulation(self.cloud, cluster_id, self.wake(cluster_id))
         return self._simulations[cluster_id]
 
     def serve_waits(self) -> None:
-        """Step the clusters in which the engine waits for something."""
+        """Step the clusters in which the engine waits for something, and give up on hopeless waits."""
         simulations = {
             key: self.simulation(key) for key in self.waits.clusters() if key in self.cloud.records
         }
@@ -77,17 +88,25 @@ class Session:
         self.waits.end_overdue()
 
     def clusters(self) -> dict[str, str]:
-        """Name → id, of those that the stack last used has made or uses."""
-        mentioned = [
-            key
+        """Return the id of each cluster that the stack last used has created or refers to, by name."""
+        mentioned = dict.fromkeys(
+            str(key)
             for stack in self.state.stack_resources(self.state.data.get("last", ""))
-            for r in stack
-            for key in (r.get("id"), at(r, "inputs", "clusterId"), at(r, "inputs", "clusterIdentifier"))
-        ]
-        records = {str(key): record for key in mentioned if (record := self.cloud.records.get(str(key)))}
-        return {name_in(r["urn"]): key for key, r in records.items() if KINDS[r["type"]].is_cluster}
+            for resource in stack
+            for key in (
+                resource.get("id"),
+                at(resource, "inputs", "clusterId"),
+                at(resource, "inputs", "clusterIdentifier"),
+            )
+        )
+        return {
+            name_in(record["urn"]): key
+            for key in mentioned
+            if (record := self.cloud.records.get(key)) and RESOURCE_TYPES[record["type"]].is_cluster
+        }
 
     def simulations(self, name: str | None = None) -> list[Simulation]:
+        """Return the simulation of the named cluster, or those of all the stack's clusters."""
         clusters = self.clusters()
         if name and name not in clusters:
             raise SandboxError(f"the stack has no cluster {name}. {suggest(name, clusters)}")
@@ -95,16 +114,18 @@ class Session:
         return [self.simulation(key) for key in keys]
 
     def settle_used_clusters(self) -> None:
+        """Let each cluster that is in use come to rest, and tell the user what still waits."""
         for key in dict.fromkeys([*filter(self.has_data, self.clusters().values()), *self._planes]):
             if key in self.cloud.records:
                 simulation = self.simulation(key)
                 simulation.settle()
-                for thing, reason in without_pods(simulation):
-                    remark(f"{thing['kind']} {name_of(thing)} cannot finish yet: {reason}")
+                for obj, reason in without_pods(simulation):
+                    remark(f"{obj['kind']} {name_of(obj)} cannot finish yet: {reason}")
                 if pending := len(simulation.snapshot.pending):
                     remark(f"{pending} still Pending. `gpupools sandbox status` says why")
 
     def kubectl(self, words: list[str], name: str | None) -> int:
+        """Run kubectl on the named cluster, or on the stack's only one, and return its exit status."""
         clusters = self.clusters()
         if not clusters:
             raise SandboxError(NO_CLUSTER)
@@ -127,6 +148,7 @@ class Session:
 
 @contextmanager
 def open_session(folder: Path) -> Iterator[Session]:
+    """Lock the state folder and yield a session. On leaving, end its processes and clean up."""
     # gRPC would otherwise log about every child process that this one starts.
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -49,6 +49,7 @@ def _check_state(record: Path) -> None:
 
 
 def _check_or_start(folder: Path) -> None:
+    """Raise unless the folder is a sandbox's or is empty. An empty one gets a blank state."""
     record = folder / "sandbox.json"
     for name in _OWN_NAMES:
         if (folder / name).is_symlink():
@@ -81,6 +82,12 @@ def _claim(folder: Path) -> None:
 
 
 class State:
+    """The sandbox's folder, locked for one command.
+
+    `data` is the content of sandbox.json: the passphrase of the stacks, the cloud's `resources`, what is kept
+    of each of the `stacks`, the stack `last` used, and what drills have changed.
+    """
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder = folder.absolute()
         _claim(folder)
@@ -97,11 +104,12 @@ class State:
 
     @property
     def backend(self) -> Path:
+        """Return the folder of Pulumi's file backend."""
         return self.folder / "backend"
 
     @property
     def home(self) -> Path:
-        """The engine's PULUMI_HOME."""
+        """Return the engine's PULUMI_HOME."""
         return self.folder / "home"
 
     def _read(self, path: Path) -> Any:
@@ -111,9 +119,11 @@ class State:
             raise SandboxError(f"{path} is damaged. Delete {self.folder} to start again.") from None
 
     def save(self) -> None:
+        """Write `data` to sandbox.json."""
         write_private(self.folder / "sandbox.json", json.dumps(self.data, indent=1))
 
     def checkpoint_path(self, project: str, stack: str) -> Path:
+        """Return the file in which Pulumi keeps a stack's state."""
         return self.backend / ".pulumi" / "stacks" / project / f"{stack}.json"
 
     def _checkpoints(self) -> Iterator[tuple[Path, Properties]]:
@@ -123,14 +133,14 @@ class State:
                 yield path, content
 
     def stack_resources(self, only: str | None = None) -> Iterator[list[Properties]]:
-        """What Pulumi recorded, stack by stack. `only` is project/stack."""
+        """Yield the resources that Pulumi recorded for each stack, or `only` for one project/stack."""
         for path, content in self._checkpoints():
             if only in (None, f"{path.parent.name}/{path.stem}"):
                 yield (content["checkpoint"].get("latest") or {}).get("resources") or []
 
     @contextmanager
     def updating(self) -> Iterator[None]:
-        """Notes what existed before, for the next command to find if this one is killed."""
+        """Record what exists before an update, for the next command to find if this one is killed."""
         self.data["beforeUpdate"] = list(self.data["resources"])
         self.save()
         yield

@@ -1,4 +1,4 @@
-"""The real programs: from PATH, else fetched once from conda-forge into the user's cache."""
+"""Finds the real programs: on PATH, else in the user's cache, fetched once from conda-forge."""
 
 import asyncio
 import fcntl
@@ -17,13 +17,19 @@ _GO = {"go": "1.26.3"}
 
 
 def tool(name: str) -> Path:
+    """Return the path of a program, fetching it first if it is neither on PATH nor in the cache."""
     if found := shutil.which(name):
         return Path(found).absolute()
-    return fetch(_GO if name == "go" else _PULUMI if name.startswith("pulumi") else _KUBERNETES) / name
+    if name == "go":
+        return fetch(_GO) / name
+    return fetch(_PULUMI if name.startswith("pulumi") else _KUBERNETES) / name
 
 
 def supply_python_hosts(pulumi: Path, plugins: Path) -> None:
-    """An engine built from its Go module comes without them. Those of another release work beside it."""
+    """Link Python's language and policy hosts into `plugins`, if the engine has none beside it.
+
+    An engine built from its Go module comes without them. Those of another release work with it.
+    """
     if (pulumi.resolve().parent / "pulumi-language-python").exists():
         return
     hosts = tool("pulumi-language-python").resolve().parent
@@ -35,7 +41,7 @@ def supply_python_hosts(pulumi: Path, plugins: Path) -> None:
 
 
 def cached(name: str, make: Callable[[Path], None]) -> Path:
-    """A folder in the user's cache, which `make` fills once, however many commands ask at a time."""
+    """Return a folder in the user's cache, which `make` fills once, however many commands ask at a time."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gpupools"
     folder = cache / name
     done = folder / ".complete"
@@ -52,7 +58,7 @@ def cached(name: str, make: Callable[[Path], None]) -> Path:
 
 
 def fetch(packages: dict[str, str]) -> Path:
-    """The folder of their programs."""
+    """Return the folder of these conda-forge packages' programs, downloading them on first use."""
     specs = [f"{name}=={version}" for name, version in packages.items()]
 
     def install(prefix: Path) -> None:

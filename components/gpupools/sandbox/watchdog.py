@@ -14,7 +14,7 @@ MARK = "GPUPOOLS_SANDBOX_RUN"
 
 
 def _end_marked(mark: str, since: float) -> bool:
-    """True if there was any."""
+    """Kill the processes that carry the mark, and return whether there were any."""
     found = False
     for process in psutil.process_iter():
         with suppress(psutil.Error):

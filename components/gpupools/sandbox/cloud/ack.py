@@ -17,6 +17,7 @@ VERSIONS = [f"1.{minor}.{NEWEST_PATCHES.get(minor, 1)}-aliyun.1" for minor in ra
 
 
 def _full(version: str) -> str:
+    """Return a version as ACK spells it in full, such as 1.34.1-aliyun.1."""
     numbers = numbers_in(version)
     if "-" in version or not numbers:
         return version
@@ -25,10 +26,12 @@ def _full(version: str) -> str:
 
 
 def _running(props: Properties) -> str:
+    """Return the version that a cluster runs, which is the newest if it names none."""
     return _full(props.get("version") or f"1.{max(NEWEST_PATCHES)}")
 
 
 def cluster_refusals(props: Properties, lookup: Lookup, _: list[Properties]) -> Iterator[str]:
+    """Yield what ACK refuses in a cluster's network settings."""
     service = IPv4Network(props.get("serviceCidr", "172.19.0.0/20"))
     if "vpcId" in props and service.overlaps(
         IPv4Network(lookup(props["vpcId"]).get("cidrBlock", "172.16.0.0/12"))
@@ -39,12 +42,14 @@ def cluster_refusals(props: Properties, lookup: Lookup, _: list[Properties]) -> 
         yield "Terway needs podVswitchIds, and no podCidr"
 
 
-def cluster_doubts(props: Properties) -> Iterator[str]:
+def cluster_likely_refusals(props: Properties) -> Iterator[str]:
+    """Yield what ACK is likely to refuse in a new cluster."""
     if is_superseded(props.get("version")):
         yield f"to create a cluster of version {props['version']}"
 
 
 def cluster_read(key: str, record: Properties) -> Properties:
+    """Return the outputs that the provider computes for a cluster."""
     props = record["props"]
     identity = {
         "ramOidcProviderName": f"ack-rrsa-{key}",
@@ -62,11 +67,12 @@ def cluster_read(key: str, record: Properties) -> Properties:
 
 
 def cluster_hidden(state: Properties, new: Properties) -> list[str]:
-    """kmsEncryptionDiffSuppressFunc."""
+    """Return the properties whose change the provider's kmsEncryptionDiffSuppressFunc hides."""
     return ["encryptionProviderKey"] if new.get("disableEncryption", state.get("disableEncryption")) else []
 
 
 def cluster_updated(old: Properties, new: Properties) -> Properties:
+    """Return a cluster's properties after an update, or raise if ACK refuses the update."""
     if old.get("enableRrsa") and not new.get("enableRrsa"):
         raise SandboxError("RRSA cannot be switched off")
     before, after = (numbers_in(_running(props)) for props in (old, new))
@@ -79,10 +85,12 @@ def cluster_updated(old: Properties, new: Properties) -> Properties:
 
 
 def upgrades_nodes(old: Properties, new: Properties) -> bool:
+    """Return whether an update of a cluster upgrades its nodes along with its control plane."""
     return _running(old) != _running(new) and not at(new, "upgradePolicy", "controlPlaneOnly")
 
 
 def pool_refusals(props: Properties, lookup: Lookup, _: list[Properties]) -> Iterator[str]:
+    """Yield what ACK refuses in a node pool."""
     scaling, cluster = props.get("scalingConfig", {}), lookup(props["clusterId"])
     if not 1 <= len(props.get("vswitchIds", [])) <= 8:
         yield "a pool takes 1 to 8 vSwitches"
@@ -103,7 +111,8 @@ def pool_refusals(props: Properties, lookup: Lookup, _: list[Properties]) -> Ite
         yield "an ACS cluster has no node pools"
 
 
-def pool_doubts(props: Properties) -> Iterator[str]:
+def pool_likely_refusals(props: Properties) -> Iterator[str]:
+    """Yield what ACK is likely to refuse in a new node pool."""
     for machine in (Catalog().get(name, "alicloud") for name in props.get("instanceTypes", [])):
         if not machine.can_join_terway:
             yield f"a node of {machine.name} to join under Terway"
@@ -112,21 +121,25 @@ def pool_doubts(props: Properties) -> Iterator[str]:
 
 
 def pool_updated(old: Properties, new: Properties) -> Properties:
+    """Return a pool's properties after an update. A key pair that is left out stays."""
     return {**new, "keyName": old["keyName"]} if old.get("keyName") and not new.get("keyName") else new
 
 
 def addon_read(_: str, record: Properties) -> Properties:
+    """Return an add-on's config as the provider reads it back: compact, and with sorted keys."""
     if not (config := record["props"].get("config")):
         return {}
     return {"config": json.dumps(json.loads(config), separators=(",", ":"), sort_keys=True)}
 
 
 def addon_refusals(props: Properties, *_: object) -> Iterator[str]:
+    """Yield a refusal unless an add-on's config is a JSON object."""
     if not isinstance(json.loads(props.get("config") or "{}"), dict):
         yield "config must be a JSON object"
 
 
 def scaler_read(_: str, record: Properties) -> Properties:
+    """Return the settings of cluster-autoscaler that read back as their defaults when unset or false."""
     if record["props"].get("scalerType") != "cluster-autoscaler":
         return {}
     defaults = {"skipNodesWithSystemPods": True, "scaleUpFromZero": True, "maxGracefulTerminationSec": 14400}
@@ -134,6 +147,7 @@ def scaler_read(_: str, record: Properties) -> Properties:
 
 
 def grant_refusals(props: Properties, lookup: Lookup, _: list[Properties]) -> Iterator[str]:
+    """Yield what ACK refuses in a grant of permissions. Raise if its cluster does not exist."""
     for permission in props.get("permissions", []):
         if permission["roleType"] != "all-clusters":
             lookup(permission["cluster"])

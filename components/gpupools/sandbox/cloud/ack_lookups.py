@@ -1,7 +1,7 @@
 """The data sources that list ACK's clusters and pools, with only the fields that the provider gives."""
 
 from gpupools.core.base.properties import Properties
-from gpupools.sandbox.cloud.account import Cloud
+from gpupools.sandbox.cloud.account import CloudAccount
 
 _CLUSTER_FIELDS = (
     "clusterDomain clusterSpec deletionProtection ipStack podCidr profile proxyMode resourceGroupId "
@@ -20,17 +20,19 @@ _POOL_FIELDS = (
 ).split()
 
 
-def _of_type(cloud: Cloud, region: str, kind: str) -> dict[str, Properties]:
+def _of_type(cloud: CloudAccount, region: str, type_suffix: str) -> dict[str, Properties]:
+    """Return the outputs of each resource in a region whose type ends like this, by id."""
     with cloud.lock:
         records = cloud.records.items()
         return {
             key: cloud.outputs(key)
             for key, r in records
-            if r["type"].endswith(kind) and r["region"] == region
+            if r["type"].endswith(type_suffix) and r["region"] == region
         }
 
 
-def clusters(cloud: Cloud, region: str, args: Properties) -> Properties | None:
+def clusters(cloud: CloudAccount, region: str, args: Properties) -> Properties | None:
+    """Answer getClusters. Return None for a filter that the stand-in does not know."""
     if args.keys() - {"clusterName", "enableDetails"}:
         return None
     fields = _CLUSTER_FIELDS + _CLUSTER_DETAILS if args.get("enableDetails") else _CLUSTER_FIELDS
@@ -48,7 +50,8 @@ def clusters(cloud: Cloud, region: str, args: Properties) -> Properties | None:
     return {"clusters": found, "ids": [cluster["id"] for cluster in found]}
 
 
-def node_pools(cloud: Cloud, region: str, args: Properties) -> Properties | None:
+def node_pools(cloud: CloudAccount, region: str, args: Properties) -> Properties | None:
+    """Answer getKubernetesNodePools. Return None for a filter that the stand-in does not know."""
     if args.keys() != {"clusterId"}:
         return None
     cloud.props(args["clusterId"])

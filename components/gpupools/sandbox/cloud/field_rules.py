@@ -14,6 +14,10 @@ def _is_set(root: Properties, path: str) -> bool:
 def failures(
     schema: Schema, root: Properties, value: Any = None, path: str = ""
 ) -> Iterator[tuple[str, str]]:
+    """Yield the path and the reason for each property in `root` that the provider's Check would refuse.
+
+    `value` and `path` are the part of `root` that the recursion has reached.
+    """
     value = value if path else root
     if value == UNKNOWN:
         return
@@ -43,6 +47,7 @@ def failures(
 
 
 def with_defaults(schema: Schema, value: Any, path: str = "") -> Any:
+    """Return a value with the schema's defaults filled in, at every depth."""
     if isinstance(value, list):
         return [with_defaults(schema, item, f"{path}[]") for item in value]
     if not isinstance(value, dict):
@@ -58,7 +63,7 @@ def with_defaults(schema: Schema, value: Any, path: str = "") -> Any:
 
 
 def changes(schema: Schema, old: Any, new: Any, path: str = "") -> Iterator[str]:
-    """The paths that differ. Dropping a computed property changes nothing."""
+    """Yield the paths at which the provider sees a change. Dropping a computed property is none."""
     rules = rules_at(schema, path)
     if rules.get("unordered") and isinstance(old, list) and isinstance(new, list):
         old, new = sorted(old), sorted(new)
@@ -76,5 +81,5 @@ def changes(schema: Schema, old: Any, new: Any, path: str = "") -> Iterator[str]
 
 
 def rules_along(schema: Schema, path: str) -> Properties:
-    """A list's items share its rules."""
+    """Return the rules at a path. Those of a list also hold for its items."""
     return {**schema.get(path.removesuffix("[]"), {}), **schema.get(path, {})}

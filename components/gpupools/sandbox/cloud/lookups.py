@@ -12,26 +12,26 @@ from gpupools.core.catalog.machines import Catalog
 from gpupools.core.stackfile.yaml_reader import YamlError, read_yaml
 from gpupools.sandbox import SandboxError
 from gpupools.sandbox.cloud import ack_lookups
-from gpupools.sandbox.cloud.account import Cloud
+from gpupools.sandbox.cloud.account import CloudAccount
 from gpupools.sandbox.cloud.ack import VERSIONS
 from gpupools.sandbox.cloud.sdk_outputs import result_fields
 
 ANSWERS = "sandbox-answers.yaml"
 
 
-def _credential(cloud: Cloud, _: str, args: Properties) -> Properties:
+def _credential(cloud: CloudAccount, _: str, args: Properties) -> Properties:
     cloud.props(args["clusterId"])
     return {"kubeConfig": cloud.kubeconfig(args["clusterId"])}
 
 
-def _cce_cluster(cloud: Cloud, _: str, args: Properties) -> Properties | None:
+def _cce_cluster(cloud: CloudAccount, _: str, args: Properties) -> Properties | None:
     if "id" not in args:
         return None
     cloud.props(args["id"])
     return {"kubeConfigRaw": cloud.kubeconfig(args["id"], reissued=True)}
 
 
-def _cce_pool(cloud: Cloud, _: str, args: Properties) -> Properties | None:
+def _cce_pool(cloud: CloudAccount, _: str, args: Properties) -> Properties | None:
     if "nodePoolId" not in args:
         return None
     # A pool has its first nodes as soon as it is made, before any simulation has counted them.
@@ -39,22 +39,22 @@ def _cce_pool(cloud: Cloud, _: str, args: Properties) -> Properties | None:
     return {"currentNodeCount": cloud.records[args["nodePoolId"]].get("nodes", first)}
 
 
-def _switches(cloud: Cloud, _: str, args: Properties) -> Properties | None:
+def _switches(cloud: CloudAccount, _: str, args: Properties) -> Properties | None:
     if args.keys() != {"ids"}:
         return None
     found = [key for key in args["ids"] if key in cloud.records]
     return {"vswitches": [{"id": key, "cidrBlock": cloud.props(key).get("cidrBlock")} for key in found]}
 
 
-def _versions(_: Cloud, __: str, args: Properties) -> Properties:
+def _versions(_: CloudAccount, __: str, args: Properties) -> Properties:
     wanted = args.get("kubernetesVersion", "")
     return {
         "metadatas": [{"version": version} for version in reversed(VERSIONS) if version.startswith(wanted)]
     }
 
 
-def _instance_types(_: Cloud, region: str, args: Properties) -> Properties | None:
-    """Every zone offers what the catalog has a price for in its region."""
+def _instance_types(_: CloudAccount, region: str, args: Properties) -> Properties | None:
+    """Answer getInstanceTypes: every zone offers what the catalog has a price for in its region."""
     if "instanceType" not in args:
         return None
     machine = Catalog().get(args["instanceType"], "alicloud")
@@ -70,18 +70,18 @@ def _flavours(*_: object) -> Properties:
     return {"ids": [machine.name for machine in Catalog().usable("huaweicloud", auto_mode=False)]}
 
 
-def _projects(_: Cloud, region: str, __: Properties) -> Properties:
+def _projects(_: CloudAccount, region: str, __: Properties) -> Properties:
     return {"projects": [{"id": "sandbox-project", "name": region}]}
 
 
-def _addon_template(cloud: Cloud, region: str, args: Properties) -> Properties:
+def _addon_template(cloud: CloudAccount, region: str, args: Properties) -> Properties:
     cloud.props(args["clusterId"])
     autoscaler = {"custom": {"scaleDownEnabled": False}, "flavor1": {}, "flavor2": {"replicas": 2}}
     parameters = autoscaler if args["name"] == "autoscaler" else {"custom": {}}
     return {"spec": json.dumps({"basic": {"region": region}, "parameters": parameters})}
 
 
-_BUILT_IN: dict[str, Callable[[Cloud, str, Properties], Properties | None]] = {
+_BUILT_IN: dict[str, Callable[[CloudAccount, str, Properties], Properties | None]] = {
     "alicloud:cs/getClusterCredential:getClusterCredential": _credential,
     "alicloud:cs/getClusters:getClusters": ack_lookups.clusters,
     "alicloud:cs/getKubernetesNodePools:getKubernetesNodePools": ack_lookups.node_pools,
@@ -97,7 +97,10 @@ _BUILT_IN: dict[str, Callable[[Cloud, str, Properties], Properties | None]] = {
 
 
 def _supplied(path: Path, token: str, args: Properties) -> Properties | None:
-    """An entry is one answer, or a list of them, each for the calls that match its `when`."""
+    """Return the answer in the user's file, if it has one.
+
+    An entry is one answer, or a list of them, each for the calls that match its `when`.
+    """
     try:
         content = read_yaml(path.read_bytes()).value or {}
     except (OSError, YamlError) as error:
@@ -111,7 +114,8 @@ def _supplied(path: Path, token: str, args: Properties) -> Properties | None:
     return None
 
 
-def look_up(cloud: Cloud, region: str, project: Path, token: str, args: Properties) -> Properties:
+def look_up(cloud: CloudAccount, region: str, project: Path, token: str, args: Properties) -> Properties:
+    """Return the user's answer to a look-up, else the sandbox's own. With neither, say how to supply one."""
     path = project / ANSWERS
     answer = _supplied(path, token, args) if path.exists() else None
     if answer is None and token in _BUILT_IN:

@@ -19,6 +19,7 @@ def _classes(path: Path) -> dict[str, ast.ClassDef]:
 
 @cache
 def _source_of(token: str) -> Path | None:
+    """Return the SDK's source file for a resource or a function, if it is installed."""
     package, module, name = token.split(":")
     spec = find_spec(f"pulumi_{package}")
     if spec is None or spec.origin is None:
@@ -29,7 +30,7 @@ def _source_of(token: str) -> Path | None:
 
 
 def _getters(declared: ast.ClassDef) -> dict[str, ast.expr]:
-    """Wire name → type."""
+    """Return the type of each of a class's outputs, by its name on the wire."""
     found = {}
     for method in (node for node in declared.body if isinstance(node, ast.FunctionDef)):
         for decorator in method.decorator_list:
@@ -39,37 +40,40 @@ def _getters(declared: ast.ClassDef) -> dict[str, ast.expr]:
     return found
 
 
-def _placeholder(kind: ast.expr, text: str, folder: Path, *, nested: bool) -> Any:
-    if isinstance(kind, ast.Subscript):
-        outer = ast.unparse(kind.value)
+def _placeholder(annotation: ast.expr, text: str, folder: Path, *, nested: bool) -> Any:
+    """Return a value of the annotated type, using `text` for a string."""
+    if isinstance(annotation, ast.Subscript):
+        outer = ast.unparse(annotation.value)
         if outer == "Mapping":
             return {}
         # A resource's optional outputs are inputs that were left out. Nested ones are all optional.
         if outer == "Optional" and not nested:
             return None
-        inner = _placeholder(kind.slice, text, folder, nested=nested)
+        inner = _placeholder(annotation.slice, text, folder, nested=nested)
         return [inner] if outer == "Sequence" else inner
-    name = ast.unparse(kind).strip("'").rpartition(".")[2]
-    if isinstance(kind, ast.Constant) and (declared := _classes(folder / "outputs.py").get(name)):
+    name = ast.unparse(annotation).strip("'").rpartition(".")[2]
+    if isinstance(annotation, ast.Constant) and (declared := _classes(folder / "outputs.py").get(name)):
         return _placeholders(declared, text, folder, nested=True)
     return _SCALARS.get(name, text)
 
 
 def _placeholders(declared: ast.ClassDef, prefix: str, folder: Path, *, nested: bool) -> Properties:
     values = {
-        name: _placeholder(kind, f"{prefix}-{name.lower()}", folder, nested=nested)
-        for name, kind in _getters(declared).items()
+        name: _placeholder(annotation, f"{prefix}-{name.lower()}", folder, nested=nested)
+        for name, annotation in _getters(declared).items()
     }
     return {name: value for name, value in values.items() if value is not None}
 
 
 def placeholder_outputs(resource_type: str, key: str) -> Properties:
+    """Return a placeholder for each output that the SDK says a resource always has."""
     source = _source_of(resource_type)
     declared = _classes(source).get(resource_type.rpartition(":")[2]) if source else None
     return _placeholders(declared, key, source.parent, nested=False) if source and declared else {}
 
 
 def result_fields(function: str) -> list[str]:
+    """Return the fields of a look-up's result, or none if its SDK is not installed."""
     source, name = _source_of(function), function.rpartition(":")[2]
     declared = _classes(source).get(f"{name[0].upper()}{name[1:]}Result") if source else None
     return list(_getters(declared)) if declared else []

@@ -12,12 +12,16 @@ from gpupools.sandbox import SandboxError
 
 
 class ApiError(SandboxError):
+    """A request that the API server refused. `status` is the HTTP status, or 0 if it did not answer."""
+
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
 
 
 class Api:
+    """A client of one API server, which takes and returns objects as plain data."""
+
     def __init__(self, port: int, token: str, certificate: Path) -> None:
         self._pool = urllib3.HTTPSConnectionPool(
             "127.0.0.1", port, ca_certs=str(certificate), maxsize=64, retries=False, timeout=30
@@ -26,6 +30,7 @@ class Api:
         self._discovered: dict[str, list[Properties]] = {}
 
     def call(self, method: str, path: str, body: Any = None, content_type: str = "json") -> Any:
+        """Send a request, and return the reply's JSON. Raise ApiError if it fails."""
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": f"application/{content_type}"}
         try:
             reply = self._pool.request(
@@ -39,7 +44,7 @@ class Api:
         return content
 
     def if_present(self, method: str, path: str, body: Any = None, content_type: str = "json") -> Any:
-        """None where the object is gone."""
+        """Send a request as `call` does, but return None if the object is gone."""
         try:
             return self.call(method, path, body, content_type)
         except ApiError as error:
@@ -48,14 +53,17 @@ class Api:
             raise
 
     def items(self, path: str) -> list[Properties]:
-        """Each with its kind and version, which a list leaves out. Empty for a kind that is gone."""
+        """Return the objects of a list, or none if their kind is gone.
+
+        Each gets its kind and version, which the API server leaves out of a list's items.
+        """
         if (listed := self.if_present("GET", path)) is None:
             return []
         header = {"apiVersion": listed["apiVersion"], "kind": listed["kind"].removesuffix("List")}
         return [{**header, **item} for item in listed["items"]]
 
     def get(self, manifest: Properties) -> Properties | None:
-        """None where the object, or its kind, is gone."""
+        """Return the live object that a manifest names, or None if it or its kind is gone."""
         try:
             return dict(self.call("GET", self.path_of(manifest)))
         except ApiError as error:
@@ -64,11 +72,13 @@ class Api:
             raise
 
     def apply(self, manifest: Properties, manager: str, *, force: bool, dry: bool = False) -> Properties:
+        """Apply a manifest on the server as this field manager, and return the resulting object."""
         query = f"?fieldManager={manager}&fieldValidation=Strict&force={str(force).lower()}"
         query += "&dryRun=All" if dry else ""
         return dict(self.call("PATCH", self.path_of(manifest) + query, manifest, "apply-patch+yaml"))
 
     def path_of(self, manifest: Properties) -> str:
+        """Return the URL path of the object that a manifest names, using the server's discovery."""
         version, kind, metadata = manifest["apiVersion"], manifest["kind"], manifest["metadata"]
         root = f"/apis/{version}" if "/" in version else f"/api/{version}"
         if not any(entry["kind"] == kind for entry in self._discovered.get(root, [])):

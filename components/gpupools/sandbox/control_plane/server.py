@@ -28,6 +28,7 @@ _ETCD, _ETCD_PEER = "unix://etcd-client:0", "unix://etcd-peer:0"
 
 
 def free_ports(count: int) -> list[int]:
+    """Return different loopback ports that are free at this moment."""
     with ExitStack() as stack:
         return [
             stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
@@ -41,18 +42,25 @@ def remove_sockets(folder: Path) -> None:
 
 
 def timestamp() -> str:
+    """Return the time now, as Kubernetes writes it."""
     return datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def _signing_key() -> str:
-    """A P-256 key in SEC 1 form. Go derives the public half, so no cryptography library is needed."""
+    """Return a new P-256 key in SEC 1 form.
+
+    Go derives the public half, so no cryptography library is needed.
+    """
     scalar = b"\x01" + secrets.token_bytes(31)
     der = bytes.fromhex("30310201010420") + scalar + bytes.fromhex("a00a06082a8648ce3d030107")
     return f"-----BEGIN EC PRIVATE KEY-----\n{base64.encodebytes(der).decode()}-----END EC PRIVATE KEY-----\n"
 
 
 def _no_egress(folder: Path) -> dict[str, object]:
-    """A chart's webhook would have the API server dial a Service's address, which is some other host's."""
+    """Return a configuration under which the API server cannot reach into the cluster's network.
+
+    A chart's webhook would have it dial a Service's address, which is some other host's.
+    """
     nowhere = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": str(folder / "no-network")}}}
     return {
         "apiVersion": "apiserver.k8s.io/v1beta1",
@@ -62,6 +70,11 @@ def _no_egress(folder: Path) -> dict[str, object]:
 
 
 class ControlPlane:
+    """The servers of one cluster, whose data stays in `folder` between commands.
+
+    etcd and the API server start at once. So do the scheduler and the controllers, unless `awake` is false.
+    """
+
     def __init__(self, folder: Path, processes: Processes, *, awake: bool = True) -> None:
         self.folder, self._processes = folder, processes
         folder.mkdir(parents=True, exist_ok=True)
@@ -83,12 +96,14 @@ class ControlPlane:
             self.wake()
 
     def stop(self, only: str | None = None) -> None:
+        """Kill every server, or only the one named."""
         for name in [name for name in self._servers if only in (None, name)]:
             server = self._servers.pop(name)
             server.kill()
             server.wait()
 
     def check_alive(self) -> None:
+        """Raise if a server has stopped by itself, with the last line of its log."""
         for name, server in list(self._servers.items()):
             if server.poll() is not None and self._servers.get(name) is server:
                 log = self.folder / f"{name}.log"
@@ -96,6 +111,7 @@ class ControlPlane:
                 raise SandboxError(f"{name} stopped. Its log, {log}, ends: {last}")
 
     def start(self, name: str, program: Path | None = None, **flags: object) -> None:
+        """Start a server with these flags, and log its output to NAME.log."""
         arguments = [f"--{key.replace('_', '-')}={value}" for key, value in flags.items()]
         # The caller's ETCD_*, KUBERNETES_* and proxy variables are not for these servers.
         environment = {"PATH": os.defpath, "GOGC": "400", "ETCD_UNSUPPORTED_ARCH": "arm64"}
@@ -110,6 +126,7 @@ class ControlPlane:
             )
 
     def _start_api(self) -> Api:
+        """Start etcd and the API server with new credentials, and return a client once they are ready."""
         [port] = free_ports(1)
         token, key = secrets.token_hex(32), self.folder / "signing.key"
         certificate = self.certificate
@@ -188,6 +205,7 @@ class ControlPlane:
         self.restart_controllers()
 
     def restart_controllers(self) -> None:
+        """Start a new controller manager, in place of any that is running."""
         self.stop("kube-controller-manager")
         self.start(
             "kube-controller-manager",

@@ -1,4 +1,4 @@
-"""One look at a cluster, and small questions about its objects."""
+"""A snapshot of a cluster's objects, and functions that read one object."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -9,49 +9,59 @@ from gpupools.core.facts.pod import Requirement
 from gpupools.core.scheduling.fit import matches
 from gpupools.sandbox.control_plane.api import Api
 
+# The kinds of controller that own pods, each with its API group.
 OWNERS = {
     **dict.fromkeys(("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"), "apps"),
     "Job": "batch",
 }
 
 
-def name_of(thing: Properties) -> str:
-    return str(thing["metadata"]["name"])
+def name_of(obj: Properties) -> str:
+    """Return an object's name."""
+    return str(obj["metadata"]["name"])
 
 
-def namespace_of(thing: Properties) -> str:
-    return str(at(thing, "metadata", "namespace", default="default"))
+def namespace_of(obj: Properties) -> str:
+    """Return an object's namespace, which is `default` if it names none."""
+    return str(at(obj, "metadata", "namespace", default="default"))
 
 
-def uid_of(thing: Properties) -> str:
-    return str(thing["metadata"]["uid"])
+def uid_of(obj: Properties) -> str:
+    """Return an object's uid."""
+    return str(obj["metadata"]["uid"])
 
 
-def annotation(thing: Properties, key: str) -> str:
-    return str(at(thing, "metadata", "annotations", key, default=""))
+def annotation(obj: Properties, key: str) -> str:
+    """Return the value of an annotation, or an empty string."""
+    return str(at(obj, "metadata", "annotations", key, default=""))
 
 
-def condition(thing: Properties, kind: str) -> Properties:
-    return next((entry for entry in items_at(thing, "status", "conditions") if entry["type"] == kind), {})
+def condition(obj: Properties, kind: str) -> Properties:
+    """Return an object's status condition of this type, or an empty dict."""
+    return next((entry for entry in items_at(obj, "status", "conditions") if entry["type"] == kind), {})
 
 
-def is_true(thing: Properties, kind: str) -> bool:
-    return condition(thing, kind).get("status") == "True"
+def is_true(obj: Properties, kind: str) -> bool:
+    """Return whether an object's status condition of this type is True."""
+    return condition(obj, kind).get("status") == "True"
 
 
-def is_over(pod: Properties) -> bool:
+def is_finished(pod: Properties) -> bool:
+    """Return whether a pod has succeeded or failed."""
     return at(pod, "status", "phase") in ("Succeeded", "Failed")
 
 
 def is_live(pod: Properties) -> bool:
-    return not is_over(pod) and "deletionTimestamp" not in pod["metadata"]
+    """Return whether a pod has neither finished nor begun to be deleted."""
+    return not is_finished(pod) and "deletionTimestamp" not in pod["metadata"]
 
 
-def owner_of(thing: Properties) -> Properties:
-    return next(iter(items_at(thing, "metadata", "ownerReferences")), {})
+def owner_of(obj: Properties) -> Properties:
+    """Return an object's first owner reference, or an empty dict."""
+    return next(iter(items_at(obj, "metadata", "ownerReferences")), {})
 
 
-def selects(selector: Properties, thing: Properties) -> bool:
+def selects(selector: Properties, obj: Properties) -> bool:
     requirements = [
         *(Requirement(key, "In", (value,)) for key, value in selector.get("matchLabels", {}).items()),
         *(
@@ -59,61 +69,80 @@ def selects(selector: Properties, thing: Properties) -> bool:
             for entry in selector.get("matchExpressions", [])
         ),
     ]
-    return all(matches(each, at(thing, "metadata", "labels", default={})) for each in requirements)
+    return all(matches(each, at(obj, "metadata", "labels", default={})) for each in requirements)
+
+
+def _refusal_in(event: Properties) -> str:
+    message: str = event.get("message", "")
+    return message.removeprefix("(combined from similar events): ").removeprefix("Error creating: ")
 
 
 @dataclass
 class Snapshot:
+    """The objects of a cluster that the simulation acts on. The lists are read one after another."""
+
     nodes: list[Properties]
     pods: list[Properties]
-    owners: dict[str, list[Properties]]
+    owners: dict[str, list[Properties]]  # Controllers, by kind.
     claims: list[Properties]
     failed_creates: list[Properties]  # Events.
     queues: list[Properties]  # Kueue's ClusterQueues.
-    queued: list[Properties]  # Kueue's Workloads.
+    kueue_workloads: list[Properties]  # Kueue's Workloads.
 
     @classmethod
     def take(cls, api: Api, charts: Collection[str] = (), since: str = "") -> "Snapshot":
-        """`since` is the time of the oldest event that still counts."""
+        """Read a cluster that has these charts. Events from before the time `since` are left out."""
         owners = {kind: api.items(f"/apis/{group}/v1/{kind.lower()}s") for kind, group in OWNERS.items()}
         nodes, pods, claims = (api.items(f"/api/v1/{k}") for k in ("nodes", "pods", "persistentvolumeclaims"))
         events = api.items("/api/v1/events?fieldSelector=reason=FailedCreate")
-        queues, queued = (
+        queues, kueue_workloads = (
             api.items(f"/apis/kueue.x-k8s.io/v1beta2/{kind}") if "kueue" in charts else []
             for kind in ("clusterqueues", "workloads")
         )
         recent = [event for event in events if (event.get("lastTimestamp") or "") >= since]
-        return cls(nodes, pods, owners, claims, recent, queues, queued)
+        return cls(nodes, pods, owners, claims, recent, queues, kueue_workloads)
 
     @cached_property
     def by_uid(self) -> dict[str, Properties]:
-        groups = (self.nodes, self.pods, self.claims, self.queues, self.queued, *self.owners.values())
-        return {uid_of(thing): thing for group in groups for thing in group}
+        """Return every object but the events, by uid."""
+        groups = (
+            self.nodes,
+            self.pods,
+            self.claims,
+            self.queues,
+            self.kueue_workloads,
+            *self.owners.values(),
+        )
+        return {uid_of(obj): obj for group in groups for obj in group}
 
     @property
     def version(self) -> list[str]:
-        return [thing["metadata"]["resourceVersion"] for thing in self.by_uid.values()]
+        """Return the resource version of each object, so that any change gives another list."""
+        return [obj["metadata"]["resourceVersion"] for obj in self.by_uid.values()]
 
     @property
     def pending(self) -> list[Properties]:
+        """Return the live pods that have no node yet."""
         return [pod for pod in self.pods if is_live(pod) and not at(pod, "spec", "nodeName")]
 
-    def root_of(self, thing: Properties) -> Properties:
-        """The workload that it belongs to."""
-        owner = self.by_uid.get(owner_of(thing).get("uid", ""))
-        return self.root_of(owner) if owner else thing
+    def root_of(self, obj: Properties) -> Properties:
+        """Return the workload at the top of an object's chain of owners, or else the object itself."""
+        owner = self.by_uid.get(owner_of(obj).get("uid", ""))
+        return self.root_of(owner) if owner else obj
 
     @cached_property
     def _children(self) -> dict[str, list[Properties]]:
         children: dict[str, list[Properties]] = {}
-        for thing in (*self.pods, *self.owners["ReplicaSet"]):
-            children.setdefault(owner_of(thing).get("uid", ""), []).append(thing)
+        for obj in (*self.pods, *self.owners["ReplicaSet"]):
+            children.setdefault(owner_of(obj).get("uid", ""), []).append(obj)
         return children
 
     def children_of(self, owner: Properties) -> list[Properties]:
+        """Return the pods or ReplicaSets that a controller owns."""
         return self._children.get(uid_of(owner), [])
 
     def pods_wanted(self, owner: Properties) -> int:
+        """Return how many live pods a controller should have now."""
         spec, status = owner["spec"], owner["status"]
         if owner["kind"] != "Job":
             return int(spec.get("replicas", status.get("desiredNumberScheduled")))
@@ -125,22 +154,19 @@ class Snapshot:
 
     @property
     def refused(self) -> list[tuple[Properties, str]]:
-        """The controllers that lack pods because the API server refuses them, each with its words."""
+        """Return each controller that lacks pods because the API server refuses them, with the message."""
         events = sorted(self.failed_creates, key=lambda event: event["lastTimestamp"])
-        said = {event["involvedObject"].get("uid"): event["message"] for event in events}
+        messages = {event["involvedObject"].get("uid"): _refusal_in(event) for event in events}
         return [
-            (
-                owner,
-                said[uid].removeprefix("(combined from similar events): ").removeprefix("Error creating: "),
-            )
+            (owner, messages[uid])
             for owners in self.owners.values()
             for owner in owners
-            if (uid := uid_of(owner)) in said
+            if (uid := uid_of(owner)) in messages
             and sum(map(is_live, self.children_of(owner))) < self.pods_wanted(owner)
         ]
 
     def claim_phases(self, pod: Properties) -> set[str]:
-        """Those of the claims that it mounts; Missing for one that does not exist."""
+        """Return the phases of the claims that a pod mounts, with Missing for one that does not exist."""
         phases = {
             name_of(c): c["status"]["phase"] for c in self.claims if namespace_of(c) == namespace_of(pod)
         }
@@ -150,4 +176,5 @@ class Snapshot:
         return {phases.get(name, "Missing") for name in names if name}
 
     def pods_on(self, node: str) -> list[Properties]:
-        return [pod for pod in self.pods if at(pod, "spec", "nodeName") == node and not is_over(pod)]
+        """Return the unfinished pods on the node of this name."""
+        return [pod for pod in self.pods if at(pod, "spec", "nodeName") == node and not is_finished(pod)]

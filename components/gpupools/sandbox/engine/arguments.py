@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-# Those that take a value and can come before a command's own words.
+# The flags that take a value and can come before a command's own words.
 _WITH_VALUE = (
     "-s",
     "--stack",
@@ -15,7 +15,7 @@ _WITH_VALUE = (
     "--config-file",
     "--secrets-provider",
 )
-# Newer engines' names → those that every engine knows.
+# Newer engines' names for the actions of `pulumi stack`, with those that every engine knows.
 _STACK_ACTIONS = {
     "new": "init",
     "create": "init",
@@ -24,46 +24,60 @@ _STACK_ACTIONS = {
     "remove": "rm",
     "delete": "rm",
 }
+# The flags that name a file, whose path must still hold when the engine runs in the project's copy.
+PATH_FLAGS = (
+    "--file",
+    "--plan",
+    "--save-plan",
+    "--policy-pack-config",
+    "--import-file",
+    "--out",
+    "--event-log",
+)
+
+
+def _split(word: str) -> list[str]:
+    """Return `-sdev` or `--stack=dev` as two words, if the sandbox reads that flag."""
+    if word[:2] in ("-s", "-C") and len(word) > 2:
+        return [word[:2], word[2:].removeprefix("=")]
+    flag, equals, value = word.partition("=")
+    return [flag, value] if equals and flag in (*_WITH_VALUE, *PATH_FLAGS, "--policy-pack") else [word]
 
 
 @dataclass
 class Arguments:
+    """A `pulumi` command line. Each flag that the sandbox reads is split from its value."""
+
     words: list[str]
 
     def __post_init__(self) -> None:
-        spread: list[str] = []
-        for index, word in enumerate(self.words):
-            if word == "--":
-                spread += self.words[index:]
-                break
-            flag, equals, value = word.partition("=")
-            if word[:2] in ("-s", "-C") and len(word) > 2:
-                spread += [word[:2], word[2:].removeprefix("=")]
-            else:
-                spread += (
-                    [flag, value]
-                    if equals and flag in (*_WITH_VALUE, *PATH_FLAGS, "--policy-pack")
-                    else [word]
-                )
-        self.words = spread
+        end = self._end_of_flags
+        self.words = [part for word in self.words[:end] for part in _split(word)] + self.words[end:]
         if self.command[:1] == ["stack"] and (action := "".join(self.command[1:2])) in _STACK_ACTIONS:
-            spread[self._command_positions[1]] = _STACK_ACTIONS[action]
+            self.words[self._command_positions[1]] = _STACK_ACTIONS[action]
+
+    @property
+    def _end_of_flags(self) -> int:
+        return self.words.index("--") if "--" in self.words else len(self.words)
 
     def _positions(self, flags: tuple[str, ...]) -> list[int]:
-        end = self.words.index("--") if "--" in self.words else len(self.words)
+        """Return the index of the value of each use of these flags, up to any `--`."""
+        end = self._end_of_flags
         return [index + 1 for index, word in enumerate(self.words[: end - 1]) if word in flags]
 
     def value(self, *flags: str) -> str | None:
+        """Return the last value given for any of these flags."""
         return next((self.words[index] for index in reversed(self._positions(flags))), None)
 
     def take(self, *flags: str) -> str | None:
-        """The flag's value, which is removed along with it."""
+        """Remove these flags and their values, and return the last value."""
         value = self.value(*flags)
         for index in reversed(self._positions(flags)):
             del self.words[index - 1 : index + 1]
         return value
 
     def rewrite(self, flags: tuple[str, ...], change: Callable[[str], object]) -> None:
+        """Replace each value of these flags with what `change` makes of it."""
         for index in self._positions(flags):
             self.words[index] = str(change(self.words[index]))
 
@@ -74,15 +88,5 @@ class Arguments:
 
     @property
     def command(self) -> list[str]:
+        """Return the words that are not flags or known flags' values, such as ["stack", "init", "dev"]."""
         return [self.words[index] for index in self._command_positions]
-
-
-PATH_FLAGS = (
-    "--file",
-    "--plan",
-    "--save-plan",
-    "--policy-pack-config",
-    "--import-file",
-    "--out",
-    "--event-log",
-)

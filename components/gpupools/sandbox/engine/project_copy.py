@@ -19,6 +19,8 @@ _RUNTIME = {"name": "python", "options": {"toolchain": "pip"}}
 
 
 class ProjectCopy:
+    """The folder in which the engine runs. It is written anew for each command."""
+
     def __init__(self, state: State, project: Project) -> None:
         self.state, self.project = state, project
         self.folder = state.folder / "projects" / digest(project.name)
@@ -26,7 +28,7 @@ class ProjectCopy:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def write_project(self, plugins: Path, providers: list[str]) -> None:
-        """Without its virtualenv and backend: the sandbox brings both."""
+        """Write Pulumi.yaml with the sandbox's providers, and without the user's virtualenv and backend."""
         copy = {
             "name": self.project.name,
             "runtime": _RUNTIME,
@@ -37,7 +39,7 @@ class ProjectCopy:
         write_private(self.folder / "Pulumi.yaml", json.dumps(copy, ensure_ascii=False))
 
     def policy_pack(self, source: Path) -> Path:
-        """Links to the pack's files, without its virtualenv."""
+        """Return a folder of links to a policy pack's files, which does not use the pack's virtualenv."""
         copy = self.folder / "packs" / digest(str(source)) / source.name
         write_private(copy / "PulumiPolicy.yaml", json.dumps({"runtime": _RUNTIME}))
         for entry in source.iterdir():
@@ -46,31 +48,40 @@ class ProjectCopy:
         return copy
 
     def stack_file(self, stack: str) -> Path:
+        """Return the path of the copy of a stack's file."""
         return self.folder / f"Pulumi.{stack}.yaml"
 
-    def memory(self, stack: str) -> Properties:
-        """The stack's salt, its placeholder secrets, and what `pulumi config` changed in the sandbox."""
+    def stack_record(self, stack: str) -> Properties:
+        """Return what sandbox.json keeps of a stack, to read or to change.
+
+        That is its salt, its placeholder secrets, its kind of Kubernetes provider, and what `pulumi config`
+        changed in the sandbox.
+        """
         blank: Properties = {"salt": None, "placeholders": {}, "edits": {}}
-        memory: Properties = self.state.data["stacks"].setdefault(f"{self.project.name}/{stack}", blank)
-        return memory
+        record: Properties = self.state.data["stacks"].setdefault(f"{self.project.name}/{stack}", blank)
+        return record
 
     def write_stack(self, stack: str, config: Properties) -> None:
-        salt = self.memory(stack)["salt"]
+        """Write the copy of a stack's file, with this config and the stack's salt."""
+        salt = self.stack_record(stack)["salt"]
         copy = {**({"encryptionsalt": salt} if salt else {}), "config": config}
         # One key a line: the engine edits this file in place, and keeps its style.
         lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in copy.items()]
         write_private(self.stack_file(stack), "".join(lines))
 
     def config_for(self, stack: str, source: Path | None, encrypt: Callable[[str], Any]) -> Properties:
-        """The user's config, with placeholders for the secrets, which the sandbox cannot decrypt."""
-        memory = self.memory(stack)
+        """Return the user's config, with the edits that `pulumi config` made in the sandbox.
+
+        Secrets become placeholders, since the sandbox cannot decrypt them.
+        """
+        record = self.stack_record(stack)
 
         def replaced(value: Any) -> Any:
             if is_secure(value):
                 key = digest(value)
-                if key not in memory["placeholders"]:
-                    memory["placeholders"][key] = encrypt(f"sandbox-placeholder-{key}")
-                return memory["placeholders"][key]
+                if key not in record["placeholders"]:
+                    record["placeholders"][key] = encrypt(f"sandbox-placeholder-{key}")
+                return record["placeholders"][key]
             if isinstance(value, dict):
                 return {key: replaced(item) for key, item in value.items()}
             return [replaced(item) for item in value] if isinstance(value, list) else value
@@ -83,32 +94,33 @@ class ProjectCopy:
             remark(f"{file.path.name} has an ESC environment, which the sandbox does not open")
         self._written = replaced(without_cloud_keys(file.config, self.project.name)) if file else {}
         # An edit lasts until the user's own value for that key changes.
-        memory["edits"] = {
-            key: e for key, e in memory["edits"].items() if e["over"] == self._written.get(key)
+        record["edits"] = {
+            key: e for key, e in record["edits"].items() if e["over"] == self._written.get(key)
         }
-        if overridden := sorted(key for key in memory["edits"] if key in self._written):
+        if overridden := sorted(key for key in record["edits"] if key in self._written):
             remark(f"an earlier `pulumi config` here overrides your file's {listing(overridden)}")
-        config = {**self._written, **{key: edit["value"] for key, edit in memory["edits"].items()}}
+        config = {**self._written, **{key: edit["value"] for key, edit in record["edits"].items()}}
         return {key: value for key, value in config.items() if value is not None}
 
     def forget(self, stack: str) -> None:
+        """Drop what is kept of a stack that has been removed."""
         self.state.data["stacks"].pop(f"{self.project.name}/{stack}", None)
         self.state.data.pop("last", None)
         self.state.save()
 
     def remember(self, stack: str, *, edits: bool) -> None:
-        """Keep what the engine wrote into the copy."""
+        """Keep the salt that the engine wrote into the copy, and with `edits` its changes to the config."""
         if not self.stack_file(stack).exists():
             return
-        memory, file = self.memory(stack), PulumiFile.read(self.stack_file(stack))
-        memory["salt"] = file.content.get("encryptionsalt")
+        record, file = self.stack_record(stack), PulumiFile.read(self.stack_file(stack))
+        record["salt"] = file.content.get("encryptionsalt")
         if edits:
             keys = [
                 key
                 for key in {*file.config, *self._written}
                 if file.config.get(key) != self._written.get(key)
             ]
-            memory["edits"] = {
+            record["edits"] = {
                 key: {"over": self._written.get(key), "value": file.config.get(key)} for key in keys
             }
         self.state.save()

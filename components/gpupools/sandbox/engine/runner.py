@@ -15,11 +15,11 @@ from gpupools.sandbox.cloud.provider import CloudProvider
 from gpupools.sandbox.credentials import harmless_variables, withheld_notice
 from gpupools.sandbox.engine.arguments import PATH_FLAGS, Arguments
 from gpupools.sandbox.engine.project_copy import ProjectCopy
-from gpupools.sandbox.kubernetes.choice import choose
+from gpupools.sandbox.kubernetes.choice import choose_provider
 from gpupools.sandbox.kubernetes.plugin import KubernetesPlugin
 from gpupools.sandbox.kubernetes.real import RealProvider
 from gpupools.sandbox.kubernetes.stand_in import KubernetesStandIn
-from gpupools.sandbox.plugins.server import Factories, Launch, plugin_folder
+from gpupools.sandbox.plugins.server import Factories, PluginLaunch, plugin_folder
 from gpupools.sandbox.session import Session
 from gpupools.sandbox.tools import supply_python_hosts, tool
 
@@ -30,12 +30,14 @@ _RUNS_PROVIDERS = (*_CHANGING, "preview", "pre", "import", "watch")
 
 
 class Engine:
+    """The real `pulumi`, set up with the sandbox's backend, plugins and environment."""
+
     def __init__(self, session: Session, project: Project, kubernetes: str | None = None) -> None:
         self.session, self.state, self.project = session, session.state, project
         self.copy = ProjectCopy(self.state, project)
         self.pulumi = tool("pulumi")
         supply_python_hosts(self.pulumi, self.state.home / "plugins")
-        self._wish = kubernetes
+        self._requested_provider = kubernetes
         self._real_provider: Path | None = None
         self.environment = {
             **harmless_variables(),
@@ -52,7 +54,8 @@ class Engine:
             "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
         }
 
-    def _quietly(self, *words: str) -> None:
+    def _run_quietly(self, *words: str) -> None:
+        """Run a `pulumi` command of the sandbox's own, and show its output only if it fails."""
         child = self.session.processes.start(
             [self.pulumi, *words, "--non-interactive"],
             cwd=self.copy.folder,
@@ -65,7 +68,8 @@ class Engine:
         if child.returncode:
             raise SandboxError(f"pulumi {' '.join(words[:2])} failed: {complaint}")
 
-    def _stack(self, arguments: Arguments) -> str | None:
+    def _stack_of(self, arguments: Arguments) -> str | None:
+        """Return the stack that a command is for: the one named, else the last used, else the only one."""
         command, files = arguments.command, self.project.stack_files()
         named = arguments.value("-s", "--stack")
         if command[:1] == ["stack"] and command[1:2] in (["init"], ["select"], ["rm"]):
@@ -80,13 +84,17 @@ class Engine:
         return stack
 
     def _prepare(self, stack: str, source: Path | None, *, create: bool) -> None:
+        """Write a stack's file and make it the stack last used.
+
+        With `create`, also make sure that it exists.
+        """
         self.copy.write_stack(stack, {})
         if create and not self.state.checkpoint_path(self.project.name, stack).exists():
-            self._quietly("stack", "init", stack)
+            self._run_quietly("stack", "init", stack)
             self.copy.remember(stack, edits=False)
 
         def encrypt(text: str) -> Any:
-            self._quietly("config", "set", "--secret", "--stack", stack, "sandbox:placeholder", text)
+            self._run_quietly("config", "set", "--secret", "--stack", stack, "sandbox:placeholder", text)
             self.copy.remember(stack, edits=False)
             return PulumiFile.read(self.copy.stack_file(stack)).config["sandbox:placeholder"]
 
@@ -95,7 +103,8 @@ class Engine:
         self.state.data["last"] = f"{self.project.name}/{stack}"
         self.state.save()
 
-    def _pack(self, path: str) -> Path:
+    def _policy_pack(self, path: str) -> Path:
+        """Return the sandbox's copy of the policy pack at this path."""
         source = (self.project.root / path if not Path(path).exists() else Path(path)).absolute()
         if not (source / "PulumiPolicy.yaml").exists():
             raise SandboxError(f"{path} has no PulumiPolicy.yaml. Name a policy pack's folder.")
@@ -103,18 +112,39 @@ class Engine:
 
     def _choose_kubernetes(self, stack: str) -> None:
         name = f"{self.project.name}/{stack}"
-        self._real_provider = program = choose(self.state, name, self.copy.memory(stack), self._wish)
+        self._real_provider = program = choose_provider(
+            self.state, name, self.copy.stack_record(stack), self._requested_provider
+        )
         self.state.save()
         remark(f"Kubernetes provider: real ({program})" if program else "Kubernetes provider: stand-in")
 
-    def _kubernetes(self, launch: Launch) -> KubernetesPlugin:
+    def _kubernetes_plugin(self, launch: PluginLaunch) -> KubernetesPlugin:
+        """Return a Kubernetes plugin, in front of the provider that was chosen for the stack."""
         if program := self._real_provider:
             return KubernetesPlugin(
                 self.session, RealProvider(program, launch, self.session, self.environment)
             )
         return KubernetesPlugin(self.session, KubernetesStandIn(self.session))
 
+    def _use_stack(self, stack: str, arguments: Arguments, config_file: str | None) -> None:
+        """Get a stack ready for the command, and add `--stack` to the arguments if they need it."""
+        command, files = arguments.command, self.project.stack_files()
+        verb = command[0] if command else ""
+        source = Path(config_file) if config_file else files.get(stack)
+        if source is None and verb in _NEED_A_STACK and files:
+            remark(f"{stack} has no stack file. {suggest(stack, files)}")
+        self._prepare(stack, source, create=command[:2] not in (["stack", "init"], ["stack", "rm"]))
+        if verb in _RUNS_PROVIDERS:
+            self._choose_kubernetes(stack)
+            if notice := withheld_notice():
+                remark(notice)
+        is_named = arguments.value("-s", "--stack") or command[1:2] in (["init"], ["select"], ["rm"])
+        if verb in (*_NEED_A_STACK, "stack", "state", "import", "cancel") and not is_named:
+            position = arguments.words.index(verb) + 1
+            arguments.words[position:position] = ["--stack", stack]
+
     def run(self, arguments: Arguments) -> int:
+        """Run the user's `pulumi` command, let the clusters come to rest, and return its exit status."""
         command, cloud = arguments.command, self.session.cloud
         verb = command[0] if command else ""
         if verb in _REFUSED or command[:2] in (["stack", "rename"], ["stack", "migrate"]):
@@ -123,28 +153,17 @@ class Engine:
             )
         factories: Factories = {
             **dict.fromkeys(CLOUDS, lambda _: CloudProvider(cloud, self.project.root)),
-            "kubernetes": self._kubernetes,
+            "kubernetes": self._kubernetes_plugin,
         }
-        stack, config_file = self._stack(arguments), arguments.take("--config-file")
+        stack, config_file = self._stack_of(arguments), arguments.take("--config-file")
         arguments.take("--secrets-provider")
         arguments.rewrite(PATH_FLAGS, lambda path: Path(path).absolute())
-        arguments.rewrite(("--policy-pack",), self._pack)
+        arguments.rewrite(("--policy-pack",), self._policy_pack)
         with plugin_folder(factories) as plugins:
             # The engine would count a plugin that the project declares as installed.
             self.copy.write_project(plugins, [] if verb == "plugin" else list(factories))
             if stack and command[:2] != ["stack", "ls"]:
-                source = Path(config_file) if config_file else self.project.stack_files().get(stack)
-                if source is None and verb in _NEED_A_STACK and self.project.stack_files():
-                    remark(f"{stack} has no stack file. {suggest(stack, self.project.stack_files())}")
-                self._prepare(stack, source, create=command[:2] not in (["stack", "init"], ["stack", "rm"]))
-                if verb in _RUNS_PROVIDERS:
-                    self._choose_kubernetes(stack)
-                    if notice := withheld_notice():
-                        remark(notice)
-                is_named = arguments.value("-s", "--stack") or command[1:2] in (["init"], ["select"], ["rm"])
-                if verb in (*_NEED_A_STACK, "stack", "state", "import", "cancel") and not is_named:
-                    position = arguments.words.index(verb) + 1
-                    arguments.words[position:position] = ["--stack", stack]
+                self._use_stack(stack, arguments, config_file)
             with self.state.updating():
                 status = self.session.processes.run(
                     [self.pulumi, *arguments.words],

@@ -1,4 +1,4 @@
-"""Which Kubernetes provider a stack gets."""
+"""Chooses between the real Kubernetes provider and its stand-in, for each stack."""
 
 import os
 import re
@@ -15,10 +15,12 @@ _PROGRAM = "pulumi-resource-kubernetes"
 
 
 def install_command() -> str:
+    """Return the command that installs the real provider, at the version of the Python SDK."""
     return f"gpupools sandbox pulumi plugin install resource kubernetes {version('pulumi-kubernetes')}"
 
 
 def needs_real(what: str) -> SandboxError:
+    """Return the error for something that only the real provider can do."""
     return SandboxError(
         f"{what} needs the real Kubernetes provider, and this stack runs on the stand-in. "
         f"Get the plugin with `{install_command()}`. A stack that is already up keeps the stand-in "
@@ -27,7 +29,10 @@ def needs_real(what: str) -> SandboxError:
 
 
 def find_real(state: State) -> Path | None:
-    """From PATH, else the newest that the user or the sandbox has installed. The SDK needs version 4."""
+    """Return the real provider on PATH, else the newest that the user or the sandbox has installed.
+
+    Only version 4 is looked for among those installed, since the SDK needs it.
+    """
     if found := shutil.which(_PROGRAM):
         return Path(found).absolute()
     installed = {}
@@ -39,20 +44,23 @@ def find_real(state: State) -> Path | None:
     return installed[max(installed)] if installed else None
 
 
-def choose(state: State, stack: str, memory: Properties, wish: str | None) -> Path | None:
-    """The real provider's program, or None for the stand-in. Neither can read the other's objects."""
+def choose_provider(state: State, stack: str, record: Properties, requested: str | None) -> Path | None:
+    """Return the real provider's program, or None for the stand-in, and note the choice in the record.
+
+    A stack that is up keeps its provider, since neither can read the other's objects.
+    """
     is_up = any(r["type"].startswith("kubernetes:") for s in state.stack_resources(stack) for r in s)
-    kept = memory.get("kubernetes", STAND_IN) if is_up else None
-    if kept and wish not in (None, kept):
+    kept = record.get("kubernetes", STAND_IN) if is_up else None
+    if kept and requested not in (None, kept):
         raise SandboxError(
             f"{stack} came up on the {kept} provider, and keeps it. Destroy it, or use another --state."
         )
-    kind = kept or wish
+    kind = kept or requested
     program = None if kind == STAND_IN else find_real(state)
     if kind == REAL and program is None:
         raise SandboxError(
             f"{stack} needs the real Kubernetes provider, which is neither on PATH nor installed. "
             f"Get it with `{install_command()}`."
         )
-    memory["kubernetes"] = REAL if program else STAND_IN
+    record["kubernetes"] = REAL if program else STAND_IN
     return program

@@ -1,4 +1,4 @@
-"""How the real provider compares objects, and which edits replace one: its pkg/provider/diff.go."""
+"""Compares objects as the real provider does in pkg/provider/diff.go, and knows which edits replace one."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from gpupools.core.base.properties import Properties, at
 from gpupools.core.kube.quantities import amount_of
 
 AUTONAMED = "pulumi.com/autonamed"
-Path = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]
 
 
 def _under_spec(fields: str) -> list[str]:
@@ -39,20 +39,22 @@ _REPLACING = {
 }
 
 
-def path_in(text: str) -> Path:
-    """A Pulumi property path, such as a.b[0]["c.d"]."""
+def path_in(text: str) -> KeyPath:
+    """Return the keys of a Pulumi property path, such as a.b[0]["c.d"]."""
     parts = re.findall(r'\["(.*?)"\]|\[(\d+)\]|([^.\[]+)', text)
     return tuple(int(index) if index else quoted or bare for quoted, index, bare in parts)
 
 
-def _shown(path: Path) -> str:
+def _shown(path: KeyPath) -> str:
+    """Return keys as a Pulumi property path."""
     return "".join(
         f"[{json.dumps(key)}]" if isinstance(key, int) or re.search(r'[."\[\]]', key) else f".{key}"
         for key in path
     ).removeprefix(".")
 
 
-def _changes(old: Any, new: Any, path: Path = ()) -> Iterator[tuple[Path, str]]:
+def _changes(old: Any, new: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
+    """Yield each path that differs, with ADD, DELETE or UPDATE."""
     if isinstance(old, list) and isinstance(new, list):
         old, new = dict(enumerate(old)), dict(enumerate(new))
     if isinstance(old, dict) and isinstance(new, dict):
@@ -62,7 +64,7 @@ def _changes(old: Any, new: Any, path: Path = ()) -> Iterator[tuple[Path, str]]:
         yield path, "ADD" if old is None else "DELETE" if new is None else "UPDATE"
 
 
-def _is_ignored(path: Path, ignored: Sequence[str]) -> bool:
+def _is_ignored(path: KeyPath, ignored: Sequence[str]) -> bool:
     # It looks the path up under another spelling, and so misses those with a key such as job-name.
     is_missed = any(re.fullmatch(r'[^."\[\]]*[-/][^."\[\]]*', str(key)) for key in path)
     return not is_missed and any(path[: len(prefix)] == prefix for prefix in map(path_in, ignored))
@@ -77,7 +79,7 @@ def _in_a_namespace(manifest: Properties) -> Properties:
 
 
 def compare(old: Properties, new: Properties, ignored: Sequence[str], *, in_place: bool) -> Any:
-    """A DiffResponse. With `in_place`, only a new name replaces the object."""
+    """Return the DiffResponse for two manifests. With `in_place`, only a new name or namespace replaces."""
     old, new = _in_a_namespace(old), _in_a_namespace(new)
     fields = ["metadata.name", "metadata.namespace", *([] if in_place else _REPLACING.get(new["kind"], []))]
     fixed = [keys for field in fields if at(old, *(keys := tuple(field.split(".")))) != at(new, *keys)]
@@ -95,7 +97,7 @@ def compare(old: Properties, new: Properties, ignored: Sequence[str], *, in_plac
         changes=response.DIFF_SOME if kinds else response.DIFF_NONE,
         replaces=replaces,
         hasDetailedDiff=True,
-        detailedDiff={path: change(kind=change.Kind.Value(kind)) for path, kind in kinds.items()},
+        detailedDiff={path: change(kind=change.ResourceType.Value(kind)) for path, kind in kinds.items()},
         deleteBeforeReplace=bool(
             replaces and keeps_name and not at(new, "metadata", "annotations", AUTONAMED)
         ),
@@ -103,7 +105,7 @@ def compare(old: Properties, new: Properties, ignored: Sequence[str], *, in_plac
 
 
 def pruned(live: Any, written: Any, key: str = "") -> Any:
-    """The live values of the fields that the program sets, in the program's own spelling."""
+    """Return the live values of the fields that the program sets, in the program's own spelling."""
     if isinstance(live, dict) and isinstance(written, dict):
         # The API server leaves out most empty values.
         return {

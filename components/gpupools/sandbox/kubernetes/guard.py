@@ -1,4 +1,4 @@
-"""Which provider configs may pass: those that name a sandbox cluster, and nothing else."""
+"""Refuses any Kubernetes provider whose config could lead outside the sandbox's clusters."""
 
 import json
 import re
@@ -15,6 +15,7 @@ _ADDRESSING = ("kubeconfig", "context", "cluster")
 
 
 def sandbox_cluster(kubeconfig: object) -> str | None:
+    """Return the id of the sandbox cluster that a kubeconfig names, or None if it names anything else."""
     with suppress(yaml.YAMLError):
         servers = [at(c, "cluster", "server") for c in items_at(yaml.safe_load(str(kubeconfig)), "clusters")]
         if len(set(map(str, servers))) == 1 and (
@@ -25,6 +26,7 @@ def sandbox_cluster(kubeconfig: object) -> str | None:
 
 
 def admitted_cluster(config: Properties) -> str:
+    """Return the id of the sandbox cluster that a provider's config names, or refuse the config."""
     fix = "The sandbox reaches only its own clusters: pass ResourceOptions(provider=cluster.provider)."
     if not config.get("kubeconfig"):
         raise SandboxError(

@@ -1,4 +1,4 @@
-"""What the real provider does about field managers before it updates an object: its pkg/await/await.go."""
+"""Handles field managers before an update, as the real provider does in pkg/await/await.go."""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -15,7 +15,10 @@ def _union(one: Properties, other: Properties) -> Properties:
 
 
 def take_over_from_kubectl(api: Api, live: Properties, manager: str) -> Properties:
-    """An update, though not its preview, makes edits by hand its own."""
+    """Give `manager` the fields that were edited with kubectl, and return the object.
+
+    The real provider does this in an update, though not in its preview.
+    """
     entries = items_at(live, "metadata", "managedFields")
     by_hand = [e for e in entries if e["manager"].startswith("kubectl") and "subresource" not in e]
     if not by_hand:
@@ -29,7 +32,10 @@ def take_over_from_kubectl(api: Api, live: Properties, manager: str) -> Properti
 
 
 def with_ignored(inputs: Properties, live: Properties, manager: str, ignored: Sequence[str]) -> Properties:
-    """An ignored field is left out if only others own it, and is otherwise sent with its live value."""
+    """Return the manifest to send under ignore_changes.
+
+    An ignored field is left out if only other managers own it, and is otherwise sent with its live value.
+    """
     sent = deepcopy(inputs)
     for path in ([str(key) for key in path_in(text)] for text in ignored):
         owners = {

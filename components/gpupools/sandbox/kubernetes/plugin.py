@@ -18,28 +18,39 @@ _OFFLINE = ("Handshake", "CheckConfig", "DiffConfig", "GetSchema", "GetMapping",
 _CHANGING = ("Create", "Update", "Delete")
 
 
-class Provider(Protocol):
-    def attach(self, cluster_id: str, request: Any) -> None:
-        """Before it is sent this ConfigureRequest."""
+class KubernetesProvider(Protocol):
+    """The real Kubernetes provider or its stand-in, as the plugin uses it."""
 
-    def call(self, method: str, request: Any, context: Any) -> Any: ...
+    def attach(self, cluster_id: str, request: Any) -> None:
+        """Point the provider at a cluster, before it is sent this ConfigureRequest."""
+
+    def call(self, method: str, request: Any, context: Any) -> Any:
+        """Answer one call of Pulumi's provider protocol."""
 
     def cancel(self) -> None:
         """End every wait."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release what the provider holds."""
 
 
 class KubernetesPlugin:
-    def __init__(self, session: Session, provider: Provider) -> None:
+    """What the engine talks to in place of the Kubernetes provider.
+
+    It admits only sandbox clusters, answers for gpupools' own Helm releases, starts a cluster's servers
+    before a change, and records what the engine is waiting for. The provider behind it does the rest.
+    """
+
+    def __init__(self, session: Session, provider: KubernetesProvider) -> None:
         self._session, self._provider = session, provider
         self._cluster_id: str | None = None
 
     def __getattr__(self, method: str) -> Callable[[Any, Any], Any]:
-        """Each method of Pulumi's provider protocol."""
+        """Return the handler for any method of Pulumi's provider protocol."""
         return partial(self._handle, method)
 
     def close(self) -> None:
+        """Close the provider behind the plugin."""
         self._provider.close()
 
     def _handle(self, method: str, request: Any, context: Any) -> Any:

@@ -1,4 +1,4 @@
-"""When the real provider counts an object as ready: its pkg/await."""
+"""Decides when an object is ready, as the real provider does in pkg/await."""
 
 import json
 import re
@@ -9,10 +9,12 @@ from gpupools.sandbox.kubernetes.choice import needs_real
 
 
 def skips_await(manifest: Properties) -> bool:
+    """Return whether a manifest tells the provider not to wait for it."""
     return annotation(manifest, "pulumi.com/skipAwait") == "true"
 
 
 def _holds(live: Properties, expression: str) -> bool:
+    """Return whether an object satisfies one expression of a waitFor annotation."""
     if match := re.fullmatch(r"condition=([^=]+)(?:=(.+))?", expression):
         return str(condition(live, match[1]).get("status")).lower() == (match[2] or "true").lower()
     if match := re.fullmatch(r"jsonpath=\{\.([\w.]+)\}(?:=(.*))?", expression):
@@ -22,7 +24,10 @@ def _holds(live: Properties, expression: str) -> bool:
 
 
 def is_healthy(live: Properties) -> bool:
-    """By its kind. A refresh asks this, whatever the object's waitFor says."""
+    """Return whether an object is ready by the rule for its kind.
+
+    A refresh asks this, whatever the object's waitFor says.
+    """
     status = live.get("status", {})
     is_seen = status.get("observedGeneration") == live["metadata"].get("generation")
     match live["apiVersion"], live["kind"]:
@@ -44,6 +49,7 @@ def is_healthy(live: Properties) -> bool:
 
 
 def is_ready(live: Properties) -> bool:
+    """Return whether a create or an update has finished waiting for an object."""
     if wanted := annotation(live, "pulumi.com/waitFor"):
         return all(_holds(live, text) for text in (json.loads(wanted) if wanted[0] == "[" else [wanted]))
     match live["kind"]:

@@ -12,7 +12,7 @@ from pulumi.runtime.proto import provider_pb2_grpc
 
 from gpupools.sandbox import SandboxError
 from gpupools.sandbox.kubernetes.guard import point_at
-from gpupools.sandbox.plugins.server import GRPC_OPTIONS, Launch
+from gpupools.sandbox.plugins.server import GRPC_OPTIONS, PluginLaunch
 from gpupools.sandbox.session import Session
 
 # Client libraries take a server's address from these. The other HELM_* only say where charts are.
@@ -22,7 +22,11 @@ _NO_FALLBACK = {"KUBECONFIG": os.devnull, "KUBERNETES_MASTER": "https://[not-an-
 
 
 class RealProvider:
-    def __init__(self, program: Path, launch: Launch, session: Session, environment: dict[str, str]) -> None:
+    """A process of pulumi-resource-kubernetes, started with no way to find any other cluster."""
+
+    def __init__(
+        self, program: Path, launch: PluginLaunch, session: Session, environment: dict[str, str]
+    ) -> None:
         self._session = session
         kept = {key: value for key, value in environment.items() if not _WITHHELD.match(key)}
         self._process = session.processes.start(
@@ -40,9 +44,11 @@ class RealProvider:
         self._stub = provider_pb2_grpc.ResourceProviderStub(self._channel)
 
     def attach(self, cluster_id: str, request: Any) -> None:
+        """Replace the request's kubeconfig with that of the cluster's running control plane."""
         point_at(request, self._session.plane(cluster_id).kubeconfig.read_text())
 
     def call(self, method: str, request: Any, context: Any) -> Any:
+        """Pass a call to the process, and its answer or its error back to the engine."""
         try:
             return getattr(self._stub, method)(request)
         except grpc.RpcError as error:
@@ -51,8 +57,10 @@ class RealProvider:
             context.abort(error.code(), error.details())
 
     def cancel(self) -> None:
+        """End every wait."""
         self._stub.Cancel(Empty())
 
     def close(self) -> None:
+        """Kill the process."""
         self._channel.close()
         self._process.kill()

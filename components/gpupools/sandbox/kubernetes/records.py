@@ -17,19 +17,22 @@ _SHARED_MANAGER = "pulumi-kubernetes"
 
 
 def id_of(live: Properties) -> str:
+    """Return an object's Pulumi id: namespace/name, or only the name if it has no namespace."""
     return "/".join(filter(None, (live["metadata"].get("namespace"), live["metadata"]["name"])))
 
 
 def is_patch(urn: str, manifest: Properties) -> bool:
+    """Return whether a resource is a Patch, which owns only some fields of its object."""
     return type_in(urn).endswith(f":{manifest['kind']}Patch")
 
 
-def manager_of(thing: Properties, default: str = _SHARED_MANAGER) -> str:
-    return str(thing.get(_MANAGER) or annotation(thing, "pulumi.com/patchFieldManager") or default)
+def manager_of(obj: Properties, default: str = _SHARED_MANAGER) -> str:
+    """Return the field manager that is in an object's state, or in its patchFieldManager annotation."""
+    return str(obj.get(_MANAGER) or annotation(obj, "pulumi.com/patchFieldManager") or default)
 
 
 def stub_of(urn: str, key: str, state: Properties | None = None) -> Properties:
-    """Only what names the object."""
+    """Return a manifest that only names the object with this URN and id."""
     _, version, kind = type_in(urn).split(":")
     namespace, _, name = key.rpartition("/")
     return {
@@ -40,7 +43,7 @@ def stub_of(urn: str, key: str, state: Properties | None = None) -> Properties:
 
 
 def with_dashes(value: Any) -> Any:
-    """The SDKs spell a schema's x-kubernetes-* keys with underscores."""
+    """Return a value with dashes in its x-kubernetes-* keys, which the SDKs spell with underscores."""
     if isinstance(value, dict):
         return {
             key.replace("_", "-") if key.startswith("x_kubernetes_") else key: with_dashes(item)
@@ -56,20 +59,24 @@ def _holds_secret(value: Any) -> bool:
 
 
 def _marked(value: Any, sent: Any) -> Any:
-    """Maps are followed key by key. Anything else is secret as a whole, if any part of it was."""
+    """Return a value with secrets marked where `sent` has them.
+
+    Maps are followed key by key. Anything else is secret as a whole, if any part of it was.
+    """
     if isinstance(value, dict) and isinstance(sent, dict) and SIGNATURE not in sent:
         return {key: _marked(item, sent.get(key)) for key, item in value.items()}
     return as_secret(value) if _holds_secret(sent) else value
 
 
-def concealed(thing: Properties, sent: Any) -> Properties:
-    """With the secrets marked that the engine marked in the message `sent`."""
-    always = (APPLIED, "data", "stringData") if thing.get("kind") == "Secret" else (APPLIED,)
+def with_secrets_marked(obj: Properties, sent: Any) -> Properties:
+    """Return an object with its secrets marked: those of the message `sent`, and a Secret's data."""
+    always = (APPLIED, "data", "stringData") if obj.get("kind") == "Secret" else (APPLIED,)
     marks = {**MessageToDict(sent), **dict.fromkeys(always, as_secret(None))}
-    return dict(_marked(thing, marks))
+    return dict(_marked(obj, marks))
 
 
 def state_of(live: Properties, manager: str, sent: Any, applied: Properties | None = None) -> Properties:
+    """Return what Pulumi stores of a live object."""
     metadata = {key: value for key, value in live["metadata"].items() if key != "managedFields"}
     own = {_MANAGER: manager, APPLIED: applied} if applied else {_MANAGER: manager}
-    return concealed({**live, "metadata": metadata, **own}, sent)
+    return with_secrets_marked({**live, "metadata": metadata, **own}, sent)

@@ -20,6 +20,7 @@ _FIELDS = {
 
 
 def is_ours(method: str, request: Any) -> bool:
+    """Return whether a call is about a Helm release that a gpupools component declared."""
     if method not in _FIELDS:
         return False
     parents, _, own_type = request.urn.split("::")[2].rpartition("$")
@@ -29,6 +30,7 @@ def is_ours(method: str, request: Any) -> bool:
 
 
 def answer(method: str, request: Any, addons: Callable[[], Addons]) -> Any:
+    """Answer a call about such a release. `addons` is called only if the cluster must change."""
     # Echoed as it came, so that its secrets stay marked.
     sent = getattr(request, _FIELDS[method])
     release = data_in(sent)

@@ -20,19 +20,19 @@ from gpupools.sandbox.kubernetes.differences import AUTONAMED, compare, pruned
 from gpupools.sandbox.kubernetes.guard import sandbox_cluster
 from gpupools.sandbox.kubernetes.records import (
     APPLIED,
-    concealed,
     id_of,
     is_patch,
     manager_of,
     state_of,
     stub_of,
     with_dashes,
+    with_secrets_marked,
 )
 from gpupools.sandbox.plugins.protocol import (
-    Configurable,
+    ProviderBase,
     UnreadyError,
     data_in,
-    refusing,
+    grpc_handler,
     struct_of,
     type_in,
 )
@@ -46,39 +46,52 @@ def _forces(inputs: Properties) -> bool:
     return annotation(inputs, "pulumi.com/patchForce") == "true"
 
 
-class KubernetesStandIn(Configurable):
+class KubernetesStandIn(ProviderBase):
+    """A Kubernetes provider for plain objects, which it applies to the real API server."""
+
     def __init__(self, session: Session) -> None:
         self._session, self._cancelled = session, threading.Event()
 
     def attach(self, cluster_id: str, request: Any) -> None:
+        """Remember which cluster the provider is for."""
         self._cluster_id = cluster_id
 
     def call(self, method: str, request: Any, context: Any) -> Any:
+        """Answer a call with the method of that name."""
         return self.cancel() if method == "Cancel" else getattr(self, method)(request, context)
 
     def cancel(self) -> Any:
+        """End every wait."""
         self._cancelled.set()
         return Empty()
 
     def close(self) -> None:
+        """End every wait, since the engine has gone."""
         self.cancel()
 
     @property
     def api(self) -> Api:
+        """Return the client of the cluster's API server, which starts on first use."""
         return self._session.plane(self._cluster_id).api
 
     def identity(self, config: Properties) -> Properties:
+        """Return the provider's clusterIdentifier, or else the cluster that its kubeconfig names."""
         if "clusterIdentifier" in config:
             return {"clusterIdentifier": config["clusterIdentifier"]}
         return {"kubeconfig": sandbox_cluster(config.get("kubeconfig"))}
 
-    @refusing
+    @grpc_handler
     def Configure(self, request: Any) -> Any:
+        """Keep the config, and tell the engine that previews and secrets are supported."""
         self.config = data_in(request.args)
         return provider_pb2.ConfigureResponse(supportsPreview=True, acceptSecrets=True)
 
     def Construct(self, request: Any, context: Any) -> Any:
-        """An error here would crash the program. Declared as a plain resource, it fails in Check instead."""
+        """Refuse a packaged component, such as a chart.
+
+        An error from here alone would crash the program. So it is first declared as a plain resource, which
+        fails in Check.
+        """
         plain = resource_pb2.RegisterResourceRequest(
             type=request.type, name=request.name, custom=True, provider=request.providers.get("kubernetes")
         )
@@ -86,12 +99,14 @@ class KubernetesStandIn(Configurable):
             resource_pb2_grpc.ResourceMonitorStub(channel).RegisterResource(plain)
         context.abort(grpc.StatusCode.UNAVAILABLE, str(needs_real(request.type)))
 
-    @refusing
+    @grpc_handler
     def Invoke(self, request: Any) -> Any:
+        """Refuse a provider's function, which only the real provider has."""
         raise needs_real(request.tok)
 
-    @refusing
+    @grpc_handler
     def Check(self, request: Any) -> Any:
+        """Give an object a generated name and the provider's namespace, if it lacks them."""
         old, new = data_in(request.olds), with_dashes(data_in(request.news))
         if "kind" not in new:
             raise needs_real(type_in(request.urn))
@@ -102,17 +117,18 @@ class KubernetesStandIn(Configurable):
                 metadata["annotations"] = {**metadata.get("annotations", {}), AUTONAMED: "true"}
             if "namespace" in self.config:
                 metadata.setdefault("namespace", self.config["namespace"])
-        return provider_pb2.CheckResponse(inputs=struct_of(concealed(new, request.news)))
+        return provider_pb2.CheckResponse(inputs=struct_of(with_secrets_marked(new, request.news)))
 
-    @refusing
+    @grpc_handler
     def Diff(self, request: Any) -> Any:
+        """Compare the new inputs with what was last applied."""
         old, new = data_in(request.olds).get(APPLIED) or data_in(request.old_inputs), data_in(request.news)
         is_mutable = self.config.get(f"enable{new['kind']}Mutable") in (True, "true")
         in_place = is_patch(request.urn, new) or (is_mutable and not new.get("immutable"))
         return compare(old, new, request.ignoreChanges, in_place=in_place)
 
-    def _rehearse(self, inputs: Properties, apply: Callable[[], Properties]) -> Properties | None:
-        """The result of a dry run. None where the real provider does without one."""
+    def _dry_run(self, inputs: Properties, apply: Callable[[], Properties]) -> Properties | None:
+        """Return the result of a dry run, or None where the real provider does without one."""
         if not known(inputs) or not self._session.has_data(self._cluster_id):
             return None
         try:
@@ -124,6 +140,7 @@ class KubernetesStandIn(Configurable):
             raise
 
     def _apply_new(self, inputs: Properties, manager: str) -> Properties:
+        """Apply a new object, and retry for some seconds while its namespace or kind is not found."""
         for pause in (0.1, 0.2, 0.4, 0.8, 1.6):
             try:
                 return self.api.apply(inputs, manager, force=_forces(inputs))
@@ -133,6 +150,7 @@ class KubernetesStandIn(Configurable):
         return self.api.apply(inputs, manager, force=_forces(inputs))
 
     def _apply_dry(self, inputs: Properties, manager: str) -> Properties:
+        """Apply a new object as a dry run."""
         try:
             return self.api.apply(inputs, manager, force=True, dry=True)
         except ApiError as error:
@@ -142,45 +160,50 @@ class KubernetesStandIn(Configurable):
         metadata = {**inputs["metadata"], "name": inputs["metadata"]["name"][:58] + secrets.token_hex(2)}
         return self.api.apply({**inputs, "metadata": metadata}, manager, force=True, dry=True)
 
-    def _awaited(self, live: Properties, record: Callable[[Properties], Properties]) -> Properties:
+    def _wait_until_ready(self, live: Properties, to_state: Callable[[Properties], Properties]) -> Properties:
+        """Wait until an object is ready, and return the state that `to_state` makes of it."""
         while not readiness.skips_await(live) and not readiness.is_ready(live):
             has_failed = live["kind"] == "Job" and is_true(live, "Failed")
             if has_failed or self._cancelled.wait(0.2):
                 cause = condition(live, "Failed").get("message", "the wait was cancelled")
                 message = f"{live['kind']} {id_of(live)} exists, but failed to become live: {cause}"
-                raise UnreadyError(message, id_of(live), record(live))
+                raise UnreadyError(message, id_of(live), to_state(live))
             live = self.api.call("GET", self.api.path_of(live))
-        return record(live)
+        return to_state(live)
 
-    @refusing
+    @grpc_handler
     def Create(self, request: Any) -> Any:
-        """It applies, and so takes over an object of that name."""
+        """Apply an object and wait for it. This takes over any object that already has its name."""
         inputs = data_in(request.properties)
         manager = manager_of(inputs, f"pulumi-kubernetes-{secrets.token_hex(4)}")
         if not request.preview:
             live = self._apply_new(inputs, manager)
-            state = self._awaited(live, lambda now: state_of(now, manager, request.properties))
+            state = self._wait_until_ready(live, lambda now: state_of(now, manager, request.properties))
             return provider_pb2.CreateResponse(id=id_of(live), properties=struct_of(state))
         is_tried = not is_patch(request.urn, inputs)
-        dry = self._rehearse(inputs, lambda: self._apply_dry(inputs, manager)) if is_tried else None
+        dry = self._dry_run(inputs, lambda: self._apply_dry(inputs, manager)) if is_tried else None
         return provider_pb2.CreateResponse(
             properties=struct_of(state_of(dry, manager, request.properties)) if dry else request.properties
         )
 
-    @refusing
+    @grpc_handler
     def Read(self, request: Any) -> Any:
+        """Return an object's live state and inputs. Fail if it is not ready."""
         state, inputs = data_in(request.properties), data_in(request.inputs)
         if (live := self.api.get(state if "kind" in state else stub_of(request.urn, request.id))) is None:
             return provider_pb2.ReadResponse()
         now = state_of(live, manager_of(state), request.inputs)
         # A Secret's inputs are not spelt as its live data is.
-        read = concealed(inputs if live["kind"] == "Secret" else pruned(live, inputs), request.inputs)
+        read = with_secrets_marked(
+            inputs if live["kind"] == "Secret" else pruned(live, inputs), request.inputs
+        )
         if inputs and not readiness.skips_await(inputs) and not readiness.is_healthy(live):
             raise UnreadyError(f"{live['kind']} {request.id} is not ready", request.id, now, read)
         return provider_pb2.ReadResponse(id=request.id, properties=struct_of(now), inputs=struct_of(read))
 
-    @refusing
+    @grpc_handler
     def Update(self, request: Any) -> Any:
+        """Apply an object's new inputs, and wait for it."""
         state, inputs = data_in(request.olds), data_in(request.news)
         manager = manager_of(state)
 
@@ -191,7 +214,7 @@ class KubernetesStandIn(Configurable):
             return ownership.with_ignored(inputs, live, manager, request.ignoreChanges)
 
         if request.preview:
-            dry = self._rehearse(
+            dry = self._dry_run(
                 inputs, lambda: self.api.apply(to_send(), manager, force=_forces(inputs), dry=True)
             )
             return provider_pb2.UpdateResponse(
@@ -200,11 +223,12 @@ class KubernetesStandIn(Configurable):
         sent = to_send()
         live = self.api.apply(sent, manager, force=_forces(inputs))
         applied = None if sent == inputs else sent
-        now = self._awaited(live, lambda now: state_of(now, manager, request.news, applied))
+        now = self._wait_until_ready(live, lambda now: state_of(now, manager, request.news, applied))
         return provider_pb2.UpdateResponse(properties=struct_of(now))
 
-    @refusing
+    @grpc_handler
     def Delete(self, request: Any) -> Any:
+        """Delete an object and wait until it is gone. A Patch only gives up its fields."""
         state = data_in(request.properties)
         inputs = data_in(request.old_inputs) or state
         if self.api.get(state) is None:

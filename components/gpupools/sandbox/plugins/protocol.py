@@ -36,30 +36,38 @@ class UnreadyError(SandboxError):
 
 @dataclass
 class Difference:
+    """The property paths that an update changes, and those of them that replace the resource."""
+
     changed: list[str] = field(default_factory=list)
     replacing: list[str] = field(default_factory=list)
     delete_first: bool = False
 
 
 def data_in(message: Any) -> Properties:
+    """Return a protobuf Struct as plain data, with its secrets unwrapped."""
     return dict(decoded(MessageToDict(message), secrets=True))
 
 
 def struct_of(data: Properties) -> Any:
+    """Return plain data as a protobuf Struct."""
     message = Struct()
     message.update(data)
     return message
 
 
 def as_secret(value: Any) -> Properties:
+    """Return a value marked as a secret, in Pulumi's wire format."""
     return {SIGNATURE: _SECRET, "value": value}
 
 
 def type_in(urn: str) -> str:
+    """Return a resource's own type from its URN, without its parents' types."""
     return urn.split("::")[2].rpartition("$")[2]
 
 
-def refusing(method: Callable[[Any, Any], Any]) -> Callable[[Any, Any, Any], Any]:
+def grpc_handler(method: Callable[[Any, Any], Any]) -> Callable[[Any, Any, Any], Any]:
+    """Turn a method into a gRPC handler, which reports a SandboxError as the call's failure."""
+
     @wraps(method)
     def call(self: Any, request: Any, context: Any) -> Any:
         try:
@@ -73,6 +81,8 @@ def refusing(method: Callable[[Any, Any], Any]) -> Callable[[Any, Any, Any], Any
 
 
 def diff_response(difference: Difference) -> Any:
+    """Return a difference as a DiffResponse."""
+
     def top(paths: list[str]) -> list[str]:
         return sorted({path.partition(".")[0] for path in paths})
 
@@ -90,32 +100,36 @@ def diff_response(difference: Difference) -> Any:
     )
 
 
-class Configurable(provider_pb2_grpc.ResourceProviderServicer, ABC):
-    """The calls that concern a provider itself."""
+class ProviderBase(provider_pb2_grpc.ResourceProviderServicer, ABC):
+    """The base of every stand-in. It answers the calls that concern the provider itself."""
 
     config: Properties
 
     @abstractmethod
     def identity(self, config: Properties) -> Properties:
-        """The part of a provider's config whose change replaces every resource."""
+        """Return the part of a provider's config whose change replaces every resource."""
 
     def close(self) -> None:
-        """The engine has ended the plugin."""
+        """Release what the provider holds, once the engine has ended the plugin."""
 
-    @refusing
+    @grpc_handler
     def GetPluginInfo(self, request: Any) -> Any:
+        """Report a version that satisfies any SDK."""
         return ANY_VERSION
 
-    @refusing
+    @grpc_handler
     def Cancel(self, request: Any) -> Any:
+        """Accept a cancellation, with nothing to stop."""
         return Empty()
 
-    @refusing
+    @grpc_handler
     def CheckConfig(self, request: Any) -> Any:
+        """Accept any config as it is."""
         return provider_pb2.CheckResponse(inputs=request.news)
 
-    @refusing
+    @grpc_handler
     def DiffConfig(self, request: Any) -> Any:
+        """Compare two configs. A change of the provider's identity replaces it."""
         old, new = data_in(request.olds), data_in(request.news)
         changed = [key for key in {*old, *new} if old.get(key) != new.get(key) and not key.startswith("__")]
         before, after = self.identity(old), self.identity(new)
@@ -123,78 +137,95 @@ class Configurable(provider_pb2_grpc.ResourceProviderServicer, ABC):
             Difference(changed, [key for key in changed if before.get(key) != after.get(key)])
         )
 
-    @refusing
+    @grpc_handler
     def Configure(self, request: Any) -> Any:
+        """Keep the config, and tell the engine that previews are supported."""
         self.config = data_in(request.args)
         return provider_pb2.ConfigureResponse(supportsPreview=True)
 
 
-class StandIn(Configurable):
-    """It never accepts secrets, so the engine unwraps them and marks the same outputs again."""
+class PlainDataProvider(ProviderBase):
+    """A provider whose subclasses handle resources as plain data, and never see protobuf.
+
+    It does not accept secrets, so the engine unwraps them and marks the same outputs again.
+    """
 
     @abstractmethod
     def check(
         self, urn: str, old: Properties, new: Properties, seed: str
-    ) -> tuple[Properties, list[Failure]]: ...
+    ) -> tuple[Properties, list[Failure]]:
+        """Return the inputs to use, and what is wrong with them. `seed` is for generated names."""
 
     @abstractmethod
-    def diff(self, urn: str, state: Properties, old: Properties, new: Properties) -> Difference: ...
+    def diff(self, urn: str, state: Properties, old: Properties, new: Properties) -> Difference:
+        """Return what changes, given a resource's state and its old and new inputs."""
 
     @abstractmethod
-    def create(self, urn: str, inputs: Properties) -> tuple[str, Properties]: ...
+    def create(self, urn: str, inputs: Properties) -> tuple[str, Properties]:
+        """Create a resource, and return its id and state."""
 
     @abstractmethod
     def read(self, key: str, state: Properties, inputs: Properties) -> tuple[Properties, Properties] | None:
-        """The state and inputs as they are now; None for a resource that is gone."""
+        """Return a resource's state and inputs as they are now, or None if it is gone."""
 
     @abstractmethod
-    def update(self, key: str, inputs: Properties) -> Properties: ...
+    def update(self, key: str, inputs: Properties) -> Properties:
+        """Update a resource, and return its state."""
 
     @abstractmethod
-    def delete(self, key: str, state: Properties) -> None: ...
+    def delete(self, key: str, state: Properties) -> None:
+        """Delete a resource."""
 
     def invoke(self, token: str, args: Properties) -> Properties:
+        """Return the result of a provider's function."""
         raise SandboxError(f"the sandbox has no stand-in for {token}")
 
-    @refusing
+    @grpc_handler
     def Check(self, request: Any) -> Any:
+        """Answer the engine with `check`."""
         seed = request.randomSeed.hex()[:7]
         inputs, failures = self.check(request.urn, data_in(request.olds), data_in(request.news), seed)
         reports = [provider_pb2.CheckFailure(property=path, reason=reason) for path, reason in failures]
         return provider_pb2.CheckResponse(inputs=struct_of(inputs), failures=reports)
 
-    @refusing
+    @grpc_handler
     def Diff(self, request: Any) -> Any:
+        """Answer the engine with `diff`."""
         state, old, new = data_in(request.olds), data_in(request.old_inputs), data_in(request.news)
         return diff_response(self.diff(request.urn, state, old, new))
 
-    @refusing
+    @grpc_handler
     def Create(self, request: Any) -> Any:
+        """Answer the engine with `create`, or in a preview with the inputs."""
         if request.preview:
             return provider_pb2.CreateResponse(properties=request.properties)
         key, state = self.create(request.urn, data_in(request.properties))
         return provider_pb2.CreateResponse(id=key, properties=struct_of(state))
 
-    @refusing
+    @grpc_handler
     def Read(self, request: Any) -> Any:
+        """Answer the engine with `read`."""
         if (found := self.read(request.id, data_in(request.properties), data_in(request.inputs))) is None:
             return provider_pb2.ReadResponse()
         return provider_pb2.ReadResponse(
             id=request.id, properties=struct_of(found[0]), inputs=struct_of(found[1])
         )
 
-    @refusing
+    @grpc_handler
     def Update(self, request: Any) -> Any:
+        """Answer the engine with `update`, or in a preview with the new inputs over the old state."""
         new = data_in(request.news)
         state = {**data_in(request.olds), **new} if request.preview else self.update(request.id, new)
         return provider_pb2.UpdateResponse(properties=struct_of(state))
 
-    @refusing
+    @grpc_handler
     def Delete(self, request: Any) -> Any:
+        """Answer the engine with `delete`."""
         self.delete(request.id, data_in(request.properties))
         return Empty()
 
-    @refusing
+    @grpc_handler
     def Invoke(self, request: Any) -> Any:
+        """Answer the engine with `invoke`."""
         result: dict[str, Any] = {"return": struct_of(self.invoke(request.tok, data_in(request.args)))}
         return provider_pb2.InvokeResponse(**result)

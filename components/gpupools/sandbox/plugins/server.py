@@ -26,8 +26,8 @@ GRPC_OPTIONS = [
 ]
 
 
-class Launch(NamedTuple):
-    """How the engine started a plugin."""
+class PluginLaunch(NamedTuple):
+    """The folder and arguments with which the engine started a plugin, and a folder for temporary files."""
 
     folder: str
     arguments: list[str]
@@ -35,17 +35,21 @@ class Launch(NamedTuple):
 
 
 class Servicer(Protocol):
-    def close(self) -> None: ...
+    """A gRPC servicer of Pulumi's provider protocol."""
+
+    def close(self) -> None:
+        """Release what the provider holds, once the engine has ended the plugin."""
 
 
-Factories = Mapping[str, Callable[[Launch], Servicer]]
+Factories = Mapping[str, Callable[[PluginLaunch], Servicer]]
 
 
 def _serve(connection: socket.socket, factories: Factories, scratch: Path) -> None:
+    """Serve a new provider to one shim, tell the shim its port, and stop when the shim ends."""
     with connection, suppress(OSError), connection.makefile() as lines:
         folder, name, *arguments = json.loads(lines.readline())
         try:
-            provider: Any = factories[name](Launch(folder, arguments, scratch))
+            provider: Any = factories[name](PluginLaunch(folder, arguments, scratch))
         except (SandboxError, OSError) as error:
             remark(str(error))
             return
@@ -72,7 +76,7 @@ def _accept(listener: socket.socket, factories: Factories, scratch: Path) -> Non
 
 @contextmanager
 def plugin_folder(factories: Factories) -> Iterator[Path]:
-    """A folder with a pulumi-resource-NAME program for each provider."""
+    """Yield a folder with a pulumi-resource-NAME program for each provider, and serve those that are run."""
     with (
         tempfile.TemporaryDirectory(prefix="gpupools-", ignore_cleanup_errors=True) as name,
         socket.socket(socket.AF_UNIX) as listener,

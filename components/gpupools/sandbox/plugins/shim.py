@@ -8,6 +8,7 @@ import sys
 
 
 def main(address: str, *words: str) -> None:
+    """Ask the sandbox command for a provider, print its port for the engine, and wait."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     with socket.socket(socket.AF_UNIX) as host:
         host.connect(address)

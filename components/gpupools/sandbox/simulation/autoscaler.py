@@ -14,8 +14,14 @@ from gpupools.core.scheduling.fit import judge
 from gpupools.sandbox.control_plane.api import Api
 from gpupools.sandbox.control_plane.snapshot import Snapshot, name_of, owner_of, uid_of
 from gpupools.sandbox.simulation import topology
-from gpupools.sandbox.simulation.node_usage import Room
-from gpupools.sandbox.simulation.pools import Fleet, SimulatedPool, allocatable_of, node_object, note_on
+from gpupools.sandbox.simulation.node_usage import NodeUsage
+from gpupools.sandbox.simulation.pools import (
+    ClusterPools,
+    SimulatedPool,
+    allocatable_of,
+    node_object,
+    sandbox_annotation,
+)
 
 # A node that does not help once it has booted must not be added for ever.
 _MOST_ATTEMPTS = 3
@@ -25,10 +31,12 @@ _NODE_TYPE = "alibabacloud.com/node-type"
 
 
 def _before_boot(node: Node) -> Node:
+    """Return a node type as an autoscaler sees it, without the labels that appear only after boot."""
     return replace(node, labels=node.labels_before_boot, allocatable=allocatable_of(node), ceiling={})
 
 
-def _is_passed_over(pod: Properties) -> str | None:
+def _why_passed_over(pod: Properties) -> str | None:
+    """Return why no autoscaler would add a node for this pod, or None if one would."""
     if at(pod, "spec", "schedulingGates"):
         return "It has a scheduling gate."
     if owner_of(pod).get("kind") == "DaemonSet":
@@ -38,48 +46,71 @@ def _is_passed_over(pod: Properties) -> str | None:
     return None
 
 
+def _new_node_name(pool: SimulatedPool, node_type: Node) -> str:
+    if pool.facts.reserved:
+        prefix = "cr"
+    else:
+        prefix = "gpu" if allocatable_of(node_type).get(pool.facts.gpu_resource) else "cpu"
+    return f"{node_type.labels[ZONE] or pool.facts.region}.{prefix}-{secrets.token_hex(3)}"
+
+
 class Autoscaler:
-    def __init__(self, api: Api, fleet: Fleet) -> None:
-        self.api, self.fleet, self.scaler = api, fleet, fleet.scaler
-        self.pools = {pool.key: pool for pool in fleet.pools}
+    """Adds and removes the Node objects of one cluster.
+
+    It goes through the pending pods in order. A pod that fits a node, beside the pods that are there or
+    expected there, is expected on that node. Otherwise one node is added for it, from the pool whose suitable
+    nodes have the fewest GPUs. The real scheduler makes the actual placement. A node that runs nothing but
+    DaemonSets is removed, down to its pool's minimum.
+    """
+
+    def __init__(self, api: Api, cluster_pools: ClusterPools) -> None:
+        self.api, self.cluster_pools, self.scaler = api, cluster_pools, cluster_pools.scaler
+        self.pools = {pool.key: pool for pool in cluster_pools.pools}
         self._attempts: Counter[str] = Counter()
 
     def nodes_of(self, snapshot: Snapshot, pool: SimulatedPool) -> list[Properties]:
-        return [node for node in snapshot.nodes if note_on(node, "pool-key") == pool.key]
+        """Return a pool's nodes."""
+        return [node for node in snapshot.nodes if sandbox_annotation(node, "pool-key") == pool.key]
 
-    def _add(self, snapshot: Snapshot, pool: SimulatedPool, kinds: list[Node]) -> Properties:
-        """Of the first instance type that will do, in the zone that has the fewest nodes."""
-        crowding = Counter(node["metadata"]["labels"].get(ZONE) for node in self.nodes_of(snapshot, pool))
-        kind = min(
-            (k for k in kinds if k.machine == kinds[0].machine), key=lambda k: crowding[k.labels[ZONE]]
-        )
-        sort = "gpu" if allocatable_of(kind).get(pool.facts.gpu_resource) else "cpu"
-        place, sort = kind.labels[ZONE] or pool.facts.region, "cr" if pool.facts.reserved else sort
-        name = f"{place}.{sort}-{secrets.token_hex(3)}"
-        node = self.api.apply(node_object(name, pool, kind), "sandbox", force=True)
+    def _add(self, snapshot: Snapshot, pool: SimulatedPool, node_types: list[Node]) -> Properties:
+        """Add a node of the first of these instance types, in the zone where the pool has the fewest."""
+        per_zone = Counter(node["metadata"]["labels"].get(ZONE) for node in self.nodes_of(snapshot, pool))
+        of_first_type = [node_type for node_type in node_types if node_type.machine == node_types[0].machine]
+        node_type = min(of_first_type, key=lambda each: per_zone[each.labels[ZONE]])
+        name = _new_node_name(pool, node_type)
+        node = self.api.apply(node_object(name, pool, node_type), "sandbox", force=True)
         snapshot.nodes.append(node)
         return node
 
     def remove(self, snapshot: Snapshot, node: Properties) -> None:
+        """Delete a node from the cluster and from the snapshot."""
         self.api.if_present("DELETE", f"/api/v1/nodes/{name_of(node)}")
         snapshot.nodes.remove(node)
 
     def follow_pools(self, snapshot: Snapshot) -> None:
-        """What the cloud does at once when a pool is made, edited or deleted."""
+        """Do to the nodes what the cloud does at once when a pool is created, edited or deleted."""
+        self._follow_edits(snapshot)
+        self._follow_bounds(snapshot)
+
+    def _follow_edits(self, snapshot: Snapshot) -> None:
+        """Remove the nodes of pools that were deleted or sent a smaller size, and update the others."""
         kept: Counter[str] = Counter()
         for node in list(snapshot.nodes):
-            if not (key := note_on(node, "pool-key")):
+            if not (key := sandbox_annotation(node, "pool-key")):
                 continue
             pool = self.pools.get(key)
             if node["metadata"]["labels"].get(_NODE_TYPE) == "reserved":
                 self._follow_reservation(snapshot, node)
                 continue
-            is_resized = pool and note_on(node, "resizes") != str(pool.resizes)
+            is_resized = pool and sandbox_annotation(node, "resizes") != str(pool.resizes)
             kept[key] += 1
             if pool is None or (is_resized and kept[key] > pool.kept_by_update):
                 self.remove(snapshot, node)
             elif pool.updates_nodes:
                 self._refresh(node, pool)
+
+    def _follow_bounds(self, snapshot: Snapshot) -> None:
+        """Bring each pool within its minimum and maximum. The nodes with the fewest pods go first."""
         for pool in self.pools.values():
             nodes = sorted(
                 self.nodes_of(snapshot, pool), key=lambda node: -len(snapshot.pods_on(name_of(node)))
@@ -87,9 +118,9 @@ class Autoscaler:
             for node in nodes[pool.facts.max_nodes :]:
                 if not (pool.facts.reserved and snapshot.pods_on(name_of(node))):
                     self.remove(snapshot, node)
-            if kinds := self.fleet.on_sale(pool, pool.facts.nodes):
+            if node_types := self.cluster_pools.on_sale(pool, pool.facts.nodes):
                 for _ in range((pool.facts.min_nodes or 0) - len(nodes)):
-                    self._add(snapshot, pool, kinds)
+                    self._add(snapshot, pool, node_types)
 
     def _follow_reservation(self, snapshot: Snapshot, node: Properties) -> None:
         """Give a reserved node to the pool that describes it now. If none does, it stays while it is busy.
@@ -104,27 +135,27 @@ class Autoscaler:
             and all(labels.get(key) == (value or "unknown") for key, value in pool.facts.labels.items())
             and gpus.get(pool.facts.gpu_resource) == str(pool.facts.machines[0].gpu_count)
         ]
-        if any(pool.key == note_on(node, "pool-key") for pool in describing):
+        if any(pool.key == sandbox_annotation(node, "pool-key") for pool in describing):
             return
         owner = next((pool for pool in describing if not self._is_full(snapshot, pool)), None)
         if owner is None and not snapshot.pods_on(name_of(node)):
             self.remove(snapshot, node)
             return
-        notes = (
+        annotations = (
             {"sandbox/pool-key": owner.key, "sandbox/pool": owner.facts.name}
             if owner
             else {"sandbox/pool-key": "none"}
         )
-        node["metadata"]["annotations"] |= notes
-        patch = {"metadata": {"annotations": notes}}
+        node["metadata"]["annotations"] |= annotations
+        patch = {"metadata": {"annotations": annotations}}
         self.api.call("PATCH", f"/api/v1/nodes/{name_of(node)}", patch, "merge-patch+json")
 
     def _refresh(self, node: Properties, pool: SimulatedPool) -> None:
-        """Labels and taints follow the pool, even where the node's type or zone has left it."""
-        labels, instance_type = node["metadata"]["labels"], note_on(node, "instance-type")
-        kinds = [kind for kind in pool.facts.nodes if kind.machine.name == instance_type]
-        if kind := next((k for k in kinds if k.labels[ZONE] in (None, labels[ZONE])), None):
-            self.api.apply(node_object(name_of(node), pool, kind), "sandbox", force=True)
+        """Give a node its pool's labels and taints, even if the pool no longer has its type or zone."""
+        labels, instance_type = node["metadata"]["labels"], sandbox_annotation(node, "instance-type")
+        node_types = [node_type for node_type in pool.facts.nodes if node_type.machine.name == instance_type]
+        if node_type := next((k for k in node_types if k.labels[ZONE] in (None, labels[ZONE])), None):
+            self.api.apply(node_object(name_of(node), pool, node_type), "sandbox", force=True)
         else:
             taints = [taint._asdict() for taint in pool.facts.taints]
             resizes = {"sandbox/resizes": str(pool.resizes)}
@@ -134,70 +165,75 @@ class Autoscaler:
             }
             self.api.call("PATCH", f"/api/v1/nodes/{name_of(node)}", patch, "merge-patch+json")
 
-    def _kinds_for(self, needs: Needs, pool: SimulatedPool) -> list[Node]:
+    def _node_types_for(self, needs: Needs, pool: SimulatedPool) -> list[Node]:
+        """Return the node types of a pool that suit a pod, as far as is known before they boot."""
         if pool.facts.unschedulable:
             return []
-        verdicts = [(node, judge(needs, pool.facts, _before_boot(node))) for node in pool.facts.nodes]
-        too_small = any(miss.resource for _, verdict in verdicts for miss in verdict.misses)
-        return [] if too_small and self.scaler.assumes_smallest else [n for n, v in verdicts if not v.misses]
+        fits = [(node, judge(needs, pool.facts, _before_boot(node))) for node in pool.facts.nodes]
+        too_small = any(miss.resource for _, fit in fits for miss in fit.misses)
+        if too_small and self.scaler.assumes_smallest:
+            return []
+        return [node for node, fit in fits if not fit.misses]
 
     def _is_full(self, snapshot: Snapshot, pool: SimulatedPool) -> bool:
         return len(self.nodes_of(snapshot, pool)) >= (pool.facts.max_nodes or 0)
 
-    def _rooms(self, snapshot: Snapshot) -> list[Room]:
+    def _usages(self, snapshot: Snapshot) -> list[NodeUsage]:
+        """Return the usage of each node of the pools that is not cordoned."""
         return [
-            Room.of(pool, node, snapshot.pods_on(name_of(node)))
+            NodeUsage.of(pool, node, snapshot.pods_on(name_of(node)))
             for pool in self.pools.values()
             for node in self.nodes_of(snapshot, pool)
             if not at(node, "spec", "unschedulable")
         ]
 
-    def _options(self, pod: Properties, rooms: list[Room]) -> list[tuple[SimulatedPool, list[Node]]]:
-        """The kinds of node that would take the pod, whether or not they can be had."""
+    def _options(self, pod: Properties, usages: list[NodeUsage]) -> list[tuple[SimulatedPool, list[Node]]]:
+        """Return each pool's node types that would take the pod, whether or not they can be had."""
         needs = read_needs(pod)
-        hosts = [room.as_host(needs) for room in rooms]
+        hosts = [usage.as_host(needs) for usage in usages]
 
-        def is_allowed(kind: Node) -> bool:
-            return topology.allows(pod, {**kind.labels_before_boot, HOSTNAME: "a new node"}, hosts)
+        def is_allowed(node_type: Node) -> bool:
+            return topology.allows(pod, {**node_type.labels_before_boot, HOSTNAME: "a new node"}, hosts)
 
-        options = [(p, list(filter(is_allowed, self._kinds_for(needs, p)))) for p in self.pools.values()]
-        return [(pool, kinds) for pool, kinds in options if kinds]
+        options = [(p, list(filter(is_allowed, self._node_types_for(needs, p)))) for p in self.pools.values()]
+        return [(pool, node_types) for pool, node_types in options if node_types]
 
-    def _buy(self, snapshot: Snapshot, pod: Properties, rooms: list[Room]) -> Room | None:
+    def _add_for(self, snapshot: Snapshot, pod: Properties, usages: list[NodeUsage]) -> NodeUsage | None:
+        """Add a node for a pod, append it to `usages` and return it. Return None if no pool can add one."""
         if not self.scaler.scales_out or self._attempts[uid_of(pod)] >= _MOST_ATTEMPTS:
             return None
         options = [
             (pool, on_sale)
-            for pool, kinds in self._options(pod, rooms)
-            if not self._is_full(snapshot, pool) and (on_sale := self.fleet.on_sale(pool, kinds))
+            for pool, node_types in self._options(pod, usages)
+            if not self._is_full(snapshot, pool) and (on_sale := self.cluster_pools.on_sale(pool, node_types))
         ]
         if not options:
             return None
-        pool, kinds = min(options, key=lambda option: option[1][0].allocatable.get(GPU, 0))
+        pool, node_types = min(options, key=lambda option: option[1][0].allocatable.get(GPU, 0))
         self._attempts[uid_of(pod)] += 1
-        rooms.append(Room.of(pool, self._add(snapshot, pool, kinds), []))
-        return rooms[-1]
+        usages.append(NodeUsage.of(pool, self._add(snapshot, pool, node_types), []))
+        return usages[-1]
 
     def scale_out(self, snapshot: Snapshot) -> bool:
-        """Add nodes for pending pods. True while some pod should land, but has not yet."""
-        rooms, expecting = self._rooms(snapshot) if snapshot.pending else [], False
+        """Add nodes for pending pods. Return whether some pod should get a node, but has not yet."""
+        usages, expecting = self._usages(snapshot) if snapshot.pending else [], False
         for pod in snapshot.pending:
-            if _is_passed_over(pod) or snapshot.claim_phases(pod) - {"Bound"}:
+            if _why_passed_over(pod) or snapshot.claim_phases(pod) - {"Bound"}:
                 continue
             # The scheduler is already making room for it.
             if at(pod, "status", "nominatedNodeName"):
                 expecting = True
                 continue
             needs = read_needs(pod)
-            hosts = [room.as_host(needs) for room in rooms]
-            usable = (r for r in rooms if r.fits(needs) and topology.allows(pod, r.node.labels, hosts))
-            if room := next(usable, None) or self._buy(snapshot, pod, rooms):
-                room.take(pod)
+            hosts = [usage.as_host(needs) for usage in usages]
+            usable = (r for r in usages if r.fits(needs) and topology.allows(pod, r.node.labels, hosts))
+            if usage := next(usable, None) or self._add_for(snapshot, pod, usages):
+                usage.take(pod)
                 expecting = True
         return expecting
 
     def scale_in(self, snapshot: Snapshot) -> bool:
-        """True if it removed any node."""
+        """Remove idle nodes down to each pool's minimum, and return whether there were any."""
         before = len(snapshot.nodes)
         for pool in self.pools.values() if self.scaler.scales_in else ():
             nodes = self.nodes_of(snapshot, pool)
@@ -211,20 +247,25 @@ class Autoscaler:
         return len(snapshot.nodes) < before
 
     def why_no_node(self, snapshot: Snapshot, pod: Properties) -> str:
+        """Return why no node is added for a pending pod."""
         if snapshot.claim_phases(pod) - {"Bound"}:
             return "A claim that it mounts is missing or unbound."
-        if reason := _is_passed_over(pod):
+        if reason := _why_passed_over(pod):
             return reason
-        if not any(self._kinds_for(read_needs(pod), pool) for pool in self.pools.values()):
+        if not any(self._node_types_for(read_needs(pod), pool) for pool in self.pools.values()):
             return "No pool's labels, taints and size, as known before a node boots, suit the pod."
-        if not (options := self._options(pod, self._rooms(snapshot))):
+        if not (options := self._options(pod, self._usages(snapshot))):
             return "No new node, as known before it boots, would satisfy the pod's affinity or spread."
         reasons = []
-        for pool, kinds in options:
+        for pool, node_types in options:
             if self._is_full(snapshot, pool):
                 reasons.append(f"Pool {pool.facts.name} is at its maximum of {pool.facts.max_nodes}.")
-            elif not self.fleet.on_sale(pool, kinds):
-                gone = listing(sorted({name for kind in kinds for name in self.fleet.shortages(kind)}))
+            elif not self.cluster_pools.on_sale(pool, node_types):
+                gone = listing(
+                    sorted(
+                        {name for node_type in node_types for name in self.cluster_pools.shortages(node_type)}
+                    )
+                )
                 reasons.append(f"Pool {pool.facts.name} cannot add a node for it. Sold out: {gone}.")
             elif not self.scaler.scales_out:
                 return "The cluster has no autoscaler."

@@ -6,7 +6,10 @@ from gpupools.sandbox.control_plane.snapshot import Snapshot, name_of, namespace
 
 
 def free_address(network: str, taken: set[str]) -> str:
-    """In a /24 that is reserved for documentation. Nothing dials it, so a full range may repeat itself."""
+    """Return an unused address of a /24, and add it to `taken`.
+
+    The ranges are those reserved for documentation. Nothing dials them, so a full range may repeat itself.
+    """
     addresses = [f"{network}.{host}" for host in range(1, 255)]
     address = next((address for address in addresses if address not in taken), addresses[-1])
     taken.add(address)
@@ -14,16 +17,17 @@ def free_address(network: str, taken: set[str]) -> str:
 
 
 def address_load_balancers(api: Api) -> None:
+    """Give an address to each LoadBalancer Service and Ingress that has none."""
     balanced = [
         *(service for service in api.items("/api/v1/services") if service["spec"]["type"] == "LoadBalancer"),
         *api.items("/apis/networking.k8s.io/v1/ingresses"),
     ]
-    entries = [at(thing, "status", "loadBalancer", "ingress", default=[]) for thing in balanced]
+    entries = [at(obj, "status", "loadBalancer", "ingress", default=[]) for obj in balanced]
     taken = {entry.get("ip") for listed in entries for entry in listed}
-    for thing, listed in zip(balanced, entries, strict=True):
+    for obj, listed in zip(balanced, entries, strict=True):
         if not listed:
             status = {"loadBalancer": {"ingress": [{"ip": free_address("198.51.100", taken)}]}}
-            api.if_present("PATCH", f"{api.path_of(thing)}/status", {"status": status}, "merge-patch+json")
+            api.if_present("PATCH", f"{api.path_of(obj)}/status", {"status": status}, "merge-patch+json")
 
 
 def _volume_for(claim: Properties) -> Properties:
@@ -42,7 +46,7 @@ def _volume_for(claim: Properties) -> Properties:
 
 
 def provision_volumes(api: Api, snapshot: Snapshot) -> None:
-    """For claims that name a storage class, and no volume."""
+    """Create a volume for each claim that names a storage class, and neither a volume nor a selector."""
     for claim in snapshot.claims:
         spec = claim["spec"]
         if spec.get("storageClassName") and not spec.get("volumeName") and not spec.get("selector"):

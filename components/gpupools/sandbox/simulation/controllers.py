@@ -1,4 +1,4 @@
-"""Whether the real controllers have caught up with a cluster."""
+"""Tells whether the real controllers have caught up with a cluster."""
 
 from gpupools.core.base.properties import Properties
 from gpupools.sandbox.control_plane.snapshot import OWNERS, Snapshot, condition, is_live, is_true, owner_of
@@ -15,6 +15,7 @@ def _job_is_current(job: Properties, pods: list[Properties], wanted: int) -> boo
 
 
 def _is_current(snapshot: Snapshot, owner: Properties) -> bool:
+    """Return whether a controller has the pods that it wants, and a status that counts them."""
     kind, spec, status = owner["kind"], owner["spec"], owner["status"]
     children, wanted = snapshot.children_of(owner), snapshot.pods_wanted(owner)
     if kind == "Job":
@@ -35,11 +36,12 @@ def _is_current(snapshot: Snapshot, owner: Properties) -> bool:
 
 
 def have_caught_up(snapshot: Snapshot) -> bool:
-    for thing in snapshot.by_uid.values():
-        owner = owner_of(thing)
+    """Return whether the controllers, the scheduler and Kueue have reacted to all that is in a snapshot."""
+    for obj in snapshot.by_uid.values():
+        owner = owner_of(obj)
         is_orphan = owner.get("kind") in OWNERS and owner["uid"] not in snapshot.by_uid
         # A claim or a queue stays for as long as it is in use.
-        is_going = "deletionTimestamp" in thing["metadata"] and thing["kind"] in ("Pod", *OWNERS)
+        is_going = "deletionTimestamp" in obj["metadata"] and obj["kind"] in ("Pod", *OWNERS)
         if is_orphan or is_going:
             return False
     refused = [owner for owner, _ in snapshot.refused]

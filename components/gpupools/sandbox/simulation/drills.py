@@ -1,4 +1,4 @@
-"""Bad days, on purpose: sold-out zones and types, and reclaimed spot nodes."""
+"""Drills that rehearse sold-out zones and instance types, and the loss of spot nodes."""
 
 from gpupools.core.base.messages import count, listing, suggest
 from gpupools.core.kube.well_known import ZONE
@@ -8,9 +8,21 @@ from gpupools.sandbox.state import State
 
 
 def stock_out(state: State, simulations: list[Simulation], names: list[str]) -> None:
-    """Nodes that exist stay, as they do in the cloud."""
-    kinds = [kind for s in simulations for pool in s.autoscaler.pools.values() for kind in pool.facts.nodes]
-    used = sorted({name for kind in kinds for name in (kind.labels[ZONE], kind.machine.name) if name})
+    """Mark zones or instance types as sold out. Nodes that exist stay, as they do in the cloud."""
+    node_types = [
+        node_type
+        for s in simulations
+        for pool in s.autoscaler.pools.values()
+        for node_type in pool.facts.nodes
+    ]
+    used = sorted(
+        {
+            name
+            for node_type in node_types
+            for name in (node_type.labels[ZONE], node_type.machine.name)
+            if name
+        }
+    )
     for name in names:
         if name not in used:
             raise SandboxError(f"no pool has the zone or instance type {name}. {suggest(name, used)}")
@@ -20,12 +32,14 @@ def stock_out(state: State, simulations: list[Simulation], names: list[str]) -> 
 
 
 def restock(state: State) -> None:
+    """End every stock-out."""
     names = state.data.pop("soldOut", [])
     state.save()
     remark(f"on sale again: {listing(names)}" if names else "nothing was sold out")
 
 
 def reclaim(simulations: list[Simulation], name: str) -> None:
+    """Take away the nodes of the spot pool of this name, and refill it to its minimum."""
     pools = [(s, pool) for s in simulations for pool in s.autoscaler.pools.values() if not pool.is_system]
     named = [(simulation, pool) for simulation, pool in pools if pool.facts.name == name]
     if not named:
@@ -42,5 +56,5 @@ def reclaim(simulations: list[Simulation], name: str) -> None:
         for node in nodes:
             autoscaler.remove(snapshot, node)
         remark(f"reclaimed {count(len(nodes), 'node')} of pool {name}")
-        simulation.tell_sizes()
+        simulation.report_sizes()
         autoscaler.follow_pools(snapshot)

@@ -1,9 +1,9 @@
-"""The little that kubelets would report. No container runs."""
+"""Reports the status of pods, as kubelets would. No container runs."""
 
 from gpupools.core.base.properties import Properties, at
 from gpupools.sandbox.control_plane.api import Api
 from gpupools.sandbox.control_plane.server import timestamp
-from gpupools.sandbox.control_plane.snapshot import Snapshot, is_over, name_of
+from gpupools.sandbox.control_plane.snapshot import Snapshot, is_finished, name_of
 from gpupools.sandbox.simulation.cloud_controllers import free_address
 
 
@@ -14,6 +14,7 @@ def _path(pod: Properties) -> str:
 def report(
     api: Api, pod: Properties, phase: str, *, preempted: bool = False, address: str | None = None
 ) -> None:
+    """Set a pod's phase, with conditions and container statuses to match."""
     now, running = timestamp(), phase == "Running"
     ended = {"terminated": {"exitCode": int(phase == "Failed"), "finishedAt": now}}
     state = {"running": {"startedAt": now}} if running else ended
@@ -41,20 +42,25 @@ def report(
 
 
 def run_pods(api: Api, snapshot: Snapshot) -> bool:
-    """True if it ended a pod."""
+    """Start the pods that have a node, and end those that are being deleted or have lost theirs.
+
+    Return whether any unfinished pod was ended.
+    """
     has_ended = False
     nodes = {name_of(node) for node in snapshot.nodes}
-    taken = {at(pod, "status", "podIP") for pod in snapshot.pods if not is_over(pod)}
+    taken = {at(pod, "status", "podIP") for pod in snapshot.pods if not is_finished(pod)}
     for pod in snapshot.pods:
         if not (node := at(pod, "spec", "nodeName")):
             continue
         # The node may be newer than the list of nodes.
-        lost = node not in nodes and not is_over(pod) and not api.if_present("GET", f"/api/v1/nodes/{node}")
+        lost = (
+            node not in nodes and not is_finished(pod) and not api.if_present("GET", f"/api/v1/nodes/{node}")
+        )
         if lost or pod["metadata"].get("deletionGracePeriodSeconds"):
-            if not is_over(pod):
+            if not is_finished(pod):
                 report(api, pod, "Failed", preempted=lost)
                 has_ended = True
             api.if_present("DELETE", _path(pod), {"gracePeriodSeconds": 0})
-        elif not is_over(pod) and not pod["status"].get("podIP"):
+        elif not is_finished(pod) and not pod["status"].get("podIP"):
             report(api, pod, "Running", address=free_address("192.0.2", taken))
     return has_ended

@@ -6,49 +6,59 @@ from collections import Counter
 from gpupools.core.base.messages import count
 from gpupools.core.base.properties import Properties
 from gpupools.sandbox import remark
-from gpupools.sandbox.cloud.account import Cloud
+from gpupools.sandbox.cloud.account import CloudAccount
 from gpupools.sandbox.control_plane.snapshot import Snapshot, condition, is_live, name_of
-from gpupools.sandbox.simulation import cloud_controllers as services
-from gpupools.sandbox.simulation import kubelet
-from gpupools.sandbox.simulation.addons import Addons, definitions, keda, queues
+from gpupools.sandbox.simulation import cloud_controllers, kubelet
+from gpupools.sandbox.simulation.addons import Addons, definitions, queues
 from gpupools.sandbox.simulation.autoscaler import Autoscaler
 from gpupools.sandbox.simulation.controllers import have_caught_up
-from gpupools.sandbox.simulation.pools import fleet_of, note_on
+from gpupools.sandbox.simulation.pools import read_pools, sandbox_annotation
 
-# Seconds without any change, after which the cluster counts as at rest: when all looks done; when something
-# may yet be tried again; when the scheduler should still act; and when a controller should.
-_QUIET, _RETRIES, _SCHEDULER_PATIENCE, _CONTROLLER_PATIENCE = 0.3, 2, 10, 15
+# Seconds without any change, after which the cluster counts as at rest.
+_QUIET = 0.3  # All looks done.
+_RETRIES = 2  # Something may yet be tried again.
+_SCHEDULER_PATIENCE = 10  # The scheduler should still act.
+_CONTROLLER_PATIENCE = 15  # A controller should still act.
+# Seconds after which `settle` stops waiting for a cluster that keeps changing.
 _LONGEST = 180
 
 
 class Simulation:
-    def __init__(self, cloud: Cloud, cluster_id: str, addons: Addons) -> None:
+    """The loop that plays the missing parts of one cluster.
+
+    Each step takes a snapshot and acts on it as kubelets, the cloud and the autoscaler would, and the real
+    scheduler and controllers react. They never say that they are done, so the cluster counts as at rest once
+    no object has changed for a while. How long depends on what the snapshot says is still to come.
+    """
+
+    def __init__(self, cloud: CloudAccount, cluster_id: str, addons: Addons) -> None:
         self.cloud, self.cluster_id, self.addons = cloud, cluster_id, addons
         self.plane, self.api = addons.plane, addons.plane.api
-        self.autoscaler = Autoscaler(self.api, fleet_of(cloud, cluster_id))
+        self.autoscaler = Autoscaler(self.api, read_pools(cloud, cluster_id))
         self.changed_at, self._version = time.monotonic(), list[str]()
         self._waits_for_controllers, self._may_back_off, self._most_pending = True, False, 0
-        self._look()
+        self._take_snapshot()
         self._sizes = self._pool_sizes()
         self.autoscaler.follow_pools(self.snapshot)
 
-    def _look(self) -> None:
+    def _take_snapshot(self) -> None:
         self.snapshot = Snapshot.take(self.api, self.addons.charts, self.plane.started)
 
     def follow_cloud(self) -> None:
-        """Pools come and go in the course of an update."""
-        fleet = fleet_of(self.cloud, self.cluster_id)
-        # Pools compare by identity.
-        if repr(fleet) != repr(self.autoscaler.fleet):
-            self.autoscaler, self.changed_at = Autoscaler(self.api, fleet), time.monotonic()
-            self._look()
+        """Take up the cloud's pools again if they have changed, as they do in the course of an update."""
+        cluster_pools = read_pools(self.cloud, self.cluster_id)
+        # Pools compare by identity, so their text is compared instead.
+        if repr(cluster_pools) != repr(self.autoscaler.cluster_pools):
+            self.autoscaler, self.changed_at = Autoscaler(self.api, cluster_pools), time.monotonic()
+            self._take_snapshot()
             self.autoscaler.follow_pools(self.snapshot)
 
     def _pool_sizes(self) -> Counter[str]:
-        nodes = (node for node in self.snapshot.nodes if not note_on(node, "system"))
-        return Counter(filter(None, (note_on(node, "pool") for node in nodes)))
+        nodes = (node for node in self.snapshot.nodes if not sandbox_annotation(node, "system"))
+        return Counter(filter(None, (sandbox_annotation(node, "pool") for node in nodes)))
 
-    def tell_sizes(self) -> None:
+    def report_sizes(self) -> None:
+        """Tell the user of each pool whose size has changed since the last report."""
         before, self._sizes = self._sizes, self._pool_sizes()
         if self._most_pending and before != self._sizes:
             remark(f"{count(self._most_pending, 'pod')} Pending")
@@ -58,34 +68,37 @@ class Simulation:
                 remark(f"pool {pool}: {before[pool]} -> {count(self._sizes[pool], 'node')}")
 
     def _act(self) -> float:
-        """Act once, and say how long to wait for a reaction."""
+        """Act once, and return how many seconds to wait for a reaction."""
         self.plane.check_alive()
-        is_scaling = "keda" in self.addons.charts and keda.hold_at_minimum(self.api)
-        self._look()
+        addon_acted = self.addons.step()
+        self._take_snapshot()
         snapshot = self.snapshot
         self._may_back_off |= kubelet.run_pods(self.api, snapshot)
-        services.address_load_balancers(self.api)
-        if is_scaling or (self._waits_for_controllers and not have_caught_up(snapshot)):
+        cloud_controllers.address_load_balancers(self.api)
+        if addon_acted or (self._waits_for_controllers and not have_caught_up(snapshot)):
             return _CONTROLLER_PATIENCE
         nodes = len(snapshot.nodes)
         expecting = self.autoscaler.scale_out(snapshot)
         if len(snapshot.nodes) > nodes:
             self._most_pending = max(self._most_pending, len(snapshot.pending))
         reasons = [condition(pod, "PodScheduled").get("message", "") for pod in snapshot.pending]
+        # The scheduler's message starts with how many nodes it tried, so it shows whether it saw them all.
         is_stale = nodes and any(not reason.startswith(f"0/{nodes} ") for reason in reasons)
         is_unbound = any(claim["status"]["phase"] == "Pending" for claim in snapshot.claims)
         may_retry = is_stale or is_unbound or snapshot.refused or queues.any_waiting(snapshot)
-        return _SCHEDULER_PATIENCE if expecting else _RETRIES if may_retry else _QUIET
+        if expecting:
+            return _SCHEDULER_PATIENCE
+        return _RETRIES if may_retry else _QUIET
 
     def step(self) -> bool:
-        """Act once. True when the cluster is at rest."""
+        """Act once, and return whether the cluster is at rest."""
         patience, now = self._act(), time.monotonic()
         if self.snapshot.version != self._version:
             self._version, self.changed_at = self.snapshot.version, now
         quiet = now - self.changed_at
         # Only once the real binder has had its turn with the volumes that exist.
         if quiet > _RETRIES * 0.75:
-            services.provision_volumes(self.api, self.snapshot)
+            cloud_controllers.provision_volumes(self.api, self.snapshot)
         if self._may_back_off and patience == _CONTROLLER_PATIENCE and quiet > _RETRIES:
             # After failed pods the Job controller pauses, for up to ten minutes. A new one remembers none.
             self.plane.restart_controllers()
@@ -99,6 +112,7 @@ class Simulation:
         return quiet > patience and not (self.snapshot.pending and self.autoscaler.scale_in(self.snapshot))
 
     def settle(self) -> None:
+        """Step until the cluster is at rest, remove idle nodes, and record the pools' sizes."""
         definitions.await_established(self.api)
         self.follow_cloud()
         started = self.changed_at = time.monotonic()
@@ -107,16 +121,16 @@ class Simulation:
                 remark("the cluster is still changing. Run `gpupools sandbox status` to let it go on")
                 break
             time.sleep(0.1)
-        self.tell_sizes()
+        self.report_sizes()
         if self.autoscaler.scale_in(self.snapshot):
-            self.tell_sizes()
-        sizes = Counter(note_on(node, "pool-key") for node in self.snapshot.nodes)
+            self.report_sizes()
+        sizes = Counter(sandbox_annotation(node, "pool-key") for node in self.snapshot.nodes)
         for key in self.autoscaler.pools.keys() & self.cloud.records.keys():
             self.cloud.records[key]["nodes"] = sizes[key]
         self.cloud.state.save()
 
     def finish(self, jobs: list[Properties], phase: str) -> set[str]:
-        """End the running pods of these Jobs. Returns the names of those that had any."""
+        """End the running pods of these Jobs in this phase, and return the names of the Jobs that had any."""
         ended = set()
         for job in jobs:
             for pod in self.snapshot.children_of(job):

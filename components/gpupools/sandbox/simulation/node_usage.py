@@ -14,30 +14,35 @@ from gpupools.sandbox.simulation.topology import Host
 
 
 @dataclass
-class Room:
+class NodeUsage:
+    """A live node and its pods. `node.allocatable` holds what is still free."""
+
     pool: Pool
     node: Node
     pods: list[Properties] = field(default_factory=list)
 
     @classmethod
-    def of(cls, pool: SimulatedPool, live: Properties, pods: list[Properties]) -> "Room":
+    def of(cls, pool: SimulatedPool, live: Properties, pods: list[Properties]) -> "NodeUsage":
+        """Return the usage of a Node object that has these pods."""
         free = {key: amount_of(key, text) or 0 for key, text in live["status"]["allocatable"].items()}
         taints = tuple(
             Taint(t["key"], t.get("value", ""), t["effect"]) for t in items_at(live, "spec", "taints")
         )
         node = Node(pool.facts.machines[0], live["metadata"]["labels"], frozenset(), free)
-        room = cls(replace(pool.facts, taints=taints, pod_labels={}), node)
+        usage = cls(replace(pool.facts, taints=taints, pod_labels={}), node)
         for pod in pods:
-            room.take(pod)
-        return room
+            usage.take(pod)
+        return usage
 
     def fits(self, needs: Needs) -> bool:
+        """Return whether the node's labels, taints and free resources admit one more such pod."""
         return self.node.allocatable["pods"] >= 1 and not judge(needs, self.pool, self.node).misses
 
     def as_host(self, needs: Needs) -> Host:
         return Host(self.node.labels, self.pods, not unmet(needs, self.node.labels)[0])
 
     def take(self, pod: Properties) -> None:
+        """Count a pod as being on the node."""
         free = Counter(self.node.allocatable)
         free.subtract({**pod_requests(pod["spec"]), "pods": 1})
         self.node = replace(self.node, allocatable=free)

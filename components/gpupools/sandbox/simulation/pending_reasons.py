@@ -1,4 +1,4 @@
-"""Why a workload is not running, in a cluster at rest."""
+"""Explains why a workload is not running, in a cluster that is at rest."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,12 +9,15 @@ from gpupools.sandbox.simulation.addons import queues
 from gpupools.sandbox.simulation.loop import Simulation
 
 
-class Obstacle(NamedTuple):
+class BlockedWorkload(NamedTuple):
+    """A workload that cannot run all of its pods, and the reason."""
+
     workload: Properties
     reason: str
 
 
 def why_pending(simulation: Simulation, pod: Properties) -> str | None:
+    """Return the scheduler's and the autoscaler's reasons why a pod has no node, if it waits for one."""
     if not is_live(pod) or at(pod, "spec", "nodeName"):
         return None
     scheduler = condition(pod, "PodScheduled").get("message", "").partition(" no new claims")[0]
@@ -22,17 +25,19 @@ def why_pending(simulation: Simulation, pod: Properties) -> str | None:
     return f"{scheduler}. {simulation.autoscaler.why_no_node(simulation.snapshot, pod)}".strip()
 
 
-def without_pods(simulation: Simulation) -> Iterator[Obstacle]:
+def without_pods(simulation: Simulation) -> Iterator[BlockedWorkload]:
+    """Yield the workloads that lack pods, because those are refused or the Job is suspended."""
     snapshot = simulation.snapshot
     for owner, refusal in snapshot.refused:
-        yield Obstacle(snapshot.root_of(owner), f"it cannot make pods: {refusal}")
+        yield BlockedWorkload(snapshot.root_of(owner), f"it cannot make pods: {refusal}")
     for job in snapshot.owners["Job"]:
         if reason := queues.why_waiting(snapshot, job):
-            yield Obstacle(job, reason)
+            yield BlockedWorkload(job, reason)
 
 
-def obstacles(simulation: Simulation) -> Iterator[Obstacle]:
+def blocked_workloads(simulation: Simulation) -> Iterator[BlockedWorkload]:
+    """Yield the workloads that lack pods, and then the workload of each Pending pod."""
     yield from without_pods(simulation)
     for pod in simulation.snapshot.pending:
         reason = f"a pod has nowhere to go: {why_pending(simulation, pod)}"
-        yield Obstacle(simulation.snapshot.root_of(pod), reason)
+        yield BlockedWorkload(simulation.snapshot.root_of(pod), reason)

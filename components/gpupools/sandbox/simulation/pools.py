@@ -1,6 +1,5 @@
 """A cluster's pools as the cloud stand-in was sent them, and the Node objects that they make."""
 
-import json
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -8,7 +7,7 @@ from dataclasses import dataclass, replace
 from gpupools.core.base.names import name_in
 from gpupools.core.base.properties import Properties, at, items_at
 from gpupools.core.base.resource import Resource
-from gpupools.core.catalog.machines import Machine
+from gpupools.core.catalog.machines import Catalog, Machine
 from gpupools.core.clouds.nodes import kubelet_labels
 from gpupools.core.clouds.platform import PoolContext
 from gpupools.core.clouds.registry import BY_POOL_TYPE
@@ -17,66 +16,74 @@ from gpupools.core.kube.quantities import GIB
 from gpupools.core.kube.well_known import GPU, HOSTNAME, SCRATCH, ZONE
 from gpupools.core.specs.pool import POOL_LABEL
 from gpupools.core.stackfile.config import StackConfig
-from gpupools.sandbox.cloud.account import Cloud
+from gpupools.sandbox.cloud.account import CloudAccount
+from gpupools.sandbox.cloud.resource_types import RESOURCE_TYPES, ScalerSettings
 from gpupools.sandbox.control_plane.snapshot import annotation
 from gpupools.stack.from_resources.graph import Graph
 from gpupools.stack.notes import TOKEN
 
 # For hardware that the catalog lacks, and ACS sizes that nobody published.
 _GUESSES = {"cpu": 128_000, "memory": 1024 * GIB, GPU: 1}
+_NO_SCALER = ScalerSettings(scales_out=False, scales_in=False)
 
 
 @dataclass(frozen=True)
 class SimulatedPool:
-    key: str
+    """A source of nodes: a node pool, a reservation, or the virtual node of an ACS cluster."""
+
+    key: str  # Its id in the cloud, or a reservation's URN.
     facts: Pool
-    updates_nodes: bool = True
-    resizes: int = 0
-    kept_by_update: int = 0  # On CCE: how many of its nodes an update leaves.
+    updates_nodes: bool = True  # Edits of its labels and taints reach the nodes that it already has.
+    resizes: int = 0  # How many updates have sent it its size again.
+    kept_by_update: int = 0  # How many of its nodes such an update leaves.
     is_system: bool = False  # It has no GPUs, and gpupools places no workload on it.
 
 
 @dataclass(frozen=True)
-class Scaler:
-    scales_out: bool
-    scales_in: bool
-    # cluster-autoscaler on ACK models a mixed pool by its smallest type.
-    assumes_smallest: bool = False
+class ClusterPools:
+    """A cluster's pools, with its autoscaler's settings and what a drill has sold out."""
 
-
-@dataclass(frozen=True)
-class Fleet:
     pools: list[SimulatedPool]
-    scaler: Scaler
+    scaler: ScalerSettings
     sold_out: tuple[str, ...]  # Zones and instance types.
 
-    def shortages(self, kind: Node) -> list[str]:
-        return [name for name in self.sold_out if name in (kind.labels[ZONE], kind.machine.name)]
+    def shortages(self, node_type: Node) -> list[str]:
+        """Return the zone and instance type of a node type, each only if it is sold out."""
+        return [name for name in self.sold_out if name in (node_type.labels[ZONE], node_type.machine.name)]
 
-    def on_sale(self, pool: SimulatedPool, kinds: Iterable[Node]) -> list[Node]:
-        return [kind for kind in kinds if not (pool.facts.needs_stock and self.shortages(kind))]
+    def on_sale(self, pool: SimulatedPool, node_types: Iterable[Node]) -> list[Node]:
+        """Return those of a pool's node types that the cloud can still supply."""
+        return [
+            node_type
+            for node_type in node_types
+            if not (pool.facts.needs_stock and self.shortages(node_type))
+        ]
 
 
-def note_on(node: Properties, key: str) -> str:
+def sandbox_annotation(node: Properties, key: str) -> str:
+    """Return one of the annotations that the sandbox puts on its nodes, or an empty string."""
     return annotation(node, f"sandbox/{key}")
 
 
-def _reservations(cloud: Cloud, cluster_id: str) -> tuple[list[SimulatedPool], Graph]:
-    """No provider is sent a reservation or a user's own instance type, so these come from Pulumi's state."""
-    found, everything = [], Graph(StackConfig())
+def _reservations(cloud: CloudAccount, cluster_id: str) -> tuple[list[SimulatedPool], Graph]:
+    """Return a cluster's reserved pools, and the graph of every stack's components.
+
+    No provider is sent a reservation or a user's own instance type, so these come from Pulumi's state.
+    """
+    found, graph = [], Graph(StackConfig())
     for stack in cloud.state.stack_resources():
         components = [entry for entry in stack if entry["type"].startswith(TOKEN)]
-        here = {
+        cluster_names = {
             at(c, "inputs", "note", "cluster")
             for c in components
             if at(c, "outputs", "clusterId") == cluster_id
         }
         for entry in components:
             resource = Resource(entry["urn"], entry["type"], entry.get("inputs", {}))
-            everything.add(resource)
-            if (pool := everything.pool(resource)) and pool.cluster in here:
+            graph.add(resource)
+            if (pool := graph.pool(resource)) and pool.cluster in cluster_names:
                 found.append(SimulatedPool(resource.urn, pool, updates_nodes=False))
-    return found, everything
+    return found, graph
 
 
 def _without_gpus(pool: Pool) -> Pool:
@@ -87,8 +94,8 @@ def _without_gpus(pool: Pool) -> Pool:
     return replace(pool, nodes=nodes)
 
 
-def _serverless(cloud: Cloud, cluster_id: str) -> SimulatedPool:
-    """ACS runs any CPU pod, on a virtual node."""
+def _serverless(cloud: CloudAccount, cluster_id: str) -> SimulatedPool:
+    """Return a pool of one boundless virtual node, since ACS runs any CPU pod."""
     region = cloud.records[cluster_id]["region"]
     machine = Machine("virtual-node", "alicloud", "acs")
     size = {"cpu": 10**9, "memory": 10**6 * GIB, SCRATCH: 10**6 * GIB, "pods": 10**4}
@@ -97,69 +104,81 @@ def _serverless(cloud: Cloud, cluster_id: str) -> SimulatedPool:
     return SimulatedPool(f"{cluster_id}-serverless", facts, is_system=True)
 
 
-def _pools_of(cloud: Cloud, cluster_id: str) -> list[SimulatedPool]:
+def _pool_name(props: Properties, urn: str) -> str:
+    """Return a pool's name in the stack file, from its label, or else its resource's name."""
+    labels = props.get("labels", {})
+    if not isinstance(labels, dict):
+        labels = {label["key"]: label.get("value") for label in labels}
+    return str(labels.get(POOL_LABEL) or name_in(urn))
+
+
+def _node_pool(cloud: CloudAccount, cluster_id: str, key: str, catalog: Catalog) -> SimulatedPool | None:
+    """Return the pool that a resource of the account is, or None if it is no pool."""
+    record = cloud.records[key]
+    if (platform := BY_POOL_TYPE.get(record["type"])) is None:
+        return None
+    props, behaviour = cloud.outputs(key), RESOURCE_TYPES[record["type"]]
+    zones = tuple(sorted({cloud.props(switch)["zoneId"] for switch in items_at(props, "vswitchIds")}))
+    context = PoolContext(_pool_name(props, record["urn"]), cluster_id, record["region"], catalog, zones)
+    facts = platform.read_pool(props, context)
+    is_system = facts is None
+    if facts is None:
+        # A pool with no GPUs is read only if it is said to be ours.
+        if (facts := platform.read_pool(props, replace(context, ours=True))) is None:
+            return None
+        facts = _without_gpus(facts)
+    return SimulatedPool(
+        key,
+        facts,
+        updates_nodes=behaviour.updates_nodes(props),
+        resizes=record.get("resizes", 0),
+        kept_by_update=behaviour.kept_by_update(props),
+        is_system=is_system,
+    )
+
+
+def _pools_of(cloud: CloudAccount, cluster_id: str) -> list[SimulatedPool]:
     pools, graph = _reservations(cloud, cluster_id)
-    for key, record in cloud.in_cluster(cluster_id).items():
-        if platform := BY_POOL_TYPE.get(record["type"]):
-            props = cloud.outputs(key)
-            labels = props.get("labels", {})
-            labels = (
-                labels if isinstance(labels, dict) else {label["key"]: label.get("value") for label in labels}
-            )
-            zones = tuple(sorted({cloud.props(switch)["zoneId"] for switch in items_at(props, "vswitchIds")}))
-            name = labels.get(POOL_LABEL) or name_in(record["urn"])
-            context = PoolContext(name, cluster_id, record["region"], graph.settings.catalog, zones)
-            facts = platform.read_pool(props, context)
-            is_system = facts is None
-            if facts is None and (facts := platform.read_pool(props, replace(context, ours=True))):
-                facts = _without_gpus(facts)
-            if facts:
-                updates_nodes = props.get("updateNodes", platform.name == "cce")
-                # CCE resizes a pool to the count that it is sent, and makes extension groups anew.
-                kept = 0 if props.get("extensionScaleGroups") else props.get("initialNodeCount", 0)
-                resizes = record.get("resizes", 0)
-                pools.append(SimulatedPool(key, facts, updates_nodes, resizes, kept, is_system))
-    if cloud.props(cluster_id).get("profile") == "Acs":
+    for key in cloud.in_cluster(cluster_id):
+        if pool := _node_pool(cloud, cluster_id, key, graph.settings.catalog):
+            pools.append(pool)
+    cluster = cloud.records[cluster_id]
+    if RESOURCE_TYPES[cluster["type"]].is_serverless(cluster["props"]):
         pools.append(_serverless(cloud, cluster_id))
     return sorted(pools, key=lambda pool: pool.facts.name)
 
 
-def _scaler_of(cloud: Cloud, cluster_id: str) -> Scaler:
-    if at(cloud.props(cluster_id), "autoMode", "enabled"):
-        return Scaler(True, True)
-    for record in cloud.in_cluster(cluster_id).values():
-        props = record["props"]
-        if record["type"].endswith(":AutoscalingConfig"):
-            return Scaler(True, props["scaleDownEnabled"], props.get("scalerType") == "cluster-autoscaler")
-        if props.get("templateName") == "autoscaler":
-            custom = json.loads(at(props, "values", "customJson", default="{}"))
-            return Scaler(
-                custom.get("scaleUpUnscheduledPodEnabled", True), custom.get("scaleDownEnabled", False)
-            )
-    return Scaler(False, False)
+def _scaler_of(cloud: CloudAccount, cluster_id: str) -> ScalerSettings:
+    """Return the settings of the autoscaler that the cluster has itself, or from one of its resources."""
+    for record in (cloud.records[cluster_id], *cloud.in_cluster(cluster_id).values()):
+        if scaler := RESOURCE_TYPES[record["type"]].scaler(record["props"]):
+            return scaler
+    return _NO_SCALER
 
 
-def fleet_of(cloud: Cloud, cluster_id: str) -> Fleet:
+def read_pools(cloud: CloudAccount, cluster_id: str) -> ClusterPools:
+    """Return a cluster's pools as the account holds them now."""
     with cloud.lock:
         sold_out = tuple(cloud.state.data.get("soldOut", ()))
         # A destroy goes on while the simulation steps, so the cluster may have just gone.
         if cluster_id not in cloud.records:
-            return Fleet([], Scaler(False, False), sold_out)
-        return Fleet(_pools_of(cloud, cluster_id), _scaler_of(cloud, cluster_id), sold_out)
+            return ClusterPools([], _NO_SCALER, sold_out)
+        return ClusterPools(_pools_of(cloud, cluster_id), _scaler_of(cloud, cluster_id), sold_out)
 
 
 def allocatable_of(node: Node) -> dict[str, int]:
-    guessed = {
-        resource: int(most)
-        if most != math.inf
-        else node.allocatable.get(resource) or _GUESSES.get(resource, 0)
-        for resource, most in node.ceiling.items()
-    }
-    return {"pods": 110, **node.allocatable, **guessed}
+    """Return what a simulated node offers: the most that it might have, or a guess if that is unknown."""
+    amounts = {"pods": 110, **node.allocatable}
+    for resource, most in node.ceiling.items():
+        if most == math.inf:
+            amounts[resource] = node.allocatable.get(resource) or _GUESSES.get(resource, 0)
+        else:
+            amounts[resource] = int(most)
+    return amounts
 
 
 def node_object(name: str, pool: SimulatedPool, node: Node) -> Properties:
-    """It has no address, so nothing ever dials it."""
+    """Return the manifest of a ready Node. It has no address, so nothing ever dials it."""
     amounts = {
         key: f"{amount}m" if key == "cpu" else str(amount) for key, amount in allocatable_of(node).items()
     }

@@ -8,7 +8,7 @@ from gpupools.sandbox.control_plane.snapshot import name_of, namespace_of, owner
 from gpupools.sandbox.simulation.addons import queues
 from gpupools.sandbox.simulation.loop import Simulation
 from gpupools.sandbox.simulation.pending_reasons import why_pending, without_pods
-from gpupools.sandbox.simulation.pools import note_on
+from gpupools.sandbox.simulation.pools import sandbox_annotation
 
 SECTIONS = ("pools", "nodes", "systemNodes", "pods", "queues", "waiting")
 
@@ -16,18 +16,19 @@ SECTIONS = ("pools", "nodes", "systemNodes", "pods", "queues", "waiting")
 def _node_row(node: Properties) -> Properties:
     return {
         "name": name_of(node),
-        "pool": note_on(node, "pool"),
-        "instanceType": note_on(node, "instance-type"),
+        "pool": sandbox_annotation(node, "pool"),
+        "instanceType": sandbox_annotation(node, "instance-type"),
         "zone": node["metadata"]["labels"].get(ZONE),
         "labels": node["metadata"]["labels"],
     }
 
 
 def status_of(simulation: Simulation) -> dict[str, list[Properties]]:
+    """Return the rows of each section of the status. Their keys are those of `--format json`."""
     snapshot, pools = simulation.snapshot, simulation.autoscaler.pools
-    sizes = Counter(note_on(node, "pool-key") for node in snapshot.nodes)
+    sizes = Counter(sandbox_annotation(node, "pool-key") for node in snapshot.nodes)
     system_pools = {key for key, pool in pools.items() if pool.is_system}
-    simulated = [node for node in snapshot.nodes if note_on(node, "pool")]
+    simulated = [node for node in snapshot.nodes if sandbox_annotation(node, "pool")]
     zones = {name_of(node): at(node, "metadata", "labels", ZONE) for node in snapshot.nodes}
     return {
         "pools": [
@@ -40,8 +41,12 @@ def status_of(simulation: Simulation) -> dict[str, list[Properties]]:
             for key, pool in pools.items()
             if key not in system_pools
         ],
-        "nodes": [_node_row(node) for node in simulated if note_on(node, "pool-key") not in system_pools],
-        "systemNodes": [_node_row(node) for node in simulated if note_on(node, "pool-key") in system_pools],
+        "nodes": [
+            _node_row(node) for node in simulated if sandbox_annotation(node, "pool-key") not in system_pools
+        ],
+        "systemNodes": [
+            _node_row(node) for node in simulated if sandbox_annotation(node, "pool-key") in system_pools
+        ],
         "pods": [
             {
                 "name": name_of(pod),
@@ -57,11 +62,11 @@ def status_of(simulation: Simulation) -> dict[str, list[Properties]]:
         "queues": [queues.row_of(queue) for queue in snapshot.queues],
         "waiting": [
             {
-                "name": name_of(thing),
-                "namespace": namespace_of(thing),
-                "kind": thing["kind"],
+                "name": name_of(obj),
+                "namespace": namespace_of(obj),
+                "kind": obj["kind"],
                 "reason": reason,
             }
-            for thing, reason in without_pods(simulation)
+            for obj, reason in without_pods(simulation)
         ],
     }

@@ -8,17 +8,20 @@ from dataclasses import dataclass
 from gpupools.core.base.properties import Properties, at
 from gpupools.sandbox.control_plane.snapshot import annotation, name_of, namespace_of
 from gpupools.sandbox.simulation.loop import Simulation
-from gpupools.sandbox.simulation.pending_reasons import obstacles
+from gpupools.sandbox.simulation.pending_reasons import blocked_workloads
 
-# Seconds at rest, with no call begun or ended, before giving up: when every wait has an obstacle; when some
-# have, since even a ready Service takes the real provider 10; and when none has.
-_ALL_EXPLAINED, _SOME_EXPLAINED, _UNEXPLAINED = 3, 15, 45
-# For a cluster that never comes to rest.
+# Seconds at rest, with no call begun or ended, before giving up.
+_ALL_EXPLAINED = 3  # Every call waits for a workload that is known to be blocked.
+_SOME_EXPLAINED = 15  # Only some do. Even a ready Service takes the real provider 10 seconds.
+_UNEXPLAINED = 45  # None does.
+# Seconds with no call begun or ended, before giving up on a cluster that never comes to rest.
 _LONGEST = 1200
 
 
 @dataclass(frozen=True)
 class Wait:
+    """One open create, update or delete of a Kubernetes resource. `cancel` ends its provider's waits."""
+
     cluster_id: str
     kind: str
     manifest: Properties
@@ -27,13 +30,16 @@ class Wait:
 
     @property
     def name(self) -> str:
+        """Return the name of the object, or of the Helm release."""
         return str(at(self.manifest, "metadata", "name") or self.manifest.get("name"))
 
     @property
     def namespace(self) -> str:
+        """Return the namespace of the object, or of the Helm release."""
         return str(self.manifest.get("namespace") or namespace_of(self.manifest))
 
     def covers(self, workload: Properties) -> bool:
+        """Return whether this call waits for a workload: its own object, or a part of its release."""
         if self.is_deletion or annotation(self.manifest, "pulumi.com/skipAwait") == "true":
             return False
         if self.kind == "Release":
@@ -42,11 +48,16 @@ class Wait:
         own = (self.kind, self.namespace, self.name)
         return own == (workload["kind"], namespace_of(workload), name_of(workload))
 
-    def obstacle(self, simulation: Simulation) -> str | None:
-        return next((o.reason for o in obstacles(simulation) if self.covers(o.workload)), None)
+    def why_blocked(self, simulation: Simulation) -> str | None:
+        """Return why a workload that this call waits for cannot run, if there is such a reason."""
+        return next(
+            (reason for workload, reason in blocked_workloads(simulation) if self.covers(workload)), None
+        )
 
 
 class Waits:
+    """The calls that the engine has open. `remarks` says what was done to end them."""
+
     def __init__(self) -> None:
         self._open: dict[str, Wait] = {}
         self._last_call = time.monotonic()
@@ -55,6 +66,7 @@ class Waits:
 
     @contextmanager
     def during(self, urn: str, wait: Wait) -> Iterator[None]:
+        """Count a call as open for the length of the block."""
         self._open[urn], self._last_call = wait, time.monotonic()
         try:
             yield
@@ -63,23 +75,25 @@ class Waits:
             self._last_call = time.monotonic()
 
     def clusters(self) -> set[str]:
+        """Return the ids of the clusters that have an open call."""
         return {wait.cluster_id for wait in list(self._open.values())}
 
     def resolve(self, simulations: dict[str, Simulation]) -> None:
-        """With every cluster at rest: end the Jobs that are waited for, or else give up."""
+        """End the Jobs that are waited for, or give up on calls that have been idle for too long.
+
+        Call it only when every cluster is at rest.
+        """
         waits = self._pending()
         if not waits or any(wait.cluster_id not in simulations for wait in waits.values()):
             return
         idle = time.monotonic() - max(self._last_call, *(s.changed_at for s in simulations.values()))
-        reasons = {urn: wait.obstacle(simulations[wait.cluster_id]) for urn, wait in waits.items()}
-        if idle > 1 and any(
-            self._finish_jobs(w, simulations[w.cluster_id]) for u, w in waits.items() if not reasons[u]
-        ):
+        reasons = {urn: wait.why_blocked(simulations[wait.cluster_id]) for urn, wait in waits.items()}
+        unexplained = [wait for urn, wait in waits.items() if not reasons[urn]]
+        if idle > 1 and any(self._finish_jobs(wait, simulations[wait.cluster_id]) for wait in unexplained):
             return
-        unexplained = {wait.kind for urn, wait in waits.items() if not reasons[urn]}
         if any(reasons.values()):
             patience = _SOME_EXPLAINED if unexplained else _ALL_EXPLAINED
-        elif "Release" in unexplained:
+        elif any(wait.kind == "Release" for wait in unexplained):
             return  # It may be fetching its chart.
         else:
             patience = _UNEXPLAINED
@@ -88,6 +102,7 @@ class Waits:
                 self._give_up(urn, wait, reasons[urn] or "nothing that runs in the sandbox acts on it.")
 
     def end_overdue(self) -> None:
+        """Give up on every call if none has begun or ended for very long, even in a cluster not at rest."""
         if time.monotonic() - self._last_call > _LONGEST:
             for urn, wait in self._pending().items():
                 self._give_up(urn, wait, f"{_LONGEST // 60} minutes have passed.")
@@ -101,7 +116,10 @@ class Waits:
         wait.cancel()
 
     def _finish_jobs(self, wait: Wait, simulation: Simulation) -> bool:
-        """No container runs, so a Job never ends by itself."""
+        """Let the Jobs that a call waits for succeed, and return whether there were any.
+
+        No container runs, so a Job never ends by itself.
+        """
         jobs = [job for job in simulation.snapshot.owners["Job"] if wait.covers(job)]
         ended = simulation.finish(jobs, "Succeeded")
         for line in (f"let Job {name} succeed, since Pulumi waited for it" for name in ended):

@@ -2,59 +2,91 @@
 
 import json
 import threading
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from gpupools.core.base.properties import Properties, at, items_at
-from gpupools.sandbox.cloud.account import Cloud
+from gpupools.sandbox import SandboxError
+from gpupools.sandbox.cloud.account import CloudAccount
+from gpupools.sandbox.control_plane.api import Api
 from gpupools.sandbox.control_plane.server import ControlPlane
 from gpupools.sandbox.simulation.addons import definitions, keda, kueue
 from gpupools.sandbox.state import write_private
 
-CHARTS = ("keda", "kueue")
+
+@dataclass(frozen=True)
+class ChartStandIn:
+    """What the sandbox does in place of one Helm chart."""
+
+    # Takes the release's inputs, and returns the settings to keep for `resume`.
+    install: Callable[[ControlPlane, Properties], Properties]
+    uninstall: Callable[[ControlPlane], None]
+    # Starts the add-on again in a later command, from those settings.
+    resume: Callable[[ControlPlane, Properties], None] = lambda *_: None
+    # Acts in each step of the simulation, and returns whether the controllers have something to react to.
+    step: Callable[[Api], bool] = lambda _: False
+
+
+# By the name of the release.
+CHARTS = {
+    "keda": ChartStandIn(keda.install, keda.uninstall, step=keda.hold_at_minimum),
+    "kueue": ChartStandIn(kueue.install, kueue.uninstall, resume=kueue.start),
+}
+
+
+def _stand_in_for(name: str) -> ChartStandIn:
+    if name not in CHARTS:
+        raise SandboxError(f"the sandbox has no stand-in for the Helm release {name}")
+    return CHARTS[name]
 
 
 class Addons:
+    """The add-ons of one cluster. Those that an earlier command installed start again with it."""
+
     def __init__(self, plane: ControlPlane) -> None:
         self.plane, self._file = plane, plane.folder / "charts.json"
         self._is_monitored, self._lock = False, threading.Lock()
-        # Name → what is needed to run it again in the next command.
+        # The settings of each installed release, by its name.
         self.charts: dict[str, Properties] = json.loads(self._file.read_text()) if self._file.exists() else {}
-        if "kueue" in self.charts:
-            kueue.start(plane, self.charts["kueue"])
+        for name, chart in CHARTS.items():
+            if name in self.charts:
+                chart.resume(plane, self.charts[name])
 
     def _record(self, name: str, settings: Properties | None) -> None:
+        """Keep a release's settings for later commands, or forget the release if they are None."""
         with self._lock:
             charts = {**self.charts, name: settings}
             self.charts = {key: value for key, value in charts.items() if value is not None}
             write_private(self._file, json.dumps(self.charts))
 
     def install(self, release: Properties) -> None:
-        api, name = self.plane.api, release.get("namespace", "default")
-        namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+        """Install or upgrade a release. Raise if its namespace neither exists nor is to be created."""
+        chart, api = _stand_in_for(release["name"]), self.plane.api
+        metadata = {"name": release.get("namespace", "default")}
+        namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
         if release.get("createNamespace"):
             api.apply(namespace, "helm", force=False)
         api.call("GET", api.path_of(namespace))
-        settings: Properties = {}
-        if release["name"] == "keda":
-            definitions.establish(api, keda.DEFINITIONS)
-        else:
-            settings = kueue.settings_of(release)
-            kueue.install(self.plane, settings)
-        self._record(release["name"], settings)
+        self._record(release["name"], chart.install(self.plane, release))
 
     def uninstall(self, name: str) -> None:
+        """Remove the release of this name."""
+        chart = _stand_in_for(name)
         self._record(name, None)
-        if name == "keda":
-            definitions.remove(self.plane.api, keda.DEFINITIONS)
-        else:
-            kueue.uninstall(self.plane)
+        chart.uninstall(self.plane)
 
-    def follow_cloud(self, cloud: Cloud, cluster_id: str) -> None:
-        """ACK's Prometheus add-on brings the kinds that tell it what to scrape."""
+    def step(self) -> bool:
+        """Let each installed add-on act once, and return whether any changed something."""
+        changes = [chart.step(self.plane.api) for name, chart in CHARTS.items() if name in self.charts]
+        return any(changes)
+
+    def follow_cloud(self, cloud: CloudAccount, cluster_id: str) -> None:
+        """Define PodMonitor and ServiceMonitor once the cluster has ACK's Prometheus, which brings them."""
         with cloud.lock:
             own = [record["props"] for record in cloud.in_cluster(cluster_id).values()]
             own += items_at(cloud.records, cluster_id, "props", "addons")
         if not self._is_monitored and any(at(addon, "name") == "arms-prometheus" for addon in own):
             kinds = ("PodMonitor", "ServiceMonitor")
-            monitors = [definitions.accepting("monitoring.coreos.com/v1", kind) for kind in kinds]
+            monitors = [definitions.schemaless("monitoring.coreos.com/v1", kind) for kind in kinds]
             definitions.establish(self.plane.api, monitors)
             self._is_monitored = True

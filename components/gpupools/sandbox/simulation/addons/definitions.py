@@ -1,4 +1,4 @@
-"""Custom resource definitions."""
+"""Creates and removes custom resource definitions."""
 
 import time
 
@@ -9,8 +9,8 @@ from gpupools.sandbox.control_plane.server import timestamp
 from gpupools.sandbox.control_plane.snapshot import condition, is_true, name_of
 
 
-def accepting(api_version: str, kind: str, scope: str = "Namespaced") -> Properties:
-    """A definition that takes any fields."""
+def schemaless(api_version: str, kind: str, scope: str = "Namespaced") -> Properties:
+    """Return a definition of a kind that takes any fields."""
     (group, version), plural = api_version.split("/"), f"{kind.lower()}s"
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     served = {"name": version, "served": True, "storage": True, "subresources": {"status": {}}}
@@ -28,7 +28,7 @@ def accepting(api_version: str, kind: str, scope: str = "Namespaced") -> Propert
 
 
 def establish(api: Api, definitions: list[Properties]) -> None:
-    """One that the cluster already has is left as it is."""
+    """Create the definitions that the cluster lacks, and wait until they are served."""
     missing = [
         definition for definition in definitions if not is_true(api.get(definition) or {}, "Established")
     ]
@@ -39,7 +39,10 @@ def establish(api: Api, definitions: list[Properties]) -> None:
 
 
 def await_established(api: Api) -> None:
-    """An API server that stops before it has established one forgets it, until its next edit."""
+    """Wait until every definition is served, and edit those that stay behind.
+
+    An API server that stops before it has established a definition forgets it, until its next edit.
+    """
     started, nudged = time.monotonic(), 0.0
     while waiting := [
         definition
@@ -56,6 +59,7 @@ def await_established(api: Api) -> None:
         time.sleep(0.2)
 
 
-def remove(api: Api, things: list[Properties]) -> None:
-    for thing in things:
-        api.if_present("DELETE", api.path_of(thing))
+def remove(api: Api, objects: list[Properties]) -> None:
+    """Delete these objects, if they exist."""
+    for obj in objects:
+        api.if_present("DELETE", api.path_of(obj))

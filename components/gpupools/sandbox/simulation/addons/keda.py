@@ -1,20 +1,32 @@
-"""In place of KEDA: its objects are accepted, and with no traffic each target runs at its minimum."""
+"""Stands in for KEDA: its objects are accepted, and with no traffic each target runs at its minimum."""
 
-from gpupools.core.base.properties import at
+from gpupools.core.base.properties import Properties, at
 from gpupools.sandbox.control_plane.api import Api
+from gpupools.sandbox.control_plane.server import ControlPlane
 from gpupools.sandbox.control_plane.snapshot import is_true, namespace_of
-from gpupools.sandbox.simulation.addons.definitions import accepting
+from gpupools.sandbox.simulation.addons import definitions
 
 _VERSION = "keda.sh/v1alpha1"
-DEFINITIONS = [
-    accepting(_VERSION, "ScaledObject"),
-    accepting(_VERSION, "TriggerAuthentication"),
-    accepting(_VERSION, "ClusterTriggerAuthentication", "Cluster"),
+_DEFINITIONS = [
+    definitions.schemaless(_VERSION, "ScaledObject"),
+    definitions.schemaless(_VERSION, "TriggerAuthentication"),
+    definitions.schemaless(_VERSION, "ClusterTriggerAuthentication", "Cluster"),
 ]
 
 
+def install(plane: ControlPlane, _release: Properties) -> Properties:
+    """Define KEDA's kinds. No process runs, so there are no settings to return."""
+    definitions.establish(plane.api, _DEFINITIONS)
+    return {}
+
+
+def uninstall(plane: ControlPlane) -> None:
+    """Remove KEDA's kinds, and every object of them."""
+    definitions.remove(plane.api, _DEFINITIONS)
+
+
 def hold_at_minimum(api: Api) -> bool:
-    """True if it scaled anything."""
+    """Scale each ScaledObject's target to its minimum, and return whether that changed any."""
     has_scaled = False
     for scaled in api.items(f"/apis/{_VERSION}/scaledobjects"):
         target = at(scaled, "spec", "scaleTargetRef", default={})

@@ -1,4 +1,4 @@
-"""The real Kueue, on loopback, in place of its chart's pods."""
+"""Runs the real Kueue on loopback, in place of its chart's pods."""
 
 import base64
 import json
@@ -15,7 +15,7 @@ from gpupools.core.base.properties import Properties, at, items_at
 from gpupools.sandbox import SandboxError, remark
 from gpupools.sandbox.control_plane.api import Api, ApiError
 from gpupools.sandbox.control_plane.server import ControlPlane, free_ports
-from gpupools.sandbox.go_programs import built, go, version_of
+from gpupools.sandbox.go_programs import build_once, go, module_digest
 from gpupools.sandbox.simulation.addons import definitions
 from gpupools.sandbox.simulation.addons.queues import queue_of
 from gpupools.sandbox.state import write_private
@@ -26,12 +26,13 @@ _DEFAULT_CONFIG = "{apiVersion: config.kueue.x-k8s.io/v1beta2, kind: Configurati
 
 
 def program() -> Path:
+    """Return Kueue's program: from PATH, else built from its pinned Go module."""
     found = shutil.which("kueue")
-    return Path(found).absolute() if found else built("kueue", _MODULE, "sigs.k8s.io/kueue/cmd/kueue")
+    return Path(found).absolute() if found else build_once("kueue", _MODULE, "sigs.k8s.io/kueue/cmd/kueue")
 
 
 def manifests(kind: str) -> list[Properties]:
-    """Kueue's own `definitions` or `webhooks`, from its module."""
+    """Return Kueue's own `definitions` or `webhooks`, from its Go module."""
 
     def extract(folder: Path) -> None:
         remark(f"fetching Kueue's definitions from its Go module into {folder}, once")
@@ -41,11 +42,12 @@ def manifests(kind: str) -> list[Properties]:
             found = [d for file in files for d in yaml.safe_load_all(file.read_text(encoding="utf-8")) if d]
             (folder / f"{name}.json").write_text(json.dumps(found))
 
-    folder = cached(f"kueue-manifests-{version_of(_MODULE)}", extract)
+    folder = cached(f"kueue-manifests-{module_digest(_MODULE)}", extract)
     return list(json.loads((folder / f"{kind}.json").read_text()))
 
 
-def settings_of(release: Properties) -> Properties:
+def _settings_of(release: Properties) -> Properties:
+    """Return the Kueue configuration that a release's values ask for."""
     values = release.get("values", {})
     try:
         config: Any = yaml.safe_load(
@@ -60,7 +62,10 @@ def settings_of(release: Properties) -> Properties:
 
 
 def _single_version(definition: Properties) -> Properties:
-    """Kueue starts only once its CA is in a conversion webhook. With one version, none is called."""
+    """Return a definition with only its stored version, and a conversion webhook that leads nowhere.
+
+    Kueue starts only once its CA is in a conversion webhook. With one version, that is never called.
+    """
     spec = definition["spec"]
     webhook = {
         "conversionReviewVersions": ["v1"],
@@ -72,7 +77,10 @@ def _single_version(definition: Properties) -> Properties:
 
 
 def _webhooks(settings: Properties, port: int, authority: bytes) -> list[Properties]:
-    """Under other names than the chart's, so that Kueue leaves their CA alone."""
+    """Return Kueue's webhook configurations, pointed at a loopback port.
+
+    They have other names than the chart's, so that Kueue leaves their CA alone.
+    """
     managed = {f"{name.rpartition('/')[2]}s" for name in items_at(settings, "integrations", "frameworks")}
 
     def is_used(hook: Properties) -> bool:
@@ -105,7 +113,10 @@ def _await_port(plane: ControlPlane, port: int) -> None:
 
 
 def _await_default_queues(api: Api) -> None:
-    """Its webhook answers before it has read the queues, and would let a Job in that belongs in one."""
+    """Wait until Kueue puts a Job into each namespace's default queue.
+
+    Its webhook answers before it has read the queues, and would admit a Job that belongs in one.
+    """
     pod = {"restartPolicy": "Never", "containers": [{"name": "probe", "image": "probe"}]}
     deadline = time.monotonic() + 15
     for queue in api.items("/apis/kueue.x-k8s.io/v1beta2/localqueues?fieldSelector=metadata.name=default"):
@@ -125,6 +136,7 @@ def _await_default_queues(api: Api) -> None:
 
 
 def start(plane: ControlPlane, settings: Properties) -> None:
+    """Start Kueue in a cluster that has its definitions, and wait until its webhooks answer."""
     kueue, folder = program(), plane.folder / "kueue"
     [port] = free_ports(1)
     # It serves with the API server's certificate, which names 127.0.0.1.
@@ -148,7 +160,9 @@ def start(plane: ControlPlane, settings: Properties) -> None:
     _await_default_queues(plane.api)
 
 
-def install(plane: ControlPlane, settings: Properties) -> None:
+def install(plane: ControlPlane, release: Properties) -> Properties:
+    """Install Kueue's definitions and start it. Return the settings with which to start it again."""
+    settings = _settings_of(release)
     plane.stop("kueue")
     definitions.establish(plane.api, [_single_version(each) for each in manifests("definitions")])
     metadata = {"name": "kueue-webhook-server-cert", "namespace": settings["namespace"]}
@@ -158,6 +172,7 @@ def install(plane: ControlPlane, settings: Properties) -> None:
     except SandboxError:
         _stop(plane)
         raise
+    return settings
 
 
 def _stop(plane: ControlPlane) -> None:
@@ -166,6 +181,6 @@ def _stop(plane: ControlPlane) -> None:
 
 
 def uninstall(plane: ControlPlane) -> None:
-    """As the chart does, it takes every queue with it."""
+    """Stop Kueue and remove its definitions. As with the chart, every queue goes with them."""
     _stop(plane)
     definitions.remove(plane.api, manifests("definitions"))

@@ -8,26 +8,29 @@ _QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 
 
 def _workload_of(snapshot: Snapshot, job: Properties) -> Properties | None:
-    return next((each for each in snapshot.queued if owner_of(each).get("uid") == uid_of(job)), None)
+    return next((each for each in snapshot.kueue_workloads if owner_of(each).get("uid") == uid_of(job)), None)
 
 
 def queue_of(job: Properties) -> str | None:
+    """Return the queue that a Job's label names, if it has one."""
     queue: str | None = at(job, "metadata", "labels", _QUEUE_LABEL)
     return queue
 
 
 def _is_decided(job: Properties, workload: Properties | None) -> bool:
+    """Return whether Kueue has finished, admitted or held back a Job, and the Job agrees."""
     if is_true(job, "Complete") or is_true(job, "Failed"):
         return workload is None or is_true(workload, "Finished")
     if workload is None:
         return False
     if not job["spec"].get("suspend"):
         return is_true(workload, "Admitted") and not is_true(workload, "Evicted")
-    verdict = condition(workload, "QuotaReserved")
-    return verdict.get("status") == "False" and "Pending the preemption" not in verdict["message"]
+    reservation = condition(workload, "QuotaReserved")
+    return reservation.get("status") == "False" and "Pending the preemption" not in reservation["message"]
 
 
 def have_caught_up(snapshot: Snapshot) -> bool:
+    """Return whether Kueue has seen every queue's latest spec, and decided on every queued Job."""
     jobs = filter(queue_of, snapshot.owners["Job"]) if snapshot.queues else ()
     return all(
         condition(queue, "Active").get("observedGeneration") == queue["metadata"]["generation"]
@@ -36,22 +39,28 @@ def have_caught_up(snapshot: Snapshot) -> bool:
 
 
 def any_waiting(snapshot: Snapshot) -> bool:
-    """Kueue looks at those again a second after quota is freed."""
-    return any(not is_true(each, "Admitted") and not is_true(each, "Finished") for each in snapshot.queued)
+    """Return whether any Workload waits for quota.
+
+    Kueue looks at those again a second after quota is freed.
+    """
+    return any(
+        not is_true(each, "Admitted") and not is_true(each, "Finished") for each in snapshot.kueue_workloads
+    )
 
 
 def why_waiting(snapshot: Snapshot, job: Properties) -> str | None:
+    """Return why a Job is suspended, or None if it is not."""
     if not job["spec"].get("suspend"):
         return None
     if (workload := _workload_of(snapshot, job)) is None:
         return "it is suspended."
-    verdict = condition(workload, "QuotaReserved").get("message", "others are ahead of it").rstrip(".")
+    message = condition(workload, "QuotaReserved").get("message", "others are ahead of it").rstrip(".")
     evicted = (
         f" It was evicted ({condition(workload, 'Evicted')['reason']})."
         if is_true(workload, "Evicted")
         else ""
     )
-    return f"it waits in queue {queue_of(job)}: {verdict}.{evicted}"
+    return f"it waits in queue {queue_of(job)}: {message}.{evicted}"
 
 
 def _gpus(flavors: list[Properties], field: str) -> int:
@@ -60,6 +69,7 @@ def _gpus(flavors: list[Properties], field: str) -> int:
 
 
 def row_of(queue: Properties) -> Properties:
+    """Return a ClusterQueue's row of the status."""
     flavors = [flavor for group in items_at(queue, "spec", "resourceGroups") for flavor in group["flavors"]]
     usage = items_at(queue, "status", "flavorsUsage")
     return {
