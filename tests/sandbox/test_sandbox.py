@@ -157,8 +157,8 @@ def pod(**spec):
 
 
 def allowed_zones(one, **pods_in):
-    hosts = [topology.Host({"zone": zone}, [one] * count) for zone, count in pods_in.items()]
-    return "".join(zone for zone in "jkl" if topology.allows(one, {"zone": zone}, hosts))
+    nodes = [topology.NodeWithPods({"zone": zone}, [one] * count) for zone, count in pods_in.items()]
+    return "".join(zone for zone in "jkl" if topology.allows(one, {"zone": zone}, nodes))
 
 
 TERM = {"topologyKey": "zone", "labelSelector": {"matchLabels": {"app": "a"}}}
@@ -177,6 +177,27 @@ def test_spread_counts_only_the_zones_that_have_nodes():
     even = pod(topologySpreadConstraints=[rule])
     assert (allowed_zones(even, j=2), allowed_zones(even, j=2, k=1)) == ("jkl", "kl")
     assert allowed_zones(pod(topologySpreadConstraints=[{**rule, "minDomains": 2}]), j=1) == "kl"
+
+
+def test_a_namespace_selector_that_names_another_namespace_keeps_no_pod_away():
+    def zones(**labels):
+        term = {**TERM, "namespaceSelector": {"matchLabels": labels}}
+        required = {"requiredDuringSchedulingIgnoredDuringExecution": [term]}
+        return allowed_zones(pod(affinity={"podAntiAffinity": required}), k=1)
+
+    assert zones(**{"kubernetes.io/metadata.name": "staging"}) == "jkl"
+    assert zones() == zones(team="ml") == "jl"
+
+
+@pytest.mark.parametrize(("policy", "is_allowed"), [("Honor", True), ("Ignore", False)])
+def test_spread_counts_a_zone_that_the_pod_cannot_select_only_if_told_to(policy, is_allowed):
+    rule = {**TERM, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule", "nodeAffinityPolicy": policy}
+    one = pod(topologySpreadConstraints=[rule])
+    nodes = [
+        topology.NodeWithPods({"zone": "j"}, [one]),
+        topology.NodeWithPods({"zone": "k"}, [], is_eligible=False),
+    ]
+    assert topology.allows(one, {"zone": "j"}, nodes) == is_allowed
 
 
 def test_a_release_with_no_stand_in_is_never_taken_for_another(tmp_path):

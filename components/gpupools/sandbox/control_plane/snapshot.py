@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gpupools.core.base.properties import Properties, at, items_at
-from gpupools.core.facts.pod import Requirement
-from gpupools.core.scheduling.fit import matches
 from gpupools.sandbox.control_plane.api import Api
 
 # The kinds of controller that own pods, each with its API group.
@@ -59,17 +57,6 @@ def is_live(pod: Properties) -> bool:
 def owner_of(obj: Properties) -> Properties:
     """Return an object's first owner reference, or an empty dict."""
     return next(iter(items_at(obj, "metadata", "ownerReferences")), {})
-
-
-def selects(selector: Properties, obj: Properties) -> bool:
-    requirements = [
-        *(Requirement(key, "In", (value,)) for key, value in selector.get("matchLabels", {}).items()),
-        *(
-            Requirement(entry["key"], entry["operator"], tuple(entry.get("values", ())))
-            for entry in selector.get("matchExpressions", [])
-        ),
-    ]
-    return all(matches(each, at(obj, "metadata", "labels", default={})) for each in requirements)
 
 
 def _refusal_in(event: Properties) -> str:

@@ -190,10 +190,10 @@ class Autoscaler:
     def _options(self, pod: Properties, usages: list[NodeUsage]) -> list[tuple[SimulatedPool, list[Node]]]:
         """Return each pool's node types that would take the pod, whether or not they can be had."""
         needs = read_needs(pod)
-        hosts = [usage.as_host(needs) for usage in usages]
+        nodes = [usage.for_topology(needs) for usage in usages]
 
         def is_allowed(node_type: Node) -> bool:
-            return topology.allows(pod, {**node_type.labels_before_boot, HOSTNAME: "a new node"}, hosts)
+            return topology.allows(pod, {**node_type.labels_before_boot, HOSTNAME: "a new node"}, nodes)
 
         options = [(p, list(filter(is_allowed, self._node_types_for(needs, p)))) for p in self.pools.values()]
         return [(pool, node_types) for pool, node_types in options if node_types]
@@ -225,8 +225,8 @@ class Autoscaler:
                 expecting = True
                 continue
             needs = read_needs(pod)
-            hosts = [usage.as_host(needs) for usage in usages]
-            usable = (r for r in usages if r.fits(needs) and topology.allows(pod, r.node.labels, hosts))
+            nodes = [usage.for_topology(needs) for usage in usages]
+            usable = (r for r in usages if r.fits(needs) and topology.allows(pod, r.node.labels, nodes))
             if usage := next(usable, None) or self._add_for(snapshot, pod, usages):
                 usage.take(pod)
                 expecting = True

@@ -10,7 +10,7 @@ from gpupools.core.facts.pool import Node, Pool, Taint
 from gpupools.core.kube.quantities import amount_of
 from gpupools.core.scheduling.fit import judge, unmet
 from gpupools.sandbox.simulation.pools import SimulatedPool
-from gpupools.sandbox.simulation.topology import Host
+from gpupools.sandbox.simulation.topology import NodeWithPods
 
 
 @dataclass
@@ -38,8 +38,9 @@ class NodeUsage:
         """Return whether the node's labels, taints and free resources admit one more such pod."""
         return self.node.allocatable["pods"] >= 1 and not judge(needs, self.pool, self.node).misses
 
-    def as_host(self, needs: Needs) -> Host:
-        return Host(self.node.labels, self.pods, not unmet(needs, self.node.labels)[0])
+    def for_topology(self, needs: Needs) -> NodeWithPods:
+        """Return the node as the affinity and spread of a pod with these needs see it."""
+        return NodeWithPods(self.node.labels, self.pods, not unmet(needs, self.node.labels)[0])
 
     def take(self, pod: Properties) -> None:
         """Count a pod as being on the node."""

@@ -1,75 +1,69 @@
-"""Where a pod may go, given where the others are: its required pod affinity, anti-affinity and spread."""
+"""Applies a pod's required affinity, anti-affinity and spread to the pods that are in a live cluster.
+
+`core/kube/pod_affinity.py` reads the constraints. Here they are counted, for the autoscaler to tell whether
+a node would help. It is only an estimate, since the real scheduler places the pod: the anti-affinity of
+other pods and a spread's `nodeTaintsPolicy` are left out.
+"""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from gpupools.core.base.properties import Properties, at, items_at
-from gpupools.sandbox.control_plane.snapshot import namespace_of, selects
+from gpupools.core.base.properties import Properties
+from gpupools.core.kube.pod_affinity import PodTerm, SpreadConstraint, read_constraints
+from gpupools.core.kube.selectors import Labels, labels_of
+from gpupools.sandbox.control_plane.snapshot import namespace_of
 
-Labels = Mapping[str, str | None]
 
-
-class Host(NamedTuple):
-    """A node, the pods that it has or is about to get, and whether the pod in question could select it."""
+class NodeWithPods(NamedTuple):
+    """A node's labels, and the pods that it has or is about to get."""
 
     labels: Labels
     pods: Sequence[Properties]
+    # The node selector and node affinity of the pod that is being placed allow this node.
     is_eligible: bool = True
 
 
-def _terms(pod: Properties, kind: str) -> list[Properties]:
-    return items_at(pod, "spec", "affinity", kind, "requiredDuringSchedulingIgnoredDuringExecution")
+def _counts(term: PodTerm, pod: Properties) -> bool:
+    """Return whether a term counts a pod. Namespaces' labels are not read, so any of them may match."""
+    return term.selects(labels_of(pod), namespace_of(pod)) is not False
 
 
-def _counts(term: Properties, pod: Properties, other: Properties) -> bool:
-    """Whether a term or constraint of `pod` is about `other`."""
-    is_near = "namespaceSelector" in term or namespace_of(other) in term.get(
-        "namespaces", [namespace_of(pod)]
-    )
-    same = all(
-        at(pod, "metadata", "labels", key) in (None, at(other, "metadata", "labels", key))
-        for key in term.get("matchLabelKeys", [])
-    )
-    return is_near and same and "labelSelector" in term and selects(term["labelSelector"], other)
-
-
-def _per_domain(term: Properties, pod: Properties, hosts: Sequence[Host]) -> Counter[str | None]:
+def _pods_per_domain(term: PodTerm, nodes: Sequence[NodeWithPods]) -> Counter[str | None]:
     counts: Counter[str | None] = Counter()
-    for host in hosts:
-        if term["topologyKey"] in host.labels:
-            counts[host.labels[term["topologyKey"]]] += sum(_counts(term, pod, other) for other in host.pods)
+    for node in nodes:
+        if term.topology_key in node.labels:
+            counts[node.labels[term.topology_key]] += sum(_counts(term, pod) for pod in node.pods)
     return counts
 
 
-def _attracts(term: Properties, pod: Properties, labels: Labels, hosts: Sequence[Host]) -> bool:
-    counts = _per_domain(term, pod, hosts)
-    # The first pod of a group that only asks for its own company may go anywhere.
-    is_first = not counts.total() and _counts(term, pod, pod)
-    return term["topologyKey"] in labels and (is_first or counts[labels[term["topologyKey"]]] > 0)
-
-
-def _repels(term: Properties, pod: Properties, labels: Labels, hosts: Sequence[Host]) -> bool:
-    return term["topologyKey"] in labels and _per_domain(term, pod, hosts)[labels[term["topologyKey"]]] > 0
-
-
-def _stays_even(rule: Properties, pod: Properties, labels: Labels, hosts: Sequence[Host]) -> bool:
-    if rule["topologyKey"] not in labels:
+def _meets_affinity(term: PodTerm, pod: Properties, labels: Labels, nodes: Sequence[NodeWithPods]) -> bool:
+    if term.topology_key not in labels:
         return False
-    counted = [host for host in hosts if host.is_eligible]
-    counts = _per_domain(rule, pod, [*counted, Host(labels, [])])
-    fewest = min(counts.values()) if len(counts) >= rule.get("minDomains", 1) else 0
-    return bool(counts[labels[rule["topologyKey"]]] + 1 - fewest <= rule["maxSkew"])
+    counts = _pods_per_domain(term, nodes)
+    # The first pod of a group that has affinity to itself may go anywhere.
+    is_first = not counts.total() and _counts(term, pod)
+    return is_first or counts[labels[term.topology_key]] > 0
 
 
-def allows(pod: Properties, labels: Labels, hosts: Sequence[Host]) -> bool:
-    spread = items_at(pod, "spec", "topologySpreadConstraints")
+def _meets_anti_affinity(term: PodTerm, labels: Labels, nodes: Sequence[NodeWithPods]) -> bool:
+    return term.topology_key not in labels or _pods_per_domain(term, nodes)[labels[term.topology_key]] == 0
+
+
+def _meets_spread(spread: SpreadConstraint, labels: Labels, nodes: Sequence[NodeWithPods]) -> bool:
+    if spread.term.topology_key not in labels:
+        return False
+    counted = [node for node in nodes if node.is_eligible or not spread.honours_affinity]
+    counts = _pods_per_domain(spread.term, [*counted, NodeWithPods(labels, [])])
+    fewest = min(counts.values()) if len(counts) >= spread.min_domains else 0
+    return counts[labels[spread.term.topology_key]] + 1 - fewest <= spread.max_skew
+
+
+def allows(pod: Properties, labels: Labels, nodes: Sequence[NodeWithPods]) -> bool:
+    """Return whether a pod's constraints let it go on a node with these labels, given the other nodes."""
+    constraints = read_constraints(pod, namespace_of(pod))
     return (
-        all(_attracts(term, pod, labels, hosts) for term in _terms(pod, "podAffinity"))
-        and not any(_repels(term, pod, labels, hosts) for term in _terms(pod, "podAntiAffinity"))
-        and all(
-            _stays_even(rule, pod, labels, hosts)
-            for rule in spread
-            if rule["whenUnsatisfiable"] == "DoNotSchedule"
-        )
+        all(_meets_affinity(term, pod, labels, nodes) for term in constraints.affinity)
+        and all(_meets_anti_affinity(term, labels, nodes) for term in constraints.anti_affinity)
+        and all(_meets_spread(spread, labels, nodes) for spread in constraints.spread)
     )
