@@ -1,4 +1,4 @@
-"""The docs' code runs, their tables are whole, and the shipped stacks are clean."""
+"""Tests that the docs' code runs, their links and generated files are current, and the examples are clean."""
 
 import json
 import re
@@ -17,9 +17,10 @@ from gpupools.testing import assert_clean, run_program
 from support import ROOT, config, pool
 from support.tutorial import TUTORIALS, code_blocks
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
-# The tutorials and the README make mistakes on purpose, so they are followed step by step instead.
-MANUAL = [page for page in PAGES if page not in (*TUTORIALS.values(), ROOT / "README.md")]
+README = ROOT / "README.md"
+PAGES = [README, ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+# The tutorials and the README make mistakes on purpose, so they have tests of their own.
+MANUAL = [page for page in PAGES if page not in (*TUTORIALS.values(), README)]
 STACK_FILES = [
     path
     for path in sorted([*ROOT.glob("stacks/Pulumi.*.yaml"), *ROOT.glob("examples/*/Pulumi.*.yaml")])
@@ -143,12 +144,29 @@ def test_init_writes_a_clean_project_and_overwrites_nothing(tmp_path, monkeypatc
     assert (tmp_path / schema).read_text() == schema_text()
 
 
-def test_the_readmes_mistake_is_caught_in_its_words_and_its_fix_passes(tmp_path, monkeypatch, capsys):
-    (_, stack), (_, refusal), *_ = code_blocks(ROOT / "README.md")
+def readme_blocks(language):
+    return [block for found, block in code_blocks(README) if found == language]
+
+
+def test_the_readme_opens_with_a_clean_cluster_and_pool_in_yaml_and_in_python():
+    from_yaml = assert_clean(GpuEnvironment.from_config, yaml.safe_load(readme_blocks("yaml")[0])["config"])
+    from_python = assert_clean(lambda: exec(readme_blocks("python")[0], {}))
+    for run in (from_yaml, from_python):
+        assert run.of_type("ManagedKubernetes") and run.of_type("GpuNodePool")
+
+
+def test_the_readme_has_its_two_commands_on_the_first_screen():
+    first_screen = "\n".join(README.read_text().splitlines()[:40])
+    assert re.findall(r"^make (\S+)", first_screen, re.M) == ["demo", "test"]
+
+
+def test_the_readme_quotes_the_whole_error_for_its_mistake_and_its_fix_passes(tmp_path, monkeypatch, capsys):
+    _, stack = readme_blocks("yaml")
+    (error,) = readme_blocks("text")
     monkeypatch.chdir(tmp_path)
     (tmp_path / "Pulumi.dev.yaml").write_text(stack)
     assert main(["check", "Pulumi.dev.yaml"]) == 1
-    assert capsys.readouterr().out.startswith(" ".join(refusal.split()))
-    fix = re.search(r"With `(gpu: .*)` it passes", (ROOT / "README.md").read_text())[1]
+    assert capsys.readouterr().out.splitlines()[0] == " ".join(error.split())
+    fix = re.search(r"With `(gpu: .*)` it passes", README.read_text())[1]
     (tmp_path / "Pulumi.dev.yaml").write_text(stack.replace("gpu: {models: [A10]}", fix))
     assert main(["check", "--strict", "Pulumi.dev.yaml"]) == 0

@@ -1,3 +1,5 @@
+"""Tests that `make demo` and the review that the manual quotes behave as the docs say."""
+
 import subprocess
 import sys
 from pathlib import Path
@@ -21,14 +23,14 @@ def test_the_manuals_review_is_a_real_one(sandbox):
 
 
 @pytest.mark.journey
-def test_make_demo_tells_its_story_twice(tmp_path):
+def test_make_demo_scales_the_pool_out_and_in_and_can_run_twice(tmp_path):
     scripts = Path(sys.executable).parent
     settings = [f"BIN={scripts}", f"SANDBOX={scripts}/gpupools sandbox --state {tmp_path}"]
     for _ in range(2):
         command = ["make", "--assume-old=.venv/installed", "demo", *settings]
-        said = subprocess.run(
+        result = subprocess.run(
             command, cwd=ROOT, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True
         )
-        sizes = [line.rpartition(": ")[2] for line in said.stderr.splitlines() if "pool a10" in line]
+        sizes = [line.rpartition(": ")[2] for line in result.stderr.splitlines() if "pool a10" in line]
         assert sizes == ["0 -> 2 nodes", "2 -> 3 nodes", "3 -> 0 nodes"]
-        assert "at its maximum of 3" in said.stdout
+        assert "at its maximum of 3" in result.stdout
