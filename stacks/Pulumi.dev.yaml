@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../docs/stack.schema.json
-# Cheap and disposable: Auto Mode, and the smallest A10 nodes. The zones come from ../Pulumi.yaml.
+# A cheap, disposable stack with Auto Mode and the smallest A10 nodes. The zones come from ../Pulumi.yaml.
 config:
   alicloud:region: cn-hangzhou
   gpupools:cluster:

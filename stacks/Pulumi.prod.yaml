@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../docs/stack.schema.json
-# Private, protected, in three zones. Pulumi must run inside the VPC to deploy workloads.
+# A protected stack in three zones. Its API server is private, so Pulumi must run inside the VPC to deploy workloads.
 config:
   alicloud:region: cn-hangzhou
   gpupools:cluster:
@@ -21,7 +21,7 @@ config:
     llm:
       kind: deployment
       pool: serving
-      # A copy in your own registry: Docker Hub is unreliable from the mainland.
+      # Use a copy in your own registry, because pulls from Docker Hub often fail in mainland China.
       image: registry.example.com/vllm-openai:v0.8.5
       args: [--model, Qwen/Qwen2.5-7B-Instruct]
       env: {VLLM_USE_MODELSCOPE: true}

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../docs/stack.schema.json
-# Spot nodes under a price cap, with on-demand nodes when there is no spot stock.
+# This stack buys spot nodes under a price cap, and on-demand nodes when there is no spot stock.
 config:
   alicloud:region: cn-hangzhou
   gpupools:cluster:

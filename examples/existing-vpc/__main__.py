@@ -2,7 +2,8 @@ import pulumi_alicloud as alicloud
 
 from gpupools import AckCluster, GpuNodePool
 
-# These stand for your own network, whose ids may as well be plain text. It needs its own NAT gateway.
+# This VPC and its vSwitches play the part of your own network. You can also pass their ids as strings.
+# gpupools adds no NAT gateway to an existing VPC, so a real one needs its own.
 vpc = alicloud.vpc.Network("company", cidr_block="192.168.0.0/16")
 switches = {
     zone: alicloud.vpc.Switch(zone, vpc_id=vpc.id, zone_id=zone, cidr_block=cidr).id

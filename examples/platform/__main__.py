@@ -2,7 +2,7 @@ import pulumi
 
 from gpupools import GpuEnvironment
 
-# This exports clusterId, kubeconfig and gpupools, which ../team reads.
+# from_config() exports the outputs clusterId, kubeconfig and gpupools, which ../team and ../attach read.
 environment = GpuEnvironment.from_config()
-# ../attach needs these too, to add a pool of its own.
+# ../attach also needs the vSwitch ids, to add a pool of its own.
 pulumi.export("vswitchIds", environment.cluster.network.nodes)

@@ -4,7 +4,7 @@ config:
     zones: [cn-hangzhou-j, cn-hangzhou-k]
     publicApi: true
     deletionProtection: false
-    kueue: # Your own mirror: registry.k8s.io does not answer in mainland China.
+    kueue: # Point these at your own mirror, because registry.k8s.io is unreachable from mainland China.
       chart: oci://registry.example.com/mirror/charts/kueue
       image: registry.example.com/mirror/kueue
   gpupools:pools:
@@ -15,7 +15,7 @@ config:
     vision: {gpus: {a100: 16}}
     speech: {gpus: {a100: 32}}
   gpupools:workloads:
-    segment: # Borrows 16 GPUs while speech leaves them idle.
+    segment: # This Job needs 32 GPUs, so it borrows 16 while speech leaves them idle.
       kind: job
       namespace: vision
       image: registry.example.com/segment:7

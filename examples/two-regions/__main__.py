@@ -11,7 +11,7 @@ for region, zones in ZONES.items():
         {"zones": zones, "public_api": True, "deletion_protection": False},
         pulumi.ResourceOptions(providers=[alicloud.Provider(region, region=region)]),
     )
-    # Pulumi's names must differ across the program; `name` is the name within one cluster.
+    # Pulumi resource names must be unique in the program. `name` lets both clusters call their pool a10.
     pool = GpuNodePool(
         f"{region}-a10", {"cluster": cluster, "name": "a10", "gpu": {"models": ["A10"]}, "max_nodes": 2}
     )
