@@ -41,6 +41,7 @@ lint: .venv/installed
 
 generate: .venv/installed
 	$(BIN)/python scripts/generate.py
+	$(BIN)/python scripts/kubernetes_definitions.py
 
 # As an installed package has, even where Python is told to write none.
 bytecode: .venv/installed

@@ -1,4 +1,4 @@
-"""Rewrites every generated file. Run it with `make generate`."""
+"""Rewrites the files that are generated from the specs and the rules. Run it with `make generate`."""
 
 import re
 import subprocess
@@ -13,11 +13,13 @@ ROOT = Path(__file__).parent.parent
 
 
 def formatted(source: str) -> str:
+    """Return Python source as ruff formats it."""
     ruff = [sys.executable, "-m", "ruff", "format", "-"]
     return subprocess.run(ruff, cwd=ROOT, input=source, capture_output=True, text=True, check=True).stdout
 
 
 def generated() -> dict[Path, str]:
+    """Return what each generated file should hold. A test compares the files with this."""
     rules = ROOT / "docs/rules.md"
     return {
         ROOT / "docs/stack.schema.json": schema_text(),

@@ -1,7 +1,8 @@
-"""A manifest against Kubernetes' OpenAPI definitions.
+"""Checks a manifest's field names and types against Kubernetes' OpenAPI definitions.
 
-They come from the package kubernetes-validate. Its validator is not used: it reads its files again for
-each object, stops at the first fault, and cannot pass over unknown values.
+The definitions are those of one recent release, whatever the cluster's version, so that a field is not
+refused for being new. scripts/kubernetes_definitions.py writes their file, which is read on first use. They
+are walked here, and not by a JSON Schema validator, because a preview's unknown values must pass.
 """
 
 import json
@@ -9,7 +10,6 @@ import math
 import re
 from dataclasses import dataclass, field
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,8 @@ from gpupools.core.base.field_path import Field
 from gpupools.core.base.messages import nearest
 from gpupools.core.base.properties import UNKNOWN, Properties
 from gpupools.core.kube.validation.checks import Fault
+
+DEFINITIONS_FILE = Path(__file__).with_name("openapi-definitions.json")
 
 _QUANTITY = re.compile(r"(?=.)[-+]?\d*\.?\d*([KMGTPE]i|[numkMGTPE]|[eE][-+]?\d+)?", re.ASCII)
 _BASE64 = re.compile(r"([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
@@ -40,12 +42,7 @@ _OPTIONAL = {
 
 @cache
 def _definitions() -> dict[str, Properties]:
-    """The newest release's, so that no field is refused for being new."""
-    package = find_spec("kubernetes_validate")
-    assert package is not None and package.origin is not None
-    folders = (Path(package.origin).parent / "kubernetes-json-schema").glob("v*-local")
-    newest = max(folders, key=lambda folder: [int(part) for part in re.findall(r"\d+", folder.name)])
-    definitions: dict[str, Properties] = json.loads((newest / "_definitions.json").read_bytes())["$defs"]
+    definitions: dict[str, Properties] = json.loads(DEFINITIONS_FILE.read_bytes())
     return definitions
 
 
