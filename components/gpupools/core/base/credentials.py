@@ -1,4 +1,4 @@
-"""Finds the credentials in a user's text: by the name that they stand under, or by their own form.
+"""Finds the credentials in a user's text, by the name that they are given or by their own form.
 
 No pattern here reads a character more than a bounded number of times, whatever the text.
 """
@@ -8,11 +8,13 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from gpupools.core.base.properties import UNKNOWN
+from gpupools.core.base.tokens import ACCESS_KEY_PREFIX, JWT_PREFIX, TOKEN_PREFIX, is_ordinary_name
 
 Span = tuple[int, int]
 
 _HINT = re.compile(r"token|secret|pass|pwd|key|credential", re.IGNORECASE)
 _PASSWORDS = ("password", "passwd", "passphrase")
+# The words before `key` that make it a secret one.
 _SECRET_KEYS = frozenset(
     "access account admin api app auth client consumer encryption license master private secret shared "
     "signing subscription".split()
@@ -22,18 +24,21 @@ _NOT_SECRET = frozenset(
     "bos cls end eos eot first image last mask max new next pad padding per sep special start stop unk "
     "cert certificate credentials existing password pull tls token".split()
 )
+# A name that starts with one of these is an on/off setting, as in USE_TOKEN.
 _SWITCHES = frozenset("allow ask disable enable no require show skip use with without".split())
-_BLANKS = frozenset("true false yes no on off none null auto empty dummy unused".split())
-_FILES = (".json", ".yaml", ".yml", ".pem", ".key", ".txt")
+_PLACEHOLDERS = frozenset("true false yes no on off none null auto empty dummy unused".split())
+_FILE_SUFFIXES = (".json", ".yaml", ".yml", ".pem", ".key", ".txt")
 _OBJECT_NAME = re.compile(r"[a-z]+|[a-z0-9]+[-./_][-./_a-z0-9]+|[A-Z]+_[A-Z_]+")
 _SIGNATURES = ("sig", "signature", "x-amz-signature", "x-goog-signature", "x-oss-signature")
 
+# Credentials that their own form gives away.
 _MARKED = re.compile(
-    r"(?<![\w-])(?:(?:hf_|gh[opsu]_|github_pat_|glpat-|nvapi-|sk-|xox[bp]-)(?=[\w-]{0,40}[A-Za-z0-9]{16})[\w-]+"
-    r"|(?:LTAI|AKIA)[A-Za-z0-9]{12,}|eyJ[\w-]{10,}\.eyJ[\w.-]+)"
+    rf"(?<![\w-])(?:{TOKEN_PREFIX}(?=[\w-]{{0,40}}[A-Za-z0-9]{{16}})[\w-]+"
+    rf"|{ACCESS_KEY_PREFIX}[A-Za-z0-9]{{12,}}"
+    rf"|{JWT_PREFIX}[\w-]{{10,}}\.{JWT_PREFIX}[\w.-]+)"
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]{0,20}PRIVATE KEY-----|\Z)"
 )
-# The one group of each that takes part is the credential.
+# A password in a URL, an Authorization header, and curl's --user. Each captures only the credential.
 _IN_CONTEXT = re.compile(
     r"://[^\s/@:]*:([^\s/\"]+)@"
     r"|(?i:authorization)[\"']?: ?[\"']?(?i:bearer|basic|token) ([^\s\"']+)"
@@ -53,22 +58,26 @@ def _words(name: str) -> list[str]:
 
 
 def _is_mixed(value: str) -> bool:
-    """Whether it has a long run of both letter cases and digits, as no word, path or digest has."""
+    """Return whether a value has a long run of both letter cases and digits, unlike a word or a digest."""
     runs = re.findall(r"[A-Za-z0-9+]{16,}", value)
     return any(all(re.search(kind, run) for kind in ("[a-z]", "[A-Z]", "[0-9]")) for run in runs)
 
 
 def _is_literal(value: str) -> bool:
-    """Whether it is a value itself, and neither a blank, a reference nor a file's name."""
-    if not value.strip() or value.lower() in _BLANKS or value.startswith(("$", "<", "`", "--")):
+    """Return whether text is a value itself, and not a placeholder, a reference or a file's name."""
+    if not value.strip() or value.lower() in _PLACEHOLDERS or value.startswith(("$", "<", "`", "--")):
         return False
     if any(mark in value for mark in ("$(", "${", "{{", UNKNOWN)):
         return False
-    return _is_mixed(value) or not (value.startswith(("/", "./", "../", "~/")) or value.endswith(_FILES))
+    return _is_mixed(value) or not (
+        value.startswith(("/", "./", "../", "~/")) or value.endswith(_FILE_SUFFIXES)
+    )
 
 
 def _is_named_credential(name: str, value: str) -> bool:
-    if not (_HINT.search(name) and (words := _words(name)) and _is_literal(value)) or words[0] in _SWITCHES:
+    """Return whether a variable, flag or field of this name holds a credential in this value."""
+    words = _words(name) if _HINT.search(name) else []
+    if not words or words[0] in _SWITCHES or not _is_literal(value):
         return False
     before, last = ["", *words][-2:]
     if last.endswith(_PASSWORDS) or last == "pwd":
@@ -82,13 +91,14 @@ def _is_named_credential(name: str, value: str) -> bool:
     if last.endswith(("token", "secret")) or (last == "pass" and name.isupper()):
         return before not in _NOT_SECRET
     if last.endswith(("key", "keys")):
-        return (last.removesuffix("s").removesuffix("key") or before) in _SECRET_KEYS or _is_mixed(value)
-    return bool({"token", "secret", "credential", "credentials", *_PASSWORDS} & set(words)) and _is_mixed(
-        value
-    )
+        kind_of_key = last.removesuffix("s").removesuffix("key") or before
+        return kind_of_key in _SECRET_KEYS or _is_mixed(value)
+    has_secret_word = bool({"token", "secret", "credential", "credentials", *_PASSWORDS} & set(words))
+    return has_secret_word and _is_mixed(value)
 
 
 def _after_names(text: str) -> Iterator[Span]:
+    """Yield the span of each credential that follows its name, as in TOKEN=… or --password …."""
     position = 0
     while naming := _NAMING.search(text, position):
         name, position = naming[naming.lastindex or 0], naming.end()
@@ -105,7 +115,7 @@ def _after_names(text: str) -> Iterator[Span]:
         position = value.end()
 
 
-# Most texts of one manifest are in every other too.
+# Cached, since a stack's manifests repeat most of their strings.
 @lru_cache(maxsize=4096)
 def spans_in(text: str, name: str = "") -> Sequence[Span]:
     """Return where a text holds credentials. `name` is the variable or field that it is the value of."""
@@ -113,7 +123,7 @@ def spans_in(text: str, name: str = "") -> Sequence[Span]:
         return [(0, len(text))]
     in_context = ((found, found.lastindex or 0) for found in _IN_CONTEXT.finditer(text))
     return [
-        *(found.span() for found in _MARKED.finditer(text)),
+        *(found.span() for found in _MARKED.finditer(text) if not is_ordinary_name(found[0])),
         *(found.span(group) for found, group in in_context if _is_literal(found[group])),
         *_after_names(text),
     ]
@@ -125,8 +135,8 @@ def spans_in_words(words: Sequence[str]) -> Iterator[Sequence[Span]]:
     for word in words:
         name, equals, value = word.partition("=")
         if re.fullmatch(f"-{_NAME}", name):
-            is_given = _is_named_credential(name, value)
-            yield [(len(name) + 1, len(word))] if is_given else spans_in(word)
+            is_credential = _is_named_credential(name, value)
+            yield [(len(name) + 1, len(word))] if is_credential else spans_in(word)
             flag, values = "" if equals else name, 0
             continue
         # vLLM takes several keys after one flag. A model's id may follow it too.

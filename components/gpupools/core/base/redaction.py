@@ -2,29 +2,39 @@
 
 import re
 
+from gpupools.core.base.tokens import (
+    ACCESS_KEY_PREFIX,
+    GITLAB_TOKEN,
+    JWT_PREFIX,
+    TOKEN_PREFIX,
+    is_ordinary_name,
+)
+
 HIDDEN = "…"
 
-_CREDENTIAL = re.compile(
-    # Tokens that their issuers mark.
-    r"\b(?:hf_|gh[opsu]_|github_pat_|glpat-|nvapi-|sk-)(?=[\w-]{0,80}[A-Za-z0-9]{10})[\w-]+"
-    r"|\b(?:LTAI|AKIA|eyJ)[\w.-]{10,}"
-    # The password of an address.
-    r"|(?<=://)[^\s/]+(?=@(?!sha\d))|(?<=\w:)[^\s/@:]+(?=@(?!sha\d)\w)"
+_PREFIXED_TOKEN = re.compile(
+    rf"\b{TOKEN_PREFIX}(?=[\w-]{{0,80}}[A-Za-z0-9]{{10}})[\w-]+"
+    rf"|\b{GITLAB_TOKEN}"
+    rf"|\b(?:{ACCESS_KEY_PREFIX}|{JWT_PREFIX})[A-Za-z0-9][\w.-]{{9,}}"
 )
+# What stands before the @ of an address, with a scheme or without. An image's @sha256 is not one.
+_LOGIN = re.compile(r"(?<=://)[^\s/]+(?=@(?!sha\d))|(?<=\w:)[^\s/@:]+(?=@(?!sha\d)\w)")
 _NAMED_SECRET = re.compile(r"(token|secret|passw(?:or)?d|(?:api|access)[-_]?key)=[^\s'\"…]+", re.IGNORECASE)
 _MIXED_CASE = re.compile(r"\b(?=\w*[a-z])(?=\w*[A-Z])[A-Za-z0-9]{16,}\b")
 _ASSIGNMENT = re.compile(r"(\s*-{0,2}[A-Za-z_][\w./-]*(?:[=:]|\s))\s*\S.*", re.DOTALL | re.ASCII)
 
 
-def _looks_random(word: str, least: int) -> bool:
-    """Words, even in camelCase, seldom switch between letter cases and digits."""
+def _looks_random(word: str, least_pieces: int) -> bool:
+    """Return whether a word switches between letter cases and digits more often than camelCase does."""
     pieces = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|[0-9]+", word)
-    return len(pieces) >= least and len(word) / len(pieces) < 3.5
+    return len(pieces) >= least_pieces and len(word) / len(pieces) < 3.5
 
 
 def masked(text: str) -> str:
-    """Any text, without what is plainly a credential. Ids and digests, being in one case, stay."""
-    text = _NAMED_SECRET.sub(rf"\1={HIDDEN}", _CREDENTIAL.sub(HIDDEN, text))
+    """Return any text with what is plainly a credential hidden. Ids and digests are in one case, and stay."""
+    text = _LOGIN.sub(HIDDEN, text)
+    text = _PREFIXED_TOKEN.sub(lambda found: found[0] if is_ordinary_name(found[0]) else HIDDEN, text)
+    text = _NAMED_SECRET.sub(rf"\1={HIDDEN}", text)
     return _MIXED_CASE.sub(lambda run: HIDDEN if _looks_random(run[0], 8) else run[0], text)
 
 
@@ -36,13 +46,22 @@ def _without_password(text: str) -> str:
 
 
 def shown(value: object) -> str:
-    """A refused value, for a message to repeat: short, and without a token or the right of a =."""
-    text = re.sub(r"=.+", f"={HIDDEN}", masked(_without_password(str(value))[:200]), flags=re.DOTALL)
-    return re.sub(r"[A-Za-z0-9+]{12,}", lambda run: HIDDEN if _looks_random(run[0], 5) else run[0], text)[:80]
+    """Return a refused value in a form that a message may repeat.
+
+    It is cut to 80 characters. Passwords, tokens, random-looking words and whatever follows a = are hidden.
+    """
+    text = masked(_without_password(str(value))[:200])
+    text = re.sub(r"=.+", f"={HIDDEN}", text, flags=re.DOTALL)
+    text = re.sub(r"[A-Za-z0-9+]{12,}", lambda run: HIDDEN if _looks_random(run[0], 5) else run[0], text)
+    return text[:80]
 
 
 def shown_key(key: str, *, is_suspect: bool = False) -> str:
-    """YAML makes a key of NAME=value, NAME:value and a stray value. A suspect key shows only such a NAME."""
+    """Return a config key in a form that a message may repeat.
+
+    YAML makes a key of a mistyped NAME=value or NAME:value, of which only NAME is shown. It also makes one of
+    a stray value, so with `is_suspect` any other key is hidden whole.
+    """
     namespace = "".join(re.findall(r"^(?:gpu[a-z]*|alicloud|huaweicloud):", key, re.IGNORECASE))
     name = key.removeprefix(namespace)
     if assignment := _ASSIGNMENT.fullmatch(name):
@@ -51,6 +70,6 @@ def shown_key(key: str, *, is_suspect: bool = False) -> str:
 
 
 def is_like_a_password(key: str) -> bool:
-    """Keys are words. A long run of letters with digits, or a symbol, is something else."""
+    """Return whether a key has a symbol, or a long run with digits in it. Real keys are words."""
     runs = re.findall(r"[A-Za-z0-9]{6,}", key)
     return any(not run.isalpha() for run in runs) or bool(re.search(r"[!@#$%^&*+?]", key))

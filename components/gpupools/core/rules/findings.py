@@ -1,4 +1,4 @@
-"""What a rule reports."""
+"""Holds `Finding`, which is what users are told, and makes one of each problem in the config."""
 
 import re
 from collections.abc import Iterable
@@ -9,6 +9,8 @@ from gpupools.core.base.messages import printable
 from gpupools.core.base.names import normalize_key, slug
 from gpupools.core.base.properties import at
 from gpupools.core.base.redaction import is_like_a_password, masked, shown, shown_key
+from gpupools.core.base.tokens import reads_as_words
+from gpupools.core.kube.names import DNS_LABEL
 from gpupools.core.specs.base import UNKNOWN_KEY
 from gpupools.core.specs.parsing import KeyPath, Problem
 
@@ -23,61 +25,78 @@ TARGET_KINDS = {"pools": "pool", "workloads": "workload", "storage": "storage", 
 
 @dataclass(frozen=True)
 class Finding:
+    """One rule's message about one target, with its severity and its place in the config."""
+
     rule: str
     severity: Severity
-    target: str
+    target: str  # The name of a pool, workload, storage or namespace, or "cluster".
     message: str
-    path: KeyPath = ()
+    path: KeyPath = ()  # Where in the config the cause is.
     file: str | None = None
     line: int | None = None
     is_of_change: bool = False  # It is about one change, and not about what the stack is.
 
     def __post_init__(self) -> None:
-        # Here, so that no rule can forget it.
+        # Credentials are masked here, so that no rule can forget to.
         object.__setattr__(self, "message", masked(self.message))
 
     @property
     def kind(self) -> str:
-        """Of its target."""
+        """Return what the target is: a pool, workload, storage, namespace or cluster."""
         is_entry = self.path[1:2] == (self.target,)
         return TARGET_KINDS.get(str(self.path[0]), "cluster") if is_entry else "cluster"
 
     def __str__(self) -> str:
-        place = f"{self.file}:{self.line}: " if self.file else ""
-        return printable(f"{place}{self.severity} [{self.rule}] {self.target}: {self.message}")
+        location = f"{self.file}:{self.line}: " if self.file else ""
+        return printable(f"{location}{self.severity} [{self.rule}] {self.target}: {self.message}")
 
     def as_json(self) -> dict[str, str | int | None]:
+        """Return the fields that JSON output shows."""
         return {key: getattr(self, key) for key in ("rule", "severity", "target", "message", "file", "line")}
 
     @classmethod
     def from_json(cls, entry: object) -> "Finding":
-        """An error that a refused preview carried."""
+        """Return the error that a refused preview recorded. A damaged entry still gives an error."""
         rule, target, message, file = (at(entry, key) for key in ("rule", "target", "message", "file"))
         line = at(entry, "line")
-        is_placed = isinstance(file, str) and isinstance(line, int)
+        has_location = isinstance(file, str) and isinstance(line, int)
         return cls(
             rule if isinstance(rule, str) and re.fullmatch(r"[-a-z0-9]{1,63}", rule) else "invalid-config",
             "error",
             target if isinstance(target, str) else "cluster",
             message if isinstance(message, str) else "the preview was refused. Run gpupools check for why.",
-            file=file if is_placed else None,
-            line=line if is_placed else None,
+            file=file if has_location else None,
+            line=line if has_location else None,
         )
 
 
-def _shown_keys(path: KeyPath, message: str) -> list[str | int]:
+def _names_an_entry(path: KeyPath) -> bool:
+    """Return whether a path's second key is the name of a pool, workload, storage or namespace."""
+    section = normalize_key(str(path[0]).removeprefix("gpupools:"))
+    return section in TARGET_KINDS and len(path) > 1
+
+
+def _redacted_path(path: KeyPath, message: str) -> list[str | int]:
+    """Return a path's keys as they may be shown. The message tells whether the last one was refused."""
     keys = [key if isinstance(key, int) else shown_key(key) for key in path]
     last, above = path[-1], [normalize_key(str(key)) for key in path[-3:-1]]
     if isinstance(last, str) and "Did you mean" not in message:
         is_unknown = message.startswith(UNKNOWN_KEY)
+        is_refused_variable = above[-1:] == ["env"] and repr(shown(last)) in message
         # Among variables, whatever is neither a name nor a known key is most likely a value.
-        is_stray = (is_unknown and "env" in above) or (above[-1:] == ["env"] and repr(shown(last)) in message)
+        is_stray = (is_unknown and "env" in above) or is_refused_variable
         keys[-1] = shown_key(last, is_suspect=is_stray or (is_unknown and is_like_a_password(last)))
+    # A name such as qwen25coder7b looks random to `shown_key`, and the reader needs it to find the entry.
+    if _names_an_entry(path) and re.fullmatch(DNS_LABEL, name := str(path[1])) and reads_as_words(name):
+        keys[1] = masked(name)
     return keys
 
 
-def _without_echoes(message: str, path: KeyPath, keys: list[str | int]) -> str:
-    """`keys` are what may be shown of the path."""
+def _redacted_message(message: str, path: KeyPath, keys: list[str | int]) -> str:
+    """Return a message without the keys and values in it that may be mistyped secrets.
+
+    `keys` are the path's keys as they may be shown.
+    """
     if _NEAR_SECRETS & {normalize_key(str(key)) for key in path[2:]}:
         message = re.sub(r"^(['\"]).*\1 is not", "is not", message)
     if message == "is not a variable name.":
@@ -90,30 +109,34 @@ def _without_echoes(message: str, path: KeyPath, keys: list[str | int]) -> str:
 
 
 def invalid(problem: Problem, under: KeyPath = ()) -> Finding:
+    """Return the `invalid-config` error for a problem, redacted. `under` is put before the problem's path."""
     path = (*under, *problem.path)
-    keys = _shown_keys(path, problem.message)
-    message = _without_echoes(problem.message, path, keys)
-    section = normalize_key(str(path[0]).removeprefix("gpupools:"))
-    if section in TARGET_KINDS and len(path) > 1:
+    keys = _redacted_path(path, problem.message)
+    message = _redacted_message(problem.message, path, keys)
+    if _names_an_entry(path):
         target, keys = str(keys[1]), keys[2:]
     else:
-        target, keys = "cluster", keys[1:] if path[0] == "cluster" else keys
-    place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).removeprefix(".")
-    return Finding("invalid-config", "error", target, f"{place}: {message}" if place else message, path)
+        target = "cluster"
+        keys = keys[1:] if path[0] == "cluster" else keys
+    location = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).removeprefix(".")
+    return Finding("invalid-config", "error", target, f"{location}: {message}" if location else message, path)
 
 
 def ordered(findings: Iterable[Finding]) -> list[Finding]:
+    """Return findings without repeats, by severity and then by line."""
     return sorted(dict.fromkeys(findings), key=lambda f: (SEVERITIES.index(f.severity), f.line or 0))
 
 
 def fails(findings: Iterable[Finding], *, strict: bool) -> bool:
+    """Return whether there is an error or, with `strict`, any finding that is not waived."""
     return any(f.severity == "error" or (strict and f.severity != "waived") for f in findings)
 
 
 def tally(findings: Iterable[Finding]) -> str:
+    """Return how many findings there are of each severity, as in "2 errors, 1 waived"."""
     severities = [finding.severity for finding in findings]
     parts = [
-        f"{n} {severity}{'s' if n > 1 and severity in ('error', 'warning') else ''}"
+        f"{n} {severity}s" if n > 1 and severity in ("error", "warning") else f"{n} {severity}"
         for severity in SEVERITIES
         if (n := severities.count(severity))
     ]
