@@ -47,7 +47,7 @@ def test_no_false_error_and_few_misses(tmp_path):
             ours = "error" if any(f.certain for f in found) else "warning" if found else "silent"
             tally[theirs if theirs == "wrapped around" else "refused" if theirs else "accepted", ours] += 1
             if ours == "error" and not theirs:
-                false.append(f"{edit}: {found[0].place}: {found[0].message}")
+                false.append(f"{edit}: {found[0].field}: {found[0].message}")
             elif theirs and not found:
                 missed.append(f"{edit}: {theirs[:220]}")
     finally:

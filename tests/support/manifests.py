@@ -1,4 +1,4 @@
-"""Sound manifests that use many fields, and seeded damage to them."""
+"""Valid manifests that use many fields, and seeded random edits that may make them invalid."""
 
 import copy
 import json
@@ -21,24 +21,26 @@ MISFITS = [True, False, "x", 3, [], {}, ["x"], {"x": "y"}]
 
 
 def faults(manifest, *, ours=True, kind=None):
-    made = KubernetesObject("w", None, manifest["apiVersion"], kind or manifest["kind"], manifest, ours)
-    return faults_of(made)
+    """Return what validation finds in a manifest."""
+    obj = KubernetesObject("w", None, manifest["apiVersion"], kind or manifest["kind"], manifest, ours)
+    return faults_of(obj)
 
 
 def slots(value):
-    """Every (holder, key) below a value."""
+    """Yield the (map or list, key or index) of every value inside a value."""
     for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
         yield value, key
         yield from slots(value[key])
 
 
 def sound(kind):
+    """Return a fresh copy of the valid manifest of a kind."""
     # Through text, so that YAML's aliases become separate copies.
     return json.loads(json.dumps(next(m for m in SOUND if m["kind"] == kind)))
 
 
 def damage(rng, manifest):
-    """Make one edit in place, and say which."""
+    """Make one random edit in place, and return a description of it."""
     holder, key = rng.choice(
         [*slots(manifest["metadata"]), *slots(manifest.get("spec", manifest.get("data")))]
     )

@@ -90,15 +90,15 @@ UNREAD = [
 ]
 
 
-@pytest.mark.parametrize(("made", "said"), UNREAD)
-def test_what_cannot_be_judged_is_unchecked_by_name(made, said):
-    [found] = judged(made)
+@pytest.mark.parametrize(("obj", "expected"), UNREAD)
+def test_what_cannot_be_judged_is_unchecked_by_name(obj, expected):
+    [found] = judged(obj)
     assert (found.rule, found.severity, found.target) == ("not-judged", "unchecked", "w")
-    assert said in found.message
+    assert expected in found.message
 
 
 @pytest.mark.parametrize(
-    "made",
+    "obj",
     [
         resource("helm.sh/v3:Release", {"name": "kueue"}, under=OURS),
         resource("kueue.x-k8s.io/v1beta2:ClusterQueue", {"spec": {"covered": [GPU]}}, under=OURS),
@@ -115,8 +115,8 @@ def test_what_cannot_be_judged_is_unchecked_by_name(made, said):
         resource("random:index/randomPet:RandomPet", {"keepers": {"gpu": "a"}}),
     ],
 )
-def test_what_has_no_accelerator_or_is_ours_passes(made):
-    assert judged(made) == []
+def test_what_has_no_accelerator_or_is_ours_passes(obj):
+    assert judged(obj) == []
 
 
 def test_a_charts_children_are_judged_in_its_place():

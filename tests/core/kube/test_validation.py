@@ -1,4 +1,4 @@
-"""What Kubernetes would refuse is an error offline. tests/engine holds the rules to the API server."""
+"""What Kubernetes would refuse is an error offline. tests/engine compares this with a real API server."""
 
 import copy
 import random
@@ -26,7 +26,7 @@ def found_for(workload, name="w"):
 
 
 @pytest.mark.parametrize(
-    ("workload", "said"),
+    ("workload", "expected"),
     [
         (job(volumes=[{"claim": "c", "mountPath": "/m", "subPath": "/models"}]), "relative"),
         (deployment(tolerations=[{"key": "a", "operator": "Exists", "tolerationSeconds": 60}]), "NoExecute"),
@@ -43,10 +43,10 @@ def found_for(workload, name="w"):
         (job(overrides=in_container(livenessProbe={"periodSeconds": 5})), "needs one of"),
     ],
 )
-def test_one_fault_gives_one_error(workload, said):
+def test_one_fault_gives_one_error(workload, expected):
     [found] = [finding for finding in found_for(workload) if finding.rule.startswith("invalid-")]
     assert found.target == "w"
-    assert said in found.message
+    assert expected in found.message
 
 
 def test_the_api_servers_own_service_is_taken():
@@ -103,9 +103,9 @@ def test_no_message_repeats_a_value():
         for holder, key in list(slots(damaged))[2:]:
             holder[key] = holder[key] if isinstance(holder[key], dict | list) else secret
         damaged["metadata"]["labels"] = {f"TOKEN={secret}": "a"}
-        said = [f"{fault.place} {fault.message}" for fault in faults(damaged)]
-        assert said
-        assert "hunter2" not in str(said)
+        messages = [f"{fault.field} {fault.message}" for fault in faults(damaged)]
+        assert messages
+        assert "hunter2" not in str(messages)
 
 
 @pytest.mark.parametrize("kind", [m["kind"] for m in SOUND])
@@ -141,12 +141,12 @@ def test_no_raw_resource_gives_a_traceback():
     rng = random.Random(7)
     specs = [(kind, spec) for kind, spec, _ in KINDS]
     specs += [(f"{m['apiVersion']}:{m['kind']}", m["spec"]) for m in SOUND if "spec" in m]
-    said = [judged(resource(kind, spoil(rng, {"spec": copy.deepcopy(spec)}))) for kind, spec in specs * 12]
-    assert sum(map(bool, said)) > len(said) / 3
+    found = [judged(resource(kind, spoil(rng, {"spec": copy.deepcopy(spec)}))) for kind, spec in specs * 12]
+    assert sum(map(bool, found)) > len(found) / 3
 
 
 def test_a_stack_without_overrides_is_checked_without_the_schema(monkeypatch):
-    monkeypatch.delattr("gpupools.core.kube.validation.objects.Reading")
+    monkeypatch.delattr("gpupools.core.kube.validation.objects.SchemaCheck")
     assert findings(config(workloads={"a": job(nodes=2), "b": deployment(port=80)})) == []
 
 
@@ -160,3 +160,9 @@ def test_a_finding_points_at_the_key_that_the_author_wrote():
         "spec",
         "hostNetwork",
     )
+
+
+def test_the_definitions_keep_a_field_that_is_named_description():
+    priority_class = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "value": 1}
+    assert faults({**priority_class, "description": "Training"}) == []
+    assert [str(fault.field) for fault in faults({**priority_class, "description": 1})] == ["description"]

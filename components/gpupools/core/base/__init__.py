@@ -1,1 +1,1 @@
-"""What every layer uses: properties, names and wording."""
+"""Helpers that every layer uses: resource properties and unknowns, names, messages and redaction."""

@@ -1,4 +1,4 @@
-"""A value inside a manifest, with the path that leads to it."""
+"""Holds `Field`, which walks a manifest and remembers the path, so that a message can name it."""
 
 import re
 from collections.abc import Iterator
@@ -9,13 +9,17 @@ from gpupools.core.base.properties import UNKNOWN
 Path = tuple[str | int, ...]
 
 
-def _shown(key: str) -> str:
-    """A key such as TOKEN=… may hold a secret that was meant for the value."""
+def _redacted_key(key: str) -> str:
+    """Return a key up to its first unusual character, since one such as TOKEN=… may hold a secret."""
     return re.sub(r"[^-\w./].*", "…", key[:80], flags=re.DOTALL)
 
 
 class Field:
-    """Never raises: what is absent or misshapen is None, and what lies in the unknown is UNKNOWN."""
+    """A value inside a manifest, with the path that leads to it.
+
+    Indexing never raises. What is absent, or lies under a value of the wrong shape, has the value None, and
+    what lies under an unknown value is UNKNOWN.
+    """
 
     __slots__ = ("path", "value")
 
@@ -23,51 +27,57 @@ class Field:
         self.value, self.path = value, path
 
     def __getitem__(self, key: str) -> "Field":
-        value = self.value
-        inner = value.get(key) if isinstance(value, dict) else UNKNOWN if value == UNKNOWN else None
-        return Field(inner, (*self.path, key))
+        value, path = self.value, (*self.path, key)
+        if isinstance(value, dict):
+            return Field(value.get(key), path)
+        return Field(UNKNOWN if value == UNKNOWN else None, path)
 
     def __iter__(self) -> Iterator["Field"]:
-        """The items of a list. An unknown list has one unknown item."""
-        items = self.value if isinstance(self.value, list) else [UNKNOWN] if self.is_unknown else []
+        """Iterate over the items of a list. An unknown list has one unknown item."""
+        if self.is_unknown:
+            return iter([Field(UNKNOWN, (*self.path, 0))])
+        items = self.value if isinstance(self.value, list) else []
         return (Field(item, (*self.path, index)) for index, item in enumerate(items))
 
     def entries(self) -> list["Field"]:
-        """The values of a map. An unknown map has one unknown value."""
+        """Return the values of a map, without its nulls. An unknown map has one unknown value."""
         if self.is_unknown:
             return [self]
         pairs = self.value.items() if isinstance(self.value, dict) else ()
         return [Field(value, (*self.path, str(key))) for key, value in pairs if value is not None]
 
     def __bool__(self) -> bool:
-        """Whether it is there, known or not."""
+        """Return whether the field is present, with a known value or not."""
         return self.value is not None
 
     @property
     def is_unknown(self) -> bool:
+        """Return whether the value itself is unknown. A known map may still hold unknown values."""
         return bool(self.value == UNKNOWN)
 
     @property
     def is_set(self) -> bool:
-        """Whether it surely says something."""
+        """Return whether the value is known, and is not null, empty text or an empty list."""
         return self.value not in (None, "", [], UNKNOWN)
 
     @property
     def key(self) -> str:
+        """Return the last key or index of the path."""
         return str(self.path[-1])
 
     @property
     def text(self) -> str:
-        """Empty unless it is known text."""
+        """Return the value if it is known text, or else an empty string."""
         return self.value if isinstance(self.value, str) and self.value != UNKNOWN else ""
 
     @property
     def integer(self) -> int | None:
+        """Return the value if it is a whole number, or else None. The engine sends those as floats."""
         value = self.value
         if isinstance(value, float) and value.is_integer():
             return int(value)
         return value if isinstance(value, int) and not isinstance(value, bool) else None
 
     def __str__(self) -> str:
-        steps = (f"[{key}]" if isinstance(key, int) else f".{_shown(key)}" for key in self.path)
+        steps = (f"[{key}]" if isinstance(key, int) else f".{_redacted_key(key)}" for key in self.path)
         return "".join(steps).removeprefix(".")

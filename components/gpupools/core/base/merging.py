@@ -1,4 +1,4 @@
-"""Laying one set of properties over another, and comparing two."""
+"""Merges one set of properties over another, and compares two."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,7 +7,11 @@ from gpupools.core.base.names import camel
 
 
 def merge(base: Any, overrides: Any) -> Any:
-    """Deep merge: maps by key, lists of named things by name; null removes a key."""
+    """Return `overrides` merged deeply over `base`.
+
+    Maps merge by key, and a snake_case key matches its camelCase form in `base`. Lists whose items all have a
+    name merge by name. A null removes a key, and any other value replaces the old one.
+    """
     if isinstance(base, dict) and isinstance(overrides, dict):
         merged = dict(base)
         for written, value in overrides.items():
@@ -29,7 +33,7 @@ def _all_named(value: Any) -> bool:
 
 
 def changed_paths(old: Any, new: Any, path: str = "") -> Iterator[str]:
-    """Dotted paths, as deep as both sides have the same shape."""
+    """Yield the dotted path of each difference, as deep as both sides have the same shape."""
     if isinstance(old, dict) and isinstance(new, dict):
         for key in sorted({*old, *new} - {"__defaults"}):
             yield from changed_paths(old.get(key), new.get(key), f"{path}.{key}".removeprefix("."))
@@ -41,4 +45,5 @@ def changed_paths(old: Any, new: Any, path: str = "") -> Iterator[str]:
 
 
 def differ(old: Any, new: Any) -> bool:
+    """Return whether two values differ in anything but the engine's `__defaults` keys."""
     return next(changed_paths(old, new), None) is not None

@@ -1,4 +1,4 @@
-"""Pieces of messages."""
+"""Builds the pieces that messages share: suggested spellings, lists and counts."""
 
 import difflib
 import re
@@ -8,37 +8,55 @@ from gpupools.core.base.names import normalize_key
 from gpupools.core.base.redaction import shown
 
 
+def close_matches(word: str, choices: Iterable[str], *, most: int = 1, cutoff: float = 0.75) -> list[str]:
+    """Return the choices that are spelt most like a word, the closest first. `cutoff` is from 0 to 1."""
+    return difflib.get_close_matches(word, choices, n=most, cutoff=cutoff)
+
+
 def nearest(word: str, choices: Iterable[str], cutoff: float = 0.75) -> str | None:
-    """The choice that the word is a slip for, if there is one."""
-    by_folded, word = {normalize_key(choice): choice for choice in choices}, normalize_key(word)[:100]
-    if word not in by_folded and len(word) <= 6 and re.search(r"\d", word):
-        # H20 and L20 are different things, and in a catalog so are L40 and L4.
+    """Return the choice that a word is probably a misspelling of, or None.
+
+    Letter case, dashes and underscores do not count, and the same letters in another order match too.
+    """
+    by_normalized = {normalize_key(choice): choice for choice in choices}
+    word, candidates = normalize_key(word)[:100], list(by_normalized)
+    if word not in by_normalized and len(word) <= 6 and re.search(r"\d", word):
+        # In a short model name every character counts: H20 is not L20, and in a catalog L40 is not L4. So
+        # only an O for a 0 is forgiven, or among a few choices whatever follows the first letter.
         word = word[0] + word[1:].replace("o", "0")
-        akin = [key for key in by_folded if key == word or (key[:1] == word[0] and len(by_folded) <= 5)]
-        by_folded = {key: by_folded[key] for key in akin}
-    shuffled = [choice for choice in by_folded if sorted(choice) == sorted(word)]
-    close = difflib.get_close_matches(word, by_folded, n=1, cutoff=cutoff) or shuffled
-    return by_folded[close[0]] if close else None
+        has_few = len(candidates) <= 5
+        candidates = [key for key in candidates if key == word or (has_few and key[:1] == word[0])]
+    anagrams = [key for key in candidates if sorted(key) == sorted(word)]
+    matches = close_matches(word, candidates, cutoff=cutoff) or anagrams
+    return by_normalized[matches[0]] if matches else None
+
+
+def did_you_mean(*matches: str | None, otherwise: str = "") -> str:
+    """Return the question that offers these spellings, or `otherwise` if all are None or empty."""
+    offered = " or ".join(filter(None, matches))
+    return f"Did you mean {offered}?" if offered else otherwise
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest valid spelling, or else the choices."""
+    """Return a sentence that offers the nearest valid spelling, or else lists the choices."""
     choices = list(choices)
     if match := nearest(word, choices):
-        return f"Did you mean {shown(match)}?"
+        return did_you_mean(shown(match))
     return f"Use one of: {listing(map(shown, choices), 30)}." if choices else "Remove it."
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:
-    shown = [str(name) for name in names]
-    more = f" and {len(shown) - most} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + more
+    """Return names joined by commas. Those beyond `most` are only counted, as in "a, b and 3 more"."""
+    texts = [str(name) for name in names]
+    more = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + more
 
 
 def count(amount: float, noun: str) -> str:
+    """Return an amount with its noun in the singular or the plural, as in "2 GPUs"."""
     return f"{amount:g} {noun}{'' if amount == 1 else 's'}"
 
 
 def printable(text: str) -> str:
-    """One line, with no control character for a terminal or a CI log to act on."""
+    """Return text as one line, with no control character for a terminal or a CI log to act on."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\ud800-\udfff]+", " ", text)

@@ -1,4 +1,4 @@
-"""Spellings of keys, and names for resources."""
+"""Converts between the spellings of a key, and derives names for resources."""
 
 import hashlib
 import json
@@ -9,30 +9,38 @@ from gpupools.core.base.properties import plain
 
 
 def digest(value: Any, length: int = 6) -> str:
+    """Return a short, stable hash of a value.
+
+    The order of keys does not count, and all Outputs hash alike.
+    """
     return hashlib.sha256(json.dumps(plain(value), sort_keys=True, default=str).encode()).hexdigest()[:length]
 
 
 def camel(name: str) -> str:
+    """Return a snake_case name in camelCase."""
     return re.sub(r"_([a-z])", lambda match: match[1].upper(), name)
 
 
 def snake(name: str) -> str:
+    """Return a camelCase name in snake_case."""
     return re.sub(r"[A-Z]", lambda match: f"_{match[0].lower()}", name)
 
 
 def normalize_key(name: str) -> str:
-    """The form in which maxNodes, max_nodes and MAX-NODES are equal."""
+    """Return the form of a key in which maxNodes, max_nodes and MAX-NODES are equal."""
     return name.strip().lower().replace("_", "").replace("-", "")
 
 
 def name_in(urn: str) -> str:
+    """Return the resource's name in a Pulumi URN."""
     return urn.split("::", 3)[-1]
 
 
 def letter_first(name: str) -> str:
-    """Both clouds want a name to start with a letter."""
+    """Return a name that starts with a letter, as both clouds require, by adding gpu- if it does not."""
     return name if name[:1].isalpha() else f"gpu-{name}"
 
 
 def slug(name: str, length: int = 40) -> str:
+    """Return a name in a-z and 0-9, cut to `length`, with a dash for each run of other characters."""
     return re.sub(r"[^a-z0-9]+", "-", name.lower())[:length].strip("-")

@@ -1,4 +1,4 @@
-"""Plain resource properties, parts of which may be unknown in a preview."""
+"""Reads and builds a resource's properties as plain data, parts of which may be unknown in a preview."""
 
 import math
 from collections.abc import Mapping
@@ -6,17 +6,18 @@ from typing import Any
 
 Properties = dict[str, Any]
 
-# The engine's own marker, so that plans need no translation.
+# Stands for a value that a preview does not know yet. It is the engine's own marker, so plans need no
+# translation.
 UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 
 
 def is_output(value: object) -> bool:
-    """Recognise a Pulumi Output without importing the SDK."""
+    """Return whether a value is a Pulumi Output, without importing the SDK."""
     return type(value).__module__ == "pulumi.output" and hasattr(type(value), "apply")
 
 
 def plain(value: Any) -> Any:
-    """A copy with every Output replaced by UNKNOWN."""
+    """Return a deep copy with every Output replaced by UNKNOWN, and every tuple by a list."""
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -25,6 +26,7 @@ def plain(value: Any) -> Any:
 
 
 def known(value: Any) -> bool:
+    """Return whether a value holds no UNKNOWN at any depth."""
     if isinstance(value, dict):
         return all(map(known, value.values()))
     if isinstance(value, list):
@@ -33,7 +35,7 @@ def known(value: Any) -> bool:
 
 
 def at(value: Any, *path: str, default: Any = None) -> Any:
-    """The value at a path; UNKNOWN when the path leads through something unknown."""
+    """Return the value at a path, `default` if it is absent, or UNKNOWN if the path leads through one."""
     for key in path:
         if value == UNKNOWN:
             return UNKNOWN
@@ -44,12 +46,19 @@ def at(value: Any, *path: str, default: Any = None) -> Any:
 
 
 def items_at(value: Any, *path: str) -> list[Any]:
-    """The list at a path; an unknown list reads as one unknown item."""
+    """Return the list at a path. Any other value, UNKNOWN included, reads as a list of one item."""
     found = at(value, *path, default=[])
     return found if isinstance(found, list) else [found]
 
 
+def mapping_at(value: Any, *path: str) -> Properties:
+    """Return the map at a path, or an empty one if what is there is absent, unknown or not a map."""
+    found = at(value, *path)
+    return found if isinstance(found, dict) else {}
+
+
 def number(value: Any) -> float | None:
+    """Return a number or numeric text as a finite float, or else None."""
     try:
         amount = float(value)
     except (TypeError, ValueError, OverflowError):
@@ -58,12 +67,13 @@ def number(value: Any) -> float | None:
 
 
 def to_int(value: Any) -> int | None:
+    """Return a number or numeric text without its fraction, or else None."""
     amount = number(value)
     return None if amount is None else int(amount)
 
 
 def compact(properties: Properties) -> Properties:
-    """Without the entries that say nothing, which providers would echo back as changes."""
+    """Return properties without their nulls, empty maps and empty lists, which would show as changes."""
     return {
         key: value
         for key, value in properties.items()
@@ -72,4 +82,5 @@ def compact(properties: Properties) -> Properties:
 
 
 def pairs(mapping: Mapping[str, Any]) -> list[Properties]:
+    """Return a map as the list of {key, value} items that providers take, sorted by key."""
     return [{"key": key, "value": mapping[key]} for key in sorted(mapping)]

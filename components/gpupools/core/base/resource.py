@@ -1,4 +1,4 @@
-"""A resource, as the engine describes it."""
+"""Holds `Resource`, the form in which every way of running the rules hands over a resource."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -20,4 +20,5 @@ class Resource:
 
     @property
     def name(self) -> str:
+        """Return the resource's name in Pulumi."""
         return name_in(self.urn)

@@ -1,4 +1,4 @@
-"""Values as the engine sends them, to a provider or a mock, or in a plan."""
+"""Decodes values as the Pulumi engine sends them to a provider or a mock, or writes them in a plan."""
 
 from typing import Any
 
@@ -20,11 +20,14 @@ _HIDDEN_IN_PLANS = "[secret]"
 
 
 class TooDeepError(ValueError):
-    pass
+    """Raised for a value that is nested more than MAX_DEPTH levels deep."""
 
 
 def decoded(value: Any, *, secrets: bool, depth: int = 0) -> Any:
-    """Plain data. Without `secrets` a secret becomes unknown, so that nothing further on can show it."""
+    """Return a value as plain data, with whole numbers as ints and without the nulls of maps.
+
+    Unless `secrets` is set, a secret becomes UNKNOWN, so that no later code can show it.
+    """
     if depth > MAX_DEPTH:
         raise TooDeepError(f"is nested more than {MAX_DEPTH} levels deep")
     if isinstance(value, dict):

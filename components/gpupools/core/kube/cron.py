@@ -1,9 +1,10 @@
-"""Cron schedules, as Kubernetes and KEDA both read them."""
+"""Validates cron schedules, as Kubernetes and KEDA both read them."""
 
 import re
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
 _DAYS = "sun mon tue wed thu fri sat".split()
+# Each field's name, least and greatest value, and the words that may stand for its values.
 _FIELDS: tuple[tuple[str, int, int, list[str]], ...] = (
     ("minute", 0, 59, []),
     ("hour", 0, 23, []),
@@ -14,15 +15,21 @@ _FIELDS: tuple[tuple[str, int, int, list[str]], ...] = (
 
 
 def _is_span(text: str, least: int, most: int, names: list[str]) -> bool:
+    """Return whether text is *, a value or a rising range within the bounds, with an optional /step."""
     found = re.fullmatch(r"(?:[*?]|(\w{1,3})(?:-(\w{1,3}))?)(?:/0*[1-9][0-9]{0,3})?", text.lower(), re.ASCII)
     if not found:
         return False
     words = filter(None, found.groups())
-    ends = [least + names.index(w) if w in names else int(w) if w.isdigit() else -1 for w in words]
+    ends = []
+    for word in words:
+        if word not in names and not word.isdigit():
+            return False
+        ends.append(least + names.index(word) if word in names else int(word))
     return ends == sorted(ends) and all(least <= end <= most for end in ends)
 
 
 def cron(value: str) -> str:
+    """Return a five-field schedule with single spaces, or raise a ValueError that names the bad field."""
     fields = value.split()
     if len(fields) != len(_FIELDS):
         raise ValueError(f'{value[:80]!r} is not five cron fields, such as "30 8 * * 1-5".')

@@ -1,4 +1,4 @@
-"""Any Kubernetes object that a stack declares."""
+"""Holds `KubernetesObject`, the form in which rules see any Kubernetes object of a stack."""
 
 from dataclasses import dataclass
 
@@ -7,20 +7,23 @@ from gpupools.core.base.properties import Properties, at
 
 @dataclass(frozen=True, eq=False)
 class KubernetesObject:
+    """A Kubernetes object that a stack declares, through a component or as a raw resource."""
+
     name: str  # What findings and waivers call it: its workload's name, or its own in Pulumi.
     cluster: str | None
     api_version: str
-    kind: str  # That of a patch, which is only a part of an object, ends in Patch.
+    kind: str  # It ends in Patch where the manifest is only a part of an object.
     manifest: Properties  # Parts of it may be UNKNOWN.
     ours: bool = False  # A component made it.
-    # False where it comes from typed config alone, so that every field's name and type is right.
+    # False if it is built from typed config alone, so that its fields' names and types need no check.
     handwritten: bool = True
 
     @property
     def group(self) -> str:
-        """Empty for the core group."""
+        """Return the API group, which is empty for the core group."""
         return self.api_version.rpartition("/")[0]
 
     @property
     def namespace(self) -> str:
+        """Return the namespace in the manifest, which may be UNKNOWN, or else "default"."""
         return str(at(self.manifest, "metadata", "namespace", default="default"))

@@ -1,4 +1,4 @@
-"""Kubernetes quantities and durations."""
+"""Parses and formats Kubernetes quantities, such as 16Gi, and durations, such as 1h30m."""
 
 import math
 import re
@@ -14,32 +14,52 @@ _SUFFIXES: dict[str, Fraction] = {
     **{suffix: Fraction(1000**power) for power, suffix in enumerate("kMGTPE", 1)},
     **{f"{suffix}i": Fraction(1024**power) for power, suffix in enumerate("KMGTPE", 1)},
 }
-_QUANTITY = re.compile(r"\+?(\d{1,20}\.?\d{0,20}|\.\d{1,20})(?:([eE][-+]?\d{1,2})|([a-zA-Z]{0,2}))")
+_QUANTITY = re.compile(
+    r"(?P<sign>[-+]?)(?P<whole>[0-9]*)(?:\.(?P<decimals>[0-9]*))?"
+    rf"(?:[eE](?P<exponent>[-+]?[0-9]+)|(?P<suffix>{'|'.join(_SUFFIXES)}))"
+)
+# Longer numbers and exponents are not evaluated, so that no text can ask for a huge integer.
+_MOST_DIGITS = 40
+_MOST_EXPONENT_DIGITS = 2
+
+
+def is_quantity(text: str) -> bool:
+    """Return whether the API server takes text as a quantity. It takes a sign or a suffix with no digit."""
+    return bool(text and _QUANTITY.fullmatch(text))
 
 
 @cache
 def amount_of(resource: str, quantity: str) -> int | None:
-    """As the scheduler counts it: millicores for CPU, whole units otherwise, rounded up."""
+    """Return a quantity as the scheduler counts it, or None if it is malformed or negative.
+
+    CPU is counted in millicores and any other resource in whole units, rounded up.
+    """
     match = _QUANTITY.fullmatch(quantity)
-    if not match or (match[3] or "") not in _SUFFIXES:
+    if not match or match["sign"] == "-":
         return None
-    amount = Fraction(match[1] + (match[2] or "")) * _SUFFIXES[match[3] or ""]
+    whole, decimals, exponent = match["whole"], match["decimals"] or "", match["exponent"] or "0"
+    if not 0 < len(whole + decimals) <= _MOST_DIGITS:
+        return None
+    if len(exponent.lstrip("+-")) > _MOST_EXPONENT_DIGITS:
+        return None
+    amount = Fraction(f"{whole}.{decimals}e{exponent}") * _SUFFIXES[match["suffix"] or ""]
     return math.ceil(amount * 1000 if resource == "cpu" else amount)
 
 
 def canonical(quantity: str) -> str:
-    """As the API server stores it. Any other spelling would show as a change after a refresh."""
+    """Return a quantity as the API server stores it. Another spelling would show as a change on refresh."""
     millis = amount_of("cpu", quantity) or 0
     if millis % 1000:
         return f"{millis}m"
     amount, is_binary = millis // 1000, quantity.endswith("i")
-    units = [(s, int(size)) for s, size in _SUFFIXES.items() if size > 1 and s.endswith("i") == is_binary]
-    suffix, size = next(((s, size) for s, size in reversed(units) if amount % size == 0), ("", 1))
-    return f"{amount // size}{suffix}"
+    for suffix, size in reversed(_SUFFIXES.items()):
+        if size > 1 and suffix.endswith("i") == is_binary and amount % size == 0:
+            return f"{amount // size}{suffix}"
+    return str(amount)
 
 
 def show_amount(resource: str, amount: float) -> str:
-    """Rounded down, so that the figure shown can be requested."""
+    """Return an amount for a message. Bytes are rounded down, so that the figure shown can be requested."""
     if resource == "cpu":
         return f"{amount / 1000:g}"
     if resource in ("memory", "ephemeral-storage"):
@@ -50,7 +70,7 @@ def show_amount(resource: str, amount: float) -> str:
 
 
 def seconds_in(duration: str) -> int:
-    """Zero for text that is not a duration."""
+    """Return the seconds in a duration such as 1h30m, or zero for text that is not one."""
     match = re.fullmatch(r"(?:(\d{1,9})h)?(?:(\d{1,9})m)?(?:(\d{1,9})s)?", duration)
     if not match:
         return 0

@@ -1,1 +1,1 @@
-"""Where each kind of workload keeps its pod templates, and how many of each it runs."""
+"""Finds the pod templates in each kind of workload, and how many pods of each it runs."""

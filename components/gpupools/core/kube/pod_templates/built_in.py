@@ -1,21 +1,24 @@
-"""Kubernetes' own kinds."""
+"""Reads the pod templates of Kubernetes' own kinds of workload."""
 
 from collections.abc import Iterator
 
 from gpupools.core.base.field_path import Field
-from gpupools.core.base.properties import Properties, number
-from gpupools.core.kube.pod_templates.template import PodTemplate, count_at, template_at
+from gpupools.core.base.properties import number
+from gpupools.core.kube.pod_templates.template import PodTemplate, TemplateFacts, count_at, template_at
 
 
 def bare_pod(root: Field) -> Iterator[PodTemplate]:
+    """Yield a Pod as its own template."""
     yield PodTemplate(root, root.value, {})
 
 
 def replicated(root: Field) -> Iterator[PodTemplate]:
+    """Yield the one template of a kind that has `spec.template` and `spec.replicas`."""
     yield template_at(root["spec"]["template"], root["spec"]["replicas"])
 
 
 def _stalls_without_spare(strategy: Field, replicas: int | None) -> bool:
+    """Return whether a rollout must start a new pod before it may stop an old one."""
     if strategy["type"].value == "Recreate" or strategy["type"].is_unknown or not replicas:
         return False
     unavailable, surge = strategy["rollingUpdate"]["maxUnavailable"], strategy["rollingUpdate"]["maxSurge"]
@@ -27,14 +30,16 @@ def _stalls_without_spare(strategy: Field, replicas: int | None) -> bool:
 
 
 def deployment(root: Field) -> Iterator[PodTemplate]:
+    """Yield a Deployment's template, and whether its rollout needs room for one more pod."""
     spec = root["spec"]
     needs_spare = _stalls_without_spare(spec["strategy"], count_at(spec["replicas"]))
     yield template_at(spec["template"], spec["replicas"], needs_spare=needs_spare)
 
 
-def job_facts(spec: Field) -> Properties:
+def job_facts(spec: Field) -> TemplateFacts:
+    """Return how many pods a Job's spec runs at once, whether as a gang, and whether preemption ends it."""
     parallelism, completions = count_at(spec["parallelism"]), count_at(spec["completions"], 0)
-    # Where each index is retried on its own, they are a sweep.
+    # Indexes that are retried one by one are independent runs, not one distributed job.
     is_gang = spec["completionMode"].value == "Indexed" and not spec["backoffLimitPerIndex"]
     together = is_gang and parallelism == completions != 1
     ignores_preemption = any(
@@ -52,11 +57,14 @@ def job_facts(spec: Field) -> Properties:
 
 
 def job(root: Field) -> Iterator[PodTemplate]:
+    """Yield a Job's template."""
     spec = root["spec"]
-    has_ttl = spec["ttlSecondsAfterFinished"].integer is not None
-    yield template_at(spec["template"], spec["parallelism"], has_ttl=has_ttl, **job_facts(spec))
+    facts = job_facts(spec)
+    facts["has_ttl"] = spec["ttlSecondsAfterFinished"].integer is not None
+    yield template_at(spec["template"], spec["parallelism"], **facts)
 
 
 def cron_job(root: Field) -> Iterator[PodTemplate]:
+    """Yield the template of the Jobs that a CronJob starts."""
     spec = root["spec"]["jobTemplate"]["spec"]
     yield template_at(spec["template"], spec["parallelism"], **job_facts(spec))

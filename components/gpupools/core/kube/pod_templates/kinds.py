@@ -1,4 +1,4 @@
-"""The one table of workload kinds, for plans, the pack and the pytest helper alike."""
+"""Holds the one table of workload kinds whose pods can be read, for plans, the pack and tests alike."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -8,7 +8,7 @@ from gpupools.core.base.properties import Properties
 from gpupools.core.kube.pod_templates import built_in, serving, training
 from gpupools.core.kube.pod_templates.template import PodTemplate
 
-# By API group and kind.
+# By API group and kind. A reader takes the manifest's root.
 READERS: dict[tuple[str, str], Callable[[Field], Iterator[PodTemplate]]] = {
     ("", "Pod"): built_in.bare_pod,
     ("", "ReplicationController"): built_in.replicated,
@@ -35,5 +35,6 @@ READERS: dict[tuple[str, str], Callable[[Field], Iterator[PodTemplate]]] = {
 
 
 def templates_of(api_version: str, kind: str, manifest: Properties) -> list[PodTemplate]:
+    """Return the pod templates of a manifest, or none for a kind that is not in the table."""
     reader = READERS.get((api_version.rpartition("/")[0], kind))
     return list(reader(Field(manifest))) if reader else []

@@ -1,4 +1,4 @@
-"""The kinds of LeaderWorkerSet, RoleBasedGroup, KServe and Knative."""
+"""Reads the pod templates of the serving kinds: LeaderWorkerSet, RoleBasedGroup, KServe and Knative."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,7 @@ _KSERVE_SERVERS = (
 
 
 def _in_groups(template: Field, groups: Field, each: int | None, role: str) -> PodTemplate:
-    """A group works only when it is whole."""
+    """Return a template that runs in groups of `each` pods. A group works only when all of them run."""
     count = count_at(groups)
     return template_at(
         template, groups, role=role, replicas=times(count, each), least=each or 0, together=count == 1
@@ -22,6 +22,7 @@ def _in_groups(template: Field, groups: Field, each: int | None, role: str) -> P
 
 
 def leader_worker_set(root: Field) -> Iterator[PodTemplate]:
+    """Yield a LeaderWorkerSet's worker template, after its leader's if it has one of its own."""
     groups, group = root["spec"]["replicas"], root["spec"]["leaderWorkerTemplate"]
     workers = count_at(group["size"])
     if group["leaderTemplate"]:
@@ -30,7 +31,8 @@ def leader_worker_set(root: Field) -> Iterator[PodTemplate]:
     yield _in_groups(group["workerTemplate"], groups, workers, "worker")
 
 
-def _role_part(spec: Field, role: Field, holder: Field, size: Field, name: str) -> PodTemplate:
+def _role_template(spec: Field, role: Field, holder: Field, size: Field, name: str) -> PodTemplate:
+    """Return the template of one role of a RoleBasedGroup, following a `templateRef` if it has one."""
     each = count_at(size)
     found = _in_groups(holder["template"], role["replicas"], each, name)
     # Roles start on their own, unless the group asks for gang scheduling.
@@ -44,21 +46,29 @@ def _role_part(spec: Field, role: Field, holder: Field, size: Field, name: str) 
 
 
 def role_based_group(root: Field) -> Iterator[PodTemplate]:
-    """Both layouts: v1alpha1 has a role's template in the role, and v1alpha2 in its pattern."""
+    """Yield the templates of a RoleBasedGroup's roles.
+
+    The version v1alpha1 has a role's template in the role, and v1alpha2 in the role's pattern.
+    """
     spec = root["spec"]
     for role in spec["roles"]:
         name = role["name"].text
         if pattern := role["leaderWorkerPattern"] or role["standalonePattern"]:
-            yield _role_part(spec, role, pattern, pattern["size"], name)
+            yield _role_template(spec, role, pattern, pattern["size"], name)
         elif components := role["customComponentsPattern"]["components"]:
             for component in components:
-                yield _role_part(spec, role, component, component["size"], f"{name}/{component['name'].text}")
+                yield _role_template(
+                    spec, role, component, component["size"], f"{name}/{component['name'].text}"
+                )
         else:
-            yield _role_part(spec, role, role, role["leaderWorkerSet"]["size"], name)
+            yield _role_template(spec, role, role, role["leaderWorkerSet"]["size"], name)
 
 
 def _kserve_template(component: Field) -> Properties | str:
-    """A component is a pod's spec, with its labels and its server's container among the fields."""
+    """Return a KServe component as a pod template.
+
+    A component is a pod's spec, with its labels and its server's container among the fields.
+    """
     if not isinstance(component.value, dict):
         return UNKNOWN if component.is_unknown else {}
     servers = [component[key].value for key in _KSERVE_SERVERS if component[key]]
@@ -73,6 +83,7 @@ def _kserve_template(component: Field) -> Properties | str:
 
 
 def inference_service(root: Field) -> Iterator[PodTemplate]:
+    """Yield a template for each component of an InferenceService, and for a predictor's workers."""
     workers = root["spec"]["predictor"]["workerSpec"]
     for role in ("predictor", "transformer", "explainer"):
         component = root["spec"][role]
@@ -89,6 +100,7 @@ def inference_service(root: Field) -> Iterator[PodTemplate]:
 
 
 def knative_service(root: Field) -> Iterator[PodTemplate]:
+    """Yield a Knative Service's template, with the bounds from its autoscaling annotations."""
     template = root["spec"]["template"]
     annotations = template["metadata"]["annotations"]
     floor, ceiling = (

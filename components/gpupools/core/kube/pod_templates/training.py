@@ -1,4 +1,4 @@
-"""The kinds of Kubeflow, Ray, JobSet and Volcano."""
+"""Reads the pod templates of the training kinds: Kubeflow, Ray, JobSet and Volcano."""
 
 from collections.abc import Iterator
 
@@ -8,6 +8,7 @@ from gpupools.core.kube.pod_templates.template import PodTemplate, count_at, tem
 
 
 def kubeflow(key: str, root: Field) -> Iterator[PodTemplate]:
+    """Yield a template for each role of a Kubeflow job. `key` is the field of its spec that holds them."""
     elastic = root["spec"]["elasticPolicy"]
     for role in root["spec"][key].entries():
         is_elastic = bool(elastic) and role.key == "Worker"
@@ -18,22 +19,22 @@ def kubeflow(key: str, root: Field) -> Iterator[PodTemplate]:
             finishes=True,
             # An evaluator only reads checkpoints.
             together=not is_elastic and role.key != "Evaluator",
-            least=count_at(elastic["minReplicas"]) or 0 if is_elastic else 0,
+            least=(count_at(elastic["minReplicas"]) or 0) if is_elastic else 0,
             most=elastic["maxReplicas"].integer if is_elastic else None,
         )
 
 
 def _ray(cluster: Field, *, is_job: bool) -> Iterator[PodTemplate]:
-    """A RayJob is submitted only once its cluster has every worker."""
-    shared = {"finishes": is_job, "together": is_job}
+    """Yield the templates of a Ray cluster's head and worker groups.
+
+    A RayJob is submitted only once its cluster has every worker, so its pods must run together.
+    """
     head = cluster["headGroupSpec"]["template"]
-    yield PodTemplate(head, head.value, {"role": "head", **shared})
+    yield PodTemplate(head, head.value, {"role": "head", "finishes": is_job, "together": is_job})
     for group in cluster["workerGroupSpecs"]:
-        hosts, asked, floor = (
-            count_at(group["numOfHosts"]),
-            count_at(group["replicas"], 0),
-            count_at(group["minReplicas"], 0),
-        )
+        hosts = count_at(group["numOfHosts"])
+        asked = count_at(group["replicas"], 0)
+        floor = count_at(group["minReplicas"], 0)
         ceiling = group["maxReplicas"].integer
         groups = None if asked is None or floor is None else max(asked, floor)
         if groups and ceiling is not None:
@@ -52,20 +53,24 @@ def _ray(cluster: Field, *, is_job: bool) -> Iterator[PodTemplate]:
 
 
 def ray_cluster(root: Field) -> Iterator[PodTemplate]:
+    """Yield the templates of a RayCluster."""
     return _ray(root["spec"], is_job=False)
 
 
 def ray_service(root: Field) -> Iterator[PodTemplate]:
+    """Yield the templates of a RayService's cluster."""
     return _ray(root["spec"]["rayClusterConfig"], is_job=False)
 
 
 def ray_job(root: Field) -> Iterator[PodTemplate]:
+    """Yield the templates of a RayJob's cluster, then that of the pod that submits the job."""
     yield from _ray(root["spec"]["rayClusterSpec"], is_job=True)
     submitter = root["spec"]["submitterPodTemplate"]
     yield PodTemplate(submitter, submitter.value, {"role": "submitter", "finishes": True})
 
 
 def job_set(root: Field) -> Iterator[PodTemplate]:
+    """Yield a template for each replicated Job of a JobSet."""
     jobs = list(root["spec"]["replicatedJobs"])
     in_stages = any(step["status"].value == "Complete" for job in jobs for step in job["dependsOn"])
     for job in jobs:
@@ -79,12 +84,13 @@ def job_set(root: Field) -> Iterator[PodTemplate]:
             role=job["name"].text,
             replicas=times(count_at(job["replicas"]), each),
             together=is_gang and not in_stages,
-            least=each or 0 if is_gang else 0,
+            least=(each or 0) if is_gang else 0,
             finishes=True,
         )
 
 
 def volcano_job(root: Field) -> Iterator[PodTemplate]:
+    """Yield a template for each task of a Volcano Job."""
     tasks = list(root["spec"]["tasks"])
     counts = [count_at(task["replicas"], 0) for task in tasks]
     # Left out, the Job's minimum is the sum of its tasks', and a task's is all of its replicas.

@@ -1,1 +1,7 @@
-"""What the API server would refuse. A message names the field, and never repeats a value."""
+"""Finds, offline, what the API server would refuse in a manifest.
+
+objects.py is the entry point. It checks a manifest against the OpenAPI definitions (schema.py), and then
+applies the rules that those cannot state. The other modules hold these rules, built from the parts in
+checks.py. A module's `CHECKS` applies wherever a field of that name is in a spec. An unknown value passes
+every check. A message names the field and never repeats its value, which may be a secret.
+"""

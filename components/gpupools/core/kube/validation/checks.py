@@ -1,4 +1,7 @@
-"""A fault in a manifest, and the small checks that the others are made of."""
+"""Holds `Fault`, and the small checks from which the others are built.
+
+A check is a function that takes a field and yields its faults.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -7,21 +10,29 @@ from typing import NamedTuple
 from gpupools.core.base.field_path import Field
 
 INT32 = 2**31 - 1
-_ANY_LATER = 999
+_ANY_LATER = 999  # Stands for every Kubernetes minor version to come.
 
 
 class Fault(NamedTuple):
-    place: Field
+    """One thing that is wrong with one field of a manifest.
+
+    This is Kubernetes' own field error, and not a rule's `Found`: validation lies below the rules, and knows
+    no severity, target or config key. The rules `invalid-manifest` and `doubtful-manifest` turn faults into
+    findings.
+    """
+
+    field: Field
     message: str
-    certain: bool = True  # Whatever the cluster.
+    certain: bool = True  # Every cluster refuses it.
     refused_in: range = range(0)  # Otherwise, the Kubernetes minors that surely refuse it.
 
     def is_certain_in(self, least: int | None, most: int | None) -> bool:
-        """Return whether every minor between these refuses it. None is no bound."""
+        """Return whether every Kubernetes minor from `least` to `most` refuses it. None is no bound."""
         return self.certain or all(minor in self.refused_in for minor in (least or 0, most or _ANY_LATER))
 
 
 def since(minor: int) -> range:
+    """Return a Kubernetes minor version and all later ones."""
     return range(minor, _ANY_LATER + 1)
 
 
@@ -30,100 +41,122 @@ Check = Callable[[Field], Iterable[Fault]]
 
 
 def every(*checks: Check) -> Check:
-    return lambda place: [fault for check in checks for fault in check(place)]
+    """Return a check that applies all of these checks to one field."""
+    return lambda field: [fault for check in checks for fault in check(field)]
 
 
 def each(check: Check) -> Check:
-    """For the items of a list."""
+    """Return a check that applies `check` to each known item of a list."""
     return lambda items: [fault for item in items if not item.is_unknown for fault in check(item)]
 
 
 def fields(**checks: Check) -> Check:
-    """For the fields of a map. Most are left out, so those are checked only where that is a fault."""
+    """Return a check that applies each of these checks to the field of a map that has its name.
+
+    Most fields are left out of a manifest, so for speed an absent one is checked only if its absence is a
+    fault.
+    """
     needed = {key for key, check in checks.items() if any(check(Field(None, (key,))))}
 
-    def check_all(place: Field) -> list[Fault]:
-        given = place.value if isinstance(place.value, dict) else ()
-        return [fault for key in checks if key in given or key in needed for fault in checks[key](place[key])]
+    def check_all(field: Field) -> list[Fault]:
+        present = field.value if isinstance(field.value, dict) else ()
+        return [
+            fault for key in checks if key in present or key in needed for fault in checks[key](field[key])
+        ]
 
     return check_all
 
 
-def required(place: Field) -> Faults:
-    if place.value in (None, "", []):
-        yield Fault(place, "is required. Add it.")
+def required(field: Field) -> Faults:
+    """Yield a fault if a field is absent, empty text or an empty list."""
+    if field.value in (None, "", []):
+        yield Fault(field, "is required. Add it.")
 
 
-def forbidden(place: Field, why: str) -> Faults:
-    if place.is_set:
-        yield Fault(place, f"{why}. Remove it.")
+def forbidden(field: Field, why: str) -> Faults:
+    """Yield a fault that gives this reason if a field is set."""
+    if field.is_set:
+        yield Fault(field, f"{why}. Remove it.")
 
 
 def one_of(*choices: str) -> Check:
-    def check(place: Field) -> Faults:
-        if place.text and place.text not in choices:
-            yield Fault(place, f"must be one of: {', '.join(choices)}.")
+    """Return a check that text is one of these choices."""
+
+    def check(field: Field) -> Faults:
+        if field.text and field.text not in choices:
+            yield Fault(field, f"must be one of: {', '.join(choices)}.")
 
     return check
 
 
 def between(least: int, most: int = INT32) -> Check:
-    def check(place: Field) -> Faults:
-        if (value := place.integer) is not None and not least <= value <= most:
-            is_open = most >= INT32 and value < least
-            yield Fault(place, f"must be {least} or more." if is_open else f"must be from {least} to {most}.")
+    """Return a check that a whole number is from `least` to `most`."""
+
+    def check(field: Field) -> Faults:
+        if (value := field.integer) is not None and not least <= value <= most:
+            is_unbounded = most >= INT32 and value < least
+            yield Fault(
+                field, f"must be {least} or more." if is_unbounded else f"must be from {least} to {most}."
+            )
 
     return check
 
 
 def matching(pattern: str, longest: int, what: str) -> Check:
+    """Return a check that text matches a pattern and is not too long. `what` describes the pattern."""
     form = re.compile(pattern)
 
-    def check(place: Field) -> Faults:
-        if (text := place.text) and (len(text) > longest or not form.fullmatch(text)):
-            yield Fault(place, f"must be {what}, {longest} characters at most.")
+    def check(field: Field) -> Faults:
+        if (text := field.text) and (len(text) > longest or not form.fullmatch(text)):
+            yield Fault(field, f"must be {what}, {longest} characters at most.")
 
     return check
 
 
-def distinct(places: Iterable[Field]) -> Faults:
+def distinct(siblings: Iterable[Field]) -> Faults:
+    """Yield a fault for each field that has the same value as an earlier one."""
     seen: dict[object, Field] = {}
-    for place in places:
-        if (value := place.text or place.integer) and seen.setdefault(value, place) is not place:
-            yield Fault(place, f"is the same as {seen[value]}. Change or remove one.")
+    for field in siblings:
+        if (value := field.text or field.integer) and seen.setdefault(value, field) is not field:
+            yield Fault(field, f"is the same as {seen[value]}. Change or remove one.")
 
 
 def exactly_one(*keys: str) -> Check:
-    def check(place: Field) -> Faults:
-        given = [key for key in keys if place[key].is_set]
-        if len(given) > 1:
+    """Return a check that a map sets exactly one of these keys."""
+
+    def check(field: Field) -> Faults:
+        present = [key for key in keys if field[key].is_set]
+        if len(present) > 1:
             yield Fault(
-                place, f"has both {given[0]} and {given[1]}. Remove one; in overrides, set it to null."
+                field, f"has both {present[0]} and {present[1]}. Remove one; in overrides, set it to null."
             )
-        elif isinstance(place.value, dict) and not given and not any(place[key].is_unknown for key in keys):
-            yield Fault(place, f"needs one of: {', '.join(keys)}.")
+        elif isinstance(field.value, dict) and not present and not any(field[key].is_unknown for key in keys):
+            yield Fault(field, f"needs one of: {', '.join(keys)}.")
 
     return check
 
 
-def inner_path(place: Field) -> Faults:
-    if place.text.startswith("/"):
-        yield Fault(place, "must be a relative path. Remove the leading /.")
-    yield from no_backsteps(place)
+def inner_path(field: Field) -> Faults:
+    """Yield a fault if a path is absolute or has a `..`, and so could lead out of its volume."""
+    if field.text.startswith("/"):
+        yield Fault(field, "must be a relative path. Remove the leading /.")
+    yield from no_backsteps(field)
 
 
-def no_backsteps(place: Field) -> Faults:
-    if ".." in place.text.split("/"):
-        yield Fault(place, "must not contain '..'.")
+def no_backsteps(field: Field) -> Faults:
+    """Yield a fault if a path has a `..` in it."""
+    if ".." in field.text.split("/"):
+        yield Fault(field, "must not contain '..'.")
 
 
-def count_or_percent(place: Field, most: int = 100) -> Faults:
-    yield from between(0)(place)
-    if isinstance(place.value, str) and not place.is_unknown:
-        if not re.fullmatch(r"[0-9]{1,9}%", place.text):
-            yield Fault(place, "must be a number without quotes, or a percentage such as 25%.")
-        elif int(place.text[:-1]) > most:
-            yield Fault(place, f"must be at most {most}%.")
+def count_or_percent(field: Field, most: int = 100) -> Faults:
+    """Yield a fault unless a value is a count, or a percentage of at most `most`."""
+    yield from between(0)(field)
+    if isinstance(field.value, str) and not field.is_unknown:
+        if not re.fullmatch(r"[0-9]{1,9}%", field.text):
+            yield Fault(field, "must be a number without quotes, or a percentage such as 25%.")
+        elif int(field.text[:-1]) > most:
+            yield Fault(field, f"must be at most {most}%.")
 
 
 not_negative, positive = between(0), between(1)

@@ -1,4 +1,4 @@
-"""One container: its ports, probes, environment and resources."""
+"""Checks one container: its ports, probes, environment, resources and security context."""
 
 import re
 
@@ -34,7 +34,7 @@ _POD_FIELDS = re.compile(
 
 
 def millis(quantity: Field) -> int | None:
-    """None where it is absent, unknown or malformed."""
+    """Return a quantity in thousandths, with its sign, or None if it is absent, unknown or malformed."""
     text = str(quantity.value).strip()
     amount = amount_of("cpu", text.removeprefix("-"))
     return -amount if amount and text.startswith("-") else amount
@@ -58,14 +58,16 @@ def _is_device(name: str) -> bool:
     return "/" in name and "kubernetes.io/" not in name
 
 
-def resources(given: Field) -> Faults:
+def resources(requirements: Field) -> Faults:
+    """Yield the faults of a container's requests and limits, each alone and one against the other."""
     requests, limits = (
-        [] if given[bound].is_unknown else given[bound].entries() for bound in ("requests", "limits")
+        [] if requirements[bound].is_unknown else requirements[bound].entries()
+        for bound in ("requests", "limits")
     )
     for entry in (*requests, *limits):
         yield from _amount(entry)
     for request in requests:
-        limit = given["limits"][request.key]
+        limit = requirements["limits"][request.key]
         asked, most = millis(request), millis(limit)
         is_fixed = _is_device(request.key) or request.key.startswith("hugepages-")
         if is_fixed and not limit:
@@ -79,6 +81,7 @@ def resources(given: Field) -> Faults:
 
 
 def port_or_name(port: Field) -> Faults:
+    """Yield a fault unless a field is a valid port number or port name."""
     if port.text.isdecimal():
         yield Fault(port, "is a number in quotes, which reads as a port's name. Remove the quotes.")
     else:

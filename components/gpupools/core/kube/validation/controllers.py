@@ -1,9 +1,10 @@
-"""Deployments and their like, and what scales and guards them."""
+"""Checks Deployments and the other controllers of pods, disruption budgets and pod autoscalers."""
 
 from collections.abc import Iterable
 
 from gpupools.core.base.field_path import Field
 from gpupools.core.base.properties import UNKNOWN
+from gpupools.core.kube.selectors import LABEL_OPERATORS, label_selector, labels_of
 from gpupools.core.kube.validation.checks import (
     INT32,
     Fault,
@@ -19,20 +20,31 @@ from gpupools.core.kube.validation.checks import (
     required,
     since,
 )
-from gpupools.core.kube.validation.names import dns_label, selects
+from gpupools.core.kube.validation.names import dns_label
 from gpupools.core.kube.validation.pods import pod
 
 _counts = fields(replicas=not_negative, minReadySeconds=not_negative, revisionHistoryLimit=not_negative)
 _DEFAULT_PROGRESS_SECONDS = 600
 
 
+def _misses_its_template(selector: Field, template: Field) -> bool:
+    """Return whether a selector is sure not to select a template. A malformed part has its own fault."""
+    labels = labels_of(template.value)
+    return any(
+        requirement.matches(labels) is False
+        for requirement in label_selector(selector.value).requirements
+        if requirement.key and requirement.operator in LABEL_OPERATORS and UNKNOWN not in requirement.values
+    )
+
+
 def replicated(spec: Field, more_volumes: Iterable[Field] = ()) -> Faults:
+    """Yield the faults of any spec that keeps pods running from a selector and a template."""
     selector, template = spec["selector"], spec["template"]
     yield from _counts(spec)
     yield from pod(template["spec"], more_volumes)
     if not (selector["matchLabels"].entries() or list(selector["matchExpressions"])):
         yield Fault(selector, "needs matchLabels, with the labels of the template.")
-    elif not selects(selector, template["metadata"]["labels"]):
+    elif _misses_its_template(selector, template):
         yield Fault(template["metadata"]["labels"], "do not match spec.selector. Make them agree.")
     if template["spec"]["restartPolicy"].text in ("OnFailure", "Never"):
         yield Fault(template["spec"]["restartPolicy"], "must be Always here. For work that ends, use a Job.")
@@ -48,6 +60,7 @@ def _rolling(update: Field, surge_by_default: object) -> Faults:
 
 
 def deployment(spec: Field) -> Faults:
+    """Yield the faults of a Deployment's spec."""
     strategy, deadline = spec["strategy"], spec["progressDeadlineSeconds"]
     yield from replicated(spec)
     yield from one_of("RollingUpdate", "Recreate")(strategy["type"])
@@ -61,6 +74,7 @@ def deployment(spec: Field) -> Faults:
 
 
 def stateful_set(spec: Field) -> Faults:
+    """Yield the faults of a StatefulSet's spec. Its claim templates count as volumes of the pod."""
     strategy = spec["updateStrategy"]
     yield from replicated(spec, (claim["metadata"]["name"] for claim in spec["volumeClaimTemplates"]))
     yield from dns_label(spec["serviceName"])
@@ -72,6 +86,7 @@ def stateful_set(spec: Field) -> Faults:
 
 
 def daemon_set(spec: Field) -> Faults:
+    """Yield the faults of a DaemonSet's spec."""
     strategy = spec["updateStrategy"]
     yield from replicated(spec)
     yield from one_of("RollingUpdate", "OnDelete")(strategy["type"])
@@ -80,6 +95,7 @@ def daemon_set(spec: Field) -> Faults:
 
 
 def disruption_budget(spec: Field) -> Faults:
+    """Yield the faults of a PodDisruptionBudget's spec."""
     yield from fields(
         minAvailable=count_or_percent,
         maxUnavailable=count_or_percent,
@@ -100,6 +116,7 @@ def _metric(metric: Field) -> Faults:
 
 
 def autoscaler(spec: Field) -> Faults:
+    """Yield the faults of a HorizontalPodAutoscaler's spec."""
     least, most = spec["minReplicas"], spec["maxReplicas"]
     yield from fields(
         scaleTargetRef=fields(kind=required, name=required),
@@ -110,9 +127,8 @@ def autoscaler(spec: Field) -> Faults:
     if most.integer and (least.integer or 1) > most.integer:
         yield Fault(most, "must be at least minReplicas.")
     version = spec["scaleTargetRef"]["apiVersion"]
-    if spec["scaleTargetRef"]["kind"].text in ("Deployment", "StatefulSet") and not (
-        version.is_unknown or "/" in version.text
-    ):
+    lacks_group = not version.is_unknown and "/" not in version.text
+    if lacks_group and spec["scaleTargetRef"]["kind"].text in ("Deployment", "StatefulSet"):
         yield Fault(version, "must be apps/v1.", certain=False, refused_in=since(34))
     types = (metric["type"].value for metric in spec["metrics"])
     if least.integer == 0 and not any(kind in ("Object", "External", UNKNOWN) for kind in types):

@@ -1,4 +1,4 @@
-"""Jobs and CronJobs."""
+"""Checks the specs of Jobs and CronJobs."""
 
 import re
 from functools import cache
@@ -69,12 +69,13 @@ def _indexing(spec: Field) -> Faults:
         yield from forbidden(spec["maxFailedIndexes"], "needs backoffLimitPerIndex")
 
 
-def _is_own_label(key: Field) -> bool:
-    """Not one of those that Kubernetes gives a Job's pods."""
+def _is_user_label(key: Field) -> bool:
+    """Return whether a label is not one of those that Kubernetes gives a Job's pods."""
     return not key.text.endswith(("job-name", "controller-uid"))
 
 
 def job(spec: Field) -> Faults:
+    """Yield the faults of a Job's spec."""
     restart = spec["template"]["spec"]["restartPolicy"]
     yield from every(_own_fields, _indexing)(spec)
     yield from pod(spec["template"]["spec"])
@@ -87,38 +88,38 @@ def job(spec: Field) -> Faults:
             yield Fault(spec["podReplacementPolicy"], "must be Failed while there is a podFailurePolicy.")
     for rule in spec["podFailurePolicy"]["rules"]:
         yield from _failure_rule(rule, spec)
+    selects_user_labels = any(map(_is_user_label, keys_in(spec["selector"]["matchLabels"])))
     if spec["manualSelector"].value is True:
         yield from required(spec["selector"])
-    elif not spec["manualSelector"].is_unknown and any(
-        map(_is_own_label, keys_in(spec["selector"]["matchLabels"]))
-    ):
+    elif not spec["manualSelector"].is_unknown and selects_user_labels:
         yield Fault(spec["selector"], "is Kubernetes' to set. Remove it, or set manualSelector.")
 
 
-def _schedule(place: Field) -> Faults:
-    text = place.text
+def _schedule(field: Field) -> Faults:
+    text = field.text
     if "TZ" in text:
-        yield Fault(place, "cannot name a time zone. Use timeZone.")
+        yield Fault(field, "cannot name a time zone. Use timeZone.")
     elif text and not re.fullmatch(r"@(yearly|annually|monthly|weekly|daily|midnight|hourly|every .+)", text):
         try:
-            # Kubernetes passes over a stray comma.
-            cron(" ".join(",".join(filter(None, field.split(","))) for field in text.split()))
+            # Kubernetes ignores a stray comma.
+            parts = (",".join(filter(None, part.split(","))) for part in text.split())
+            cron(" ".join(parts))
         except ValueError:
-            yield Fault(place, "must be minute, hour, day, month and weekday (0 to 6), as in 30 2 * * 1-5.")
+            yield Fault(field, "must be minute, hour, day, month and weekday (0 to 6), as in 30 2 * * 1-5.")
 
 
 _TIME_ZONE_PART = re.compile(r"(?!-|\.\.?$)[-+.\w]{1,14}", re.ASCII)
 
 
-def _time_zone(place: Field) -> Faults:
-    if not (name := place.text):
+def _time_zone(field: Field) -> Faults:
+    if not (name := field.text):
         return
     message = "is not a time zone such as Asia/Shanghai."
     if name.lower() == "local" or not all(map(_TIME_ZONE_PART.fullmatch, name.split("/"))):
-        yield Fault(place, message)
+        yield Fault(field, message)
     # A machine may have no zone database, or an older one than the cluster's.
     elif (zones := _time_zones()) and name not in zones:
-        yield Fault(place, message, certain=False)
+        yield Fault(field, message, certain=False)
 
 
 cron_job = fields(

@@ -1,4 +1,4 @@
-"""Every fault of one object: against the schema, then field by field, then as a whole."""
+"""Finds every fault of one object: against the schema, then field by field, then by its kind's rules."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -18,9 +18,9 @@ from gpupools.core.kube.validation.checks import (
     since,
 )
 from gpupools.core.kube.validation.pods import pod
-from gpupools.core.kube.validation.schema import Reading
+from gpupools.core.kube.validation.schema import SchemaCheck
 
-# By a field's name, or by its parent's and its own.
+# The checks of a field wherever it is in a spec, by its name or by `parent.name`.
 _FIELDS = {**names.CHECKS, **scheduling.CHECKS, **containers.CHECKS, **volumes.CHECKS}
 _LAST_NAMES = {key.rpartition(".")[2] for key in _FIELDS}
 # Maps whose keys are the user's, and so say nothing of their values.
@@ -28,7 +28,7 @@ _FREE_FORM = set(
     "labels annotations matchLabels nodeSelector limits requests volumeAttributes options".split()
 )
 _NOT_WRITTEN = ("apiVersion", "kind", "status")
-# The minor that stopped serving each.
+# The Kubernetes minor version that stopped serving each API version.
 _REMOVED = {
     "apps/v1beta1": 16,
     "apps/v1beta2": 16,
@@ -63,10 +63,11 @@ def _indexed_name(root: Field) -> Faults:
 
 
 def _kind(spec: Check, name: Check = names.dns_name) -> Check:
+    """Return a check of a whole object, from the checks of its spec and of its name."""
     return fields(spec=spec, metadata=fields(name=name))
 
 
-def _short(longest: int) -> Check:
+def _name_of_at_most(longest: int) -> Check:
     return every(names.dns_name, matching("(?s:.+)", longest, "short enough for the labels of its pods"))
 
 
@@ -83,19 +84,18 @@ _KINDS: dict[tuple[str, str], Check] = {
     ("apps", "ReplicaSet"): _kind(controllers.replicated),
     ("apps", "StatefulSet"): _kind(controllers.stateful_set, names.dns_label),
     ("apps", "DaemonSet"): _kind(controllers.daemon_set),
-    ("batch", "Job"): every(_kind(jobs.job, _short(63)), _indexed_name),
-    ("batch", "CronJob"): _kind(jobs.cron_job, _short(52)),
+    ("batch", "Job"): every(_kind(jobs.job, _name_of_at_most(63)), _indexed_name),
+    ("batch", "CronJob"): _kind(jobs.cron_job, _name_of_at_most(52)),
     ("policy", "PodDisruptionBudget"): fields(spec=controllers.disruption_budget),
     ("autoscaling", "HorizontalPodAutoscaler"): _kind(every(required, controllers.autoscaler)),
 }
 _any_metadata = fields(
-    metadata=fields(
-        namespace=names.dns_label, labels=names.labels, annotations=names.CHECKS["metadata.annotations"]
-    )
+    metadata=fields(namespace=names.dns_label, labels=names.labels, annotations=names.annotations)
 )
 
 
 def _by_field(value: Any, path: Path, parent: str) -> Faults:
+    """Walk a spec, and yield the faults of each field that has a check under its name."""
     if isinstance(value, list):
         for index, item in enumerate(value):
             if isinstance(item, dict):
@@ -104,45 +104,55 @@ def _by_field(value: Any, path: Path, parent: str) -> Faults:
     for key, inner in value.items():
         if key in _LAST_NAMES and inner is not None:
             check = _FIELDS.get(f"{parent}.{key}") or _FIELDS.get(key)
-            yield from check(Field(inner, (*path, key))) if check else ()
+            if check:
+                yield from check(Field(inner, (*path, key)))
         if isinstance(inner, dict | list) and key not in _FREE_FORM:
             yield from _by_field(inner, (*path, key), key)
 
 
-def _is_built_in(made: KubernetesObject) -> bool:
-    """Decided by the name, so that custom resources alone never load the schema."""
-    return "." not in made.group or made.group.endswith(".k8s.io")
+def _is_built_in(obj: KubernetesObject) -> bool:
+    """Return whether an object's API group looks like one of Kubernetes' own.
+
+    The name decides, so that a stack with only custom resources never loads the definitions.
+    """
+    return "." not in obj.group or obj.group.endswith(".k8s.io")
 
 
-def _faults(made: KubernetesObject) -> Iterator[Fault]:
+def _faults(obj: KubernetesObject) -> Iterator[Fault]:
     # The engine's own keys start with two underscores.
-    manifest = {k: v for k, v in made.manifest.items() if k not in _NOT_WRITTEN and not k.startswith("__")}
-    kind = made.kind.removesuffix("Patch")
-    check = _KINDS.get((made.group, kind))
-    if minor := _REMOVED.get(made.api_version):
+    manifest = {k: v for k, v in obj.manifest.items() if k not in _NOT_WRITTEN and not k.startswith("__")}
+    kind = obj.kind.removesuffix("Patch")
+    is_patch = kind != obj.kind
+    check = _KINDS.get((obj.group, kind))
+    if minor := _REMOVED.get(obj.api_version):
         message = f"was removed in Kubernetes 1.{minor}. Use the kind's current version."
         yield Fault(Field(None, ("apiVersion",)), message, certain=False, refused_in=since(minor))
         return
-    if made.handwritten and _is_built_in(made):
-        reading = Reading(made.ours, whole=bool(check) and kind == made.kind)
-        manifest = reading.of(made.api_version, kind, manifest) or manifest
-        yield from reading.faults
+    if obj.handwritten and _is_built_in(obj):
+        schema_check = SchemaCheck(ours=obj.ours, checks_required=bool(check) and not is_patch)
+        manifest = schema_check.read(obj.api_version, kind, manifest) or manifest
+        yield from schema_check.faults
     yield from _any_metadata(Field(manifest))
-    if check and kind == made.kind:
+    if check and not is_patch:
         if isinstance(manifest.get("spec"), dict):
             yield from _by_field(manifest["spec"], ("spec",), "spec")
         yield from check(Field(manifest))
 
 
-# A constructor's objects are judged again with the whole stack.
-_judged: WeakKeyDictionary[KubernetesObject, list[Fault]] = WeakKeyDictionary()
+# A component's objects are checked when it is constructed, and again with the whole stack.
+_cached_faults: WeakKeyDictionary[KubernetesObject, list[Fault]] = WeakKeyDictionary()
 
 
-def faults_of(made: KubernetesObject) -> list[Fault]:
-    """One for each field. A resource that is only read from the cluster has no fields, and no faults."""
-    if made not in _judged:
+def faults_of(obj: KubernetesObject) -> list[Fault]:
+    """Return an object's faults, at most one for each field and the certain ones first.
+
+    A resource that is only read from the cluster has no manifest, and so no faults.
+    """
+    if not obj.manifest:
+        return []
+    if obj not in _cached_faults:
         first: dict[Path, Fault] = {}
-        for fault in sorted(_faults(made) if made.manifest else (), key=lambda fault: not fault.certain):
-            first.setdefault(fault.place.path, fault)
-        _judged[made] = list(first.values())
-    return _judged[made]
+        for fault in sorted(_faults(obj), key=lambda fault: not fault.certain):
+            first.setdefault(fault.field.path, fault)
+        _cached_faults[obj] = list(first.values())
+    return _cached_faults[obj]

@@ -1,4 +1,4 @@
-"""What spans a pod's containers."""
+"""Checks a pod's own fields, and what must agree between its containers and volumes."""
 
 from collections.abc import Iterable
 
@@ -42,8 +42,8 @@ def _init_container(container: Field) -> Faults:
 
 def _host_ports(spec: Field) -> Faults:
     ports = [port for container in spec["containers"] for port in container["ports"]]
-    plain = (port for port in ports if port["protocol"].value in (None, "TCP") and not port["hostIP"])
-    yield from distinct(port["hostPort"] for port in plain)
+    tcp_ports = (port for port in ports if port["protocol"].value in (None, "TCP") and not port["hostIP"])
+    yield from distinct(port["hostPort"] for port in tcp_ports)
     for port in ports if spec["hostNetwork"].value is True else ():
         outer, inner = port["hostPort"].integer, port["containerPort"].integer
         if outer and inner and outer != inner:
@@ -59,6 +59,7 @@ def _sleeps(spec: Field, container: Field) -> Faults:
 
 
 def pod(spec: Field, more_volumes: Iterable[Field] = ()) -> Faults:
+    """Yield the faults of a pod's spec. `more_volumes` are the names of volumes that its controller adds."""
     yield from _own_fields(spec)
     containers = [*spec["containers"], *spec["initContainers"]]
     volumes = [*(volume["name"] for volume in spec["volumes"]), *more_volumes]

@@ -1,6 +1,7 @@
-"""Tolerations, affinity and topology spread."""
+"""Checks tolerations, node selectors, affinity and topology spread constraints."""
 
 from gpupools.core.base.field_path import Field
+from gpupools.core.kube.selectors import NODE_OPERATORS
 from gpupools.core.kube.validation.checks import (
     Check,
     Fault,
@@ -51,20 +52,23 @@ def _spread(constraint: Field) -> Faults:
     )(constraint)
 
 
-_node_expressions = each(expression("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"))
+_node_expressions = each(expression(*NODE_OPERATORS))
 _node_fields = each(fields(key=one_of("metadata.name"), operator=one_of("In", "NotIn")))
 _pod_term = fields(topologyKey=every(required, label_key), namespaces=each(dns_label))
 
 
 def _preferred_expression(item: Field) -> Faults:
-    """Kubernetes does not hold a preference's values to the form of labels."""
-    return (fault for fault in _node_expressions(item) if fault.place.path[-2] != "values")
+    """Yield the faults of preferred node expressions, whose values need not be label values."""
+    return (fault for fault in _node_expressions(item) if fault.field.path[-2] != "values")
 
 
 def _required_expression(item: Field) -> Faults:
-    """Kubernetes holds a requirement's values to the form of labels from 1.33 on."""
+    """Yield the faults of required node expressions.
+
+    Their values must be label values only from Kubernetes 1.33 on.
+    """
     for fault in _node_expressions(item):
-        yield fault._replace(certain=fault.place.path[-2] != "values", refused_in=since(33))
+        yield fault._replace(certain=fault.field.path[-2] != "values", refused_in=since(33))
 
 
 CHECKS: dict[str, Check] = {

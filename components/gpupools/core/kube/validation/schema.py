@@ -8,19 +8,18 @@ are walked here, and not by a JSON Schema validator, because a preview's unknown
 import json
 import math
 import re
-from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from gpupools.core.base.field_path import Field
-from gpupools.core.base.messages import nearest
+from gpupools.core.base.messages import did_you_mean, nearest
 from gpupools.core.base.properties import UNKNOWN, Properties
+from gpupools.core.kube.quantities import is_quantity
 from gpupools.core.kube.validation.checks import Fault
 
 DEFINITIONS_FILE = Path(__file__).with_name("openapi-definitions.json")
 
-_QUANTITY = re.compile(r"(?=.)[-+]?\d*\.?\d*([KMGTPE]i|[numkMGTPE]|[eE][-+]?\d+)?", re.ASCII)
 _BASE64 = re.compile(r"([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
 _TYPES: dict[str, tuple[type, str]] = {
     "object": (dict, "a map"),
@@ -28,6 +27,8 @@ _TYPES: dict[str, tuple[type, str]] = {
     "boolean": (bool, "true or false, without quotes"),
     "string": (str, "text. Put it in quotes"),
 }
+# The defaults of the fields that identify an item of a list.
+_KEY_DEFAULTS = {"protocol": "TCP"}
 # The definitions call these required, but the API server does without them.
 _OPTIONAL = {
     ("HTTPHeader", "value"),
@@ -48,6 +49,7 @@ def _definitions() -> dict[str, Properties]:
 
 @cache
 def _kinds() -> dict[tuple[str, str], str]:
+    """Return the name of each kind's definition, by API version and kind."""
     return {
         (f"{kind['group']}/{kind['version']}".removeprefix("/"), kind["kind"]): name
         for name, definition in _definitions().items()
@@ -55,94 +57,105 @@ def _kinds() -> dict[tuple[str, str], str]:
     }
 
 
-def _wrong_integer(place: Field, bits: int) -> str | None:
-    if place.integer is None:
+def _integer_error(field: Field, bits: int) -> str | None:
+    if field.integer is None:
         return "must be a whole number, without quotes."
-    return None if -(2 ** (bits - 1)) <= place.integer < 2 ** (bits - 1) else f"is too large for {bits} bits."
+    return None if -(2 ** (bits - 1)) <= field.integer < 2 ** (bits - 1) else f"is too large for {bits} bits."
 
 
-def _wrong_scalar(place: Field, name: str, schema: Properties) -> str | None:
-    value, kinds = place.value, schema.get("type", [])
+def _type_error(field: Field, name: str, schema: Properties) -> str | None:
+    """Return a message if a value is not of its schema's type. `name` is that of the definition."""
+    value, kinds = field.value, schema.get("type", [])
     kind = kinds if isinstance(kinds, str) else next(iter(kinds), None)
     if name == "Quantity":
-        is_number = place.integer is not None or (isinstance(value, float) and math.isfinite(value))
-        is_valid = is_number or _QUANTITY.fullmatch(place.text.strip())
+        is_number = field.integer is not None or (isinstance(value, float) and math.isfinite(value))
+        is_valid = is_number or is_quantity(field.text.strip())
         return None if is_valid else "must be a quantity, such as 16Gi, 4 or 500m."
     if name == "IntOrString":
-        return None if isinstance(value, str) else _wrong_integer(place, 32)
+        return None if isinstance(value, str) else _integer_error(field, 32)
     if kind == "integer":
-        return _wrong_integer(place, 32 if schema.get("format") == "int32" else 64)
+        return _integer_error(field, 32 if schema.get("format") == "int32" else 64)
     if kind in _TYPES and not isinstance(value, _TYPES[kind][0]):
-        return (
-            f"must be {'text' if kind == 'string' and isinstance(value, dict | list) else _TYPES[kind][1]}."
-        )
+        quotes_would_not_help = kind == "string" and isinstance(value, dict | list)
+        return "must be text." if quotes_would_not_help else f"must be {_TYPES[kind][1]}."
     if schema.get("format") == "byte" and not _BASE64.fullmatch(re.sub(r"[\r\n]", "", value)):
         return "must be in base64."
     return None
 
 
-@dataclass
-class Reading:
-    """One pass over a manifest. What is faulty reads as unknown, so that it is reported once."""
+class SchemaCheck:
+    """One pass over a manifest, which collects its faults and builds a copy for the later checks.
 
-    ours: bool
-    whole: bool  # A patch may leave out what is required.
-    faults: list[Fault] = field(default_factory=list)
+    In the copy a faulty value is UNKNOWN, so that no later check reports it again.
+    """
 
-    def of(self, api_version: str, kind: str, manifest: Properties) -> Any:
-        """The manifest as the API server gets it, or None for a kind that is not Kubernetes' own."""
+    def __init__(self, *, ours: bool, checks_required: bool) -> None:
+        self.ours = ours  # A component made the object, and sends it by server-side apply.
+        self.checks_required = checks_required  # A patch may leave out what is required.
+        self.faults: list[Fault] = []
+
+    def read(self, api_version: str, kind: str, manifest: Properties) -> Any:
+        """Return the manifest as the API server gets it, or None for a kind that has no definition."""
         name = _kinds().get((api_version, kind))
-        return name and self._value(Field(manifest), {"$ref": name})
+        return name and self._read_value(Field(manifest), {"$ref": name})
 
-    def _value(self, place: Field, schema: Properties) -> Any:
-        if place.value is None or place.is_unknown:
-            return place.value
+    def _read_value(self, field: Field, schema: Properties) -> Any:
+        if field.value is None or field.is_unknown:
+            return field.value
         reference = schema.get("$ref", "").rpartition("/")[2]
         schema, name = _definitions().get(reference, schema), reference.rpartition(".")[2]
-        if wrong := _wrong_scalar(place, name, schema):
-            self.faults.append(Fault(place, wrong))
+        if message := _type_error(field, name, schema):
+            self.faults.append(Fault(field, message))
             return UNKNOWN
         if "properties" in schema:
-            return self._fields(place, name, schema)
+            return self._read_fields(field, name, schema)
         if "additionalProperties" in schema:
             return {
-                entry.key: self._value(entry, schema["additionalProperties"]) for entry in place.entries()
+                entry.key: self._read_value(entry, schema["additionalProperties"])
+                for entry in field.entries()
             }
         if "items" in schema:
-            items = [self._value(item, schema["items"]) if item else UNKNOWN for item in place]
-            self._repeats(Field(items, place.path), schema.get("x-kubernetes-list-map-keys", ()))
+            items = [self._read_value(item, schema["items"]) if item else UNKNOWN for item in field]
+            self._check_duplicates(Field(items, field.path), schema.get("x-kubernetes-list-map-keys", ()))
             return items
-        return place.value
+        return field.value
 
-    def _fields(self, place: Field, name: str, schema: Properties) -> Properties:
+    def _read_fields(self, field: Field, name: str, schema: Properties) -> Properties:
         known, read = schema["properties"], {}
-        for entry in place.entries():
-            if key := self._spelling(entry.key, known):
-                read[key] = self._value(entry, known[key])
+        for entry in field.entries():
+            if key := self._field_name(entry.key, known):
+                read[key] = self._read_value(entry, known[key])
                 continue
-            near = nearest(entry.key, known, 0.75)
-            fix = f"Did you mean {near}?" if near else "Remove it, or check its indentation."
+            near = nearest(entry.key, known)
+            fix = did_you_mean(near, otherwise="Remove it, or check its indentation.")
             self.faults.append(Fault(entry, f"{name} has no such field. {fix}", certain=self.ours))
-            if near and not place[near]:
+            if near and not field[near]:
                 read.setdefault(near, UNKNOWN)
-        for key in schema.get("required", ()) if self.whole else ():
+        for key in schema.get("required", ()) if self.checks_required else ():
             if key not in read and (name, key) not in _OPTIONAL:
-                self.faults.append(Fault(place[key], "is required. Add it."))
+                self.faults.append(Fault(field[key], "is required. Add it."))
                 read[key] = UNKNOWN
         return read
 
-    def _spelling(self, key: str, known: Properties) -> str | None:
+    def _field_name(self, key: str, known: Properties) -> str | None:
+        """Return the known field that a key stands for, or None."""
         if key in known:
             return key
         # Our overrides go through the Python SDK, which takes host_ipc for hostIPC.
-        is_pythonic = self.ours and "_" in key and key.islower()
-        return next((name for name in known if is_pythonic and name.lower() == key.replace("_", "")), None)
+        if not (self.ours and "_" in key and key.islower()):
+            return None
+        return next((name for name in known if name.lower() == key.replace("_", "")), None)
 
-    def _repeats(self, items: Field, keys: list[str]) -> None:
-        """Server-side apply, which our components use, refuses these. A client-side one may not."""
+    def _check_duplicates(self, items: Field, keys: list[str]) -> None:
+        """Add a fault for each item of a list that has the same `keys` as an earlier one.
+
+        Server-side apply, which our components use, refuses these. A client-side apply may not.
+        """
         seen: dict[str, Field] = {}
         for item in items if keys else ():
-            identity = [item[key].value or {"protocol": "TCP"}.get(key) for key in keys]
-            if all(identity) and UNKNOWN not in identity and seen.setdefault(str(identity), item) is not item:
-                message = f"is the same as {seen[str(identity)][keys[0]]}. Change or remove one."
+            identity = [item[key].value or _KEY_DEFAULTS.get(key) for key in keys]
+            if not all(identity) or UNKNOWN in identity:
+                continue
+            if (first := seen.setdefault(str(identity), item)) is not item:
+                message = f"is the same as {first[keys[0]]}. Change or remove one."
                 self.faults.append(Fault(item[keys[0]], message, certain=self.ours))

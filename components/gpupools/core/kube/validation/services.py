@@ -1,4 +1,4 @@
-"""Services."""
+"""Checks the specs of Services."""
 
 import ipaddress
 
@@ -21,13 +21,13 @@ from gpupools.core.kube.validation.names import dns_label, labels
 _NODE_PORTS = range(30000, 32768)
 
 
-def _range(place: Field) -> Faults:
-    if not place.text:
+def _range(field: Field) -> Faults:
+    if not field.text:
         return
     try:
-        ipaddress.ip_network(place.text.strip() if "/" in place.text else "", strict=False)
+        ipaddress.ip_network(field.text.strip() if "/" in field.text else "", strict=False)
     except ValueError:
-        yield Fault(place, "must be a range such as 192.0.2.0/24.")
+        yield Fault(field, "must be a range such as 192.0.2.0/24.")
 
 
 def _target(port: Field) -> Faults:
@@ -79,6 +79,7 @@ def _by_type(spec: Field, kind: str) -> Faults:
 
 
 def service(spec: Field) -> Faults:
+    """Yield the faults of a Service's spec."""
     ports = list(spec["ports"])
     yield from _own_fields(spec)
     yield from distinct(port["name"] for port in ports)

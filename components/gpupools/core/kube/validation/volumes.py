@@ -1,4 +1,4 @@
-"""Volumes, their mounts, and claims."""
+"""Checks volumes, their mounts, PersistentVolumes and their claims."""
 
 from gpupools.core.base.field_path import Field
 from gpupools.core.kube.validation.checks import (
@@ -32,12 +32,12 @@ def _one_source(volume: Field) -> Faults:
 
 
 def mounts(container: Field, volumes: list[Field]) -> Faults:
-    """`volumes` are their names."""
-    names, is_open = {name.text for name in volumes}, any(name.is_unknown for name in volumes)
+    """Yield the faults of a container's volume mounts. `volumes` are the name fields of the pod's volumes."""
+    names, has_unknown_name = {name.text for name in volumes}, any(name.is_unknown for name in volumes)
     privileged = container["securityContext"]["privileged"]
     yield from distinct(mount["mountPath"] for mount in container["volumeMounts"])
     for mount in container["volumeMounts"]:
-        if mount["name"].text and mount["name"].text not in names and not is_open:
+        if mount["name"].text and mount["name"].text not in names and not has_unknown_name:
             yield Fault(mount["name"], "names no volume of the pod. Add the volume, or correct the name.")
         if mount["subPath"].text and mount["subPathExpr"].text:
             yield Fault(mount, "has both subPath and subPathExpr. Remove one.")
@@ -59,8 +59,8 @@ def _size_limit(quantity: Field) -> Faults:
 def _access_modes(modes: Field) -> Faults:
     yield from required(modes)
     yield from each(one_of("ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod"))(modes)
-    given = {mode.text for mode in modes} - {""}
-    if "ReadWriteOncePod" in given and len(given) > 1:
+    present = {mode.text for mode in modes} - {""}
+    if "ReadWriteOncePod" in present and len(present) > 1:
         yield Fault(modes, "cannot have ReadWriteOncePod beside another mode. Keep one.")
 
 

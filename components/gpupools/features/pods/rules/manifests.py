@@ -1,4 +1,4 @@
-"""What Kubernetes would refuse, or pass over."""
+"""Holds the rules that report what the API server would refuse in a manifest, or silently drop."""
 
 from itertools import takewhile
 
@@ -10,29 +10,38 @@ from gpupools.core.kube.validation.objects import faults_of
 from gpupools.core.rules.rule import Found, Reports, rule
 
 # A manifest's field → the workload's config key that fills it.
-_CONFIG_KEYS = {"volumeMounts": "volumes", "serviceAccountName": "serviceAccount"}
-_SAME_KEYS = "affinity tolerations nodeSelector env backoffLimit ttlSecondsAfterFinished".split()
+_CONFIG_KEYS = {
+    "volumeMounts": "volumes",
+    "serviceAccountName": "serviceAccount",
+    **{
+        key: key
+        for key in "affinity tolerations nodeSelector env backoffLimit ttlSecondsAfterFinished".split()
+    },
+}
 
 
-def _config_key(made: KubernetesObject, path: Path) -> str:
+def _config_key(obj: KubernetesObject, path: Path) -> str:
+    """Return the workload's config key that filled a field of its manifest, or "" if none is known."""
     steps = [str(step) for step in path]
-    if made.handwritten and "affinity" not in steps:
+    if obj.handwritten and "affinity" not in steps:
         # Lists are merged by name, so an item's index is not the one in the file.
         return ".".join(["overrides", *takewhile(lambda step: not step.isdecimal(), steps)])
-    return next((_CONFIG_KEYS.get(step, step) for step in steps if step in (*_CONFIG_KEYS, *_SAME_KEYS)), "")
+    return next((_CONFIG_KEYS[step] for step in steps if step in _CONFIG_KEYS), "")
 
 
-def _found(made: KubernetesObject, fault: Fault) -> Found:
-    key = _config_key(made, fault.place.path)
-    return Found(made, f"in the {made.kind}, {fault.place}: {fault.message}", key)
+def _found(obj: KubernetesObject, fault: Fault) -> Found:
+    key = _config_key(obj, fault.field.path)
+    return Found(obj, f"in the {obj.kind}, {fault.field}: {fault.message}", key)
 
 
 def _faults(facts: Facts, *, certain: bool) -> Reports:
-    """Report the faults that the cluster, at its version, surely refuses; or else the others."""
-    for made in facts.objects:
-        cluster = facts.cluster_of(made)
+    """Yield the faults that the cluster's version is sure to refuse or, without `certain`, all others."""
+    for obj in facts.objects:
+        cluster = facts.cluster_of(obj)
         minors = (cluster.least_minor, cluster.most_minor) if cluster else (None, None)
-        yield from (_found(made, f) for f in faults_of(made) if f.is_certain_in(*minors) == certain)
+        for fault in faults_of(obj):
+            if fault.is_certain_in(*minors) == certain:
+                yield _found(obj, fault)
 
 
 @rule(
