@@ -78,7 +78,7 @@ def test_it_can_say_what_it_could_not_judge(check, project):
 
 
 @pytest.mark.parametrize(
-    ("source", "said"),
+    ("source", "expected"),
     [
         ("@rule('x')\ndef x(facts):\n  yield 1 / 0", "the rule x failed at rules.py:4: ZeroDivisionError"),
         ("@rule('x')\ndef x(facts):\n  raise SystemExit(0)", "the rule x failed at rules.py:4: SystemExit"),
@@ -92,10 +92,10 @@ def test_it_can_say_what_it_could_not_judge(check, project):
         ("", "defines no rule"),
     ],
 )
-def test_a_faulty_rule_is_an_error_that_no_waiver_hides(check, project, source, said):
+def test_a_faulty_rule_is_an_error_that_no_waiver_hides(check, project, source, expected):
     (project / "rules.py").write_text(HEAD + source)
     status, [finding, *_] = check(waivers=[waiver("x", "cluster")])
-    assert (status, finding["rule"]) == (1, "invalid-config") and said in finding["message"]
+    assert (status, finding["rule"]) == (1, "invalid-config") and expected in finding["message"]
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ def only_message(values):
 
 
 @pytest.mark.parametrize(
-    ("cluster", "said"),
+    ("cluster", "expected"),
     [
         ({"kind": "ack-automode"}, "kind: 'ack-automode' is not valid. Did you mean ack-auto?"),
         ({"zones": None}, "zones: is required"),
@@ -59,12 +59,12 @@ def only_message(values):
         ({**CCE, "version": "1.35"}, "Set autoscaler.version"),
     ],
 )
-def test_cluster(cluster, said):
-    assert said in only_message(config(cluster, {}))
+def test_cluster(cluster, expected):
+    assert expected in only_message(config(cluster, {}))
 
 
 @pytest.mark.parametrize(
-    ("cluster", "given", "said"),
+    ("cluster", "raw", "expected"),
     [
         ({}, {"instanceTypes": A10}, "maxNodes: is required"),
         ({}, {"instanceTypes": A10, "maxNode": 4}, "maxNode: unknown key. Did you mean maxNodes?"),
@@ -100,12 +100,12 @@ def test_cluster(cluster, said):
         (CCE, pool(PI2, labels={"cce.cloud.com/x": "y"}), "keeps this domain"),
     ],
 )
-def test_pool(cluster, given, said):
-    assert said in only_message(config(cluster, {"p": given}))
+def test_pool(cluster, raw, expected):
+    assert expected in only_message(config(cluster, {"p": raw}))
 
 
 @pytest.mark.parametrize(
-    ("given", "said"),
+    ("raw", "expected"),
     [
         (job(pool="a1O"), "pool[0]: no pool is named a1O. Did you mean a10?"),
         ({"image": "x"}, "kind: is required"),
@@ -124,8 +124,8 @@ def test_pool(cluster, given, said):
         (deployment(healthPath="/health"), "port: is required with healthPath"),
     ],
 )
-def test_workload(given, said):
-    assert said in only_message(config(workloads={"w": given}))
+def test_workload(raw, expected):
+    assert expected in only_message(config(workloads={"w": raw}))
 
 
 def test_every_error_comes_at_once_and_rules_still_run_on_the_rest():

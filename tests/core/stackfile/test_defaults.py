@@ -85,7 +85,7 @@ def test_a_null_removes_a_whole_section(null):
 
 
 @pytest.mark.parametrize(
-    ("project", "stack", "said"),
+    ("project", "stack", "expected"),
     [
         (("maxNodes: 4", "maxNodes: x"), (), "Pulumi.yaml:10: error [invalid-config] a10: maxNodes"),
         (("replicas: 2", "replica: 2"), (), "Pulumi.yaml:15: error [invalid-config] llm: replica:"),
@@ -112,10 +112,10 @@ def test_a_null_removes_a_whole_section(null):
         (("      pools:", "      polcy: {}\n      pools:"), (), "Pulumi.yaml:7: error [invalid-config]"),
     ],
 )
-def test_a_finding_points_at_the_file_that_holds_the_key(check, project, stack, said):
+def test_a_finding_points_at_the_file_that_holds_the_key(check, project, stack, expected):
     assert check() == []
     [finding] = check(PROJECT.replace(*project or ("", "")), STACK.replace(*stack or ("", "")))
-    assert finding.startswith(said)
+    assert finding.startswith(expected)
 
 
 def test_a_stacks_key_that_drops_the_projects_settings_is_a_warning(check):

@@ -83,7 +83,7 @@ def test_gives_the_clean_files_result(check, variant):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "line", "said"),
+    ("old", "new", "line", "expected"),
     [
         ("publicApi: true", "publicApi: true\n    version: 1.30", 6, 'Put it in quotes: "1.30"'),
         ('labels: {tier: "1"}', "labels: {tier: 1.10}", 10, "reads 1.10 as the number 1.1"),
@@ -106,7 +106,7 @@ def test_gives_the_clean_files_result(check, variant):
         ("  alicloud:region: cn-hangzhou\n", "", 1, "Add alicloud:region: cn-hangzhou"),
     ],
 )
-def test_what_is_wrong_gets_its_line_cause_and_fix(check, old, new, line, said):
+def test_what_is_wrong_gets_its_line_cause_and_fix(check, old, new, line, expected):
     status, report = check(CLEAN.replace(old, new))
     [error] = [finding for finding in report["findings"] if finding["severity"] == "error"]
     assert (status, error["rule"], error["file"], error["line"]) == (
@@ -115,7 +115,7 @@ def test_what_is_wrong_gets_its_line_cause_and_fix(check, old, new, line, said):
         "Pulumi.dev.yaml",
         line,
     )
-    assert said in error["message"] and "ciphertext" not in json.dumps(report)
+    assert expected in error["message"] and "ciphertext" not in json.dumps(report)
 
 
 @pytest.mark.parametrize(("value", "lines"), [("hunter2", [16]), ("{secure: v1:b}", [])])
@@ -140,7 +140,7 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" fo
 
 
 @pytest.mark.parametrize(
-    ("content", "said"),
+    ("content", "expected"),
     [
         ("#" * (MAX_BYTES + 1), "larger than 5 MB"),
         ("a: " + "[" * 100_000, "nested more than 50"),
@@ -152,9 +152,9 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" fo
     ],
     ids=lambda value: str(value)[:20],
 )
-def test_limits_and_files_that_are_no_stack(check, content, said):
+def test_limits_and_files_that_are_no_stack(check, content, expected):
     status, report = check(content)
-    assert status == 1 and said in report["findings"][0]["message"]
+    assert status == 1 and expected in report["findings"][0]["message"]
     assert report["hourlyCost"]["max"] is None
 
 

@@ -1,4 +1,4 @@
-"""The one way to judge. Constructors, `check`, the pack, the review and the pytest helper all end here."""
+"""Runs the rules on a stack's facts. Constructors, `check`, the pack, the review and tests all end here."""
 
 from collections.abc import Collection, Iterable
 from typing import Literal
@@ -10,23 +10,29 @@ from gpupools.core.rules.rule import FactsRule
 from gpupools.core.rules.waivers import Waivers, waiver_problems
 from gpupools.core.specs.policy import Waiver
 
-# How much the facts hold: lone resources, one cluster's part of a stack, all of it, or its change too.
+# How much the facts cover: single resources, one cluster's part of a stack, a whole stack, or a whole stack
+# and the change to it.
 View = Literal["resource", "part", "stack", "review"]
 
 
 def judge(
     facts: Facts,
-    book: RuleRegistry,
+    registry: RuleRegistry,
     more: Iterable[Finding] = (),
     view: View = "stack",
     standing: Collection[Waiver] = (),
 ) -> list[Finding]:
-    """`more` are the findings of whatever read the config, plan or cloud. Waivers cover them too."""
-    runnable = (rule for rule in book.rules.values() if isinstance(rule, FactsRule))
+    """Run the rules that apply to a view, and return their findings in order, with waivers applied.
+
+    `more` are the findings of whatever read the config, the plan or the cloud, and waivers cover them too.
+    `standing` are the waivers that the stack had before the change under review.
+    """
+    runnable = (rule for rule in registry.rules.values() if isinstance(rule, FactsRule))
     rules = [rule for rule in runnable if view != "resource" or rule.scope == "resource"]
     findings = [*more, *(finding for rule in rules for finding in rule(facts))]
-    if view != "resource":
-        findings += [*book.faults, *waiver_problems(facts.policy, book)]
-    waivers = Waivers(findings, facts, book, standing)
-    idle = waivers.idle(is_whole=view in ("stack", "review"), in_review=view == "review")
-    return ordered([*waivers.applied(), *(() if view == "resource" else idle)])
+    if view == "resource":
+        return ordered(Waivers(findings, facts, registry, standing).applied())
+    findings += [*registry.faults, *waiver_problems(facts.policy, registry)]
+    waivers = Waivers(findings, facts, registry, standing)
+    unused = waivers.idle(is_whole=view in ("stack", "review"), in_review=view == "review")
+    return ordered([*waivers.applied(), *unused])

@@ -1,4 +1,4 @@
-"""Waivers: one rule, one target, a reason."""
+"""Applies a policy's waivers to findings, and reports the waivers that are invalid or unused."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -11,7 +11,7 @@ from gpupools.core.facts.stack import Facts
 from gpupools.core.rules.findings import Finding, invalid
 from gpupools.core.rules.registry import RuleRegistry
 from gpupools.core.rules.rule import Found, Rule
-from gpupools.core.specs.parsing import Problem
+from gpupools.core.specs.parsing import KeyPath, Problem
 from gpupools.core.specs.policy import PolicySpec, Waiver
 
 UNUSED_WAIVER = Rule(
@@ -24,7 +24,8 @@ UNUSED_WAIVER = Rule(
 
 
 _UNWAIVABLE = ("invalid-config", "incomplete-plan", "unused-waiver", "unsafe-update")
-_ELSEWHERE = {"review": "a review", "cloud": "a preview", "config": "check or a preview"}
+# By a rule's scope, for the rules that do not run everywhere.
+_RUNS_ONLY_IN = {"review": "a review", "cloud": "a preview", "config": "check or a preview"}
 
 
 def _expired(waiver: Waiver) -> bool:
@@ -32,32 +33,38 @@ def _expired(waiver: Waiver) -> bool:
     return waiver.expires is not None and waiver.expires < datetime.now(timezone.utc).date()
 
 
-def _terms(waiver: Waiver) -> str:
-    return f"Waived{f' until {waiver.expires}' if waiver.expires else ''}: {waiver.reason}"
+def _waived_note(waiver: Waiver) -> str:
+    until = f" until {waiver.expires}" if waiver.expires else ""
+    return f"Waived{until}: {waiver.reason}"
 
 
-def waiver_problems(policy: PolicySpec, book: RuleRegistry) -> Iterator[Finding]:
+def _unused(waiver: Waiver, path: KeyPath, message: str) -> Finding:
+    return replace(UNUSED_WAIVER.finding(Found(path, message)), target=waiver.target)
+
+
+def waiver_problems(policy: PolicySpec, registry: RuleRegistry) -> Iterator[Finding]:
+    """Yield an error for each waiver of a rule that does not exist or cannot be waived."""
     for index, waiver in enumerate(policy.waivers):
         path = ("policy", "waivers", index, "rule")
         if waiver.rule in _UNWAIVABLE:
             yield invalid(Problem(path, f"{waiver.rule} cannot be waived. Remove the waiver."))
-        elif waiver.rule not in book.rules and not book.faults:
+        elif waiver.rule not in registry.rules and not registry.faults:
             yield invalid(
-                Problem(path, f"{shown(waiver.rule)} is not a rule. {suggest(waiver.rule, book.rules)}")
+                Problem(path, f"{shown(waiver.rule)} is not a rule. {suggest(waiver.rule, registry.rules)}")
             )
 
 
 class Waivers:
-    """A policy's waivers, held against some findings.
+    """Matches a policy's waivers to some findings.
 
-    `standing` has the waivers that the stack had before the change under review. A waiver of a change's harm
-    is written for one change, so a standing one covers no such finding.
+    `standing` has the waivers that the stack had before the change under review. A waiver of a risky change
+    approves only the change that adds it, so a standing one covers no finding about a change.
     """
 
     def __init__(
-        self, findings: list[Finding], facts: Facts, book: RuleRegistry, standing: Collection[Waiver] = ()
+        self, findings: list[Finding], facts: Facts, registry: RuleRegistry, standing: Collection[Waiver] = ()
     ) -> None:
-        self.findings, self.facts, self.book, self.standing = findings, facts, book, standing
+        self.findings, self.facts, self.registry, self.standing = findings, facts, registry, standing
         self.by_target: dict[tuple[str, str], list[Finding]] = defaultdict(list)
         for finding in findings:
             self.by_target[finding.rule, finding.target.lower()].append(finding)
@@ -70,11 +77,11 @@ class Waivers:
         is_new = waiver not in self.standing
         return [f for f in named if waiver.kind in (None, f.kind) and (is_new or not f.is_of_change)]
 
-    def _kinds(self, waiver: Waiver) -> list[str]:
-        """Those that it could mean. With more than one, it covers none."""
+    def _target_kinds(self, waiver: Waiver) -> list[str]:
+        """Return the kinds of target that a waiver could mean. With more than one, it covers none."""
         kinds = {finding.kind for finding in self._matched(waiver)}
-        rule = self.book.rules.get(waiver.rule)
-        # A later change may harm either, so here a shared name is enough.
+        rule = self.registry.rules.get(waiver.rule)
+        # A later change may break this rule on a pool or a workload, so one name for both is ambiguous.
         if rule and rule.scope == "review" and not waiver.kind:
             name = waiver.target.lower()
             kinds |= {"pool" for pool in self.facts.own_pools if pool.name.lower() == name}
@@ -82,35 +89,44 @@ class Waivers:
         return sorted(kinds)
 
     def applied(self) -> list[Finding]:
+        """Return all the findings, with those that a waiver covers marked as waived and given its reason."""
         covering = {
             finding: waiver
             for waiver in self.facts.policy.waivers
-            if not _expired(waiver) and waiver.rule not in _UNWAIVABLE and len(self._kinds(waiver)) == 1
+            if not _expired(waiver)
+            and waiver.rule not in _UNWAIVABLE
+            and len(self._target_kinds(waiver)) == 1
             for finding in self._matched(waiver)
         }
         return [
-            replace(finding, severity="waived", message=f"{finding.message} {_terms(covering[finding])}")
+            replace(
+                finding, severity="waived", message=f"{finding.message} {_waived_note(covering[finding])}"
+            )
             if finding in covering
             else finding
             for finding in self.findings
         ]
 
     def idle(self, *, is_whole: bool, in_review: bool) -> Iterator[Finding]:
-        """The waivers that cover nothing. Only a whole stack shows that one matches nothing."""
+        """Yield a finding for each waiver that covers nothing here.
+
+        Only a whole stack shows that a waiver matches nothing, so without `is_whole` only the ambiguous ones
+        are reported.
+        """
         for index, waiver in enumerate(self.facts.policy.waivers):
             path, what = ("policy", "waivers", index), f"the waiver of {waiver.rule} ({waiver.reason})"
-            if waiver.rule not in self.book.rules or waiver.rule in _UNWAIVABLE:
+            if waiver.rule not in self.registry.rules or waiver.rule in _UNWAIVABLE:
                 continue
-            scope = self.book.rules[waiver.rule].scope
-            if len(kinds := self._kinds(waiver)) > 1:
+            scope = self.registry.rules[waiver.rule].scope
+            if len(kinds := self._target_kinds(waiver)) > 1:
                 both, fix = " and a ".join(kinds), " or ".join(f"kind: {kind}" for kind in kinds)
                 message = f"{what} matches both a {both}, so it covers neither. Add {fix}."
-                yield replace(UNUSED_WAIVER.finding(Found(path, message)), target=waiver.target)
+                yield _unused(waiver, path, message)
             elif not is_whole:
                 continue
             elif _expired(waiver):
                 message = f"{what} expired on {waiver.expires} and no longer waives. Renew it or remove it."
-                yield replace(UNUSED_WAIVER.finding(Found(path, message)), target=waiver.target)
+                yield _unused(waiver, path, message)
             elif self._matched(waiver):
                 continue
             elif scope == "review" and waiver in self.standing:
@@ -118,10 +134,10 @@ class Waivers:
                     f"{what} covered the change that added it, and covers no later one. "
                     "Remove it, or edit its reason to approve this change."
                 )
-                yield replace(UNUSED_WAIVER.finding(Found(path, message)), target=waiver.target)
-            elif scope in _ELSEWHERE and not (scope == "review" and in_review):
-                message = f"this rule runs only in {_ELSEWHERE[scope]}. {_terms(waiver)}"
+                yield _unused(waiver, path, message)
+            elif scope in _RUNS_ONLY_IN and not (scope == "review" and in_review):
+                message = f"this rule runs only in {_RUNS_ONLY_IN[scope]}. {_waived_note(waiver)}"
                 yield Finding(waiver.rule, "waived", waiver.target, message, path)
             else:
                 message = f"{what} matches nothing. Remove it, or correct its target."
-                yield replace(UNUSED_WAIVER.finding(Found(path, message)), target=waiver.target)
+                yield _unused(waiver, path, message)

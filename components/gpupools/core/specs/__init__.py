@@ -1,1 +1,1 @@
-"""Specs are plain, frozen data. Nothing here imports a Pulumi SDK."""
+"""Defines what users may write, as frozen pydantic models called specs. None imports a Pulumi SDK."""

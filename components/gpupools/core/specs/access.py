@@ -1,4 +1,4 @@
-"""Who may use a cluster, and which registries it may pull from."""
+"""Defines who may use a cluster, and which registries it may pull from."""
 
 from typing import Annotated, Any, Literal
 
@@ -41,31 +41,39 @@ Access = Annotated[Literal["admin", "ops", "dev", "restricted"], one_of("admin",
 
 
 class GrantSpec(Spec):
+    """The Kubernetes rights of one RAM user or role."""
+
     narrowing = ("namespaces",)
 
     user: RamId | None = field("A RAM user's id, in quotes.")
-    role: RamId | None = field("Or a RAM role's id, in quotes.")
-    access: Access | None = field("One of ACK's own roles.")
-    cluster_role: Word | None = field("Or the name of a ClusterRole of yours.")
+    role: RamId | None = field("A RAM role's id, in quotes, in place of `user`.")
+    access: Access | None = field("The predefined ACK role to grant.")
+    cluster_role: Word | None = field("The name of a ClusterRole of yours, in place of `access`.")
     namespaces: Annotated[Distinct[NamespaceName], not_empty("grant the whole cluster")] = field(
-        "Where it holds. Default: the whole cluster.", ()
+        "The namespaces in which the grant applies. Default: the whole cluster.", ()
     )
 
     @property
     def principal(self) -> Any:
+        """Return the id of the user or the role."""
         return self.role if self.user is None else self.user
 
 
 class RegistrySpec(Spec):
+    """An ACR Enterprise instance that pods pull from without a password."""
+
     shorthands = (str,)
 
-    instance_id: Annotated[Id, BeforeValidator(_instance_id)] = field("The instance: `cri-…`.", ...)
-    region: Region | None = field("Default: the cluster's.")
+    instance_id: Annotated[Id, BeforeValidator(_instance_id)] = field("The instance's id: `cri-…`.", ...)
+    region: Region | None = field("The instance's region. Default: the cluster's.")
     domains: Annotated[Distinct[Word], not_empty("use all of the instance's")] = field(
-        "The host names in your images. Default: all of the instance's own.", ()
+        "The host names that your images use. Default: all of the instance's.", ()
     )
-    namespaces: Distinct[NamespaceName] = field("Namespaces that pull, beyond those of this stack.", ())
+    namespaces: Distinct[NamespaceName] = field(
+        "Namespaces that may pull from it, besides those of this stack.", ()
+    )
 
     @classmethod
-    def expand(cls, given: Any) -> Any:
-        return {"instanceId": given} if isinstance(given, str) or is_output(given) else given
+    def expand(cls, raw: Any) -> Any:
+        """Take a bare id as `instanceId`."""
+        return {"instanceId": raw} if isinstance(raw, str) or is_output(raw) else raw

@@ -1,4 +1,4 @@
-"""The address ranges that may connect to something."""
+"""Defines the type of a key that lists the IPv4 ranges that may connect to something."""
 
 from ipaddress import IPv4Network, collapse_addresses
 from typing import Annotated
@@ -13,6 +13,7 @@ _MOST_RANGES = 100
 
 
 def _range(written: str) -> str:
+    """Return an address or a range in CIDR form, or raise a ValueError."""
     try:
         network = IPv4Network(written, strict=False)
     except ValueError:
@@ -26,7 +27,8 @@ def _range(written: str) -> str:
     return str(network)
 
 
-def _narrow(ranges: tuple[str, ...]) -> tuple[str, ...]:
+def _limiting_ranges(ranges: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the ranges sorted, or raise a ValueError if they are too many or admit everyone."""
     if len(ranges) > _MOST_RANGES:
         raise ValueError(f"holds {len(ranges)} ranges. Keep at most {_MOST_RANGES}.")
     if any(network.prefixlen == 0 for network in collapse_addresses(map(IPv4Network, ranges))):
@@ -34,4 +36,4 @@ def _narrow(ranges: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(sorted(ranges, key=IPv4Network))
 
 
-AddressRanges = Annotated[Distinct[Annotated[Word, AfterValidator(_range)]], AfterValidator(_narrow)]
+AddressRanges = Annotated[Distinct[Annotated[Word, AfterValidator(_range)]], AfterValidator(_limiting_ranges)]

@@ -1,4 +1,4 @@
-"""Which existing cluster or pool a component takes over."""
+"""Defines how a component names the existing cluster or pool that it takes over."""
 
 from pydantic import model_validator
 from typing_extensions import Self
@@ -7,10 +7,14 @@ from gpupools.core.specs.base import Spec, Text, Word, field
 
 
 class AdoptSpec(Spec):
-    resource: Text | None = field("The name, or URN, of a resource in this stack.", min_length=1)
-    id: Word | None = field("The id of one in the account.")
+    """The existing resource to take over, and the Pulumi options that it gets."""
+
+    resource: Text | None = field(
+        "The Pulumi name or URN of the resource, if it is in this stack.", min_length=1
+    )
+    id: Word | None = field("The resource's id in the cloud account, in place of `resource`.")
     protect: bool | None = field(
-        "Pulumi's `protect`. Default: on if it was on before, or under deletion protection."
+        "Pulumi's `protect`. Default: true if it was before, or if `deletionProtection` is on."
     )
     retain_on_delete: bool | None = field("Pulumi's `retainOnDelete`. Default: as it was before.")
 
@@ -22,9 +26,17 @@ class AdoptSpec(Spec):
 
 
 class PoolAdoptSpec(AdoptSpec):
-    label: bool | None = field("Add the label `gpupools/pool` to its nodes. Default: only with `resource`.")
+    """The existing node pool to take over, and the Pulumi options that it gets."""
+
+    label: bool | None = field(
+        "Add the label `gpupools/pool` to its nodes. Default: true with `resource`, false with `id`."
+    )
 
     @property
     def adds_label(self) -> bool:
-        """Older engines import only what needs no change."""
+        """Return whether the pool's nodes get our label.
+
+        By default a pool that is adopted by id does not, since older engines import only a resource that
+        needs no change.
+        """
         return self.id is None if self.label is None else self.label

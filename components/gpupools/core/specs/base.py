@@ -1,4 +1,4 @@
-"""The base model, and field types that forgive how people write values."""
+"""Holds `Spec`, the base of every spec, and the field types that accept values as people write them."""
 
 import re
 from collections import Counter
@@ -22,16 +22,19 @@ from gpupools.core.base.messages import nearest, suggest
 from gpupools.core.base.names import camel, normalize_key
 from gpupools.core.base.properties import is_output
 from gpupools.core.base.redaction import shown
+from gpupools.core.kube.names import DNS_SUBDOMAIN, LABEL_KEY, LABEL_NAME
 from gpupools.core.kube.quantities import amount_of, canonical, seconds_in
 
 T = TypeVar("T")
 UNKNOWN_KEY = "unknown key."
+# A message lists the keys of a spec only if it has no more than this.
 _MOST_LISTED = 25
+_LABEL_HELP = "at most 63 letters, digits, '-', '_' or '.', starting and ending with a letter or digit"
 
 
 @dataclass(frozen=True)
 class Also:
-    """In an annotation: a shorthand that the field's validator takes too, for the generated types."""
+    """Marks, in an annotation, another type that the field's validator takes, for the generated types."""
 
     kind: type
 
@@ -50,18 +53,23 @@ class WrittenFloat(float):
 
 @cache
 def keys_of(spec: type[BaseModel]) -> dict[str, str]:
-    """Folded key → the key as the docs spell it."""
+    """Return a spec's keys as the docs spell them, by their normalized form."""
     return {normalize_key(name): camel(name) for name in spec.model_fields}
 
 
 def as_text(value: Any) -> Any:
+    """Return a YAML scalar as the text that its author wrote.
+
+    Raise a ValueError for a number whose spelling YAML changes, as it does 1.30. Anything but a scalar is
+    returned as it is.
+    """
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, int | float):
         read = str(int(value)) if isinstance(value, float) and value.is_integer() else repr(value)
         written = getattr(value, "text", read)
         if written != read and "." not in written and len(written) > 4:
-            # So many digits may be a PIN or a password.
+            # This message leaves the value out, since so many digits may be a PIN or a password.
             raise ValueError("YAML reads this as a number, which changes its spelling. Put it in quotes.")
         if written != read:
             raise ValueError(f'YAML reads {written} as the number {read}. Put it in quotes: "{written}".')
@@ -105,6 +113,8 @@ def _not_blank(value: Any) -> Any:
 
 
 def matching(pattern: str, expected: str, prepare: Callable[[str], str] = str.strip) -> AfterValidator:
+    """Return a validator that text matches a pattern after `prepare`. `expected` describes the pattern."""
+
     def check(value: str) -> str:
         if len(value) > 320 or not re.fullmatch(pattern, prepare(value), re.ASCII):
             raise ValueError(f"{shown(value)!r} is not {expected}.")
@@ -114,7 +124,10 @@ def matching(pattern: str, expected: str, prepare: Callable[[str], str] = str.st
 
 
 def not_empty(without_it: str) -> BeforeValidator:
-    """Refuse an empty list, text or null under a key that narrows access. The argument ends the advice."""
+    """Return a validator that refuses an empty list, text or null under a key that narrows access.
+
+    `without_it` says what leaving the key out would do, and ends the advice.
+    """
 
     def check(value: Any) -> Any:
         written = value.strip() if isinstance(value, str) else value
@@ -126,18 +139,20 @@ def not_empty(without_it: str) -> BeforeValidator:
 
 
 def lowered(value: str) -> str:
+    """Return text in lower case, without the space around it."""
     return value.strip().lower()
 
 
 def one_of(*choices: str) -> BeforeValidator:
-    by_folded = {normalize_key(choice): choice for choice in choices}
+    """Return a validator that takes a choice in any letter case, and gives it the spelling listed here."""
+    by_normalized = {normalize_key(choice): choice for choice in choices}
 
     def choose(value: Any) -> str:
         if not isinstance(value, str):
             raise ValueError(f"must be one of: {', '.join(choices)}.")
-        if normalize_key(value) not in by_folded:
+        if normalize_key(value) not in by_normalized:
             raise ValueError(f"{shown(value)!r} is not valid. {suggest(value, choices)}")
-        return by_folded[normalize_key(value)]
+        return by_normalized[normalize_key(value)]
 
     return BeforeValidator(choose)
 
@@ -160,32 +175,28 @@ def _duration(value: Any) -> str:
 
 
 def _label_key(value: str) -> str:
-    prefix, slash, name = value.rpartition("/")
-    domain = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*"
-    if not re.fullmatch(_LABEL, name) or (slash and (len(prefix) > 253 or not re.fullmatch(domain, prefix))):
+    if not re.fullmatch(LABEL_KEY, value):
         raise ValueError(f"{shown(value)!r} is not a Kubernetes key: [domain/]name, with {_LABEL_HELP}.")
     return value
 
 
-_LABEL = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
-_LABEL_HELP = "at most 63 letters, digits, '-', '_' or '.', starting and ending with a letter or digit"
-
+# Text, or a number or boolean that YAML made of it.
 Text = Annotated[str, BeforeValidator(as_text)]
 Word = Annotated[Text, AfterValidator(_not_blank)]
 # Text, or in Python an Output of text.
 Deferred = Annotated[Any, PlainValidator(_text_or_output, json_schema_input_type=str)]
+# One word, or in Python an Output of one.
 Id = Annotated[Deferred, AfterValidator(_not_blank)]
 Count = Annotated[int, BeforeValidator(_as_number)]
 Amount = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_as_number)]
+# A list, or one item for a list of one. `Distinct` also refuses repeats.
 Many = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
 Distinct = Annotated[tuple[T, ...], BeforeValidator(_as_list), AfterValidator(_distinct)]
 Quantity = Annotated[str, BeforeValidator(_quantity, json_schema_input_type=str | float), Also(float)]
 Duration = Annotated[str, BeforeValidator(_duration)]
 LabelKey = Annotated[Text, AfterValidator(_label_key)]
-LabelValue = Annotated[Text, matching(f"({_LABEL})?", f"a label value: use {_LABEL_HELP}"), Also(int)]
-ObjectName = Annotated[
-    Text, matching(r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?", "a Kubernetes name: use a-z, 0-9, '-' and '.'")
-]
+LabelValue = Annotated[Text, matching(f"({LABEL_NAME})?", f"a label value: use {_LABEL_HELP}"), Also(int)]
+ObjectName = Annotated[Text, matching(DNS_SUBDOMAIN, "a Kubernetes name: use a-z, 0-9, '-' and '.'")]
 Zone = Annotated[
     Text,
     matching(
@@ -198,18 +209,32 @@ InstanceType = Annotated[
 ]
 
 
+def _advice_to_nest(key: str, spec: type[BaseModel]) -> str | None:
+    """Return where a key belongs, if a spec one level down lists it as `often_misplaced`."""
+    for name, declared in spec.model_fields.items():
+        for inner in _specs_in(declared.annotation):
+            if example := inner.often_misplaced.get(keys_of(inner).get(normalize_key(key), "")):
+                return f"It goes under {camel(name)}, as in {camel(name)}: {example}."
+    return None
+
+
 def unknown_key(key: object, spec: type[BaseModel]) -> str:
+    """Return the message for a key that a spec does not have, with the most useful advice for it."""
     keys = keys_of(spec).values()
     if len(keys) <= _MOST_LISTED or nearest(str(key), keys):
         return f"{UNKNOWN_KEY} {suggest(str(key), keys)}"
-    if "expose" in keys and normalize_key(str(key)) in ("allowfrom", "balancer"):
-        return f"{UNKNOWN_KEY} It goes under expose, as in expose: {{type: public, {key}: …}}."
-    raw = " A field of the resource itself goes under overrides." if "overrides" in keys else ""
-    return f"{UNKNOWN_KEY} Remove it, or look it up in the config reference.{raw}"
+    if advice := _advice_to_nest(str(key), spec):
+        return f"{UNKNOWN_KEY} {advice}"
+    hint = " A field of the resource itself goes under overrides." if "overrides" in keys else ""
+    return f"{UNKNOWN_KEY} Remove it, or look it up in the config reference.{hint}"
 
 
 class Spec(BaseModel):
-    """Keys match in any letter case, camelCase or snake_case. A null is the same as no key."""
+    """The base of every spec.
+
+    Keys match in any letter case, in camelCase or snake_case. A null is the same as no key, except under a
+    key in `narrowing`.
+    """
 
     model_config = ConfigDict(
         frozen=True,
@@ -222,51 +247,60 @@ class Spec(BaseModel):
     shorthands: ClassVar[tuple[type, ...]] = ()  # What `expand` takes in place of a map.
     # Keys that narrow who has access. A null there is validated, since no key at all would mean everyone.
     narrowing: ClassVar[tuple[str, ...]] = ()
+    # Keys that people write one level too high, each with an example of this spec that has it.
+    often_misplaced: ClassVar[Mapping[str, str]] = {}
 
     @model_validator(mode="before")
     @classmethod
-    def _canonical_keys(cls, given: Any) -> Any:
-        given = cls.expand(given)
-        if not isinstance(given, Mapping):
-            return given
-        known, spelt = keys_of(cls), {}
-        for key, value in given.items():
+    def _canonical_keys(cls, raw: Any) -> Any:
+        raw = cls.expand(raw)
+        if not isinstance(raw, Mapping):
+            return raw
+        known, canonical_form = keys_of(cls), {}
+        for key, value in raw.items():
             name = known.get(normalize_key(str(key)))
-            if name in spelt:
+            if name in canonical_form:
                 raise PydanticCustomError(
                     "twice", "is given twice, in two spellings. Remove one.", {"key": name}
                 )
             if name is None:
                 # Pydantic reports an extra key with its value, so the value carries the advice.
-                spelt[str(key)] = unknown_key(key, cls)
+                canonical_form[str(key)] = unknown_key(key, cls)
             elif value is not None or name in cls.narrowing:
-                spelt[name] = value
-        return spelt
+                canonical_form[name] = value
+        return canonical_form
 
     @classmethod
-    def expand(cls, given: Any) -> Any:
-        """Turn a shorthand into the full form."""
-        return given
+    def expand(cls, raw: Any) -> Any:
+        """Return the full form of a shorthand, and anything else as it is."""
+        return raw
 
     def given(self) -> list[str]:
-        """The keys that the author set."""
+        """Return the keys that the author set, in camelCase."""
         return [camel(name) for name in type(self).model_fields if name in self.model_fields_set]
 
 
 def field(description: str, default: Any = None, **limits: Any) -> Any:
-    """A field. Descriptions become the config reference and the editors' JSON Schema."""
+    """Return a spec's field.
+
+    A default of `...` makes it required. The description goes into the config reference and the editors' JSON
+    Schema.
+    """
     return Field(default, description=description, **limits)
 
 
+def _specs_in(annotation: Any) -> list[type[Spec]]:
+    """Return the specs that a field's type names, also inside a union, a list or a map."""
+    if get_origin(annotation) is None and isinstance(annotation, type) and issubclass(annotation, Spec):
+        return [annotation]
+    return [spec for argument in get_args(annotation) for spec in _specs_in(argument)]
+
+
 def nested_specs(*specs: type[Spec]) -> list[type[Spec]]:
-    """These and all that their fields hold, each once, a spec before those inside it."""
-
-    def within(annotation: Any) -> list[type[Spec]]:
-        if get_origin(annotation) is None and isinstance(annotation, type) and issubclass(annotation, Spec):
-            return nested_specs(annotation)
-        return [spec for argument in get_args(annotation) for spec in within(argument)]
-
+    """Return these specs and all that their fields hold, each once. A spec comes before those inside it."""
     found: list[type[Spec]] = []
     for spec in specs:
-        found += [spec, *(s for field in spec.model_fields.values() for s in within(field.annotation))]
+        found.append(spec)
+        for declared in spec.model_fields.values():
+            found += nested_specs(*_specs_in(declared.annotation))
     return list(dict.fromkeys(found))

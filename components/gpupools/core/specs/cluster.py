@@ -1,4 +1,4 @@
-"""The cluster and its network."""
+"""Defines `gpupools:cluster`: the cluster, its network, its autoscaler and its system pool."""
 
 import re
 from ipaddress import IPv4Network
@@ -59,10 +59,12 @@ def _version(value: str) -> str:
 
 
 def region_of(zone: str) -> str:
+    """Return a zone's region: cn-hangzhou for cn-hangzhou-j, and cn-north-4 for cn-north-4a."""
     return zone[:-1].removesuffix("-")
 
 
 def minor_of(version: str) -> int:
+    """Return the minor number of a Kubernetes version: 35 for 1.35.2."""
     return int(version.split(".")[1])
 
 
@@ -70,78 +72,119 @@ Cidr = Annotated[Word, AfterValidator(_cidr)]
 
 
 class ZoneRanges(Spec):
+    """The address ranges of one zone's vSwitches."""
+
     nodes: Cidr = field("The node vSwitch's range.", ...)
     pods: Cidr = field("The pod vSwitch's range.", ...)
 
 
 class NetworkSpec(Spec):
-    cidr: Cidr | None = field("The VPC's range: 10.0.0.0/12 for a new one. With `vpcId`, it is only checked.")
-    service_cidr: Cidr | None = field("Services' range: 172.19.0.0/20, or 10.247.0.0/16 on CCE.")
-    pod_cidr: Cidr | None = field("CCE only. Pods' range: 172.16.0.0/16.")
-    ranges: dict[Zone, ZoneRanges] = field("Ranges by zone, in place of the derived ones.", {})
-    vpc_id: Id | None = field("An existing VPC. It must have its own way out to the internet.")
-    vswitch_ids: dict[Zone, Id] = field("Existing node vSwitches, by zone.", {})
-    pod_vswitch_ids: dict[Zone, Id] = field("Existing pod vSwitches, by zone. Default: the nodes'.", {})
-    subnet_id: Id | None = field("CCE only. The existing VPC's subnet.")
+    """The address ranges of a new VPC, or the ids of an existing one."""
+
+    cidr: Cidr | None = field(
+        "The VPC's range. Default for a new VPC: 10.0.0.0/12. With `vpcId`, it is used only in checks."
+    )
+    service_cidr: Cidr | None = field(
+        "The range of Service addresses. Default: 172.19.0.0/20, or 10.247.0.0/16 on CCE."
+    )
+    pod_cidr: Cidr | None = field("CCE only. The range of pod addresses. Default: 172.16.0.0/16.")
+    ranges: dict[Zone, ZoneRanges] = field(
+        "The vSwitches' ranges by zone, in place of those derived from `cidr`.", {}
+    )
+    vpc_id: Id | None = field("The id of an existing VPC. It must already be able to reach the internet.")
+    vswitch_ids: dict[Zone, Id] = field("The ids of existing node vSwitches, by zone.", {})
+    pod_vswitch_ids: dict[Zone, Id] = field(
+        "The ids of existing pod vSwitches, by zone. Default: the node vSwitches.", {}
+    )
+    subnet_id: Id | None = field("CCE only. The id of the subnet to use in the existing VPC.")
 
     @property
     def vpc_cidr(self) -> str:
+        """Return the range that a new VPC gets."""
         return self.cidr or "10.0.0.0/12"
 
     @property
     def known_cidr(self) -> str | None:
-        """The default says nothing about an existing VPC."""
+        """Return the VPC's range, or None for an existing VPC whose range is not given."""
         return self.vpc_cidr if self.vpc_id is None else self.cidr
 
 
 class AutoscalerSpec(Spec):
+    """The settings of the node autoscaler."""
+
     kind: Annotated[Literal["instant", "classic"], one_of("instant", "classic")] = field(
-        "ACK's event-driven scaler, or cluster-autoscaler. CCE has only the classic one.", "instant"
+        "`instant` is ACK's event-driven scaler; `classic` is cluster-autoscaler. CCE has only `classic`.",
+        "instant",
     )
-    scale_down_after: Duration = field("Idle time before a node is released: 1m to 60m.", "10m")
+    scale_down_after: Duration = field("How long a node is idle before it is released: 1m to 60m.", "10m")
     version: Word | None = field("CCE only. The add-on's version, for a cluster outside 1.30 to 1.33.")
 
 
 class SystemPoolSpec(Spec):
+    """The pool of CPU nodes that runs the cluster's add-ons."""
+
     instance_types: Distinct[InstanceType] = field(
-        "CPU types. Default: 4 vCPUs and 16 GiB.", (), max_length=10
+        "CPU instance types. Default: types with 4 vCPUs and 16 GiB.", (), max_length=10
     )
-    nodes: Count = field("Always-on nodes. In Auto Mode, the most that it may add.", 2, ge=1, le=100)
+    nodes: Count = field(
+        "The number of nodes, which always run. In Auto Mode, the most nodes that the pool may have.",
+        2,
+        ge=1,
+        le=100,
+    )
 
 
 class ClusterSpec(Spec):
+    """A Kubernetes cluster to create, adopt or attach to."""
+
     kind: Annotated[Literal["ack", "ack-auto", "acs", "cce"], one_of("ack", "ack-auto", "acs", "cce")] = (
         field("ACK Pro, ACK Auto Mode, ACS or Huawei CCE.", "ack")
     )
     zones: Distinct[Zone] = field("Availability zones. Required, unless `vswitchIds` names them.", ())
-    region: Region | None = field("Needed only where there is neither a zone nor a region in the config.")
-    version: Annotated[Word, AfterValidator(_version)] | None = field(
-        'A Kubernetes minor, in quotes: "1.35". Default: the newest at creation; 1.33 on CCE.'
+    region: Region | None = field(
+        "The region. Needed only if the config has neither a zone nor the provider's region."
     )
-    public_api: bool = field("Give the API server a public address. ACK and ACS read this once.", False)
+    version: Annotated[Word, AfterValidator(_version)] | None = field(
+        'The Kubernetes minor version, in quotes: "1.35". Default: the newest at creation; 1.33 on CCE.'
+    )
+    public_api: bool = field(
+        "Give the API server a public address. On ACK and ACS, this applies only at creation.", False
+    )
     deletion_protection: bool = field(
-        "Refuse a destroy, and the deletion of the cluster, of a NAS, and of a pool that has nodes.", True
+        "Refuse `pulumi destroy`, and refuse to delete the cluster, a NAS, or a pool that has nodes.", True
     )
     gpu_monitoring: bool = field("ACK only. Install Managed Prometheus, which is billed.", True)
-    encryption_key_id: Id | None = field("A KMS key that encrypts Secrets.")
+    encryption_key_id: Id | None = field("The id of a KMS key that encrypts Secrets.")
     tags: dict[Text, Text] = field("Tags for the network, the cluster and every pool.", {})
     key_pair: Id | None = field("The name of a key pair for node login. Required on CCE.")
     network: NetworkSpec = field("Address ranges, or an existing VPC.", NetworkSpec.model_construct())
     autoscaler: AutoscalerSpec = field("The node autoscaler.", AutoscalerSpec.model_construct())
-    system_pool: SystemPoolSpec = field("CPU nodes for the add-ons.", SystemPoolSpec.model_construct())
-    grants: dict[Text, GrantSpec] = field("Kubernetes rights for RAM users and roles, by any name.", {})
+    system_pool: SystemPoolSpec = field(
+        "The pool of CPU nodes that runs the add-ons.", SystemPoolSpec.model_construct()
+    )
+    grants: dict[Text, GrantSpec] = field(
+        "Kubernetes rights for RAM users and roles, each under a name that you choose.", {}
+    )
     registries: Many[RegistrySpec] = field(
         "ACR Enterprise instances that pods pull from with no password.", ()
     )
-    existing_id: Id | None = field("Attach to this cluster, which someone else owns.")
-    adopt: AdoptSpec | None = field("ACK only. Take over a cluster that exists. It keeps what no key names.")
-    check_availability: bool = field("Ask the cloud, in every preview, whether it offers each type.", False)
-    gpu_driver_url: Annotated[Location, matching(r"https?://\S+\.run", "the URL of a .run file")] | None = (
-        field("CCE only. The NVIDIA driver that nodes download. Default: 570.86.15, from NVIDIA.")
+    existing_id: Id | None = field(
+        "The id of a cluster that someone else owns, to attach to instead of creating one."
     )
-    gpu_addon_version: Word | None = field("CCE only. The version of CCE AI Suite (NVIDIA GPU): 2.11.1.")
+    adopt: AdoptSpec | None = field(
+        "ACK only. Take over an existing cluster. Settings that you do not give stay as they are."
+    )
+    check_availability: bool = field(
+        "Ask the cloud, in every preview, whether it offers each instance type.", False
+    )
+    gpu_driver_url: Annotated[Location, matching(r"https?://\S+\.run", "the URL of a .run file")] | None = (
+        field("CCE only. The URL of the NVIDIA driver for nodes. Default: 570.86.15, from NVIDIA.")
+    )
+    gpu_addon_version: Word | None = field(
+        "CCE only. The version of CCE AI Suite (NVIDIA GPU). Default: 2.11.1."
+    )
     project_id: Id | None = field(
-        "CCE only. The region's project. Default: ask IAM, which needs the right to."
+        "CCE only. The id of the region's project. Default: looked up in IAM, which needs permission."
     )
     keda: KedaSpec = field("KEDA, which scales Deployments that have `scale`.", KedaSpec.model_construct())
     kueue: KueueSpec = field(
@@ -149,7 +192,7 @@ class ClusterSpec(Spec):
     )
     overrides: dict[str, Any] = field("Fields of the provider's cluster resource, merged in last.", {})
 
-    # In Python only: stack files have top-level keys for the first two.
+    # In Python only. In a stack file, the first three are sections of their own.
     policy: SkipJsonSchema[PolicySpec | None] = None
     instance_types: SkipJsonSchema[dict[InstanceType, InstanceTypeSpec] | None] = None
     models: SkipJsonSchema[dict[str, LanguageModelSpec] | None] = None
@@ -161,14 +204,18 @@ class ClusterSpec(Spec):
 
     @property
     def attached(self) -> bool:
+        """Return whether someone else owns the cluster, and this stack only adds to it."""
         return self.existing_id is not None
 
     @property
     def preexisting(self) -> bool:
-        """It has a network, add-ons and namespaces that are unknown here."""
+        """Return whether the cluster is attached or adopted.
+
+        Such a cluster has a network, add-ons and namespaces that the config does not show.
+        """
         return self.attached or self.adopt is not None
 
     @property
     def all_zones(self) -> list[str]:
-        """Sorted, so that their order in a file changes nothing."""
+        """Return the cluster's zones, sorted so that their order in a file changes nothing."""
         return sorted(self.zones or self.network.vswitch_ids)

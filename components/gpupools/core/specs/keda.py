@@ -1,4 +1,4 @@
-"""KEDA, which scales a cluster's Deployments."""
+"""Defines the settings of KEDA, which scales a cluster's Deployments."""
 
 from typing import Annotated, Any
 
@@ -8,30 +8,40 @@ from gpupools.core.specs.namespace import NamespaceName
 
 
 class PrometheusSpec(Spec):
+    """The Prometheus server from which KEDA reads the number of requests."""
+
     address: Annotated[
         Text,
         without_credentials("Remove it, and give username with passwordSecret, or tokenSecret."),
         matching(r"https?://\S+", "an http or https address"),
-    ] = field("Its HTTP API, as pods reach it.", ...)
-    username: Word | None = field("For basic authentication. On Managed Prometheus, an AccessKey's id.")
+    ] = field("The address of its HTTP API, as pods reach it.", ...)
+    username: Word | None = field(
+        "The user for basic authentication. On Managed Prometheus, an AccessKey's id."
+    )
     password_secret: Word | None = field("The password's name under `gpupools:secrets`.")
-    token_secret: Word | None = field("Instead, a bearer token's name under `gpupools:secrets`.")
-    pod_monitor: bool = field("Have each server scraped through a PodMonitor.", True)
+    token_secret: Word | None = field(
+        "A bearer token's name under `gpupools:secrets`, in place of a user and password."
+    )
+    pod_monitor: bool = field("Create a PodMonitor, so that Prometheus scrapes each server.", True)
 
 
 class KedaSpec(Spec):
+    """Whether and how KEDA is installed, and where it reads metrics."""
+
     install: bool | None = field(
-        "`true` installs it even unasked, for other stacks; `false` says that the cluster has it. "
+        "`true` installs KEDA even if only other stacks need it. `false` means that the cluster has it. "
         "Default: install it when a workload has `scale`."
     )
     chart: OneWordLocation | None = field(
         "The chart's address, or its name in `repository`. Default: ack-keda 2.21.0."
     )
     repository: OneWordLocation | None = field("The chart repository.")
-    version: Word | None = field("The chart's version there.")
+    version: Word | None = field("The chart's version.")
     image_registry: OneWordLocation | None = field(
         "The registry of its images. Default for ack-keda: the region's."
     )
-    namespace: NamespaceName = field("Where it runs.", "kube-system")
+    namespace: NamespaceName = field("The namespace that KEDA runs in.", "kube-system")
     values: dict[str, Any] = field("The chart's values, merged in last.", {})
-    prometheus: PrometheusSpec | None = field("Count requests there. Default: KEDA asks the pods themselves.")
+    prometheus: PrometheusSpec | None = field(
+        "Read the number of requests from this Prometheus. Default: KEDA asks the pods themselves."
+    )

@@ -1,4 +1,4 @@
-"""Kueue, which runs a cluster's queues."""
+"""Defines the settings of Kueue, which runs a cluster's queues."""
 
 from typing import Annotated, Any
 
@@ -7,11 +7,16 @@ from gpupools.core.specs.locations import Location, OneWordLocation
 
 
 class KueueSpec(Spec):
-    install: bool | None = field("Whether queues install it. Default: yes, unless the cluster is attached.")
-    chart: OneWordLocation = field("The chart's address.", "oci://registry.k8s.io/kueue/charts/kueue")
-    version: Word = field("The chart's version there.", "0.17.0")
-    image: Annotated[Location, matching(r"[^\s@]+", "an image, with or without a tag")] = field(
-        "Its image. Without a tag, `v` and the version.", "registry.k8s.io/kueue/kueue"
+    """Whether and how Kueue is installed."""
+
+    install: bool | None = field(
+        "Whether to install Kueue once a namespace has `gpus`. Default: true, unless the cluster is attached."
     )
-    config: dict[str, Any] = field("Fields of Kueue's own Configuration, merged into ours.", {})
+    chart: OneWordLocation = field("The chart's address.", "oci://registry.k8s.io/kueue/charts/kueue")
+    version: Word = field("The chart's version.", "0.17.0")
+    image: Annotated[Location, matching(r"[^\s@]+", "an image, with or without a tag")] = field(
+        "Kueue's image. If it has no tag, the tag is `v` followed by `version`.",
+        "registry.k8s.io/kueue/kueue",
+    )
+    config: dict[str, Any] = field("Fields of Kueue's own Configuration, merged over the generated one.", {})
     values: dict[str, Any] = field("The chart's values, merged in last.", {})

@@ -1,4 +1,7 @@
-"""Addresses of servers, charts and images. They go into plans and exports, so none may hold a credential."""
+"""Defines the types of keys that hold the address of a server, a chart or an image.
+
+Addresses go into plans and exports, so none may hold a credential.
+"""
 
 from typing import Annotated
 
@@ -9,7 +12,10 @@ from gpupools.core.specs.base import Text, matching
 
 
 def without_credentials(fix: str) -> AfterValidator:
-    """Refuse an address that holds a credential. Put it before any check that repeats the value."""
+    """Return a validator that refuses an address with a credential in it.
+
+    Put it before any validator whose message repeats the value.
+    """
 
     def check(address: str) -> str:
         if is_in_address(address.strip()):

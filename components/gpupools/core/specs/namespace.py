@@ -1,27 +1,30 @@
-"""A namespace, and the GPUs that it is guaranteed."""
+"""Defines an entry of `gpupools:namespaces`."""
 
 from typing import Annotated, Any
 
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
+from gpupools.core.kube.names import DNS_LABEL
 from gpupools.core.specs.base import Count, LabelKey, LabelValue, Spec, Text, field, matching
 
 # Every cluster has these.
 BUILT_IN_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
-NAMESPACE_PATTERN = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
+NAMESPACE_PATTERN = DNS_LABEL
 
-NamespaceName = Annotated[Text, matching(NAMESPACE_PATTERN, "a namespace's name")]
+NamespaceName = Annotated[Text, matching(DNS_LABEL, "a namespace's name")]
 
 
 class NamespaceSpec(Spec):
+    """A Kubernetes namespace, and the GPUs that its Jobs are guaranteed."""
+
     gpus: dict[Text, Annotated[Count, Field(ge=0, le=1_000_000)]] = field(
-        "GPUs guaranteed to its Jobs, by pool. This gives it a queue.", {}
+        "GPUs guaranteed to its Jobs, by pool. Setting this gives the namespace a queue.", {}
     )
     borrow: bool = field("Let its Jobs use GPUs that others leave idle, until their owner needs them.", True)
     labels: dict[LabelKey, LabelValue] = field("The namespace's labels.", {})
     existing: bool = field(
-        "Changes nothing: every namespace may exist already, and none is ever deleted.", False
+        "Has no effect, since any namespace may exist already and none is ever deleted.", False
     )
 
     # In Python only.

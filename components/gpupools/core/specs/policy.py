@@ -1,4 +1,4 @@
-"""An organisation's own limits, waivers and instance types."""
+"""Defines `gpupools:policy` and `gpupools:instanceTypes`: a team's own limits, waivers and machines."""
 
 import re
 from datetime import date
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 def _day(value: Any) -> Any:
-    """The engine adds a time of day to an unquoted date."""
+    """Return a date without the time of day that the engine adds to an unquoted one."""
     if isinstance(value, date):
         return value
     if isinstance(value, str) and re.match(r"\d{4}-\d\d-\d\d([ T]|$)", value):
@@ -39,16 +39,18 @@ TargetKind = Literal["pool", "workload", "storage", "namespace", "cluster"]
 
 
 class Waiver(Spec):
+    """Accepts the findings of one rule on one target, for a stated reason."""
+
     rule: Annotated[Word, AfterValidator(lowered)] = field("The rule's name.", ...)
     target: Word = field("The name of a pool, workload, storage or namespace, or `cluster`.", ...)
     kind: Annotated[TargetKind, one_of(*get_args(TargetKind))] | None = field(
-        "Which of them `target` names. Needed where two share the name."
+        "What kind of thing `target` names. Needed only if two kinds share that name."
     )
     reason: Annotated[Text, matching(r"[\s\S]+", "a reason: say why, in at most 320 characters")] = field(
-        "Why the finding is acceptable. Always shown.", ...
+        "Why the finding is acceptable. It is shown with the finding.", ...
     )
     expires: Annotated[date, BeforeValidator(_day), Also(str)] | None = field(
-        "The last day on which it waives."
+        "The last day on which the waiver applies, in UTC."
     )
 
 
@@ -56,10 +58,12 @@ Family = Annotated[Word, AfterValidator(lambda name: name.lower().removeprefix("
 
 
 class PolicySpec(Spec):
-    waivers: Many[Waiver] = field("Findings to accept, each one rule on one target.", ())
+    """A team's own limits, rules and waivers."""
+
+    waivers: Many[Waiver] = field("Findings to accept, each of one rule on one target.", ())
     max_hourly_cost: Amount | None = field("The most that all GPU nodes may cost per hour, in CNY.")
     max_gpus: Count | None = field(
-        "The most GPUs that all pools together may reach. It needs no price.", ge=0
+        "The most GPUs that all pools together may reach. Unlike `maxHourlyCost`, it needs no prices.", ge=0
     )
     excluded_families: Distinct[Family] = field(
         "Instance families that no pool may hold, such as `gn6v`.", ()
@@ -71,7 +75,7 @@ class PolicySpec(Spec):
         def __init__(self, **fields: Unpack[arguments.PolicyArgs]) -> None: ...
 
     def joined(self, other: "PolicySpec") -> "PolicySpec":
-        """Both policies at once: every waiver and exclusion, and the lower of each limit."""
+        """Return both policies as one: every waiver, exclusion and rule, and the lower of each limit."""
         budgets = [cost for cost in (self.max_hourly_cost, other.max_hourly_cost) if cost]
         gpus = [most for most in (self.max_gpus, other.max_gpus) if most is not None]
         return PolicySpec.model_construct(
@@ -84,8 +88,10 @@ class PolicySpec(Spec):
 
 
 class InstanceTypeSpec(Spec):
-    vcpu: Count | None = field("vCPUs. Required unless the catalog lists the type.", gt=0)
-    memory_gib: Amount | None = field("Nominal memory. Required unless the catalog lists the type.")
+    """An instance type that the catalog lacks, or corrections to one that it lists."""
+
+    vcpu: Count | None = field("vCPUs per node. Required unless the catalog lists the type.", gt=0)
+    memory_gib: Amount | None = field("Nominal memory per node. Required unless the catalog lists the type.")
     gpu_count: Count | None = field("GPUs per node. Required unless the catalog lists the type.", ge=0)
     gpu_model: Text | None = field("The GPU's short name, such as `A10`.")
     gpu_memory_gib: Amount | None = field("Memory per GPU.")

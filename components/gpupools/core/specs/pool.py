@@ -1,4 +1,4 @@
-"""A GPU node pool, or on ACS a reservation."""
+"""Defines an entry of `gpupools:pools`: a GPU node pool, or on ACS a reservation."""
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -34,33 +34,40 @@ CPU_ONLY_LABEL = "gpupools/cpu-only"
 
 
 class TaintSpec(Spec):
+    """A taint on a pool's nodes."""
+
     shorthands = (str,)
 
     key: LabelKey = field("The taint's key.", ...)
-    value: LabelValue = field("Its value.", "")
+    value: LabelValue = field("The taint's value.", "")
     effect: Annotated[
         Literal["NoSchedule", "PreferNoSchedule", "NoExecute"],
         one_of("NoSchedule", "PreferNoSchedule", "NoExecute"),
-    ] = field("Its effect.", "NoSchedule")
+    ] = field("The taint's effect.", "NoSchedule")
 
     @classmethod
-    def expand(cls, given: Any) -> Any:
-        if not isinstance(given, str):
-            return given
-        pair, colon, effect = given.rpartition(":")
+    def expand(cls, raw: Any) -> Any:
+        """Take text in kubectl's form, `key=value:Effect` or `key:Effect`."""
+        if not isinstance(raw, str):
+            return raw
+        pair, colon, effect = raw.rpartition(":")
         if not colon:
-            raise ValueError(f"{given[:80]!r} has no effect. Did you mean {given[:80]}:NoSchedule?")
+            raise ValueError(f"{raw[:80]!r} has no effect. Did you mean {raw[:80]}:NoSchedule?")
         key, _, value = pair.strip().partition("=")
         return {"key": key, "value": value, "effect": effect}
 
 
 class GpuChoice(Spec):
+    """The GPUs that a pool's nodes should have, from which its instance types are picked."""
+
     models: Distinct[Text] = field("GPU models, such as `A10` or `Tesla-V100-SXM2-32GB`.", ())
     min_memory_gib: Amount | None = field("The least memory per GPU.")
     count: Count | None = field("GPUs per node. Default: the fewest that each model comes with.", ge=1)
 
 
 class SpotSpec(Spec):
+    """How a pool buys spot nodes."""
+
     shorthands = (bool,)
 
     max_price: Amount | None = field("The most to pay per node and hour. Default: the market price.")
@@ -74,14 +81,18 @@ def _term(months: int) -> int:
 
 
 class PrepaidSpec(Spec):
+    """The subscription under which a pool buys its nodes."""
+
     shorthands = (bool,)
 
-    months: Annotated[Count, AfterValidator(_term)] = field("The term: 1, 2, 3, 6 or 12.", 1)
+    months: Annotated[Count, AfterValidator(_term)] = field(
+        "The subscription's term in months: 1, 2, 3, 6 or 12.", 1
+    )
     auto_renew: bool = field("Renew for the same term. Without it, nodes stop when the term ends.", True)
 
 
 def _switch(on: Any) -> BeforeValidator:
-    """Accept true for a default and false for none, quoted or not."""
+    """Return a validator that reads true as `on` and false as None, quoted or not."""
     meanings = {"true": on, "yes": on, "on": on, "false": None, "no": None, "off": None}
     return BeforeValidator(
         lambda value: meanings.get(str(value).lower(), value) if isinstance(value, bool | str) else value
@@ -93,62 +104,85 @@ DEFAULT_TAINT = TaintSpec.model_construct(key="nvidia.com/gpu", value="present",
 
 
 class PoolSpec(Spec):
+    """A node pool, or on ACS a GPU reservation."""
+
     mode: Annotated[Literal["auto-scaling", "intelligent"], one_of("auto-scaling", "intelligent")] | None = (
-        field("Default: `intelligent` in an `ack-auto` cluster, else `auto-scaling`.")
+        field("How the pool scales. Default: `intelligent` in an `ack-auto` cluster, else `auto-scaling`.")
     )
     instance_types: Distinct[InstanceType] = field("Instance types, in order of priority.", ())
-    gpu: GpuChoice | None = field("Pick the instance types from the catalog instead.")
-    min_nodes: Count = field("Nodes that stay, and bill, while idle.", 0, ge=0, le=1000)
-    max_nodes: Count = field("The most nodes: this is your spending cap.", ..., ge=0, le=2000)
-    spare_gpus: Count = field(
-        "ACK only. GPUs kept warm, and billed, so that a new pod needs no new node.", 0, ge=0
+    gpu: GpuChoice | None = field(
+        "Pick instance types from the catalog by their GPUs, in place of `instanceTypes`."
     )
-    zones: Distinct[Zone] = field("Some of the cluster's zones. Default: all.", ())
+    min_nodes: Count = field("The fewest nodes. They stay, and are billed, while idle.", 0, ge=0, le=1000)
+    max_nodes: Count = field("The most nodes. This is your spending cap.", ..., ge=0, le=2000)
+    spare_gpus: Count = field(
+        "ACK only. Idle GPUs to keep, and pay for, so that a new pod need not wait for a node.", 0, ge=0
+    )
+    zones: Distinct[Zone] = field("Which of the cluster's zones the pool uses. Default: all.", ())
     labels: dict[LabelKey, LabelValue] = field("Node labels.", {})
     taints: Many[TaintSpec] = field(
-        "`key=value:Effect`, `key:Effect` or a map; `[]` for none. "
+        "Node taints, each as `key=value:Effect`, `key:Effect` or a map; `[]` for none. "
         "Default: `nvidia.com/gpu=present:NoSchedule`, or none with `cpuOnly`.",
         (DEFAULT_TAINT,),
     )
-    spot: Annotated[SpotSpec | None, _switch({})] = field("`true`, or a map. Switching replaces the pool.")
+    spot: Annotated[SpotSpec | None, _switch({})] = field(
+        "Use spot nodes: `true`, or a map. Turning it on or off replaces the pool."
+    )
     prepaid: Annotated[PrepaidSpec | None, _switch({})] = field(
-        "ACK only. `true`, or a map. Subscription nodes that outlive the pool. Set `minNodes` to `maxNodes`."
+        "ACK only. Use subscription nodes, which outlive the pool: `true`, or a map. "
+        "Set `minNodes` to `maxNodes`."
     )
     reservation_id: Id | None = field(
         "ACK only. Take nodes only from this capacity reservation or assurance."
     )
     rdma: bool = field("ACK only. Install eRDMA, and offer it on every node.", False)
-    cpu_only: bool = field("CPU nodes, for workloads with `gpus: 0`. Switching replaces the pool.", False)
-    system_disk_gib: Count | None = field("System disk: 200 on ACK, 50 on CCE.", ge=40, le=2048)
+    cpu_only: bool = field(
+        "Use CPU nodes, for workloads with `gpus: 0`. Changing this replaces the pool.", False
+    )
+    system_disk_gib: Count | None = field(
+        "The system disk's size. Default: 200 on ACK, 50 on CCE.", ge=40, le=2048
+    )
     data_disk_gib: Count | None = field(
-        "A disk for images and scratch space: 200 in Auto Mode and on CCE, else none.", ge=40, le=32767
+        "The size of a disk for images and scratch space. Default: 200 in Auto Mode and on CCE, else none.",
+        ge=40,
+        le=32767,
     )
     disk_category: Word | None = field(
-        "The kind of both disks: `cloud_essd` on ACK (`cloud_ssd` for gn5 and gn5i), `SSD` on CCE."
+        "The kind of both disks. Default: `cloud_essd` on ACK (`cloud_ssd` for gn5 and gn5i), `SSD` on CCE."
     )
-    image: Text | None = field("Node OS: `AliyunLinux3ContainerOptimized`, or `Huawei Cloud EulerOS 2.0`.")
-    image_id: Id | None = field("ACK only. A custom node image.")
+    image: Text | None = field(
+        "The nodes' OS. Default: `AliyunLinux3ContainerOptimized`, or `Huawei Cloud EulerOS 2.0` on CCE."
+    )
+    image_id: Id | None = field("ACK only. The id of a custom node image.")
     driver_version: Annotated[Text, matching(r"\d{3}(\.\d+){1,2}", "a version such as 550.144.03")] | None = (
         field("ACK only. The NVIDIA driver for new nodes.")
     )
     gpu_sharing: Annotated[Sharing | None, _switch("cgpu"), Also(bool)] = field(
-        "ACK only. Offer GPU memory instead of whole GPUs; `true` is `cgpu`. Switching replaces the pool."
+        "ACK only. Offer GPU memory instead of whole GPUs; `true` means `cgpu`. Switching replaces the pool."
     )
-    tags: dict[Text, Text] = field("Tags, over the cluster's.", {})
+    tags: dict[Text, Text] = field("The pool's tags, merged over the cluster's.", {})
     primary_type: InstanceType | None = field(
-        "CCE only. The flavour that cannot change. Default: the smallest."
+        "CCE only. The pool's main flavour, which cannot change later. Default: the smallest."
     )
-    primary_zone: Zone | None = field("CCE only. The zone that cannot change. Default: the first by name.")
-    adopt: PoolAdoptSpec | None = field("ACK only. Take over a pool that exists. It keeps what no key names.")
+    primary_zone: Zone | None = field(
+        "CCE only. The pool's main zone, which cannot change later. Default: the first by name."
+    )
+    adopt: PoolAdoptSpec | None = field(
+        "ACK only. Take over an existing pool. Settings that you do not give stay as they are."
+    )
     overrides: dict[str, Any] = field("Fields of the provider's node pool, merged in last.", {})
 
     gpu_model_series: LabelValue | None = field("ACS. The reservation's GPU series, such as `GU8TF`.")
     node_series: LabelValue | None = field("ACS. The reservation's node series.")
     hpn_zone: LabelValue | None = field("ACS. Its high-performance network zone, such as `B1`.")
     gpus_per_node: Count | None = field("ACS. GPUs on each reserved node.", ge=1)
-    cpu_per_node: Count | None = field("ACS. vCPUs on each node. Default: the series' largest pod.", ge=1)
-    memory_gib_per_node: Amount | None = field("ACS. Memory on each node. Default: likewise.")
-    gpu_resource: LabelKey | None = field("ACS. The resource that pods request: `nvidia.com/gpu`.")
+    cpu_per_node: Count | None = field(
+        "ACS. vCPUs on each node. Default: those of the series' largest pod.", ge=1
+    )
+    memory_gib_per_node: Amount | None = field(
+        "ACS. Memory on each node. Default: that of the series' largest pod."
+    )
+    gpu_resource: LabelKey | None = field("ACS. The resource that pods request. Default: `nvidia.com/gpu`.")
 
     # In Python only.
     cluster: SkipJsonSchema[Any] = None

@@ -1,4 +1,4 @@
-"""Kubernetes' own placement fields, for the escape hatch."""
+"""Defines Kubernetes' own affinity and tolerations, for workloads that set them directly."""
 
 from typing import Annotated, Any, Literal
 
@@ -6,22 +6,24 @@ from pydantic import BeforeValidator, model_validator
 
 from gpupools.core.base.names import camel
 from gpupools.core.base.properties import Properties
+from gpupools.core.kube.selectors import NODE_OPERATORS
 from gpupools.core.specs.base import Count, Deferred, LabelKey, Many, Spec, Text, field, one_of
 
-_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 
 
 def manifest_form(value: Any) -> Any:
-    """As Kubernetes spells it. Unlike model_dump, this leaves Outputs whole."""
+    """Return specs as a manifest has them. Unlike pydantic's `model_dump`, this leaves Outputs whole."""
     if isinstance(value, Spec):
         return {camel(name): manifest_form(item) for name, item in value if name in value.model_fields_set}
     return [manifest_form(item) for item in value] if isinstance(value, tuple) else value
 
 
 class Expression(Spec):
+    """A requirement on one label or field of a node."""
+
     key: LabelKey
-    operator: Annotated[Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"], one_of(*_OPERATORS)]
+    operator: Annotated[Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"], one_of(*NODE_OPERATORS)]
     values: Many[Deferred] = ()
 
     @model_validator(mode="after")
@@ -36,31 +38,43 @@ class Expression(Spec):
 
 
 class Term(Spec):
+    """Requirements that a node must all meet."""
+
     match_expressions: Many[Expression] = ()
     match_fields: Many[Expression] = ()
 
 
 class RequiredTerms(Spec):
+    """The terms of which a node must match at least one."""
+
     node_selector_terms: Many[Term] = field("A node must match one of them.", ..., min_length=1)
 
 
 class PreferredTerm(Spec):
-    weight: Count = field("How much it counts.", ..., ge=1, le=100)
+    """A term that the scheduler favours, and by how much."""
+
+    weight: Count = field("How strongly the scheduler prefers a node that matches.", ..., ge=1, le=100)
     preference: Term
 
 
 class NodeAffinity(Spec):
+    """The nodes that a pod requires or prefers."""
+
     required_during_scheduling_ignored_during_execution: RequiredTerms | None = None
     preferred_during_scheduling_ignored_during_execution: Many[PreferredTerm] = ()
 
 
 class Affinity(Spec):
+    """A pod's affinity to nodes and to other pods."""
+
     node_affinity: NodeAffinity | None = None
     pod_affinity: dict[str, Many[Properties]] | None = None
     pod_anti_affinity: dict[str, Many[Properties]] | None = None
 
 
 class Toleration(Spec):
+    """Lets a pod run on nodes that have a matching taint."""
+
     key: Text | None = None
     operator: Annotated[Literal["Equal", "Exists"], one_of("Equal", "Exists")] = "Equal"
     value: Text | None = None

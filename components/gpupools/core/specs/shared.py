@@ -1,4 +1,4 @@
-"""Another stack's cluster."""
+"""Defines the arguments of `SharedCluster`."""
 
 from typing import Any
 
@@ -7,6 +7,8 @@ from gpupools.core.specs.policy import PolicySpec
 
 
 class SharedClusterSpec(Spec):
+    """Another stack's cluster, given by that stack's export and kubeconfig."""
+
     export: Any
     kubeconfig: Deferred
     policy: PolicySpec | None = None

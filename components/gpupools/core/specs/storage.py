@@ -1,4 +1,4 @@
-"""Storage that workloads mount by name: a part of an OSS bucket, or a NAS file system."""
+"""Defines an entry of `gpupools:storage`, which workloads mount by its name."""
 
 from typing import Annotated, Any, Literal
 
@@ -28,16 +28,20 @@ Bucket = Annotated[
 
 
 class OssSpec(Spec):
+    """A folder of an existing OSS bucket."""
+
     narrowing = ("path",)
 
     bucket: Bucket = field("An existing bucket, in the cluster's region.", ...)
     path: Annotated[Folder, not_empty("mount the whole bucket")] = field(
-        "The folder to mount. The role reaches nothing else.", "/"
+        "The folder to mount. The RAM role can reach nothing outside it.", "/"
     )
     writable: bool = field("Let pods write.", False)
 
 
 class NasSpec(Spec):
+    """A NAS file system, new or existing."""
+
     narrowing = ("path",)
 
     server: Id | None = field("An existing mount target's domain. Without it, a file system is created.")
@@ -46,18 +50,21 @@ class NasSpec(Spec):
         Literal["Capacity", "Performance", "Premium"], one_of("Capacity", "Performance", "Premium")
     ] = field("The storage type of a new file system. Changing it replaces the file system.", "Capacity")
     allow_from: AddressRanges = field(
-        "Ranges in the VPC that may mount a new one, beside the cluster's own.", ()
+        "Ranges in the VPC that may mount a new file system, besides the cluster's own.", ()
     )
 
 
 class StorageSpec(Spec):
+    """Storage that workloads mount: a folder of an OSS bucket, or a NAS file system."""
+
     oss: OssSpec | None = field("A folder of an OSS bucket, mounted through workload identity.")
-    nas: Annotated[NasSpec | None, BeforeValidator(lambda given: {} if given is True else given)] = field(
-        "A NAS file system: `{}` creates one."
+    nas: Annotated[NasSpec | None, BeforeValidator(lambda raw: {} if raw is True else raw)] = field(
+        "A NAS file system. `{}` creates a new one."
     )
     writable: bool | None = field("Let pods write. Default: true for NAS, false for OSS.")
     namespaces: Distinct[NamespaceName] = field(
-        "Also claim it in these namespaces, for raw pods and other stacks. Claims stay with the storage.",
+        "More namespaces that get a PersistentVolumeClaim for it, for raw pods and other stacks. "
+        "A claim stays for as long as the storage is declared.",
         (),
     )
 
@@ -67,4 +74,5 @@ class StorageSpec(Spec):
 
     @property
     def is_writable(self) -> bool:
+        """Return whether pods may write. Without `writable`, a NAS is and OSS follows its own key."""
         return (self.oss is None or self.oss.writable) if self.writable is None else self.writable

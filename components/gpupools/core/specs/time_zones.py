@@ -1,19 +1,18 @@
-"""The type of a key that names a time zone."""
+"""Defines the type of a key that names a time zone."""
 
 from typing import Annotated
 from zoneinfo import available_timezones
 
 from pydantic import AfterValidator
 
-from gpupools.core.base.messages import nearest
+from gpupools.core.base.messages import did_you_mean, nearest
 from gpupools.core.specs.base import Text
 
 
 def _time_zone(value: str) -> str:
     # A machine without the time zone database cannot tell.
     if (zones := available_timezones()) and value not in zones:
-        near = nearest(value, zones, 0.8)
-        fix = f"Did you mean {near}?" if near else "Use a name such as Asia/Shanghai."
+        fix = did_you_mean(nearest(value, zones, 0.8), otherwise="Use a name such as Asia/Shanghai.")
         raise ValueError(f"{value[:80]!r} is not a time zone. {fix}")
     return value
 

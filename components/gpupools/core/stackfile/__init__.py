@@ -1,1 +1,1 @@
-"""Reading a stack's config, from files, the engine or a plan."""
+"""Reads a stack's config, from its files, from the running engine or from a plan."""

@@ -1,4 +1,4 @@
-"""A stack's config, from whichever source: files, the running engine, or a plan."""
+"""Splits a stack's config into sections, whether it comes from files, the running engine or a plan."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -18,33 +18,39 @@ NAMESPACE = "gpupools"
 
 @dataclass
 class StackConfig:
+    """A stack's `gpupools:` sections, merged over their defaults but not yet validated."""
+
     sections: dict[str, Any] = field(default_factory=dict)
     regions: dict[str, Any] = field(default_factory=dict)  # By provider.
     problems: list[Problem] = field(default_factory=list)
     withheld: set[str] = field(default_factory=set)  # Secret sections, which no message may quote.
-    plain_secrets: list[KeyPath] = field(default_factory=list)
-    hidden: list[Problem] = field(default_factory=list)  # What only the files show: see StackFile.
-    keys: list[str] = field(default_factory=list)
+    plain_secrets: list[KeyPath] = field(default_factory=list)  # Secrets that are not encrypted.
+    # The project's settings that a stack's key replaces and drops. Only the files show these.
+    hidden: list[Problem] = field(default_factory=list)
+    keys: list[str] = field(default_factory=list)  # Every key as it is written, in any namespace.
     root: Path | None = None  # The project's folder, which holds its own rules.
 
 
 def stack_config(
     values: Mapping[str, Any], secret_keys: Iterable[str] = (), root: Path | None = None
 ) -> StackConfig:
-    """`values` has namespaced keys; a structured value may be JSON text, as the engine passes it."""
+    """Return the sections in a stack's config, with a problem for each key that is not a valid one.
+
+    `values` has namespaced keys. A structured value may be JSON text, as the engine passes it.
+    """
     config, secret_keys = StackConfig(keys=list(values), root=root), set(secret_keys)
-    by_folded = {normalize_key(section): section for section in (*SECTIONS, DEFAULTS)}
+    by_normalized = {normalize_key(section): section for section in (*SECTIONS, DEFAULTS)}
     removed = set()
     for key, value in values.items():
         namespace, _, name = key.partition(":")
-        section = by_folded.get(normalize_key(name))
+        section = by_normalized.get(normalize_key(name))
         if name == "region" and key not in secret_keys:
             config.regions[namespace] = value
         if namespace.lower() != NAMESPACE:
-            if section and nearest(namespace, [NAMESPACE], cutoff=0.85) and "-" not in namespace[8:]:
+            if section and _is_misspelt_namespace(namespace):
                 config.problems.append(Problem((key,), f"unknown key. Did you mean {NAMESPACE}:{section}?"))
         elif section is None:
-            advice = suggest(name, by_folded.values()).replace("mean ", f"mean {NAMESPACE}:")
+            advice = suggest(name, by_normalized.values()).replace("mean ", f"mean {NAMESPACE}:")
             config.problems.append(Problem((key,), f"unknown key. {advice}"))
         elif section in config.sections:
             config.problems.append(Problem((key,), "is given twice, in two spellings. Remove one."))
@@ -53,28 +59,34 @@ def stack_config(
             advice = "Move it under gpupools:secrets, and use it as env: {NAME: {secret: name}}."
             config.problems.append(Problem((key,), f"a secure value makes this whole key secret. {advice}"))
         elif value not in (None, ""):
-            config.sections[section] = _structured(value)
+            config.sections[section] = _decode_json(value)
             if section == "secrets" and key not in secret_keys and config.sections[section]:
                 config.plain_secrets.append((key,))
         else:  # The engine hands over a null as "".
             removed.add(section)
-    for section, default in _defaults(config).items():
+    for section, default in _pop_defaults(config).items():
         if section not in {*removed, *config.withheld}:
             own = config.sections.get(section)
             config.sections[section] = default if own is None else over_defaults(section, default, own)
     return config
 
 
-def _defaults(config: StackConfig) -> dict[str, Any]:
-    """Taken out of the sections."""
-    given, key = config.sections.pop(DEFAULTS, {}), f"{NAMESPACE}:{DEFAULTS}"
-    if not isinstance(given, Mapping):
+def _is_misspelt_namespace(namespace: str) -> bool:
+    # A longer name with a dash, such as gpupools-ci, is a project's own namespace.
+    has_suffix = "-" in namespace[len(NAMESPACE) :]
+    return nearest(namespace, [NAMESPACE], cutoff=0.85) is not None and not has_suffix
+
+
+def _pop_defaults(config: StackConfig) -> dict[str, Any]:
+    """Remove `gpupools:defaults` from the config's sections, and return the valid sections in it."""
+    raw, key = config.sections.pop(DEFAULTS, {}), f"{NAMESPACE}:{DEFAULTS}"
+    if not isinstance(raw, Mapping):
         config.problems.append(Problem((key,), "must be a map of sections, as in {cluster: {…}}."))
         return {}
-    defaults, by_folded = {}, {normalize_key(section): section for section in SECTIONS}
-    for written, value in given.items():
+    defaults, by_normalized = {}, {normalize_key(section): section for section in SECTIONS}
+    for written, value in raw.items():
         name = str(written).removeprefix(f"{NAMESPACE}:")
-        section = by_folded.get(normalize_key(name))
+        section = by_normalized.get(normalize_key(name))
         if section is None:
             fix = "Move it up, beside gpupools:defaults." if ":" in name else suggest(name, SHARED_SECTIONS)
             config.problems.append(Problem((key, written), f"unknown key. {fix}"))
@@ -88,7 +100,7 @@ def _defaults(config: StackConfig) -> dict[str, Any]:
     return defaults
 
 
-def _structured(value: Any) -> Any:
+def _decode_json(value: Any) -> Any:
     if isinstance(value, str):
         with suppress(ValueError, RecursionError):
             return json.loads(value)

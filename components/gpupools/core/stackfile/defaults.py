@@ -1,4 +1,4 @@
-"""gpupools:defaults: sections that a stack's own are merged over."""
+"""Merges a stack's own sections over those under `gpupools:defaults`."""
 
 from collections.abc import Mapping
 from types import UnionType
@@ -14,7 +14,7 @@ SHARED_SECTIONS = [name for name in SECTIONS if name != "secrets"]
 
 
 def _map_type(annotation: Any) -> Any:
-    """The spec or dict that a field holds, if any."""
+    """Return the spec or dict type that a field holds, or None."""
     if get_origin(annotation) in (Annotated, Union, UnionType):
         return next(filter(None, map(_map_type, get_args(annotation))), None)
     if get_origin(annotation) is None and isinstance(annotation, type) and issubclass(annotation, Spec):
@@ -23,7 +23,10 @@ def _map_type(annotation: Any) -> Any:
 
 
 def merged_specs(*annotations: Any) -> list[type[Spec]]:
-    """The specs that are reached through maps alone. Those within a list are replaced with it."""
+    """Return the specs that defaults merge into, which are those reached through maps alone.
+
+    A spec within a list is replaced with the list.
+    """
     found: list[type[Spec]] = []
     for holder in filter(None, map(_map_type, annotations)):
         if get_origin(holder) is dict:
@@ -46,24 +49,33 @@ def _merged(default: Any, own: Any, annotation: Any) -> Any:
 
 
 def _merged_maps(
-    default: Mapping[str, Any], own: Mapping[str, Any], fields: Mapping[str, Any], entry: Any
+    default: Mapping[str, Any], own: Mapping[str, Any], fields: Mapping[str, Any], entry_type: Any
 ) -> dict[str, Any]:
-    """A spec's `fields` match in any spelling. Names, labels and variables match exactly."""
+    """Return one map merged over another.
+
+    The keys in `fields`, which are a spec's, match in any spelling. Other keys, such as names, labels and
+    variables, match exactly, and their values have `entry_type`.
+    """
     merged = dict(default)
-    spelt = {normalize_key(str(key)): key for key in default if normalize_key(str(key)) in fields}
+    spellings = {normalize_key(str(key)): key for key in default if normalize_key(str(key)) in fields}
     for key, value in own.items():
-        under = spelt.pop(normalize_key(str(key)), key)
-        if under not in default:
+        default_key = spellings.pop(normalize_key(str(key)), key)
+        if default_key not in default:
             merged[key] = value
         elif value is None:
-            merged.pop(under, None)
+            merged.pop(default_key, None)
         else:
-            merged[under] = _merged(default[under], value, fields.get(normalize_key(str(key)), entry))
+            merged[default_key] = _merged(
+                default[default_key], value, fields.get(normalize_key(str(key)), entry_type)
+            )
     return merged
 
 
 def over_defaults(section: str, default: Any, own: Any) -> Any:
-    """Maps merge by key, a null removes the default, and anything else replaces it."""
+    """Return a section merged over its default.
+
+    Maps merge by key, a null removes the default, and anything else replaces it.
+    """
     spec, by = SECTIONS[section].spec, SECTIONS[section].by
     if by and isinstance(default, Mapping) and isinstance(own, Mapping):
         return _merged_maps(default, own, {}, spec)

@@ -1,4 +1,4 @@
-"""Pulumi's project and stack files."""
+"""Finds and reads Pulumi's project and stack files, and tells the file and line of a config key."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,7 +20,7 @@ PROJECT_FILES = [f"Pulumi{suffix}" for suffix in SUFFIXES]
 
 
 class FileError(Exception):
-    """A file that Pulumi would refuse, or would not read as its author meant."""
+    """Raised, or collected, for a file that Pulumi would refuse or would not read as its author meant."""
 
     def __init__(self, file: Path, line: int, message: str) -> None:
         super().__init__(f"{file}:{line}: {message}")
@@ -28,7 +28,7 @@ class FileError(Exception):
 
 
 def start_of(path: Path) -> bytes:
-    """Read a file, but only as far as shows that it is too large."""
+    """Return a file's bytes, but no more of them than it takes to show that the file is too large."""
     with path.open("rb") as file:
         return file.read(MAX_BYTES + 1)
 
@@ -42,17 +42,21 @@ def stack_named_by(path: Path) -> str | None:
 
 @dataclass
 class PulumiFile:
+    """One parsed project or stack file."""
+
     path: Path
     content: Located
-    faults: list[FileError]
+    faults: list[FileError]  # Keys that are given twice.
     is_empty: bool = False
 
     @classmethod
     def read(cls, path: Path) -> "PulumiFile":
+        """Read and parse the file at a path."""
         return cls.parse(path, start_of(path))
 
     @classmethod
     def parse(cls, path: Path, text: bytes) -> "PulumiFile":
+        """Parse a file's bytes, or raise a FileError if they are not YAML of the right shape."""
         try:
             document = read_yaml(text)
         except YamlError as error:
@@ -62,24 +66,27 @@ class PulumiFile:
             raise FileError(path, 1, "must be a map. Start it with config:, and indent the keys below that.")
         if not isinstance(content.get("config") or {}, dict):
             raise FileError(path, content.lines["config"], "config must be a map of keys to values.")
-        twice = [
+        duplicates = [
             FileError(path, n, f"{shown_key(str(keys[-1]))} is given twice. Remove one.")
             for keys, n in document.duplicates
         ]
-        return cls(path, content, twice, is_empty=document.value is None)
+        return cls(path, content, duplicates, is_empty=document.value is None)
 
     @property
     def config(self) -> Located:
+        """Return the file's `config` map, which is empty if it has none."""
         return self.content.get("config") or Located()
 
 
 @dataclass
 class Project:
+    """A Pulumi project, as its Pulumi.yaml describes it."""
+
     file: PulumiFile
 
     @classmethod
     def find(cls, start: Path) -> "Project | None":
-        """The nearest project at or above a folder, as the engine finds it."""
+        """Return the nearest project at or above a folder, as the engine finds it, or None."""
         start = start.absolute()
         files = (folder / name for folder in (start, *start.parents) for name in PROJECT_FILES)
         found = next((file for file in files if file.is_file()), None)
@@ -87,21 +94,26 @@ class Project:
 
     @property
     def name(self) -> str:
+        """Return the project's name, which is the namespace of config keys that have none."""
         return str(self.file.content.get("name", ""))
 
     @property
     def root(self) -> Path:
+        """Return the folder that holds the project's file."""
         return self.file.path.parent
 
     @property
     def main(self) -> Path:
+        """Return the path of the project's program."""
         return self.root / str(self.file.content.get("main") or "")
 
     @property
     def stack_folder(self) -> Path:
+        """Return the folder in which Pulumi looks for stack files."""
         return self.root / str(self.file.content.get("stackConfigDir") or "")
 
     def stack_files(self) -> dict[str, Path]:
+        """Return the stack files that Pulumi reads, by stack name."""
         files = sorted(self.stack_folder.glob(f"Pulumi.*{self.file.path.suffix}"))
         return {stack: file for file in files if (stack := stack_named_by(file))}
 
@@ -117,7 +129,10 @@ class Project:
 
 
 def project_root(name: str | None, *starts: Path) -> Path | None:
-    """The folder of the first project, at or above one of these, that has this name, or any."""
+    """Return the folder of the first project of this name at or above one of `starts`, or None.
+
+    Without a name, any project will do.
+    """
     for start in starts:
         with suppress(OSError, FileError):
             if (project := Project.find(start)) and name in (None, project.name):
@@ -126,6 +141,7 @@ def project_root(name: str | None, *starts: Path) -> Path | None:
 
 
 def is_secure(value: Any) -> bool:
+    """Return whether a value is one that Pulumi has encrypted, as in {secure: …}."""
     return isinstance(value, dict) and len(value) == 1 and isinstance(value.get("secure"), str)
 
 
@@ -138,26 +154,29 @@ def _secure_paths(value: Any, path: KeyPath = ()) -> Iterator[KeyPath]:
 
 
 def namespaced(key: str, project: str) -> str:
+    """Return a config key as the engine names it. One without a namespace gets the project's."""
     return key.replace(":config:", ":", 1) if ":" in key else f"{project}:{key}"
 
 
 @dataclass
 class StackFile:
-    """A stack file over its project's config: a stack's key replaces the project's key whole."""
+    """A stack file's config together with its project's. A stack's key replaces the project's key whole."""
 
     path: Path
     values: dict[str, Any] = field(default_factory=dict)
-    places: dict[str, tuple[Path, int]] = field(default_factory=dict)
+    positions: dict[str, tuple[Path, int]] = field(default_factory=dict)  # Each key's file and line.
     faults: list[FileError] = field(default_factory=list)
     root: Path | None = None
-    hidden: list[Problem] = field(default_factory=list)
+    hidden: list[Problem] = field(default_factory=list)  # The project's settings that the stack drops.
 
     @classmethod
     def read(cls, path: Path, project: Project | None) -> "StackFile":
+        """Read the stack file at a path, over its project's config."""
         return cls.of(PulumiFile.read(path), project)
 
     @classmethod
     def of(cls, own: PulumiFile, project: Project | None) -> "StackFile":
+        """Return a parsed stack file over its project's config, with the faults of both files."""
         path = own.path
         stack = cls(path, root=project.root if project else path.parent)
         name = project.name if project else ""
@@ -166,9 +185,9 @@ class StackFile:
                 if file is not own and isinstance(value, dict):
                     stack._check_project_entry(file, key)
                     value = value.get("value", value.get("default"))
-                stack._check_hiding(namespaced(key, name), value)
+                stack._check_dropped_keys(namespaced(key, name), value)
                 stack.values[namespaced(key, name)] = value
-                stack.places[namespaced(key, name)] = (file.path, file.config.lines[key])
+                stack.positions[namespaced(key, name)] = (file.path, file.config.lines[key])
             stack.faults += file.faults
         for key in own.content:
             if key != "config" and (":" in key or nearest(key, ["config"], cutoff=0.8)):
@@ -187,20 +206,20 @@ class StackFile:
             )
             self.faults.append(FileError(file.path, file.config.lines[key], message))
 
-    def _check_hiding(self, key: str, own: Any) -> None:
-        if key.startswith(f"{NAMESPACE}:") and (lost := list(_lost(self.values.get(key), own))):
-            file, line = self.places[key]
+    def _check_dropped_keys(self, key: str, own: Any) -> None:
+        """Record a problem if a stack's value replaces the project's and lacks some of its keys."""
+        if key.startswith(f"{NAMESPACE}:") and (dropped := list(_dropped_keys(self.values.get(key), own))):
+            file, line = self.positions[key]
             fix = (
                 "Give this stack's changes under the sections' own keys instead."
                 if normalize_key(key) == f"{NAMESPACE}:{DEFAULTS}"
                 else f"To merge them, move the project's under {NAMESPACE}:{DEFAULTS}."
             )
-            message = (
-                f"{shown_key(key)} replaces the one at {file.name}:{line} whole, and drops {listing(lost)}."
-            )
-            self.hidden.append(Problem((key,), f"{message} {fix}"))
+            replaced = f"{shown_key(key)} replaces the one at {file.name}:{line} whole"
+            self.hidden.append(Problem((key,), f"{replaced}, and drops {listing(dropped)}. {fix}"))
 
     def config(self) -> StackConfig:
+        """Return the stack's sections, with the problems that only its files can show."""
         secure = {key: path for key, value in self.values.items() for path in _secure_paths(value)}
         config = stack_config(self.values, secure, self.root)
         config.problems = [
@@ -213,7 +232,7 @@ class StackFile:
         return config
 
     def locate(self, path: KeyPath) -> tuple[Path, int]:
-        """The file and line of a path, or of as much of it as was written."""
+        """Return the file and line of a config path, or of as much of the path as was written."""
         wanted = str(path[0]) if path else ""
         own = self._follow(wanted if ":" in wanted else f"{NAMESPACE}:{wanted}", path[1:])
         default = self._follow(f"{NAMESPACE}:{DEFAULTS}", path)
@@ -221,40 +240,44 @@ class StackFile:
         is_inherited = default.depth - 1 > own.depth and not own.is_final
         return (default.file, default.line) if is_inherited else (own.file, own.line)
 
-    def _follow(self, top: str, path: KeyPath) -> "_Place":
-        if (key := _written(self.values, top)) is None:
-            return _Place(self.path, 1, 0, is_final=False)
-        (file, line), value, depth = self.places[key], self.values[key], 1
+    def _follow(self, top: str, path: KeyPath) -> "_Position":
+        """Follow a path down from a top-level key, as far as it was written."""
+        if (key := _spelling_in(self.values, top)) is None:
+            return _Position(self.path, 1, 0, is_final=False)
+        (file, line), value, depth = self.positions[key], self.values[key], 1
         for part in path:
-            if isinstance(value, Located) and (name := _written(value, str(part))) is not None:
+            if isinstance(value, Located) and (name := _spelling_in(value, str(part))) is not None:
                 line, value = value.lines[name], value[name]
             elif isinstance(value, LocatedList) and isinstance(part, int) and part < len(value):
                 line, value = value.lines[part], value[part]
             elif not isinstance(part, int):  # An index is skipped where one value stands for a list.
                 break
             depth += 1
-        return _Place(file, line, depth, is_final=not isinstance(value, Located))
+        return _Position(file, line, depth, is_final=not isinstance(value, Located))
 
 
-class _Place(NamedTuple):
+class _Position(NamedTuple):
+    """Where the deepest written key of a path is."""
+
     file: Path
     line: int
     depth: int  # How much of the path was written.
-    is_final: bool  # It is no map, so nothing was merged into it.
+    is_final: bool  # The value is not a map, so no default was merged into it.
 
 
-def _lost(project: Any, own: Any) -> Iterator[str]:
-    """The project's keys that the stack's value does not mention."""
+def _dropped_keys(project: Any, own: Any) -> Iterator[str]:
+    """Yield the dotted path of each key in the project's value that the stack's value lacks."""
     if isinstance(project, dict) and isinstance(own, dict) and not is_secure(own):
         for key, value in project.items():
-            if (name := _written(own, key)) is None:
+            if (name := _spelling_in(own, key)) is None:
                 yield shown_key(key)
             else:
-                yield from (f"{shown_key(key)}.{inner}" for inner in _lost(value, own[name]))
+                yield from (f"{shown_key(key)}.{inner}" for inner in _dropped_keys(value, own[name]))
 
 
-def _written(mapping: dict[str, Any], key: str) -> str | None:
+def _spelling_in(mapping: dict[str, Any], key: str) -> str | None:
+    """Return a key as a map spells it, with or without the namespace, or None if it is not there."""
+    if key in mapping:
+        return key
     spellings = (normalize_key(key), f"{NAMESPACE}:{normalize_key(key)}")
-    return (
-        key if key in mapping else next((name for name in mapping if normalize_key(name) in spellings), None)
-    )
+    return next((name for name in mapping if normalize_key(name) in spellings), None)

@@ -16,7 +16,7 @@ _SECRETS_KEYS = {"secretsprovider", "encryptedkey", "encryptionsalt"}
 _STACK_KEYS = {"config", "environment", *_SECRETS_KEYS}
 _MANIFEST = "it is a Kubernetes manifest"
 _NO_CONFIG = "it has no config: with keys such as gpupools:cluster"
-# By a top-level key that no stack file has.
+# What a file is instead, by a top-level key that no stack file has.
 _OTHER_KINDS = {
     "apiVersion": _MANIFEST,
     "runtime": "it describes a project or a policy pack",
@@ -30,7 +30,8 @@ def _refusal(path: Path, reason: str) -> FileError:
     return FileError(path, 1, f"this is no stack file: {reason}. {fix}")
 
 
-def _why_not(file: PulumiFile) -> str | None:
+def _why_not_a_stack_file(file: PulumiFile) -> str | None:
+    """Return why a parsed file is not a stack file, or None if it may be one."""
     keys, has_name = set(file.content), stack_named_by(file.path) is not None
     # A project named gpupools may leave out the namespace.
     has_config = any(":" in key or normalize_key(key) in map(normalize_key, SECTIONS) for key in file.config)
@@ -39,8 +40,8 @@ def _why_not(file: PulumiFile) -> str | None:
     if other := next((kind for key, kind in _OTHER_KINDS.items() if key in keys), None):
         return other
     # The reader has better advice for a key that is misspelt, or not indented.
-    has_slip = any(key.startswith("gpupools:") or (has_name and nearest(key, ["config"])) for key in keys)
-    if has_config or has_slip or keys & _SECRETS_KEYS:
+    has_typo = any(key.startswith("gpupools:") or (has_name and nearest(key, ["config"])) for key in keys)
+    if has_config or has_typo or keys & _SECRETS_KEYS:
         return None
     if has_name:
         return None if not keys or keys & _STACK_KEYS else _NO_CONFIG
@@ -64,6 +65,6 @@ def read_stack_file(path: Path) -> PulumiFile:
     if file.is_empty:
         fix = "Start it with config:, which is enough to take the project's settings."
         raise FileError(path, 1, f"this is no stack file: it is empty. {fix}")
-    if reason := _why_not(file):
+    if reason := _why_not_a_stack_file(file):
         raise _refusal(path, reason)
     return file

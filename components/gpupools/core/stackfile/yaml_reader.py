@@ -1,6 +1,6 @@
-"""YAML as the Pulumi engine reads it, with line numbers and limits.
+"""Reads YAML as the Pulumi engine does, with line numbers and with limits on size and depth.
 
-The engine's parser is a port of libyaml, so this takes libyaml's events and applies the engine's typing.
+The engine's parser is a port of libyaml, so this takes libyaml's events and types scalars as the engine does.
 """
 
 import re
@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from gpupools.core.base.messages import nearest
+from gpupools.core.base.messages import did_you_mean, nearest
 from gpupools.core.specs.base import WrittenFloat, WrittenInt
 from gpupools.core.specs.parsing import KeyPath
 
@@ -33,6 +33,8 @@ _TIMESTAMP = re.compile(r"([0-9]{4}-\d\d-\d\d)(?:[Tt](\d\d:\d\d:\d\d)Z| (\d\d:\d
 
 
 class YamlError(Exception):
+    """Raised for YAML that cannot be read, with the line of the cause."""
+
     def __init__(self, line: int, message: str) -> None:
         super().__init__(message)
         self.line = line
@@ -45,17 +47,21 @@ class Located(dict[str, Any]):
 
 
 class LocatedList(list[Any]):
+    """A list that knows the line of each item."""
+
     lines: dict[int, int]
 
 
 @dataclass
 class Document:
+    """The value in a YAML file, and the keys that it gives twice."""
+
     value: Any = None
-    duplicates: list[tuple[KeyPath, int]] = field(default_factory=list)
+    duplicates: list[tuple[KeyPath, int]] = field(default_factory=list)  # Each repeated key, with its line.
 
 
-def _typed(text: str, line: int) -> Any:
-    """An unquoted scalar."""
+def _typed_scalar(text: str, line: int) -> Any:
+    """Return an unquoted scalar as the engine types it. A number remembers how it was written."""
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in "+-.0123456789" or len(text) > 100:
@@ -84,6 +90,11 @@ def _typed(text: str, line: int) -> Any:
 
 
 class _Builder:
+    """Builds a document from the parser's events.
+
+    An alias counts as all that it stands for, so that a small file cannot expand without limit.
+    """
+
     def __init__(self, events: Iterator[Any]) -> None:
         self.events = events
         self.document = Document()
@@ -93,21 +104,24 @@ class _Builder:
         self.deepest = 0
 
     def node(self, event: Any, path: KeyPath) -> Any:
+        """Return the value that starts with this event, reading any events inside it."""
         line = event.start_mark.line + 1
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 # The name is not repeated: it may be a password that starts with *.
                 near = nearest(event.anchor or "", self.anchors)
-                fix = f"Did you mean *{near}?" if near else "Define it above with &, or put text in quotes."
+                fix = did_you_mean(
+                    near and f"*{near}", otherwise="Define it above with &, or put text in quotes."
+                )
                 raise YamlError(line, f"this * names no finished anchor. {fix}")
             value, size, depth = self.anchors[event.anchor or ""]
-            self.grow(size, len(path) + depth, line)
+            self.check_limits(size, len(path) + depth, line)
             return value
         values_before, deepest_before, self.deepest = self.values, self.deepest, 0
-        self.grow(1, len(path), line)
+        self.check_limits(1, len(path), line)
         if isinstance(event, yaml.ScalarEvent):
             is_typed = event.implicit[0] or re.search(r":(int|float|bool|null)$", event.tag or "")
-            value = _typed(event.value, line) if is_typed else event.value
+            value = _typed_scalar(event.value, line) if is_typed else event.value
         else:
             value = self.mapping(path) if isinstance(event, yaml.MappingStartEvent) else self.sequence(path)
         if event.anchor:
@@ -115,7 +129,8 @@ class _Builder:
         self.deepest = max(self.deepest, deepest_before)
         return value
 
-    def grow(self, size: int, depth: int, line: int) -> None:
+    def check_limits(self, size: int, depth: int, line: int) -> None:
+        """Count `size` more values at a depth, and raise a YamlError if that passes a limit."""
         self.values += size
         self.deepest = max(self.deepest, depth)
         if depth > MAX_DEPTH:
@@ -124,6 +139,7 @@ class _Builder:
             raise YamlError(line, f"more than {MAX_VALUES:,} values with aliases expanded. Use fewer.")
 
     def sequence(self, path: KeyPath) -> LocatedList:
+        """Read a list, up to the event that ends it."""
         items = LocatedList()
         items.lines = {}
         while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
@@ -132,6 +148,7 @@ class _Builder:
         return items
 
     def mapping(self, path: KeyPath) -> Located:
+        """Read a map, up to the event that ends it. Its own keys win over those that `<<` merges in."""
         entries = Located()
         entries.lines = {}
         merged: list[Any] = []
@@ -163,8 +180,11 @@ def _key(value: Any, line: int) -> str:
     raise YamlError(line, "YAML does not read this key as it is written. Put it in quotes.")
 
 
-def _advice(content: bytes, line: int) -> str:
-    """The parser often notices a fault a line late, and never names an invisible character."""
+def _syntax_advice(content: bytes, line: int) -> str:
+    """Return how to fix a syntax error, judging by its line and the one before.
+
+    The parser often notices an error a line late, and never names an invisible character.
+    """
     nearby = b"\n".join(content.splitlines()[max(line - 2, 0) : line]).decode(errors="replace")
     for pattern, advice in (
         (r"(?m)^ *\t", "Indent with spaces, not tabs."),
@@ -180,6 +200,7 @@ def _advice(content: bytes, line: int) -> str:
 
 
 def read_yaml(content: bytes) -> Document:
+    """Return the one document in a YAML file's bytes, or raise a YamlError."""
     if len(content) > MAX_BYTES:
         raise YamlError(1, f"larger than {MAX_BYTES // 10**6} MB. Split it into several stacks.")
     builder = _Builder(yaml.parse(content, Loader=_LOADER))
@@ -196,7 +217,7 @@ def read_yaml(content: bytes) -> Document:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         if "nesting depth" in str(error.problem):
             raise YamlError(line, _TOO_DEEP) from None
-        advice = _advice(content, line)
+        advice = _syntax_advice(content, line)
         raise YamlError(line, f"not valid YAML: {error.problem}. {advice}") from None
     except yaml.reader.ReaderError as error:
         line = content[: error.position].count(b"\n") + 1
