@@ -78,8 +78,8 @@ def test_no_message_repeats_what_may_be_a_secret(tmp_path, capsys, slip):
     file = tmp_path / "Pulumi.dev.yaml"
     file.write_text(f"{STACK}{slip}\n")
     assert main(["check", str(file)]) == 1
-    said = capsys.readouterr().out.replace(str(tmp_path), "")
-    assert "hunter" not in said.lower() and "123456" not in said and "Pulumi.dev.yaml:1" in said
+    output = capsys.readouterr().out.replace(str(tmp_path), "")
+    assert "hunter" not in output.lower() and "123456" not in output and "Pulumi.dev.yaml:1" in output
 
 
 @pytest.mark.parametrize(
@@ -120,8 +120,8 @@ def test_an_assignment_typed_as_a_key_gets_its_place_and_its_fix():
 
 def test_a_key_that_is_near_none_is_sent_to_overrides():
     values = config(workloads={"w": {"kind": "job", "image": IMAGE, "annotations": {}}})
-    said = message(values, "invalid-config")
-    assert "tolerations" not in said and "overrides" in said
+    output = message(values, "invalid-config")
+    assert "tolerations" not in output and "overrides" in output
 
 
 @pytest.mark.parametrize(
@@ -245,7 +245,7 @@ ODD += [UNKNOWN, "[secret]"]
 
 
 def busy_plan(platform):
-    """One in which every kind of resource changes."""
+    """Return a plan in which every kind of resource changes."""
     cluster, gpus = {
         "ack": ({}, pool(spot={"maxPrice": 1})),
         "cce": (CCE, pool(PI2)),
@@ -278,7 +278,7 @@ def busy_plan(platform):
 
 
 def mutants(plan, seed, times):
-    """The same plan each time, with one value changed."""
+    """Yield the same plan each time, with another one of its values changed."""
     chance, spots = random.Random(seed), list(places(plan))
     for _ in range(times):
         holder, key = chance.choice(spots)

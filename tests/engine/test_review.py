@@ -33,7 +33,7 @@ kubernetes.core.v1.ConfigMap("{name}", metadata={{"name": "settings"}}, opts=ins
 
 
 @pytest.mark.journey
-def test_defaults_harm_aliases_and_refusals(sandbox):
+def test_defaults_risks_aliases_and_refusals(sandbox):
     box = sandbox("ack-auto-scaling")
     project = box.project / "Pulumi.yaml"
     project.write_text(project.read_text() + PROJECT)

@@ -1,4 +1,4 @@
-"""A seeded walk of random edits: whatever an `up` ends or deletes, the review before it had said so.
+"""A seeded walk of random edits: whatever an `up` ends or deletes, the review before it had announced it.
 
 For a longer one: GPUPOOLS_STEPS=40 GPUPOOLS_SEED=7 pytest -s tests/engine/test_walk.py
 """
@@ -20,8 +20,8 @@ BY_HAND = "by-hand"
 ENDINGS = ("destructive-change", "disruptive-change")
 
 
-def made_by_hand(cloud):
-    """What another team would put in the cluster: a ConfigMap, and a server that holds a GPU."""
+def other_teams_objects(cloud):
+    """Return what another team would put in the cluster: a ConfigMap, and a server that holds a GPU."""
     metadata, labels = {"name": BY_HAND, "namespace": "team"}, {"app": BY_HAND}
     container = {"name": "main", "image": "busybox", "resources": {"limits": {"nvidia.com/gpu": "1"}}}
     pod = {"containers": [container], "tolerations": [{"operator": "Exists", "effect": "NoSchedule"}]}
@@ -33,34 +33,34 @@ def made_by_hand(cloud):
     return json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
 
 
-def living(box):
-    """The cluster's objects by uid, without those that are being deleted."""
+def live_objects(box):
+    """Return the cluster's objects by uid, without those that are being deleted."""
     items = json.loads(box.kubectl("get", "pods,nodes,configmaps,deployments", "-A", "-o", "json"))["items"]
     return {item["metadata"]["uid"]: item for item in items if not at(item, "metadata", "deletionTimestamp")}
 
 
 def losses(before, after):
-    """Yield what went as (sort, workload, pool). A node goes with each pod that it held."""
+    """Yield each loss as (what, workload, pool). A node goes with each pod that it held."""
     nodes = {item["metadata"]["name"]: item for item in before.values() if item["kind"] == "Node"}
     for uid, item in before.items():
         if item["kind"] == "Pod" and item["status"]["phase"] == "Running":
             if at(after.get(uid), "status", "phase") != "Running":
                 node = nodes[item["spec"]["nodeName"]]
-                sort = "pod" if node["metadata"]["uid"] in after else "pod with its node"
-                yield sort, item["metadata"]["labels"]["app"], node["metadata"]["annotations"]["sandbox/pool"]
+                what = "pod" if node["metadata"]["uid"] in after else "pod with its node"
+                yield what, item["metadata"]["labels"]["app"], node["metadata"]["annotations"]["sandbox/pool"]
         elif item["kind"] != "Pod" and item["metadata"]["name"] == BY_HAND and uid not in after:
             yield "object", item["kind"], None
 
 
-def is_announced(report, sort, workload, pool):
-    """A declared workload must be named as hit. For anyone else's pod, its pool or a priority must be."""
+def is_announced(report, what, workload, pool):
+    """Return whether the review named the workload, or for another team's pod its pool or a priority."""
     endings = [finding for finding in report.findings if finding.rule in ENDINGS]
-    if sort == "object":
+    if what == "object":
         return any(
             finding.rule == "destructive-change" and finding.kind == "namespace" for finding in endings
         )
     if workload == BY_HAND:
-        return any(f.target == pool or (sort == "pod" and "displace" in f.message) for f in endings)
+        return any(f.target == pool or (what == "pod" and "displace" in f.message) for f in endings)
     # The review calls a pool's placeholder pods by their Pulumi name.
     workload = workload.replace("gpupools-", "gpu-")
     notes = [note for target, note in report.notes if target == workload and "pods may end" in note]
@@ -71,10 +71,10 @@ def edit(rng, cloud, regions, stack):
     """Return a stack that is one or two edits away and passes `check`, and what the edits were."""
     while True:
         edited = copy.deepcopy(stack)
-        said = [rng.choice(EDITS)(rng, cloud, edited) for _ in range(rng.choice([1, 1, 2]))]
+        edits = [rng.choice(EDITS)(rng, cloud, edited) for _ in range(rng.choice([1, 1, 2]))]
         values = {**regions, **{f"gpupools:{key}": value for key, value in edited.items()}}
         if edited != stack and not any(finding.severity == "error" for finding in findings(values)):
-            return edited, "; ".join(said)
+            return edited, "; ".join(edits)
 
 
 @pytest.mark.parametrize("cloud", CLUSTERS)
@@ -90,25 +90,25 @@ def test_the_review_announces_whatever_an_up_ends_or_deletes(sandbox, cloud):
 
     write(stack)
     box.up()
-    box.kubectl("create", "-f", "-", stdin=made_by_hand(cloud))
-    before, tally, unannounced = living(box), Counter(), []
+    box.kubectl("create", "-f", "-", stdin=other_teams_objects(cloud))
+    before, tally, unannounced = live_objects(box), Counter(), []
     for number in range(STEPS):
-        edited, said = edit(rng, cloud, regions, stack)
+        edited, edits = edit(rng, cloud, regions, stack)
         write(edited)
         report = box.review(fails=None)
         if not report.is_complete:
             tally["previews refused"] += 1
-            print(f"{cloud} {number}: {said} → {report.findings[0]}")
+            print(f"{cloud} {number}: {edits} → {report.findings[0]}")
             continue
         # Whatever the review says, someone approves it. After a failure, the next step also undoes this one.
         result = box.up(fails=None)
         stack = stack if result.returncode else edited
-        after = living(box)
+        after = live_objects(box)
         lost, before = list(losses(before, after)), after
-        tally.update(["ups that failed" if result.returncode else "ups", *(sort for sort, _, _ in lost)])
+        tally.update(["ups that failed" if result.returncode else "ups", *(what for what, _, _ in lost)])
         missed = [loss for loss in lost if not is_announced(report, *loss)]
-        unannounced += [(number, said, loss, report.markdown) for loss in missed]
-        print(f"{cloud} {number}: {said} → exit {result.returncode}, lost {lost}, unannounced {missed}")
+        unannounced += [(number, edits, loss, report.markdown) for loss in missed]
+        print(f"{cloud} {number}: {edits} → exit {result.returncode}, lost {lost}, unannounced {missed}")
         if result.returncode:
             errors = [line.strip() for line in result.text.splitlines() if "error" in line]
             print(f"    {errors[:3]}, where the review had {[f.rule for f in report.findings]}")

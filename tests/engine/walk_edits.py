@@ -14,7 +14,7 @@ HOURS = {"min": 1, "max": 3, "hours": {"start": "08:00", "end": "20:00"}}
 
 
 def first_stack(cloud):
-    """Two pools, with a Job and a server that may use either and a Job that names one."""
+    """Return two pools, with a Job and a server that may use either and a Job that names one."""
     sections = {
         "cluster": {**CLUSTERS[cloud], "publicApi": True, "deletionProtection": False},
         "pools": {name: POOLS[cloud]() for name in "ab"},
@@ -125,10 +125,10 @@ def edit_namespace(rng, cloud, stack):
 
 
 def edit_storage(rng, cloud, stack):
-    said = _toggle(stack.setdefault("storage", {}), "data", {"nas": {}})
+    description = _toggle(stack.setdefault("storage", {}), "data", {"nas": {}})
     for workload in stack["workloads"].values() if not stack["storage"] else ():
         workload.pop("volumes", None)
-    return f"storage {said}"
+    return f"storage {description}"
 
 
 def edit_cluster(rng, cloud, stack):

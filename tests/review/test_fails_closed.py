@@ -33,13 +33,13 @@ def review(before, **sections):
     return report_of(plan_from(states_of(before), states_of(after), config=after))
 
 
-def said(report):
+def texts(report):
     return [str(finding) for finding in report.findings]
 
 
 def of_step(kind, old, new, operation=None):
     operation = operation or ("update" if old and new else "create" if new else "delete")
-    return said(report_of(plan_of(step(operation, kind, "thing", old, new))))
+    return texts(report_of(plan_of(step(operation, kind, "obj", old, new))))
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_any_step_of_a_type_that_no_rule_knows_is_unchecked_by_name(kind, operat
         None if operation == side else {"metadata": {"labels": {"a": side}}} for side in ("create", "delete")
     )
     [finding] = [text for text in of_step(kind, old, new, operation) if "unjudged-change" in text]
-    assert finding.startswith("unchecked") and f"the {kind.rpartition(':')[2]} thing" in finding
+    assert finding.startswith("unchecked") and f"the {kind.rpartition(':')[2]} obj" in finding
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_a_field_that_no_rule_judges_is_unchecked_even_in_a_known_type(kind, old
 @pytest.mark.parametrize("operation", ["delete-replaced", "read-replacement", "something-new"])
 def test_an_operation_that_the_reader_does_not_know_is_unchecked(operation):
     [finding] = of_step("alicloud:vpc/network:Network", {"a": 1}, None, operation)
-    assert finding.startswith("unchecked [unjudged-change] thing") and operation in finding
+    assert finding.startswith("unchecked [unjudged-change] obj") and operation in finding
 
 
 def test_a_first_preview_of_everything_that_the_components_make_has_nothing_unjudged():
@@ -117,9 +117,9 @@ def test_a_first_preview_of_everything_that_the_components_make_has_nothing_unju
 
 def test_uninstalling_keda_names_the_servers_that_scale():
     scaled = config(workloads={"llm": deployment(scale=HOURS)})
-    [finding] = said(review(scaled, cluster={"keda": {"install": False}}))
+    [finding] = texts(review(scaled, cluster={"keda": {"install": False}}))
     assert finding.startswith("error [destructive-change] keda: uninstalls KEDA") and "hits llm" in finding
-    [finding] = said(review(scaled, workloads={"llm": {"scale": None, "replicas": 2}}))
+    [finding] = texts(review(scaled, workloads={"llm": {"scale": None, "replicas": 2}}))
     assert finding.startswith("unchecked [destructive-change] keda") and "other stacks" in finding
 
 
@@ -148,18 +148,18 @@ def test_a_pool_that_shrinks_is_destructive_whenever_a_job_may_be_on_a_node_that
 
 
 def test_fewer_system_nodes_and_a_new_taint_may_hit_pods_that_no_plan_shows():
-    assert said(review(config(), cluster={"systemPool": {"nodes": 1}}))[0].startswith(
+    assert texts(review(config(), cluster={"systemPool": {"nodes": 1}}))[0].startswith(
         "unchecked [disruptive-change] gpu-system"
     )
-    [finding] = said(review(config(), pools={"a10": {"taints": ["team=a:NoSchedule"]}}))
+    [finding] = texts(review(config(), pools={"a10": {"taints": ["team=a:NoSchedule"]}}))
     assert finding.startswith("unchecked") and "other stacks" in finding
 
 
 def test_a_pod_of_higher_priority_may_displace_running_ones():
     running = config(workloads={"train": job()})
-    [finding] = said(review(running, workloads={"llm": deployment(priority="high")}))
+    [finding] = texts(review(running, workloads={"llm": deployment(priority="high")}))
     assert finding.startswith("warning [disruptive-change] llm") and "which hits train" in finding
-    assert said(review(running, workloads={"llm": deployment(priority="low")})) == []
+    assert texts(review(running, workloads={"llm": deployment(priority="low")})) == []
 
 
 def test_a_queued_job_may_take_back_what_another_namespace_borrowed():
@@ -167,7 +167,7 @@ def test_a_queued_job_may_take_back_what_another_namespace_borrowed():
     more = {"hear": job(namespace="speech")}
     for pods, expected in ((3, 1), (2, 0)):
         before = config(workloads={"see": job(namespace="vision", parallelism=pods)}, namespaces=teams)
-        assert sum("hits see" in finding for finding in said(review(before, workloads=more))) == expected
+        assert sum("hits see" in finding for finding in texts(review(before, workloads=more))) == expected
 
 
 @pytest.mark.parametrize(
@@ -264,13 +264,13 @@ def test_a_raw_binding_is_an_access_change():
 
 
 def test_a_public_api_server_cannot_be_called_private():
-    [finding] = said(review(config(), cluster={"publicApi": False}))
+    [finding] = texts(review(config(), cluster={"publicApi": False}))
     assert finding.startswith("error [refused-change] cluster") and "Unbind its EIP" in finding
 
 
 @pytest.mark.parametrize(("limit", "message"), [(None, "removes the limit of 8 GPUs"), (16, "8 → 16")])
 def test_a_higher_limit_of_gpus_weakens_a_guard(limit, message):
-    [finding] = said(review(config(policy={"maxGpus": 8}), policy={"maxGpus": limit}))
+    [finding] = texts(review(config(policy={"maxGpus": 8}), policy={"maxGpus": limit}))
     assert finding.startswith("warning [weakened-guard]") and message in finding
 
 
@@ -293,23 +293,23 @@ def blocked(report):
 def test_the_advice_names_one_resource_and_its_waiver_covers_no_other():
     report = review(THREE_ZONES, cluster={"zones": ZONES})
     switch = "Switch/gpu-pods-cn-hangzhou-l"
-    assert len(blocked(report)) == 4 and f"waive destructive-change for {switch}." in " ".join(said(report))
+    assert len(blocked(report)) == 4 and f"waive destructive-change for {switch}." in " ".join(texts(report))
     one = review(
         THREE_ZONES, cluster={"zones": ZONES}, policy={"waivers": [waiver("destructive-change", switch)]}
     )
     assert blocked(one) == blocked(report) - {switch}
 
 
-def test_a_waiver_of_harm_covers_only_the_change_that_adds_or_edits_it():
+def test_a_waiver_of_a_risk_covers_only_the_change_that_adds_or_edits_it():
     def policy(**fields):
         return {"waivers": [waiver("destructive-change", "cluster", **fields)]}
 
     assert blocked(review(THREE_ZONES, cluster={"zones": ZONES}, policy=policy())) == set()
     standing = {**THREE_ZONES, "gpupools:policy": policy()}
     later = review(standing, cluster={"zones": ZONES})
-    assert len(blocked(later)) == 4 and "covered the change that added it" in said(later)[-1]
+    assert len(blocked(later)) == 4 and "covered the change that added it" in texts(later)[-1]
     renewed = review(standing, cluster={"zones": ZONES}, policy=policy(reason="Zone l closes."))
-    assert blocked(renewed) == set() and "renews the waiver of destructive-change" in " ".join(said(renewed))
+    assert blocked(renewed) == set() and "renews the waiver of destructive-change" in " ".join(texts(renewed))
 
 
 def test_a_standing_waiver_still_covers_what_the_stack_is():

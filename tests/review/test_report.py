@@ -169,7 +169,7 @@ def test_the_diagram_links_workloads_pools_and_zones(review):
 
 
 @pytest.mark.parametrize(
-    ("content", "said"),
+    ("content", "message"),
     [
         (b"", "the preview did not run"),
         (b"Previewing update (dev)", "is not JSON (line 1)"),
@@ -180,10 +180,10 @@ def test_the_diagram_links_workloads_pools_and_zones(review):
     ],
     ids=lambda value: str(value)[:20],
 )
-def test_what_is_no_plan_is_a_wrong_call(review, monkeypatch, content, said):
+def test_what_is_no_plan_is_a_wrong_call(review, monkeypatch, content, message):
     monkeypatch.setattr(json_files, "MAX_BYTES", 1_000_000)
     status, text = review(content)
-    assert status == 2 and said in text
+    assert status == 2 and message in text
 
 
 def test_the_comment_is_utf_8_in_any_locale():

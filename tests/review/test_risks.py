@@ -1,4 +1,4 @@
-"""Edits that do harm are findings, and their harmless neighbours are not."""
+"""A risky edit gets a finding, and a similar but harmless one gets none."""
 
 from functools import cache
 
@@ -6,6 +6,7 @@ import pytest
 
 from gpupools import AckCluster, GpuDeployment, GpuNodePool
 from gpupools.core.base.merging import merge
+from gpupools.core.base.properties import UNKNOWN
 from gpupools.review.markdown import render
 from support import A10, ZONES, config, pool, waiver
 from support.plans import (
@@ -58,8 +59,8 @@ def report(before=None, **sections):
     )
 
 
-def harm(reviewed):
-    """The findings about the change and about open ports, as text."""
+def risks(reviewed):
+    """Return the findings about the change and about open ports, as text."""
     reviewed = report_of(reviewed) if isinstance(reviewed, dict) else reviewed
     assert reviewed.is_complete and render(reviewed)
     return [
@@ -74,7 +75,7 @@ def llm(**fields):
 
 
 @pytest.mark.parametrize(
-    ("edit", "start", "said"),
+    ("edit", "start", "message"),
     [
         (
             {"pools": {"train": {"maxNodes": 1}}},
@@ -130,9 +131,9 @@ def llm(**fields):
     ],
     ids=lambda value: str(value)[:40],
 )
-def test_one_harm_is_one_finding(edit, start, said):
-    [finding] = harm(report(**edit))
-    assert finding.startswith(start) and said in finding
+def test_one_risk_is_one_finding(edit, start, message):
+    [finding] = risks(report(**edit))
+    assert finding.startswith(start) and message in finding
 
 
 @pytest.mark.parametrize(
@@ -152,22 +153,22 @@ def test_one_harm_is_one_finding(edit, start, said):
     ids=lambda value: str(value)[:60],
 )
 def test_a_harmless_edit_has_no_finding(edit):
-    assert harm(report(**edit)) == []
+    assert risks(report(**edit)) == []
 
 
 def test_dropping_the_encryption_key_weakens_a_guard():
     assert any(
-        "[weakened-guard]" in f and "encrypt" in f for f in harm(report(cluster={"encryptionKeyId": None}))
+        "[weakened-guard]" in f and "encrypt" in f for f in risks(report(cluster={"encryptionKeyId": None}))
     )
 
 
 def test_a_move_to_another_pool_shows_the_gpu_the_cost_and_the_downtime():
-    [finding] = harm(report(**llm(pool="t4")))
+    [finding] = risks(report(**llm(pool="t4")))
     assert "from the pool serve to t4: A10 → T4, 24 → 16 GiB" in finding
     assert "cost 19.07 → 32.82" in finding and "per month" in finding and "No downtime" in finding
     alone = edited(**llm(replicas=1))
     moved = report(alone, **llm(pool="spare"))
-    assert "is down until" in harm(moved)[0]
+    assert "is down until" in risks(moved)[0]
     assert "Moves from the pool serve to spare, on A10, 24 GiB" in render(moved) and "has downtime" in render(
         moved
     )
@@ -189,8 +190,8 @@ def test_a_waiver_that_lasts_longer_weakens_and_a_narrower_one_does_not():
         return {"waivers": [waiver("over-budget", "cluster", **fields)]}
 
     before = edited(policy=waivers(expires="2090-01-01"))
-    assert "2090-01-01 → no expiry" in harm(report(before, policy=waivers()))[0]
-    assert harm(report(before, policy=waivers(expires="2089-01-01", kind="cluster"))) == []
+    assert "2090-01-01 → no expiry" in risks(report(before, policy=waivers()))[0]
+    assert risks(report(before, policy=waivers(expires="2089-01-01", kind="cluster"))) == []
 
 
 @pytest.mark.parametrize(
@@ -210,50 +211,50 @@ def test_a_disruption_budget_is_a_guard_while_its_server_stays():
     guarded = edited(**llm(disruptionBudget=1))
     assert (
         "removes the disruption budget llm, which hits llm"
-        in harm(report(guarded, **llm(disruptionBudget=None)))[0]
+        in risks(report(guarded, **llm(disruptionBudget=None)))[0]
     )
-    assert len(harm(report(guarded, workloads={"llm": None}))) == 1
+    assert len(risks(report(guarded, workloads={"llm": None}))) == 1
 
 
 def test_expose_and_scale():
-    assert harm(report(**llm(expose="internal"))) == []
+    assert risks(report(**llm(expose="internal"))) == []
     inside = edited(**llm(expose="internal"))
     assert any(
-        f.startswith("warning [public-exposure] llm") for f in harm(report(inside, **llm(expose="public")))
+        f.startswith("warning [public-exposure] llm") for f in risks(report(inside, **llm(expose="public")))
     )
     hours = {"start": "08:00", "end": "20:00", "timeZone": "Asia/Shanghai", "replicas": 2}
-    [finding] = harm(report(**llm(replicas=None, scale={"min": 0, "max": 2, "hours": hours})))
+    [finding] = risks(report(**llm(replicas=None, scale={"min": 0, "max": 2, "hours": hours})))
     assert "at times it serves nothing" in finding
 
 
 def test_a_higher_spot_cap_weakens_a_guard():
     capped = edited(pools={"spare": {"spot": {"maxPrice": 3}}})
-    assert "3.00 → 6.00" in harm(report(capped, pools={"spare": {"spot": {"maxPrice": 6}}}))[0]
+    assert "3.00 → 6.00" in risks(report(capped, pools={"spare": {"spot": {"maxPrice": 6}}}))[0]
 
 
 def test_a_finished_job_may_go_and_holds_no_node():
     deletion = step("delete", JOB, "w", raw_job())
-    assert harm(plan_of(deletion))[0].startswith("error [destructive-change] w")
+    assert risks(plan_of(deletion))[0].startswith("error [destructive-change] w")
     deletion["oldState"]["outputs"] = {"status": {"conditions": [{"type": "Complete", "status": "True"}]}}
-    assert harm(plan_of(deletion)) == []
+    assert risks(plan_of(deletion)) == []
 
 
 @pytest.mark.parametrize(
-    ("spec", "said"), [({"suspend": True}, "suspends it"), ({"parallelism": 1}, "2 → 1")]
+    ("spec", "message"), [({"suspend": True}, "suspends it"), ({"parallelism": 1}, "2 → 1")]
 )
-def test_an_update_may_end_a_raw_jobs_pods(spec, said):
+def test_an_update_may_end_a_raw_jobs_pods(spec, message):
     old = merge(raw_job(), {"spec": {"parallelism": 2}})
-    [finding] = harm(plan_of(step("update", JOB, "w", old, merge(old, {"spec": spec}))))
-    assert finding.startswith("error") and said in finding
+    [finding] = risks(plan_of(step("update", JOB, "w", old, merge(old, {"spec": spec}))))
+    assert finding.startswith("error") and message in finding
 
 
 def test_what_the_cloud_says_of_an_edit_names_the_workloads_hit():
     taints = [{"key": "gpu"}, {"key": "out", "effect": "NoExecute"}]
     edit = step("update", POOL, "p", raw_pool(), raw_pool(taints=taints, updateNodes=True))
-    said = harm(plan_of(edit, same(JOB, "w", raw_job())))[0]
-    assert said.endswith("It hits w. If it is meant, waive destructive-change for p.")
+    message = risks(plan_of(edit, same(JOB, "w", raw_job())))[0]
+    assert message.endswith("It hits w. If it is meant, waive destructive-change for p.")
     before = edited(cluster={"version": "1.34.10-aliyun.1"})
-    [downgrade] = harm(report(before, cluster={"version": "1.32.1-aliyun.1"}))
+    [downgrade] = risks(report(before, cluster={"version": "1.32.1-aliyun.1"}))
     assert (
         downgrade.startswith("error [refused-change] cluster")
         and "It hits llm, one, spare, two." in downgrade
@@ -265,23 +266,25 @@ def test_a_first_version_is_held_against_the_one_that_runs():
         "update", "alicloud:cs/managedKubernetes:ManagedKubernetes", "c", {"name": "c"}, {"version": "1.34"}
     )
     edit["oldState"]["outputs"] = {"version": "1.36.2-aliyun.1"}
-    assert "cannot downgrade" in harm(plan_of(edit))[0]
+    assert "cannot downgrade" in risks(plan_of(edit))[0]
 
 
 def test_a_pinned_name_does_not_hide_a_switch_to_spot():
     pinned = edited(pools={"spare": {"overrides": {"nodePoolName": "mine"}}})
-    assert harm(report(pinned, pools={"spare": {"spot": True}}))[0].startswith("error [refused-change] spare")
+    assert risks(report(pinned, pools={"spare": {"spot": True}}))[0].startswith(
+        "error [refused-change] spare"
+    )
 
 
 def test_an_add_on_that_goes_keeps_billing():
-    assert harm(report(cluster={"gpuMonitoring": False}))[0].startswith("warning [ineffective-change]")
+    assert risks(report(cluster={"gpuMonitoring": False}))[0].startswith("warning [ineffective-change]")
 
 
 def test_a_change_inside_a_secret_is_seen_in_the_providers_diff():
     hidden = raw_server(strategy={"type": "Recreate"})
     hidden["spec"]["template"]["spec"]["containers"] = "[secret]"
     diff = {"spec.template.spec.containers[0].image": {"kind": "update"}}
-    [finding] = harm(plan_of(step("update", DEPLOYMENT, "llm", hidden, hidden, detailedDiff=diff)))
+    [finding] = risks(plan_of(step("update", DEPLOYMENT, "llm", hidden, hidden, detailedDiff=diff)))
     assert "because of image: with the Recreate strategy" in finding
 
 
@@ -314,10 +317,48 @@ ROUTE = {"spec": {"defaultBackend": {"service": {"name": "llm", "port": {"number
     ],
 )
 def test_what_opens_to_the_internet(kind, old, new, severity):
-    found = harm(plan_of(step("update" if old else "create", kind, "x", old, new)))
+    found = risks(plan_of(step("update" if old else "create", kind, "x", old, new)))
     assert [finding.partition("]")[0] for finding in found] == (
         [f"{severity} [public-exposure"] if severity else []
     )
+
+
+@pytest.mark.parametrize(("acl_type", "severity"), [("white", "unchecked"), ("black", "warning")])
+def test_a_load_balancer_with_a_deny_list_is_still_public(acl_type, severity):
+    acl = {f"{ACK}acl-status": "on", f"{ACK}acl-type": acl_type, f"{ACK}acl-id": "acl-1"}
+    [finding] = risks(plan_of(step("create", SERVICE, "x", None, balancer(**acl))))
+    assert finding.startswith(f"{severity} [public-exposure]")
+    assert ("opens port 80 to the internet" in finding) == (acl_type == "black")
+
+
+def app_is(operator, *values):
+    return [{"key": "app", "operator": operator, "values": list(values)}]
+
+
+@pytest.mark.parametrize(
+    ("selector", "guards_llm"),
+    [
+        ({"matchLabels": {"app": "llm"}}, True),
+        ({"matchExpressions": app_is("In", "llm", "chat")}, True),
+        ({"matchExpressions": app_is("In", "chat")}, False),
+        ({"matchLabels": {"app": "llm"}, "matchExpressions": app_is("NotIn", "llm")}, False),
+        ({}, True),
+        (None, False),
+    ],
+)
+def test_a_disruption_budget_guards_what_its_whole_selector_selects(selector, guards_llm):
+    budget = {"metadata": {"name": "guard"}, "spec": {"selector": selector, "maxUnavailable": 1}}
+    deletion = step("delete", "kubernetes:policy/v1:PodDisruptionBudget", "guard", budget)
+    found = risks(plan_of(deletion, same(DEPLOYMENT, "llm", raw_server())))
+    assert any("removes the disruption budget guard, which hits llm" in text for text in found) == guards_llm
+
+
+@pytest.mark.parametrize(("label", "is_hit"), [(UNKNOWN, True), ("llm", False)])
+def test_a_selectors_unknown_value_selects_only_a_label_that_is_unknown_too(label, is_hit):
+    service = merge(balancer(), {"spec": {"selector": {"app": UNKNOWN}}})
+    server = merge(raw_server(), {"spec": {"template": {"metadata": {"labels": {"app": label}}}}})
+    [finding] = risks(plan_of(step("create", SERVICE, "x", None, service), same(DEPLOYMENT, "llm", server)))
+    assert ("which hits llm" in finding) == is_hit
 
 
 def claim(**spec):
@@ -353,13 +394,13 @@ def volume(policy):
     ],
 )
 def test_what_takes_data_with_it(steps, severities):
-    assert [finding.split()[0] for finding in harm(plan_of(*steps))] == severities
+    assert [finding.split()[0] for finding in risks(plan_of(*steps))] == severities
 
 
 def test_what_is_retained_loses_no_data():
     deletion = step("delete", "alicloud:oss/bucket:Bucket", "b", {"bucket": "b"})
     deletion["oldState"]["retainOnDelete"] = True
-    assert harm(plan_of(deletion)) == []
+    assert risks(plan_of(deletion)) == []
 
 
 def with_storage(source):
@@ -372,31 +413,32 @@ def with_storage(source):
 
 def test_our_storage_and_namespaces():
     nas, oss = with_storage({"nas": {}}), with_storage({"oss": {"bucket": "models"}})
-    [lost, _] = harm(report(nas, storage={"files": None}, **llm(volumes=[])))
+    [lost, _] = risks(report(nas, storage={"files": None}, **llm(volumes=[])))
     assert lost.startswith("error [destructive-change] files") and "its data, which hits llm" in lost
-    [doubt] = harm(report(oss, storage={"files": None}, **llm(volumes=[])))
+    [doubt] = risks(report(oss, storage={"files": None}, **llm(volumes=[])))
     assert doubt.startswith("unchecked") and "other stacks or people mount the claim files" in doubt
-    [stalled, _] = harm(report(oss, storage={"files": {"oss": {"bucket": "others"}}}))
+    [stalled, _] = risks(report(oss, storage={"files": {"oss": {"bucket": "others"}}}))
     assert stalled.startswith("error [refused-change] files") and "stalls" in stalled
-    assert harm(report(oss, namespaces={"serving": None})) == []
+    assert risks(report(oss, namespaces={"serving": None})) == []
     assert any(
-        "protection of the file system" in f for f in harm(report(nas, cluster={"deletionProtection": False}))
+        "protection of the file system" in f
+        for f in risks(report(nas, cluster={"deletionProtection": False}))
     )
 
 
 def test_a_namespace_that_exists_may_be_declared_but_not_created():
     before = edited(**llm(namespace="serving"))
-    assert harm(report(before, namespaces={"serving": {}})) == []
+    assert risks(report(before, namespaces={"serving": {}})) == []
     inside = same(JOB, "w", {**raw_job(), "metadata": {"namespace": "ml"}})
-    [finding] = harm(plan_of(inside, step("create", NAMESPACE, "n", None, {"metadata": {"name": "ml"}})))
+    [finding] = risks(plan_of(inside, step("create", NAMESPACE, "n", None, {"metadata": {"name": "ml"}})))
     assert finding.startswith("error [name-collision]") and "use a patch" in finding
 
 
 def test_a_lower_guarantee_is_said_and_a_removed_queue_is_a_finding():
     before = edited(namespaces={"vision": {"gpus": {"spare": 4}}})
     lowered = report(before, namespaces={"vision": {"gpus": {"spare": 2}}})
-    assert harm(lowered) == [] and "guarantee on spare falls, 4 → 2 GPUs" in render(lowered)
-    [finding, _] = harm(report(before, namespaces={"vision": {"gpus": None}}))
+    assert risks(lowered) == [] and "guarantee on spare falls, 4 → 2 GPUs" in render(lowered)
+    [finding, _] = risks(report(before, namespaces={"vision": {"gpus": None}}))
     assert "removes the queue of the namespace vision" in finding
 
 
@@ -417,10 +459,10 @@ def server_named(resource_name, **fields):
 
 
 def test_a_renamed_resource_that_keeps_its_objects_name_collides():
-    collision = harm(plan_from(server_named("old"), server_named("new")))[0]
+    collision = risks(plan_from(server_named("old"), server_named("new")))[0]
     assert collision.startswith("error [name-collision] llm") and "pulumi.Alias" in collision
     for elsewhere in ({"namespace": "other"}, {"name": "other"}):
-        found = harm(plan_from(server_named("old"), server_named("new", **elsewhere)))
+        found = risks(plan_from(server_named("old"), server_named("new", **elsewhere)))
         assert not any("name-collision" in finding for finding in found)
 
 
@@ -430,15 +472,15 @@ def test_an_aliased_resource_is_the_same_one():
         "update", POOL, "new", None, raw_pool(scalingConfig={"minSize": 0, "maxSize": 1}), oldState=before
     )
     reviewed = report_of(plan_of(renamed, same(JOB, "w", merge(raw_job(), {"spec": {"parallelism": 2}}))))
-    assert "2 → 1, which hits w" in harm(reviewed)[0]
+    assert "2 → 1, which hits w" in risks(reviewed)[0]
     assert "| new | 2 → **1** (-1) |" in render(reviewed) and "| old |" not in render(reviewed)
 
 
 def test_an_import_creates_nothing_and_its_update_is_judged():
     imported = step("import", POOL, "p", None, raw_pool())
     reviewed = report_of(plan_of(imported))
-    assert "1 to import" in render(reviewed) and harm(reviewed) == []
+    assert "1 to import" in render(reviewed) and risks(reviewed) == []
     assert reviewed.as_json()["hourlyCostBefore"] == reviewed.as_json()["hourlyCost"]
     emptied = raw_pool(scalingConfig={"minSize": 0, "maxSize": 0})
     plan = plan_of(step("import", POOL, "p", None, emptied), step("update", POOL, "p", raw_pool(), emptied))
-    assert harm(plan)[0].startswith("error [destructive-change] p")
+    assert risks(plan)[0].startswith("error [destructive-change] p")

@@ -1,4 +1,4 @@
-"""Plans made for the purpose: step by step, or from two runs under Pulumi's mocks."""
+"""Builds plans for tests: step by step, or from two runs under Pulumi's mocks."""
 
 import json
 
@@ -16,6 +16,7 @@ IMAGE = "registry.example.com/app:1"
 
 
 def step(op, kind, name, old=None, new=None, **fields):
+    """Return one entry of a plan, given the resource's old and new inputs."""
     urn = f"urn:pulumi:dev::app::{kind}::{name}"
     states = {
         key: {"urn": urn, "type": kind, "inputs": s} for key, s in (("oldState", old), ("newState", new)) if s
@@ -24,10 +25,12 @@ def step(op, kind, name, old=None, new=None, **fields):
 
 
 def same(kind, name, inputs):
+    """Return the entry of a resource that does not change."""
     return step("same", kind, name, inputs, inputs)
 
 
 def raw_pool(**fields):
+    """Return the inputs of an ACK GPU pool that was declared without this library."""
     scaling, taints = {"minSize": 0, "maxSize": 2}, [{"key": "gpu"}]
     return {
         "instanceTypes": A10,
@@ -44,10 +47,12 @@ def _pod(image, container, **fields):
 
 
 def raw_job(image=IMAGE, **container):
+    """Return the inputs of a Job whose pod asks for one GPU."""
     return {"spec": {"template": {"spec": _pod(image, container, restartPolicy="Never")}}}
 
 
 def raw_server(image=IMAGE, volumes=(), **spec):
+    """Return the inputs of a Deployment, llm, whose pod asks for one GPU."""
     labels = {"app": "llm"}
     template = {"metadata": {"labels": labels}, "spec": _pod(image, {}, volumes=list(volumes))}
     return {
@@ -57,6 +62,7 @@ def raw_server(image=IMAGE, volumes=(), **spec):
 
 
 def plan_of(*steps, **fields):
+    """Return a complete plan that has these entries."""
     summary = {"same": sum(entry["op"] == "same" for entry in steps)}
     return {
         "config": {"alicloud:region": "cn-hangzhou"},
@@ -67,6 +73,8 @@ def plan_of(*steps, **fields):
 
 
 class Account(Cloud):
+    """The mock cloud, with the outputs that storage and RAM roles need."""
+
     def new_resource(self, args):
         key, state = super().new_resource(args)
         rrsa = {"ramOidcProviderArn": "acs:ram::1:oidc-provider/c", "rrsaOidcIssuerUrl": "https://issuer"}
@@ -74,6 +82,7 @@ class Account(Cloud):
 
 
 def states_of(values, program=GpuEnvironment.from_config):
+    """Run a program under mocks, and return each resource's state by URN."""
     run = update(program, values, Account())
     assert run.resources, run.findings
     return {
@@ -91,7 +100,7 @@ def states_of(values, program=GpuEnvironment.from_config):
 
 
 def _step_between(old, new):
-    """As the providers would plan it. A Job ignores all but its revision."""
+    """Return the step that the providers would plan. A Job ignores all but its revision."""
     if not old or not new:
         return {"op": "create" if new else "delete", "oldState": old, "newState": new}
     kind, before, after = old["type"], old["inputs"], new["inputs"]
@@ -108,17 +117,20 @@ def _step_between(old, new):
 
 
 def plan_from(old, new, **fields):
+    """Return the plan that leads from one result of `states_of` to another."""
     return plan_of(
         *({"urn": urn, **_step_between(old.get(urn), new.get(urn))} for urn in {**new, **old}), **fields
     )
 
 
 def plan_between(before, after):
+    """Return the plan that leads from one stack config to another."""
     config = {key: value if isinstance(value, str) else json.dumps(value) for key, value in after.items()}
     return plan_from(states_of(before), states_of(after), config=config)
 
 
 def places(value):
+    """Yield the container and the key of every value in a document, at any depth."""
     for key, item in value.items() if isinstance(value, dict) else enumerate(value):
         yield value, key
         if isinstance(item, dict | list):
@@ -126,4 +138,5 @@ def places(value):
 
 
 def report_of(plan):
+    """Return the review of a plan."""
     return review(read_plan(json.dumps(plan).encode()))

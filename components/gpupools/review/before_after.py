@@ -1,16 +1,19 @@
-"""A stack as it is, and as a plan would leave it."""
+"""A stack before and after a change, and `Edit`: one step of the plan with both stacks at hand."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal, NamedTuple
 
 from gpupools.core.base.properties import Properties, at
 from gpupools.core.base.resource import Resource
-from gpupools.core.clouds.registry import BY_CLUSTER_TYPE
+from gpupools.core.clouds.platform import Platform
+from gpupools.core.clouds.registry import BY_CLUSTER_TYPE, BY_POOL_TYPE, NETWORK_TYPES
 from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.pool import Pool
 from gpupools.core.kube.objects import KubernetesObject
+from gpupools.core.rules.rule import Target
 from gpupools.core.scheduling.matching import PoolFit, placements
 from gpupools.core.scheduling.replicas import Scale, scales
 from gpupools.review.plan import Plan, Step
@@ -31,21 +34,33 @@ STORES = {
 }
 
 
-class Side:
-    def __init__(self, graph: Graph, finished: Iterable[str] = ()) -> None:
+class NamespacedName(NamedTuple):
+    """The namespace and name of a Kubernetes object. One that states no namespace counts as in `default`."""
+
+    namespace: str
+    name: str
+
+
+class StackState:
+    """A stack's resources and facts, either before the change or after it."""
+
+    def __init__(self, graph: Graph, finished_urns: Iterable[str] = ()) -> None:
         self.graph, self.facts = graph, graph.facts()
-        self.finished = {pod for urn in finished for pod in graph.workloads.get(urn, ())}
+        self._finished = {pod for urn in finished_urns for pod in graph.workloads.get(urn, ())}
 
     @cached_property
     def fits(self) -> dict[Pod, list[PoolFit]]:
+        """The pools that each pod may run on."""
         return dict(placements(self.facts))
 
     @cached_property
     def running(self) -> list[Pod]:
-        return [pod for pod in self.facts.pods if pod not in self.finished]
+        """Every pod, except those of Jobs that the state shows to have finished."""
+        return [pod for pod in self.facts.pods if pod not in self._finished]
 
     @cached_property
     def on_pool(self) -> dict[Pool | None, list[tuple[Pod, PoolFit]]]:
+        """The running pods that each pool may hold. Any other key has an empty list."""
         pools: dict[Pool | None, list[tuple[Pod, PoolFit]]] = defaultdict(list)
         for pod in self.running:
             for fit in self.fits.get(pod, ()):
@@ -54,78 +69,126 @@ class Side:
 
     @cached_property
     def of_kind(self) -> dict[str, list[KubernetesObject]]:
+        """The Kubernetes objects, by kind."""
         kinds = defaultdict(list)
-        for made in self.facts.objects:
-            kinds[made.kind].append(made)
+        for obj in self.facts.objects:
+            kinds[obj.kind].append(obj)
         return kinds
 
-    def scaled(self, pod: Pod) -> Scale:
+    def scale_of(self, pod: Pod) -> Scale:
+        """Return the fewest and the most replicas of a pod, counting any autoscaler."""
         return scales(self.facts)[pod]
 
-    def pods_in(self, cluster: str | None, namespace: object) -> list[Pod]:
+    def pods_in(self, cluster: str | None, namespace: str) -> list[Pod]:
+        """Return the running pods of one namespace."""
         return [pod for pod in self.running if (pod.cluster, pod.namespace) == (cluster, namespace)]
 
 
 @dataclass(frozen=True)
-class State:
-    """One resource on one side. Where that side lacks it, everything here is empty."""
+class ResourceState:
+    """One resource, either before the change or after it. If it does not exist then, its facts are empty."""
 
-    side: Side
+    stack: StackState
     resource: Resource | None
 
     @property
     def props(self) -> Properties:
+        """The resource's inputs."""
         return self.resource.props if self.resource else {}
 
     @property
     def pool(self) -> Pool | None:
-        return self.side.graph.pools.get(self.resource.urn) if self.resource else None
+        """Its facts, if it is a GPU pool."""
+        return self.stack.graph.pools.get(self.resource.urn) if self.resource else None
 
     @property
     def pods(self) -> list[Pod]:
-        return self.side.graph.workloads.get(self.resource.urn, []) if self.resource else []
+        """Its pod templates, if it is a workload."""
+        return self.stack.graph.workloads.get(self.resource.urn, []) if self.resource else []
+
+    @property
+    def scale(self) -> Scale:
+        """The fewest and the most replicas of its first pod template. It must be a workload."""
+        return self.stack.scale_of(self.pods[0])
 
     @property
     def cluster(self) -> str | None:
-        return self.side.graph.cluster_key(self.resource) if self.resource else None
+        """The key of the cluster that it belongs to, where the stack shows one."""
+        return self.stack.graph.cluster_key(self.resource) if self.resource else None
 
     @property
-    def address(self) -> tuple[str, str]:
-        """A Kubernetes object's namespace and name."""
+    def address(self) -> NamespacedName:
+        """Its namespace and name, if it is a Kubernetes object."""
         namespace = at(self.props, "metadata", "namespace") or "default"
-        return str(namespace), str(at(self.props, "metadata", "name", default=""))
+        return NamespacedName(str(namespace), str(at(self.props, "metadata", "name", default="")))
+
+    @property
+    def pods_in_namespace(self) -> list[Pod]:
+        """The running pods that are in the same namespace as this object."""
+        return self.stack.pods_in(self.cluster, self.address.namespace)
 
 
 @dataclass(frozen=True, eq=False)
 class Edit:
-    """One step, with what is around it."""
+    """One step of a plan, with its resource and the whole stack before and after the change."""
 
     step: Step
-    old: State
-    new: State
-    sides: "BeforeAfter"
+    old: ResourceState
+    new: ResourceState
+    stacks: "BeforeAfter"
 
     @property
     def operation(self) -> str:
+        """One of same, create, import, update, replace and delete."""
         return self.step.operation
 
     @property
+    def verb(self) -> str:
+        """The operation as a message says it, such as "deletes"."""
+        return f"{self.operation}s"
+
+    @property
     def type(self) -> str:
+        """The resource's Pulumi type token."""
         return self.step.resource.type
 
     @property
+    def short_type(self) -> str:
+        """The last part of the type token, such as NodePool."""
+        return self.type.rpartition(":")[2]
+
+    @property
     def kind(self) -> str:
-        """Of a Kubernetes object. Any other resource has none."""
-        return self.type.rpartition(":")[2] if self.type.startswith("kubernetes:") else ""
+        """The Kubernetes kind, which is empty for any other resource."""
+        return self.short_type if self.type.startswith("kubernetes:") else ""
+
+    @property
+    def platform(self) -> Platform | None:
+        """The platform whose cluster or pool this resource is, if it is either."""
+        return BY_CLUSTER_TYPE.get(self.type) or BY_POOL_TYPE.get(self.type)
+
+    @cached_property
+    def layer(self) -> Literal["cluster", "network", "pool"] | None:
+        """The part of the infrastructure that it is. A raw pool that has no GPUs is none of these."""
+        if self.type in BY_CLUSTER_TYPE:
+            return "cluster"
+        if self.type in NETWORK_TYPES:
+            return "network"
+        is_our_pool = self.type in BY_POOL_TYPE and self._note
+        return "pool" if self.old.pool or self.new.pool or is_our_pool else None
+
+    @property
+    def hosted_pods(self) -> list[Pod]:
+        """The pods that may run on this pool now. For any other resource, they are all of its cluster's."""
+        before, cluster = self.stacks.before, self.old.cluster
+        if self.type in BY_POOL_TYPE or self.old.pool:
+            return [pod for pod, _ in before.on_pool[self.old.pool]]
+        return [pod for pod in before.running if cluster and pod.cluster == cluster]
 
     @property
     def destroys(self) -> bool:
-        """Whether what exists now is deleted."""
+        """Whether the resource that exists now is deleted, alone or as part of a replacement."""
         return self.operation in ("delete", "replace") and not self.step.was_retained
-
-    @property
-    def verb(self) -> str:
-        return f"{self.operation}s"
 
     @property
     def is_ours(self) -> bool:
@@ -135,27 +198,26 @@ class Edit:
     @property
     def parent_stays(self) -> bool:
         """Whether its component is there both before and after the change."""
-        return self.step.resource.parent in self.sides.staying
+        return self.step.resource.parent in self.stacks.staying_urns
 
     @property
     def goes_with_cluster(self) -> bool:
-        """Whether its cluster is deleted, in which case that finding speaks for it."""
-        return bool(self.step.old) and self.old.cluster in self.sides.deleted_clusters
+        """Whether its cluster is deleted, in which case the cluster's finding covers it."""
+        return bool(self.step.old) and self.old.cluster in self.stacks.deleted_clusters
 
     @cached_property
-    def subject(self) -> tuple[str, str]:
-        """The section and name by which findings and waivers know it."""
-        section, name = self.unqualified_subject
-        is_shared = section == "cluster" and self.sides.names_in_cluster[name] > 1
+    def target(self) -> Target:
+        """What findings and waivers call it. Parts of a cluster that share a name get their type too."""
+        section, name = self.section_and_name
+        is_shared = section == "cluster" and self.stacks.cluster_part_names[name] > 1
         if is_shared and (name != "cluster" or self.type in BY_CLUSTER_TYPE):
-            return section, f"{self.type.rpartition(':')[2]}/{self.step.resource.name}"
-        return section, name
+            name = f"{self.short_type}/{self.step.resource.name}"
+        return Target(name, ("cluster",) if section == name == "cluster" else (section, name))
 
     @cached_property
-    def unqualified_subject(self) -> tuple[str, str]:
-        """Its subject, under a name that another part of the cluster may have too."""
-        state, resource = self.new if self.step.new else self.old, self.step.resource
-        note = state.side.graph.note(resource)
+    def section_and_name(self) -> tuple[str, str]:
+        """The section of the config that it belongs to, and its name there, which may not be unique."""
+        state, note, resource = self._latest, self._note, self.step.resource
         if state.pool or "pool" in note:
             return "pools", state.pool.name if state.pool else str(note["pool"])
         if state.pods or "workload" in note:
@@ -168,29 +230,39 @@ class Edit:
             return "cluster", "cluster"
         if self.is_ours or not (self.kind or self.type in STORES):
             return "cluster", str(state.props.get("name")) if self.kind == "Release" else resource.name
-        is_storage = self.type in STORES or self.kind.startswith("PersistentVolume")
-        other = "namespaces" if self.kind == "Namespace" else "workloads"
-        return "storage" if is_storage else other, resource.name
+        if self.type in STORES or self.kind.startswith("PersistentVolume"):
+            return "storage", resource.name
+        return "namespaces" if self.kind == "Namespace" else "workloads", resource.name
+
+    @property
+    def _latest(self) -> ResourceState:
+        return self.new if self.step.new else self.old
+
+    @property
+    def _note(self) -> Properties:
+        return self._latest.stack.graph.note(self.step.resource)
 
 
 class BeforeAfter:
+    """The stack as it is, the stack as a plan would leave it, and the edits between the two."""
+
     def __init__(self, plan: Plan) -> None:
         olds = [step.old for step in plan.steps if step.old]
         # A plan holds only the new config. The old policy and prices are in the old clusters' notes.
         self.knows_old_settings = any(note_of(old).keys() & {"facts", "export"} for old in olds)
         old_config = replace(plan.config, sections={}) if self.knows_old_settings else plan.config
         finished = [step.old.urn for step in plan.steps if step.old and step.has_finished]
-        self.before = Side(Graph(old_config, olds), finished)
-        self.after = Side(Graph(plan.config, (step.new for step in plan.steps if step.new)))
+        self.before = StackState(Graph(old_config, olds), finished)
+        self.after = StackState(Graph(plan.config, (step.new for step in plan.steps if step.new)))
         self.edits = [
-            Edit(step, State(self.before, step.old), State(self.after, step.new), self)
+            Edit(step, ResourceState(self.before, step.old), ResourceState(self.after, step.new), self)
             for step in plan.steps
             # A failed preview's deletions are only the resources that the program never reached.
             if not (plan.failed and step.operation == "delete")
         ]
 
     @cached_property
-    def _clusters(self) -> dict[str | None, str | None]:
+    def _new_cluster_keys(self) -> dict[str | None, str | None]:
         kept = [edit for edit in self.edits if edit.step.old and edit.step.new]
         return {
             edit.old.cluster: edit.new.cluster
@@ -198,25 +270,36 @@ class BeforeAfter:
             if edit.type in BY_CLUSTER_TYPE or "cluster" in note_of(edit.step.old)
         }
 
-    def cluster_now(self, key: str | None) -> str | None:
-        """An old cluster's key after the change, which an alias or an adoption may alter."""
-        return self._clusters.get(key, key)
+    def cluster_after(self, key: str | None) -> str | None:
+        """Return an old cluster's key after the change, which an alias or an adoption may alter."""
+        return self._new_cluster_keys.get(key, key)
+
+    @cached_property
+    def pools_after(self) -> dict[Pool, Pool]:
+        """Each old pool that stays, mapped to what it becomes, whatever its new name."""
+        return {edit.old.pool: edit.new.pool for edit in self.edits if edit.old.pool and edit.new.pool}
+
+    def servers_that_stay(self, pods: Iterable[Pod]) -> list[Pod]:
+        """Return those old pods that are servers and are still there afterwards."""
+        staying = {pod.name for pod in self.after.facts.pods if not pod.finishes}
+        return [pod for pod in pods if not pod.finishes and pod.name in staying]
 
     @cached_property
     def deleted_clusters(self) -> set[str | None]:
+        """The keys of the clusters that are deleted or replaced."""
         return {edit.old.cluster for edit in self.edits if edit.type in BY_CLUSTER_TYPE and edit.destroys}
 
     @cached_property
-    def staying(self) -> set[str]:
-        """The old and the new URN of each resource that is on both sides."""
+    def staying_urns(self) -> set[str]:
+        """The old and the new URN of each resource that exists both before and after."""
         kept = (edit.step for edit in self.edits if edit.step.old and edit.step.new)
         return {state.urn for step in kept for state in (step.old, step.new) if state}
 
     @cached_property
-    def names_in_cluster(self) -> Counter[str]:
+    def cluster_part_names(self) -> Counter[str]:
         """How many of the clusters' parts have each name. A VPC, its gateway and their address share one."""
-        subjects = (edit.unqualified_subject for edit in self.edits if not edit.step.is_component)
-        return Counter(name for section, name in subjects if section == "cluster")
+        entries = (edit.section_and_name for edit in self.edits if not edit.step.is_component)
+        return Counter(name for section, name in entries if section == "cluster")
 
     @cached_property
     def has_priorities(self) -> bool:
@@ -225,29 +308,25 @@ class BeforeAfter:
         return any(at(pod.template, "spec", "priorityClassName") for pod in pods)
 
     @cached_property
-    def offers_differ(self) -> bool:
-        """Whether a pod that stays the same could be placed otherwise."""
+    def pools_differ(self) -> bool:
+        """Whether the pools change in a way that could send an unchanged pod elsewhere."""
         old, new = (
-            [(pool.name, pool.nodes, pool.taints, pool.max_nodes == 0) for pool in side.facts.pools]
-            for side in (self.before, self.after)
+            [(pool.name, pool.nodes, pool.taints, pool.max_nodes == 0) for pool in stack.facts.pools]
+            for stack in (self.before, self.after)
         )
-        return len(old) != len(new) or any(offer not in old for offer in new)
-
-    @cached_property
-    def pools_now(self) -> dict[Pool, Pool]:
-        """What becomes of each old pool that stays, whatever its name."""
-        return {edit.old.pool: edit.new.pool for edit in self.edits if edit.old.pool and edit.new.pool}
+        return len(old) != len(new) or any(pool not in old for pool in new)
 
     @cached_property
     def of_kind(self) -> dict[str, list[Edit]]:
+        """The edits, by Kubernetes kind."""
         kinds = defaultdict(list)
         for edit in self.edits:
             kinds[edit.kind].append(edit)
         return kinds
 
     @cached_property
-    def deleted_at(self) -> dict[tuple[str, tuple[str, str]], list[Edit]]:
-        """The Kubernetes objects that go, by kind and address."""
+    def deleted_at(self) -> dict[tuple[str, NamespacedName], list[Edit]]:
+        """The edits that delete a Kubernetes object, by its kind and address."""
         edits = defaultdict(list)
         for edit in self.edits:
             if edit.kind and edit.destroys and edit.step.old:

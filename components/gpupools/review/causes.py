@@ -1,4 +1,4 @@
-"""Which properties a step changes, and those of their values that can be no secret."""
+"""Names the properties that a step changes, and shows the values of those that cannot hold a secret."""
 
 import re
 from typing import Any
@@ -6,25 +6,27 @@ from typing import Any
 from gpupools.core.base.merging import changed_paths, differ
 from gpupools.core.base.properties import Properties, at, known
 from gpupools.core.base.redaction import masked
+from gpupools.core.clouds.platform import Platform
 from gpupools.core.clouds.registry import BY_POOL_TYPE
 from gpupools.features.jobs.manifests import REVISION, RUN_ID
 from gpupools.review.plan import Step
 from gpupools.stack.notes import note_of
 
-_SHOWN = re.compile(
+_SAFE_TO_SHOW = re.compile(
     r"(?:scalingConfig\.|spec\.|spec\.template\.spec\.containers\.\d+\.(?:resources\.limits\.)?)?"
     r"(image|replicas|parallelism|nvidia\.com/gpu|memory|version|clusterVersion|m(?:in|ax)Size|desiredSize"
     r"|m(?:in|ax)NodeCount|instanceTypes|flavorId|spotStrategy)(?:\.\d+)?"
 )
 
 
-def _short(path: str) -> str:
+def _short_name(path: str) -> str:
+    """Return what a reader calls the field at a Kubernetes path, such as "image"."""
     if path.endswith(RUN_ID):
         return "runId"
     path = path.removeprefix("spec.").removeprefix("template.spec.")
     parts = [part for part in path.split(".") if not part.isdigit()] or [path]
     if parts[0] == "containers":
-        return parts[:2][-1]
+        return parts[1] if len(parts) > 1 else "containers"
     return ".".join(parts[: parts.index("metadata") + 2]) if "metadata" in parts else parts[0]
 
 
@@ -35,54 +37,70 @@ def field_name(path: str) -> str:
 
 
 def _value_at(value: Any, path: str) -> Any:
-    """A key may have dots of its own."""
+    """Return the value at a dotted path, whose keys may have dots of their own."""
     if not path:
         return value
-    children = dict(enumerate(value)) if isinstance(value, list) else value if isinstance(value, dict) else {}
-    for key, child in children.items():
+    if not isinstance(value, list | dict):
+        return None
+    for key, child in enumerate(value) if isinstance(value, list) else value.items():
         if f"{path}.".startswith(f"{key}."):
             return _value_at(child, path[len(str(key)) + 1 :])
     return None
 
 
-def _authored(paths: list[str], new: Properties) -> list[str]:
-    """Without the fields that only carry a Job's revision, which any edit changes."""
+def _without_revision(paths: list[str], new: Properties) -> list[str]:
+    """Return the paths without those that only carry a Job's revision, unless no others are left."""
     revision = at(new, "metadata", "annotations", REVISION)
     paths = [path for path in paths if REVISION not in path]
     return [path for path in paths if not revision or str(revision) not in str(_value_at(new, path))] or paths
 
 
 def edited_paths(step: Step) -> list[str]:
-    """A secret looks the same on both sides, so there the provider's own diff is added."""
+    """Return the dotted paths of the inputs that a step changes.
+
+    A secret looks the same before and after, so if the old inputs hold one, the provider's diff is added.
+    """
     if not step.old or not step.new or step.operation == "same":
         return []
     hidden = [] if known(step.old.props) else [re.sub(r"\[(\d+)\]", r".\1", path) for path in step.diffs]
     return [*changed_paths(step.old.props, step.new.props), *hidden]
 
 
+def _reservation_keys(paths: list[str]) -> list[str]:
+    """Return the config keys behind an edit of an ACS pool, which exists only as its component's note."""
+    keys = (
+        path.split(".")[2 if path.startswith("note.reservation.") else 1] for path in paths if "." in path
+    )
+    return ["maxNodes" if key == "nodes" else key for key in keys]
+
+
+def _pool_replacement_causes(
+    platform: Platform, old: Properties, new: Properties, reasons: list[str]
+) -> list[str]:
+    """Return why a pool is replaced. Ours are replaced through their name, so say what changed the name."""
+    before, after = platform.pool_identity(old), platform.pool_identity(new)
+    changed = [key for key in sorted({*before, *after}) if differ(before.get(key), after.get(key))]
+    return [*changed, *(reason for reason in reasons if not changed or reason != platform.pool_name_key)]
+
+
 def causes(step: Step) -> list[str]:
-    """Property names."""
+    """Return the names of the properties that cause an update or a replacement."""
     if not step.old or not step.new:
         return []
-    paths, reasons = edited_paths(step), step.reasons
+    paths = edited_paths(step)
     if "reservation" in note_of(step.new):
-        keys = (
-            path.split(".")[2 if path.startswith("note.reservation.") else 1] for path in paths if "." in path
-        )
-        return list(dict.fromkeys("maxNodes" if key == "nodes" else key for key in keys))
-    if step.operation == "replace" and (platform := BY_POOL_TYPE.get(step.resource.type)):
-        # Our own pools are replaced through their name, which stands for these.
-        before, after = platform.pool_identity(step.old.props), platform.pool_identity(step.new.props)
-        real = [key for key in sorted({*before, *after}) if differ(before.get(key), after.get(key))]
-        reasons = [*real, *(reason for reason in reasons if not real or reason != platform.pool_name_key)]
-        return list(dict.fromkeys(reasons))
-    if step.resource.type.startswith("kubernetes:"):
-        edited = list(dict.fromkeys(_short(path) for path in _authored(paths, step.new.props)))
-        has_moved = step.old.provider != step.new.provider or "provider" in reasons
-        return edited or (["its provider"] if has_moved else [])
-    if step.operation == "replace" and reasons:
-        return reasons
-    return list(dict.fromkeys(path.partition(".")[0] for path in paths))
+        names = _reservation_keys(paths)
+    elif step.operation == "replace" and (platform := BY_POOL_TYPE.get(step.resource.type)):
+        names = _pool_replacement_causes(platform, step.old.props, step.new.props, step.reasons)
+    elif step.resource.type.startswith("kubernetes:"):
+        names = [_short_name(path) for path in _without_revision(paths, step.new.props)]
+        if not names and (step.old.provider != step.new.provider or "provider" in step.reasons):
+            names = ["its provider"]
+    elif step.operation == "replace" and step.reasons:
+        names = step.reasons
+    else:
+        names = [path.partition(".")[0] for path in paths]
+    return list(dict.fromkeys(names))
 
 
 def _plain_text(value: Any) -> str | None:
@@ -91,10 +109,10 @@ def _plain_text(value: Any) -> str | None:
     return masked(" and ".join(map(str, items))) if is_plain else None
 
 
-def values(step: Step) -> list[str]:
-    """Such as "maxSize 4 → 1", for a cluster, a pool or a workload."""
+def changed_values(step: Step) -> list[str]:
+    """Return texts such as "maxSize 4 → 1", for the changed values that are safe to show."""
     shown = []
-    for match in filter(None, map(_SHOWN.fullmatch, edited_paths(step))):
+    for match in filter(None, map(_SAFE_TO_SHOW.fullmatch, edited_paths(step))):
         path = match.string[: match.end(1)]
         old, new = (
             _plain_text(_value_at(state.props, path)) if state else None for state in (step.old, step.new)

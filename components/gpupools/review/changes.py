@@ -1,96 +1,117 @@
-"""What a plan does to each resource, and the harm in it."""
+"""What a plan does to each resource, and the risks in that."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gpupools.core.base.properties import Properties
-from gpupools.core.rules.findings import Finding, Severity
+from gpupools.core.rules.findings import Finding
+from gpupools.core.rules.rule import Found, Target
 from gpupools.review.before_after import Edit
-from gpupools.review.causes import causes, values
+from gpupools.review.causes import causes, changed_values
 from gpupools.review.risks import (
     addons,
-    clients,
+    clusters,
     collisions,
-    exposure,
+    deployments,
     gpus,
-    infrastructure,
     jobs,
-    nodes,
+    namespaces,
+    pools,
     preemption,
     protection,
     queues,
-    rights,
-    servers,
+    services,
     storage,
 )
-from gpupools.review.risks.risk import Harm
+from gpupools.review.risks.access import clients, exposure, rights
 from gpupools.review.unjudged import unjudged_parts
 from gpupools.stack.notes import TOKEN
 
-_JUDGES = (
-    collisions,
-    infrastructure,
-    nodes,
-    addons,
-    jobs,
-    servers,
-    preemption,
-    gpus,
-    storage,
-    queues,
-    exposure,
-    clients,
-    rights,
-    protection,
+# Each is asked about every edit. One resource's risks are listed in this order.
+_RISK_FINDERS = (
+    collisions.risks,
+    clusters.risks,
+    pools.risks,
+    addons.risks,
+    jobs.risks,
+    deployments.risks,
+    services.risks,
+    preemption.risks,
+    gpus.risks,
+    storage.risks,
+    namespaces.risks,
+    queues.risks,
+    exposure.risks,
+    clients.risks,
+    rights.risks,
+    protection.risks,
 )
 
 
 @dataclass
 class Change:
+    """What the review says about one resource: a row of its table of changes, and the risks found."""
+
     operation: str
     kind: str  # cluster, network, pool, job, deployment (or another workload), or other.
-    section: str
-    target: str  # The name that findings and waivers use.
+    target: Target
     name: str
     type: str
     causes: list[str]
     values: list[str]
-    harms: list[Harm]
+    risks: list[Found]
 
     @classmethod
     def of(cls, edit: Edit) -> "Change":
-        pods, (section, target) = edit.new.pods or edit.old.pods, edit.subject
-        kind = pods[0].kind.lower() if pods else infrastructure.layer(edit) or "other"
-        is_subject = bool(pods or edit.new.pool or edit.old.pool) and section != "cluster"
-        name = target if is_subject else edit.step.resource.name
-        shown = [] if kind == "other" else values(edit.step)
-        harms = [harm for judge in _JUDGES for harm in judge.harms(edit)]
-        harms += list(unjudged_parts(edit, harms))
-        return cls(edit.operation, kind, section, target, name, edit.type, causes(edit.step), shown, harms)
+        """Describe an edit, and find its risks."""
+        pods = edit.new.pods or edit.old.pods
+        kind = pods[0].kind.lower() if pods else edit.layer or "other"
+        is_pool_or_workload = bool(pods or edit.new.pool or edit.old.pool)
+        has_config_name = is_pool_or_workload and edit.target.section != "cluster"
+        risks = [risk for find in _RISK_FINDERS for risk in find(edit)]
+        return cls(
+            operation=edit.operation,
+            kind=kind,
+            target=edit.target,
+            name=edit.target.name if has_config_name else edit.step.resource.name,
+            type=edit.type,
+            causes=causes(edit.step),
+            values=[] if kind == "other" else changed_values(edit.step),
+            risks=[*risks, *unjudged_parts(edit, risks)],
+        )
 
     @property
     def is_listed(self) -> bool:
-        """A resource that stays the same may still come to harm, and so may a component."""
+        """Whether it gets a row. An unchanged resource or a component gets none, but may still have risks."""
         is_component = self.kind == "other" and self.type.startswith((TOKEN, "pulumi:"))
         return self.operation != "same" and not is_component
 
     @property
     def hits(self) -> list[str]:
-        return list(dict.fromkeys(name for harm in self.harms for name in harm.hits))
+        """The names of the running workloads that it affects."""
+        return list(dict.fromkeys(name for risk in self.risks for name in risk.affects))
 
     @property
     def notes(self) -> list[str]:
-        return [harm.message for harm in self.harms if harm.rule is None]
-
-    def as_json(self) -> Properties:
-        plain = {key: getattr(self, key) for key in ("kind", "target", "name", "type", "causes", "values")}
-        return {"op": self.operation, **plain, "workloads": self.hits, "notes": self.notes}
+        """The messages that break no rule, for "Good to know"."""
+        return [risk.message for risk in self.risks if risk.rule is None]
 
     def findings(self) -> Iterator[Finding]:
-        is_the_cluster = self.section == self.target == "cluster"
-        path = ("cluster",) if is_the_cluster else (self.section, self.target)
-        for harm in self.harms:
-            if harm.rule:
-                severity: Severity = "unchecked" if harm.is_unchecked else harm.rule.severity
-                message = f"not checked: {harm.message}" if harm.is_unchecked else harm.message
-                yield Finding(harm.rule.name, severity, self.target, message, path, is_of_change=True)
+        """Yield a finding for each risk that breaks a rule."""
+        for risk in self.risks:
+            if risk.rule:
+                yield risk.rule.finding(replace(risk, subject=self.target), is_of_change=True)
+
+    def as_json(self) -> Properties:
+        """Return its entry in `changes` of `--format json`."""
+        return {
+            "op": self.operation,
+            "kind": self.kind,
+            "target": self.target.name,
+            "name": self.name,
+            "type": self.type,
+            "causes": self.causes,
+            "values": self.values,
+            "workloads": self.hits,
+            "notes": self.notes,
+        }

@@ -1,4 +1,4 @@
-"""Each pool's GPUs and cost, before and after."""
+"""Works out each pool's GPUs and hourly cost, before and after a change."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -10,42 +10,51 @@ from gpupools.features.cost.estimate import pool_costs, total
 from gpupools.review.before_after import BeforeAfter
 
 
-class Figures(NamedTuple):
+class PoolFigures(NamedTuple):
+    """A pool's most GPUs, and its hourly cost when idle, at its largest, and steady. None is unknown."""
+
     gpus: float | None = 0
     idle: float | None = 0
     worst: float | None = 0
     steady: float | None = 0
 
 
-class Line(NamedTuple):
+class CostLine(NamedTuple):
+    """One pool's row in the table of costs."""
+
     name: str
-    before: Figures
-    after: Figures
+    before: PoolFigures
+    after: PoolFigures
 
 
-def summed(figures: Iterable[Figures]) -> Figures:
-    return Figures(*map(total, zip(*figures, strict=True)))
+def summed(figures: Iterable[PoolFigures]) -> PoolFigures:
+    """Return the sum of each figure. A sum with an unknown part is unknown."""
+    return PoolFigures(*map(total, zip(*figures, strict=True)))
 
 
-def _figures(facts: Facts) -> dict[Pool, Figures]:
+def _figures(facts: Facts) -> dict[Pool, PoolFigures]:
     costs = pool_costs(facts)
-    return {pool: Figures(pool.max_gpus, cost.idle, cost.worst, cost.steady) for pool, cost in costs.items()}
+    return {
+        pool: PoolFigures(pool.max_gpus, cost.idle, cost.worst, cost.steady) for pool, cost in costs.items()
+    }
 
 
-def cost_lines(sides: BeforeAfter) -> list[Line]:
-    """Those that change come first."""
-    after = _figures(sides.after.facts)
+def cost_lines(stacks: BeforeAfter) -> list[CostLine]:
+    """Return a line for each pool that exists before or after the change, with those that change first."""
+    after = _figures(stacks.after.facts)
     by_name = {(pool.cluster, pool.name): pool for pool in after}
-    before: dict[Pool, list[Figures]] = {pool: [Figures()] for pool in after}
-    for pool, figures in _figures(sides.before.facts).items():
-        now = sides.pools_now.get(pool) or by_name.get((sides.cluster_now(pool.cluster), pool.name), pool)
-        before.setdefault(now, []).append(figures)
+    before: dict[Pool, list[PoolFigures]] = {pool: [PoolFigures()] for pool in after}
+    for pool, figures in _figures(stacks.before.facts).items():
+        namesake = by_name.get((stacks.cluster_after(pool.cluster), pool.name))
+        successor = stacks.pools_after.get(pool) or namesake
+        before.setdefault(successor or pool, []).append(figures)
     repeated = Counter(pool.name for pool in before)
 
     def label(pool: Pool) -> str:
-        return (
-            f"{pool.name} ({str(pool.cluster).rpartition('::')[2]})" if repeated[pool.name] > 1 else pool.name
-        )
+        cluster = str(pool.cluster).rpartition("::")[2]
+        return f"{pool.name} ({cluster})" if repeated[pool.name] > 1 else pool.name
 
-    lines = [Line(label(pool), summed(olds), after.get(pool, Figures())) for pool, olds in before.items()]
+    lines = [
+        CostLine(label(pool), summed(olds), after.get(pool, PoolFigures())) for pool, olds in before.items()
+    ]
     return sorted(lines, key=lambda line: (line.before == line.after, line.name))

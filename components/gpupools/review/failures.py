@@ -24,8 +24,8 @@ def _exception_type(text: str) -> str | None:
     # The frames are indented further than the line that ends them.
     depth = len(lines[0]) - len(lines[0].lstrip()) if lines else 0
     last = next((line.strip() for line in lines if line[: max(depth, 1)].strip()), "")
-    found = re.match(r"(?:\w{1,60}\.){0,9}([A-Z][A-Za-z]{0,60})(?::|$)", last)
-    return found[1] if found else None
+    match = re.match(r"(?:\w{1,60}\.){0,9}([A-Z][A-Za-z]{0,60})(?::|$)", last)
+    return match[1] if match else None
 
 
 def cause_of(diagnostic: Any) -> str | None:

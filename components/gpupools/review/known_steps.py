@@ -1,35 +1,38 @@
 """The steps that a rule judges, or that are known to be harmless. Any other step is `unchecked`.
 
-A type is here only with the operations and fields that someone has thought about. To add one, write the
-judge in `harm/`, or make sure that the step can end no pod, lose no data and open nothing.
+A type is here only with the operations and fields that someone has thought about. To add one, find its
+risks in `risks/`, or make sure that the step can end no pod, lose no data and open nothing.
 """
 
 from dataclasses import dataclass
 
-from gpupools.core.clouds.ack.edits import CLUSTER_TYPE
-from gpupools.core.clouds.ack.limits import POOL_TYPE
-from gpupools.core.clouds.registry import CCE, NETWORK_TYPES
+from gpupools.core.clouds.registry import ACK, BY_POOL_TYPE, CCE, NETWORK_TYPES
 from gpupools.review.before_after import STORES, Edit
-from gpupools.review.risks.clients import NAS_RULE
-from gpupools.review.risks.firewall import RULE_TYPES
-from gpupools.review.risks.rights import GRANT, RAM_POLICY
+from gpupools.review.risks.access.clients import NAS_RULE
+from gpupools.review.risks.access.firewall import RULE_TYPES
+from gpupools.review.risks.access.rights import GRANT, RAM_POLICY
 
 
 @dataclass(frozen=True)
-class Known:
+class KnownSteps:
+    """The steps of one type of resource that a rule judges, or that are harmless."""
+
     create: bool = False
-    fields: str = ""  # Those that an update may change, with all that lies under them. `*` is any.
+    fields: str = ""  # What an update may change, with all that lies under it, parted by spaces. `*` is any.
     delete: bool = False  # A replacement is both a deletion and a creation.
 
     def has_field(self, path: str) -> bool:
+        """Return whether an update of this dotted path is known."""
         return any(field == "*" or f"{path}.".startswith(f"{field}.") for field in self.fields.split())
 
 
-_ANY = Known(create=True, fields="*", delete=True)
+_ANY = KnownSteps(create=True, fields="*", delete=True)
 _METADATA = "metadata.labels metadata.annotations"
-_CREATION = Known(create=True, fields=_METADATA)
-_NETWORK = Known(create=True, fields="tags name description vpcName vswitchName natGatewayName addressName")
-_ACK_POOL = Known(
+_CREATION = KnownSteps(create=True, fields=_METADATA)
+_NETWORK = KnownSteps(
+    create=True, fields="tags name description vpcName vswitchName natGatewayName addressName"
+)
+_ACK_POOL = KnownSteps(
     create=True,
     fields=(
         "nodePoolName tags labels taints updateNodes instanceTypes vswitchIds scalingConfig scalingPolicy "
@@ -39,7 +42,7 @@ _ACK_POOL = Known(
         "internetMaxBandwidthOut internetChargeType upgradePolicy"
     ),
 )
-_CCE_POOL = Known(
+_CCE_POOL = KnownSteps(
     create=True,
     fields=(
         "name tags labels taints os priority extensionScaleGroups scallEnable initialNodeCount minNodeCount "
@@ -51,14 +54,14 @@ _CCE_POOL = Known(
 _DECLARED_BY_ANYONE = {
     **dict.fromkeys(NETWORK_TYPES, _NETWORK),
     # It gives whatever it names a public address.
-    "alicloud:ecs/eipAssociation:EipAssociation": Known(),
-    **dict.fromkeys(STORES, Known(create=True, fields="tags description acl forceDestroy recycleBin")),
+    "alicloud:ecs/eipAssociation:EipAssociation": KnownSteps(),
+    **dict.fromkeys(STORES, KnownSteps(create=True, fields="tags description acl forceDestroy recycleBin")),
     **dict.fromkeys([*RULE_TYPES, NAS_RULE, GRANT], _ANY),
-    "alicloud:ecs/securityGroup:SecurityGroup": Known(
+    "alicloud:ecs/securityGroup:SecurityGroup": KnownSteps(
         create=True, fields="tags description securityGroupName"
     ),
-    "alicloud:oss/bucketAcl:BucketAcl": Known(create=True, fields="acl"),
-    CLUSTER_TYPE: Known(
+    "alicloud:oss/bucketAcl:BucketAcl": KnownSteps(create=True, fields="acl"),
+    ACK.cluster_type: KnownSteps(
         create=True,
         fields=(
             "name tags version upgradePolicy vswitchIds timezone clusterSpec enableRrsa deletionProtection "
@@ -66,22 +69,24 @@ _DECLARED_BY_ANYONE = {
             "podVswitchIds slbInternetEnabled newNatGateway zoneIds isEnterpriseSecurityGroup"
         ),
     ),
-    CCE.cluster_type: Known(create=True, fields="tags description clusterVersion eip"),
-    **dict.fromkeys([POOL_TYPE, CCE.pool_type], Known(create=True, fields="tags")),
+    CCE.cluster_type: KnownSteps(create=True, fields="tags description clusterVersion eip"),
+    **dict.fromkeys(BY_POOL_TYPE, KnownSteps(create=True, fields="tags")),
     **dict.fromkeys(["RoleBinding", "ClusterRoleBinding"], _ANY),
     **dict.fromkeys(
-        ["Role", "ClusterRole"], Known(create=True, fields="rules metadata.annotations", delete=True)
+        ["Role", "ClusterRole"], KnownSteps(create=True, fields="rules metadata.annotations", delete=True)
     ),
-    **dict.fromkeys(["Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob", "Pod"], Known(create=True)),
+    **dict.fromkeys(
+        ["Deployment", "StatefulSet", "DaemonSet", "Job", "CronJob", "Pod"], KnownSteps(create=True)
+    ),
     **dict.fromkeys(["ConfigMap", "Secret", "ServiceAccount", "PodDisruptionBudget"], _CREATION),
     **dict.fromkeys(
-        ["Namespace", "Ingress", "ResourceQuota", "StorageClass", "PriorityClass"], Known(create=True)
+        ["Namespace", "Ingress", "ResourceQuota", "StorageClass", "PriorityClass"], KnownSteps(create=True)
     ),
-    "PersistentVolumeClaim": Known(create=True, fields=f"{_METADATA} spec.resources"),
-    "PersistentVolume": Known(
+    "PersistentVolumeClaim": KnownSteps(create=True, fields=f"{_METADATA} spec.resources"),
+    "PersistentVolume": KnownSteps(
         create=True, fields=f"{_METADATA} spec.persistentVolumeReclaimPolicy", delete=True
     ),
-    "Service": Known(create=True, fields=f"{_METADATA} spec.ports spec.type"),
+    "Service": KnownSteps(create=True, fields=f"{_METADATA} spec.ports spec.type"),
 }
 # What the components make follows from keys whose edits are judged elsewhere: on the workload, for example.
 _DECLARED_BY_US = {
@@ -93,7 +98,7 @@ _DECLARED_BY_US = {
         _ANY,
     ),
     **dict.fromkeys(
-        ["Release", "ClusterTriggerAuthentication", "huaweicloud:Cce/addon:Addon"], Known(create=True)
+        ["Release", "ClusterTriggerAuthentication", "huaweicloud:Cce/addon:Addon"], KnownSteps(create=True)
     ),
     **dict.fromkeys(
         [
@@ -107,24 +112,25 @@ _DECLARED_BY_US = {
         ],
         _ANY,
     ),
-    "alicloud:ecs/eipAssociation:EipAssociation": Known(create=True),
-    "alicloud:nas/mountTarget:MountTarget": Known(create=True),
-    "alicloud:cs/autoscalingConfig:AutoscalingConfig": Known(create=True, fields="*"),
-    "alicloud:cs/kubernetesAddon:KubernetesAddon": Known(create=True, fields="config"),
+    "alicloud:ecs/eipAssociation:EipAssociation": KnownSteps(create=True),
+    "alicloud:nas/mountTarget:MountTarget": KnownSteps(create=True),
+    "alicloud:cs/autoscalingConfig:AutoscalingConfig": KnownSteps(create=True, fields="*"),
+    "alicloud:cs/kubernetesAddon:KubernetesAddon": KnownSteps(create=True, fields="config"),
 }
-# Where the stack's facts hold its pods. A Job's deadline, for one, can end it in place.
+# Any step of a workload whose pods the facts hold is known, except for these kinds. An edit of a Job's
+# deadline, for example, can end it in place.
 _WORKLOADS = {
-    "Job": Known(create=True, fields=f"{_METADATA} spec.parallelism spec.suspend", delete=True),
-    "DaemonSet": Known(create=True),
+    "Job": KnownSteps(create=True, fields=f"{_METADATA} spec.parallelism spec.suspend", delete=True),
+    "DaemonSet": KnownSteps(create=True),
 }
 # These make values, or read them, and act on nothing.
 _INERT = ("random:", "tls:", "pulumi:pulumi:")
-_PROVIDER = Known(create=True, fields="version pluginDownloadURL __internal", delete=True)
+_PROVIDER = KnownSteps(create=True, fields="version pluginDownloadURL __internal", delete=True)
 # With an identifier, a new kubeconfig is of the same cluster.
-_IDENTIFIED_PROVIDER = Known(create=True, fields=f"{_PROVIDER.fields} kubeconfig", delete=True)
+_IDENTIFIED_PROVIDER = KnownSteps(create=True, fields=f"{_PROVIDER.fields} kubeconfig", delete=True)
 
 
-def known_about(edit: Edit) -> Known:
+def known_steps_of(edit: Edit) -> KnownSteps:
     """Return which of this resource's steps are judged or harmless."""
     if edit.step.is_component or edit.type.startswith(_INERT):
         return _ANY
@@ -132,13 +138,13 @@ def known_about(edit: Edit) -> Known:
         return _IDENTIFIED_PROVIDER if edit.new.props.get("clusterIdentifier") else _PROVIDER
     if edit.old.pods or edit.new.pods:
         return _WORKLOADS.get(edit.kind, _ANY)
-    if edit.type in (POOL_TYPE, CCE.pool_type) and (edit.is_ours or edit.old.pool or edit.new.pool):
-        return _ACK_POOL if edit.type == POOL_TYPE else _CCE_POOL
+    if edit.type in BY_POOL_TYPE and (edit.is_ours or edit.old.pool or edit.new.pool):
+        return _ACK_POOL if edit.type == ACK.pool_type else _CCE_POOL
     if edit.is_ours and (known := _DECLARED_BY_US.get(edit.kind or edit.type)):
         return known
     group = edit.type.removeprefix("kubernetes:").partition("/")[0]
     is_built_in = "." not in group or group.endswith(".k8s.io")
     # The cluster's own components read what is in kube-system.
-    if edit.kind and (not is_built_in or edit.new.address[0] == "kube-system"):
-        return Known()
-    return _DECLARED_BY_ANYONE.get(edit.kind or edit.type, Known())
+    if edit.kind and (not is_built_in or edit.new.address.namespace == "kube-system"):
+        return KnownSteps()
+    return _DECLARED_BY_ANYONE.get(edit.kind or edit.type, KnownSteps())

@@ -1,4 +1,4 @@
-"""A report as one pull-request comment."""
+"""Writes a report as one pull-request comment."""
 
 import re
 from collections import Counter
@@ -8,7 +8,7 @@ from gpupools.core.base.messages import count, listing, printable
 from gpupools.core.rules.findings import Finding, fails, tally
 from gpupools.features.cost.estimate import money, monthly, stack_cost
 from gpupools.review.changes import Change
-from gpupools.review.costs import Figures, cost_lines, summed
+from gpupools.review.costs import PoolFigures, cost_lines, summed
 from gpupools.review.diagram import diagram
 from gpupools.review.report import Report
 
@@ -16,8 +16,8 @@ from gpupools.review.report import Report
 MOST_BYTES = 60_000
 
 
-def text(value: object, most: int = 1200) -> str:
-    """Inert in GitHub's Markdown: no markup, HTML, link, mention, issue number or emoji."""
+def _escaped(value: object, most: int = 1200) -> str:
+    """Return text that GitHub shows as it is: with no markup, HTML, link, mention, issue number or emoji."""
     shown = printable(str(value))
     shown = shown if len(shown) <= most else f"{shown[:most]}…"
     shown = shown.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
@@ -27,7 +27,7 @@ def text(value: object, most: int = 1200) -> str:
 
 
 def _name(value: str) -> str:
-    return text(value, 100).strip() or "unnamed"
+    return _escaped(value, 100).strip() or "unnamed"
 
 
 def _section(title: str, rows: Sequence[str], most: int, head: Sequence[str] = ()) -> list[str]:
@@ -48,13 +48,13 @@ def _head(*cells: str) -> list[str]:
 def _finding(finding: Finding) -> str:
     place = f" ({_name(finding.file)}, line {finding.line})" if finding.file else ""
     about = f"`{finding.rule}` on {_name(finding.target)}{place}"
-    return f"- **{finding.severity}** {about}: {text(finding.message)}"
+    return f"- **{finding.severity}** {about}: {_escaped(finding.message)}"
 
 
 def _change_row(change: Change) -> str:
     kind = change.type.rpartition(":")[2] if change.kind in ("other", "network") else change.kind
     operation = f"**{change.operation}**" if change.operation in ("replace", "delete") else change.operation
-    lists = (text(listing(items, 5), 400) for items in (change.causes, change.hits, change.values))
+    lists = (_escaped(listing(items, 5), 400) for items in (change.causes, change.hits, change.values))
     return _row(operation, f"{_name(kind)} {_name(change.name)}", *lists)
 
 
@@ -70,7 +70,7 @@ def _changes(report: Report, most: int) -> Iterator[str]:
     yield from _section("Changes", [*map(_change_row, shown)], most, head)
     if rest := len(report.changes) - len(shown):
         yield f"\nAlso creates {count(rest, 'network or supporting resource')}."
-    notes = [f"- About {_name(target)}: {text(note)}" for target, note in report.notes]
+    notes = [f"- About {_name(target)}: {_escaped(note)}" for target, note in report.notes]
     yield from _section("Good to know", notes, most)
 
 
@@ -82,50 +82,58 @@ def _cost_cell(old: float | None, new: float | None, show: Callable[[float | Non
     return f"{show(old)} → **{show(new)}** ({'+' if new > old else '-'}{show(abs(new - old))})"
 
 
-def _whole(amount: float | None) -> str:
+def _rounded(amount: float | None) -> str:
     return "unknown" if amount is None else f"{amount:,.0f}"
 
 
 def _costs(report: Report, most: int) -> list[str]:
-    lines = cost_lines(report.sides)
+    lines = cost_lines(report.stacks)
     if not lines:
         return []
 
-    def row(name: str, old: Figures, new: Figures) -> str:
-        return _row(name, _cost_cell(old.gpus, new.gpus, _whole), *map(_cost_cell, old[1:], new[1:]))
+    def row(name: str, old: PoolFigures, new: PoolFigures) -> str:
+        return _row(name, _cost_cell(old.gpus, new.gpus, _rounded), *map(_cost_cell, old[1:], new[1:]))
 
     before, after = summed(line.before for line in lines), summed(line.after for line in lines)
-    months = [_cost_cell(monthly(a), monthly(b), _whole) for a, b in zip(before[1:], after[1:], strict=True)]
+    months = [
+        _cost_cell(monthly(a), monthly(b), _rounded) for a, b in zip(before[1:], after[1:], strict=True)
+    ]
     head = [
         *_head("Pool", "GPUs at most", "Idle cost", "Worst-case cost", "Steady cost"),
         row("**Total**", before, after),
         _row("Total per month", "", *months),
     ]
     rows = [row(_name(line.name), line.before, line.after) for line in lines]
-    old, new = (
-        stack_cost(report.before),
-        stack_cost(report.after if report.after.own_pools else report.before),
-    )
+    old = stack_cost(report.before)
+    new = stack_cost(report.after) if report.after.own_pools else old
     was = f" Before: {old.fixed_summary}" if old.fixed and old.fixed != new.fixed else ""
     return [
         *_section("GPUs and cost", rows, most, head),
-        f"\n{text(f'{new.basis} {new.fixed_summary}{was}'.strip())}",
+        f"\n{_escaped(f'{new.basis} {new.fixed_summary}{was}'.strip())}",
+    ]
+
+
+def _heading(report: Report, *, strict: bool) -> list[str]:
+    if not report.is_complete:
+        outcome = "not reviewed, the plan is incomplete"
+    elif fails(report.findings, strict=strict):
+        outcome = "blocked"
+    elif any(finding.severity != "waived" for finding in report.findings):
+        outcome = "passes, with findings"
+    else:
+        outcome = "passes"
+    operations = Counter(change.operation for change in report.changes)
+    summary = ", ".join(f"{n} to {op}" for op, n in sorted(operations.items())) or "no changes"
+    stack = f" of {_name(report.stack)}" if report.stack else ""
+    return [
+        f"## gpupools review{stack}: {outcome}\n",
+        f"{tally(report.findings).capitalize()}{f'; {summary}' if report.is_complete else ''}.",
     ]
 
 
 def _comment(report: Report, most: int, *, strict: bool) -> str:
-    severities = {finding.severity for finding in report.findings}
-    if not report.is_complete:
-        verdict = "not reviewed, the plan is incomplete"
-    elif fails(report.findings, strict=strict):
-        verdict = "blocked"
-    else:
-        verdict = "passes, with findings" if severities - {"waived"} else "passes"
-    operations = Counter(change.operation for change in report.changes)
-    summary = ", ".join(f"{n} to {op}" for op, n in sorted(operations.items())) or "no changes"
-    stack = f" of {_name(report.stack)}" if report.stack else ""
-    lines = [f"## gpupools review{stack}: {verdict}\n"]
-    lines.append(f"{tally(report.findings).capitalize()}{f'; {summary}' if report.is_complete else ''}.")
+    """Return the comment, with at most `most` rows in each section."""
+    lines = _heading(report, strict=strict)
     lines += _section("Findings", [_finding(f) for f in report.findings if f.severity != "waived"], most)
     if any("waive " in finding.message for finding in report.findings if finding.severity != "waived"):
         lines.append(
@@ -136,13 +144,13 @@ def _comment(report: Report, most: int, *, strict: bool) -> str:
     lines += _costs(report, most) if report.is_complete else []
     lines += _changes(report, most)
     lines += _section("Waivers", [_finding(f) for f in report.findings if f.severity == "waived"], most)
-    if report.is_complete and (chart := diagram(report)):
-        lines += ["\n### Placement\n", "```mermaid", chart, "```"] if most > 5 else []
+    if report.is_complete and most > 5 and (chart := diagram(report.after)):
+        lines += ["\n### Placement\n", "```mermaid", chart, "```"]
     return "\n".join(lines) + "\n"
 
 
 def render(report: Report, *, strict: bool = False) -> str:
-    """Each list gets shorter until the whole fits."""
+    """Return the comment in Markdown. Its lists are shortened until GitHub would take it."""
     for most in (100, 40, 15, 5, 1):
         comment = _comment(report, most, strict=strict)
         if len(comment.encode()) <= MOST_BYTES:

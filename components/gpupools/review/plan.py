@@ -13,7 +13,7 @@ from gpupools.core.base.wire import decoded
 from gpupools.core.rules.findings import REFUSED, Finding
 from gpupools.core.stackfile.config import StackConfig, stack_config
 from gpupools.review.failures import cause_of, text_of
-from gpupools.review.shapes import is_sound, shaped
+from gpupools.review.shapes import conform_to_schema, is_valid_note
 from gpupools.stack.notes import REFUSAL, TOKEN, note_of
 
 _FIX = "Make it with: pulumi preview --json --show-sames > plan.json"
@@ -21,33 +21,36 @@ _UNEDITED = "Save the output of pulumi preview unedited."
 _REPLACING = ("replace", "create-replacement", "delete-replaced", "import-replacement")
 _IGNORED = ("refresh", "discard", "discard-replaced", "remove-pending-replace")
 _HARMLESS = ("same", "read")
-_ENDS = ("Complete", "Completed", "Succeeded", "Failed")
+_FINISHED_CONDITIONS = ("Complete", "Completed", "Succeeded", "Failed")
 
 
 class PlanError(JsonFileError):
-    """The file is not a plan that can be read."""
+    """Raised for a file that is not a plan that can be read."""
 
 
 @dataclass
 class Step:
+    """All that a plan does to one resource."""
+
     urn: str
     operation: str = "same"  # Or create, import, update, replace, delete.
     old: Resource | None = None  # After an alias, its URN is not the step's.
     new: Resource | None = None
-    reasons: list[str] = field(default_factory=list)
+    reasons: list[str] = field(default_factory=list)  # The properties that force a replacement.
     diffs: list[str] = field(default_factory=list)  # The paths that differ, as the provider sees them.
-    has_finished: bool = False  # A Job, as of the last `up` or `refresh`.
+    has_finished: bool = False  # It is a Job that had ended by the last `up` or `refresh`.
     # Its last update failed midway. The state then keeps the inputs from before, and the cloud may not.
     is_retry: bool = False
     version: str | None = None  # What a cluster runs, which its inputs may not say.
     was_retained: bool = False  # Deleting it only drops it from the state.
     loses_protection: bool = False
     is_component: bool = False  # It has no provider, so only its children do anything.
-    # Those that the engine names and this reader does not know, or that act on something left behind.
+    # Operations that this reader does not know, or that act on something that a failed update left behind.
     other_operations: list[str] = field(default_factory=list)
 
     @property
     def resource(self) -> Resource:
+        """The resource after the step, or before it if the step deletes it."""
         resource = self.new or self.old
         assert resource is not None
         return resource
@@ -55,15 +58,18 @@ class Step:
 
 @dataclass
 class Plan:
+    """A preview: the new config, a step for each resource, and whether it is whole."""
+
     config: StackConfig
     steps: list[Step]
-    errors: list[str]  # What can safely be said of Pulumi's own.
-    refusals: list[Finding]  # This library's, from a constructor.
+    errors: list[str]  # What can safely be said of the errors that Pulumi reported.
+    refusals: list[Finding]  # The errors with which this library's constructors refused the config.
     failed: bool
-    lacks_sames: bool
+    lacks_sames: bool  # It was made without --show-sames.
 
     @property
     def stack(self) -> str | None:
+        """The name of the stack, if the plan has any step."""
         return self.steps[0].urn.split("::")[0].rpartition(":")[2] if self.steps else None
 
 
@@ -78,19 +84,20 @@ def _resource(urn: str, state: Any) -> Resource | None:
     resource = Resource(
         urn=state["urn"] if _is_urn(state.get("urn")) else urn,
         type=str(state.get("type")),
-        props=shaped(str(state.get("type")), inputs) if isinstance(inputs, dict) else {},
+        props=conform_to_schema(str(state.get("type")), inputs) if isinstance(inputs, dict) else {},
         parent=str(state.get("parent") or "") or None,
         provider=str(state.get("provider") or "").rpartition("::")[0] or None,
         dependencies={key: list(map(str, items_at(links, key))) for key in links}
         if isinstance(links, dict)
         else {},
     )
-    if not is_sound(note_of(resource)):
+    if not is_valid_note(note_of(resource)):
         raise PlanError(f"has a damaged note on {shown(resource.name)}. {_UNEDITED}")
     return resource
 
 
 def _read_options(step: Step, entry: Any) -> None:
+    """Add to a step what one of its entries says beside the operation and the inputs."""
     old, new, diffs = (entry.get(key) for key in ("oldState", "newState", "detailedDiff"))
     step.reasons = step.reasons or list(map(str, items_at(entry, "replaceReasons")))
     step.diffs += list(diffs) if isinstance(diffs, dict) else []
@@ -103,28 +110,29 @@ def _read_options(step: Step, entry: Any) -> None:
         at(old, option) is True and at(new, option) is not True for option in ("protect", "retainOnDelete")
     )
     step.has_finished |= any(
-        at(condition, "type") in _ENDS and at(condition, "status") == "True"
+        at(condition, "type") in _FINISHED_CONDITIONS and at(condition, "status") == "True"
         for condition in items_at(old, "outputs", "status", "conditions")
     )
 
 
 def _steps(entries: list[Any]) -> list[Step]:
-    """One for each resource, where a plan has up to three."""
+    """Return one step for each resource. A plan has up to three entries for a replacement."""
     steps: dict[str, Step] = {}
-    # The last step of an aliased resource's replacement has the old URN.
-    renamed: dict[str, str] = {}
-    for entry in entries:
-        urn, operation = at(entry, "urn"), at(entry, "op")
-        if not _is_urn(urn) or not isinstance(operation, str):
-            raise PlanError(f"has a step without an op and a urn. {_UNEDITED}")
-        if _is_urn(old_urn := at(entry, "oldState", "urn")) and entry.get("newState"):
-            renamed[old_urn] = urn
+    if not all(_is_urn(at(entry, "urn")) and isinstance(at(entry, "op"), str) for entry in entries):
+        raise PlanError(f"has a step without an op and a urn. {_UNEDITED}")
+    # The last entry of an aliased resource's replacement has the old URN.
+    renamed = {
+        old_urn: entry["urn"]
+        for entry in entries
+        if _is_urn(old_urn := at(entry, "oldState", "urn")) and entry.get("newState")
+    }
     for entry in (entry for entry in entries if entry["op"] not in _IGNORED):
         urn, operation = entry["urn"], entry["op"]
         urn = renamed.get(urn, urn) if operation == "delete-replaced" else urn
         step = steps.setdefault(urn, Step(urn))
         old, new = _resource(urn, entry.get("oldState")), _resource(urn, entry.get("newState"))
-        step.old, step.new = step.old or old, None if operation == "delete" else new or step.new
+        step.old = step.old or old
+        step.new = None if operation == "delete" else new or step.new
         _read_options(step, entry)
         if operation in _REPLACING and (new or step.operation == "replace"):
             step.operation = "replace"
@@ -152,7 +160,7 @@ def _drop_unused_outputs(obj: dict[str, Any]) -> dict[str, Any]:
 
 
 def read_plan(content: bytes, root: Path | None = None) -> Plan:
-    """`root` is the project's folder, for its own rules."""
+    """Return the plan in a preview's JSON. `root` is the project's folder, where its own rules are."""
     if not content.strip():
         raise PlanError(f"is empty, so the preview did not run. {_FIX}")
     plan = parse_json(content, _FIX, _drop_unused_outputs)
@@ -168,14 +176,16 @@ def read_plan(content: bytes, root: Path | None = None) -> Plan:
         if step.resource.type == REFUSAL and not (errors and step.resource.props.get("inUpdate"))
         for entry in items_at(step.resource.props, "findings")
     ]
+    is_refused = any(
+        step.resource.type == REFUSAL and not step.resource.props.get("inUpdate") for step in steps
+    )
+    other_errors = [error for error in errors if not (refusals and REFUSED in text_of(error))]
     config, sames = plan.get("config"), at(plan, "changeSummary", "same", default=0)
     return Plan(
         config=stack_config(config if isinstance(config, dict) else {}, ["gpupools:secrets"], root),
         steps=steps,
-        errors=list(filter(None, (cause_of(e) for e in errors if not (refusals and REFUSED in text_of(e))))),
+        errors=list(filter(None, map(cause_of, other_errors))),
         refusals=refusals,
-        failed=bool(errors)
-        or any(step.resource.type == REFUSAL and not step.resource.props.get("inUpdate") for step in steps)
-        or not isinstance(plan.get("changeSummary"), dict),
+        failed=bool(errors) or is_refused or not isinstance(plan.get("changeSummary"), dict),
         lacks_sames=not isinstance(sames, int) or sames > sum(entry["op"] == "same" for entry in entries),
     )

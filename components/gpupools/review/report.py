@@ -1,43 +1,47 @@
-"""A plan, judged."""
+"""Judges a plan, and holds the result."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from gpupools.core.base.properties import Properties
 from gpupools.core.facts.stack import Facts
+from gpupools.core.rules.changes import INCOMPLETE_PLAN, WEAKENED_GUARD
 from gpupools.core.rules.findings import Finding
-from gpupools.core.scheduling.matching import Placed, placements
+from gpupools.core.rules.rule import Target, Unchecked
+from gpupools.core.rules.waivers import UNUSED_WAIVER
 from gpupools.features.cost.estimate import Cost, cost_json, stack_cost
 from gpupools.review.before_after import BeforeAfter
 from gpupools.review.changes import Change
-from gpupools.review.guards import weakened_guards
 from gpupools.review.plan import Plan
-from gpupools.review.risks.risk import names
+from gpupools.review.risks.messages import workload_names
+from gpupools.review.risks.policy import weakened_guards
 
 
 @dataclass
 class Report:
+    """All that the review says about a plan."""
+
     stack: str | None
-    is_complete: bool
+    is_complete: bool  # The preview ran to its end, and shows every resource.
     findings: list[Finding]
     changes: list[Change]
-    notes: list[tuple[str, str]]  # Each with its target.
-    sides: BeforeAfter
-    stranded: list[str]
+    notes: list[tuple[str, str]]  # A target's name, and a message for "Good to know".
+    stacks: BeforeAfter
+    stranded: list[str]  # The workloads that had a pool, and would have none.
 
     @property
     def before(self) -> Facts:
-        return self.sides.before.facts
+        """The stack's facts before the change."""
+        return self.stacks.before.facts
 
     @property
     def after(self) -> Facts:
-        return self.sides.after.facts
-
-    @property
-    def placed(self) -> Placed:
-        return placements(self.after)
+        """The stack's facts after the change."""
+        return self.stacks.after.facts
 
     def as_json(self) -> Properties:
+        """Return what `--format json` prints."""
+
         def cost(facts: Facts) -> Properties:
             return cost_json(stack_cost(facts) if self.is_complete else Cost(None, None))
 
@@ -51,53 +55,59 @@ class Report:
         }
 
 
-def _incomplete(plan: Plan) -> Iterator[Finding]:
+def _why_incomplete(plan: Plan) -> str | None:
     if plan.failed:
         why = f": {'; '.join(list(dict.fromkeys(plan.errors))[:3])}" if plan.errors else ""
-        message = (
+        return (
             f"the preview failed{why}. The change is not fully reviewed. The preview's log has the whole "
             "error, which may hold a secret and is not repeated here. Mend it, and preview again."
         )
-        yield Finding("incomplete-plan", "error", "cluster", message)
-    elif plan.lacks_sames:
-        message = (
+    if plan.lacks_sames:
+        return (
             "the plan leaves out unchanged resources, so fit and cost are unknown. Preview with --show-sames."
         )
-        yield Finding("incomplete-plan", "error", "cluster", message)
+    return None
 
 
-def _stranded(sides: BeforeAfter) -> list[str]:
-    before, after = sides.before.fits, sides.after.fits
-    had_a_pool = {(sides.cluster_now(pod.cluster), pod.name) for pod, fits in before.items() if fits}
-    return list(
-        names(pod for pod, fits in after.items() if not fits and (pod.cluster, pod.name) in had_a_pool)
-    )
+def _stranded(stacks: BeforeAfter) -> list[str]:
+    before, after = stacks.before.fits, stacks.after.fits
+    had_a_pool = {(stacks.cluster_after(pod.cluster), pod.name) for pod, fits in before.items() if fits}
+    stranded = (pod for pod, fits in after.items() if not fits and (pod.cluster, pod.name) in had_a_pool)
+    return list(workload_names(stranded))
 
 
-def _waivers_of_unknown_age(sides: BeforeAfter, findings: list[Finding]) -> Iterator[Finding]:
-    """Only a gpupools cluster records the policy in the state, so without one an old waiver looks new."""
-    if sides.knows_old_settings or not sides.before.graph.resources:
+def _waivers_of_unknown_age(stacks: BeforeAfter, findings: list[Finding]) -> Iterator[Unchecked]:
+    """Yield the waivers of these findings that may have been written for an earlier change.
+
+    Only a gpupools cluster records the policy in the state, so without one an old waiver looks new.
+    """
+    if stacks.knows_old_settings or not stacks.before.graph.resources:
         return
-    harms = {
-        (finding.rule, target) for finding in findings for target in (finding.target.lower(), finding.kind)
+    waivable = {
+        (finding.rule, name) for finding in findings for name in (finding.target.lower(), finding.kind)
     }
-    for index, waiver in enumerate(sides.after.facts.policy.waivers):
-        if (waiver.rule, waiver.target.lower()) in harms:
-            message = f"not checked: whether the waiver of {waiver.rule} is this change's own, or an old one."
-            yield Finding("unused-waiver", "unchecked", waiver.target, message, ("policy", "waivers", index))
+    for index, waiver in enumerate(stacks.after.facts.policy.waivers):
+        if (waiver.rule, waiver.target.lower()) in waivable:
+            message = f"whether the waiver of {waiver.rule} is this change's own, or an old one."
+            yield Unchecked(Target(waiver.target, ("policy", "waivers", index)), message)
 
 
 def review(plan: Plan) -> Report:
-    sides = BeforeAfter(plan)
-    settings, after = sides.after.graph.settings, sides.after.facts
-    changes = [Change.of(edit) for edit in sides.edits]
-    more = [*plan.refusals, *(f for change in changes for f in change.findings())]
+    """Judge each step of a plan, run every rule on the stack that it would leave, and apply the waivers."""
+    stacks = BeforeAfter(plan)
+    settings, after = stacks.after.graph.settings, stacks.after.facts
+    changes = [Change.of(edit) for edit in stacks.edits]
     listed = [change for change in changes if change.is_listed]
-    notes = list(dict.fromkeys((change.target, note) for change in changes for note in change.notes))
-    if incomplete := list(_incomplete(plan)):
-        findings = settings.judge(after, [*incomplete, *settings.findings, *more], "resource")
-        return Report(plan.stack, False, findings, listed, notes, sides, [])
-    more += [replace(finding, is_of_change=True) for finding in weakened_guards(sides, more)]
-    standing = sides.before.facts.policy.waivers if sides.knows_old_settings else ()
-    findings = settings.judge(after, [*more, *_waivers_of_unknown_age(sides, more)], "review", standing)
-    return Report(plan.stack, True, findings, listed, notes, sides, _stranded(sides))
+    notes = list(dict.fromkeys((change.target.name, note) for change in changes for note in change.notes))
+    findings = [*plan.refusals, *(finding for change in changes for finding in change.findings())]
+    if message := _why_incomplete(plan):
+        # With resources missing, only the rules about a single resource can be trusted.
+        incomplete = INCOMPLETE_PLAN.finding(INCOMPLETE_PLAN.found(message))
+        findings = settings.judge(after, [incomplete, *settings.findings, *findings], "resource")
+        return Report(plan.stack, False, findings, listed, notes, stacks, stranded=[])
+    guards = weakened_guards(stacks, {finding.rule for finding in findings})
+    findings += [WEAKENED_GUARD.finding(found, is_of_change=True) for found in guards]
+    findings += [UNUSED_WAIVER.finding(found) for found in _waivers_of_unknown_age(stacks, findings)]
+    old_waivers = stacks.before.facts.policy.waivers if stacks.knows_old_settings else ()
+    findings = settings.judge(after, findings, "review", old_waivers)
+    return Report(plan.stack, True, findings, listed, notes, stacks, _stranded(stacks))

@@ -1,4 +1,4 @@
-"""Holds what a plan says to the shapes that the readers of facts rely on."""
+"""Checks the shapes of a plan's values, so that the code that reads facts can rely on them."""
 
 import json
 from typing import Any
@@ -13,6 +13,8 @@ from gpupools.core.facts.cluster import Cluster
 
 
 class _Reservation(TypedDict, total=False):
+    """An ACS pool's properties, as its note holds them."""
+
     gpuModelSeries: Required[str]
     gpuResource: Required[str]
     nodes: Required[int]
@@ -25,7 +27,7 @@ class _Reservation(TypedDict, total=False):
 
 
 class _Note(TypedDict, total=False):
-    """Other keys pass, since a later release may add some."""
+    """The keys of a component's note whose types matter. Others pass, since a later release may add some."""
 
     facts: Cluster
     pool: str
@@ -40,12 +42,14 @@ class _Note(TypedDict, total=False):
 _NOTE = TypeAdapter(_Note)
 
 
-def _shaped(value: Any, schema: Schema, path: str) -> Any:
+def _conformed(value: Any, schema: Schema, path: str) -> Any:
     kind = schema[path]["type"] if path in schema else None
     if isinstance(value, dict) and kind in (None, "object"):
-        return {key: _shaped(item, schema, f"{path}.{key}".removeprefix(".")) for key, item in value.items()}
+        return {
+            key: _conformed(item, schema, f"{path}.{key}".removeprefix(".")) for key, item in value.items()
+        }
     if isinstance(value, list) and kind in (None, "array"):
-        return [_shaped(item, schema, f"{path}[]") for item in value]
+        return [_conformed(item, schema, f"{path}[]") for item in value]
     if kind == "map" and isinstance(value, dict):
         return {
             key: UNKNOWN if isinstance(item, dict | list) else item
@@ -57,18 +61,20 @@ def _shaped(value: Any, schema: Schema, path: str) -> Any:
     return str(value) if kind == "string" and value is not None else value
 
 
-def shaped(resource_type: str, inputs: Properties) -> Properties:
-    """In a cluster or pool, a value of a shape that its provider would refuse counts as unknown."""
+def conform_to_schema(resource_type: str, inputs: Properties) -> Properties:
+    """Return the inputs. In a cluster or pool, a value of a shape that its provider refuses is unknown."""
     platform = BY_CLUSTER_TYPE.get(resource_type) or BY_POOL_TYPE.get(resource_type)
-    result: Properties = _shaped(inputs, schemas(platform.cloud)[resource_type], "") if platform else inputs
+    result: Properties = (
+        _conformed(inputs, schemas(platform.cloud)[resource_type], "") if platform else inputs
+    )
     return result
 
 
-def is_sound(note: Properties) -> bool:
-    """Whether this library could have written it."""
+def is_valid_note(note: Properties) -> bool:
+    """Return whether this library could have written the note."""
     try:
         _NOTE.validate_json(json.dumps(note), strict=True)
     except ValidationError:
         return False
-    has_system = "reservation" not in note or str(note.get("system")) in PLATFORMS
-    return not note or (isinstance(note.get("cluster"), str) and has_system)
+    has_platform = "reservation" not in note or str(note.get("system")) in PLATFORMS
+    return not note or (isinstance(note.get("cluster"), str) and has_platform)

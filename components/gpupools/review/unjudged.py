@@ -3,39 +3,52 @@
 from collections.abc import Iterator
 
 from gpupools.core.base.messages import listing
-from gpupools.core.rules.changes import ACCESS_CHANGE
+from gpupools.core.rules.changes import ACCESS_CHANGE, UNJUDGED_CHANGE
+from gpupools.core.rules.rule import Found
 from gpupools.features.deployments.rules.exposure import public_exposure
 from gpupools.review.before_after import Edit
 from gpupools.review.causes import edited_paths, field_name
-from gpupools.review.known_steps import known_about
-from gpupools.review.risks.risk import Harm, unjudged
+from gpupools.review.known_steps import KnownSteps, known_steps_of
 
 _DELETED_WITH_THEIR_STORAGE = "alicloud:nas/mountTarget:MountTarget"
 
 
-def unjudged_parts(edit: Edit, harms: list[Harm]) -> Iterator[Harm]:
-    """Yield what is left of a step, given the `harms` that the rules found in it."""
-    what = f"the {edit.type.rpartition(':')[2]} {edit.step.resource.name}"
+def _unjudged_update(edit: Edit, known: KnownSteps, what: str) -> Iterator[str]:
+    is_update = edit.operation == "update"
+    if is_update and edit.step.is_retry and not (edit.old.pods and known.fields == "*"):
+        yield f"the last update of {what} failed midway, so no plan shows what this one changes."
+    # Where the inputs look the same, the provider saw a change that they do not show.
+    paths = edited_paths(edit.step) or (edit.step.diffs if is_update else [])
+    if fields := dict.fromkeys(field_name(path) for path in paths if not known.has_field(path)):
+        yield f"no rule judges an edit of {listing(fields)} in {what}."
+    elif is_update and not (paths or known.fields or edit.step.is_retry):
+        yield f"no rule judges an update of {what}."
+
+
+def _is_deletion_covered(edit: Edit, risks: list[Found]) -> bool:
+    # A finding about who has access says nothing of what else a deletion does.
+    has_finding = any(risk.rule not in (None, ACCESS_CHANGE, public_exposure) for risk in risks)
+    return has_finding or (
+        edit.type == _DELETED_WITH_THEIR_STORAGE and edit.is_ours and not edit.parent_stays
+    )
+
+
+def _messages(edit: Edit, risks: list[Found]) -> Iterator[str]:
+    what = f"the {edit.short_type} {edit.step.resource.name}"
     for operation in edit.step.other_operations:
-        yield unjudged(f"no rule judges the step {operation} of {what}.")
+        yield f"no rule judges the step {operation} of {what}."
     if edit.operation == "same" or edit.goes_with_cluster:
         return
-    known = known_about(edit)
-    if edit.operation == "update" and edit.step.is_retry and not (edit.old.pods and known.fields == "*"):
-        yield unjudged(f"the last update of {what} failed midway, so no plan shows what this one changes.")
+    known = known_steps_of(edit)
     if edit.operation in ("update", "import"):
-        # Where the inputs look the same, the provider saw a change that they do not show.
-        paths = edited_paths(edit.step) or (edit.step.diffs if edit.operation == "update" else [])
-        if rest := dict.fromkeys(field_name(path) for path in paths if not known.has_field(path)):
-            yield unjudged(f"no rule judges an edit of {listing(rest)} in {what}.")
-        elif not (paths or known.fields or edit.step.is_retry) and edit.operation == "update":
-            yield unjudged(f"no rule judges an update of {what}.")
-        return
-    # A finding about who has access says nothing of what else a deletion does.
-    is_found = any(harm.rule for harm in harms if harm.rule not in (ACCESS_CHANGE, public_exposure))
-    is_expected = edit.type == _DELETED_WITH_THEIR_STORAGE and edit.is_ours and not edit.parent_stays
-    if edit.destroys and not (known.delete or is_found or is_expected):
+        yield from _unjudged_update(edit, known, what)
+    elif edit.destroys and not (known.delete or _is_deletion_covered(edit, risks)):
         noun = "deletion" if edit.operation == "delete" else "replacement"
-        yield unjudged(f"no rule judges the {noun} of {what}.")
+        yield f"no rule judges the {noun} of {what}."
     elif edit.operation != "delete" and not known.create:
-        yield unjudged(f"no rule judges the creation of {what}.")
+        yield f"no rule judges the creation of {what}."
+
+
+def unjudged_parts(edit: Edit, risks: list[Found]) -> Iterator[Found]:
+    """Yield an `Unchecked` for each part of an edit that is neither a known step nor covered by `risks`."""
+    return map(UNJUDGED_CHANGE.unchecked, _messages(edit, risks))

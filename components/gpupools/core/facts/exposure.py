@@ -8,11 +8,13 @@ from typing import Literal
 
 from gpupools.core.base.properties import UNKNOWN, Properties, at, items_at, known
 from gpupools.core.facts.pod import Pod
+from gpupools.core.kube.selectors import Requirement, Selector, labels_of, service_selector
 
 # gpupools writes a Service's `allowFrom` here, since the cloud's own annotation holds only the list's id.
 ALLOW_FROM = "gpupools/allow-from"
 EVERYONE = "0.0.0.0/0"
-# `listed` means a list of the user's own, whose entries the Service does not show.
+# `limited` is public to the ranges of `allowFrom`. `listed` is public behind an allow list of the user's own,
+# whose entries the Service does not show. `open` is public to anyone.
 Reach = Literal["private", "limited", "listed", "unknown", "open"]
 
 _PREFIX = re.compile(
@@ -23,7 +25,7 @@ _WIDEST_PREFIX = {4: 8, 6: 16}
 
 
 def is_anyone(addresses: object) -> bool:
-    """Whether a range is so wide that it stands for the internet."""
+    """Return whether a range of addresses is so wide that it stands for the internet."""
     with suppress(ValueError):
         network = ip_network(str(addresses).strip(), strict=False)
         is_local = not isinstance(network, IPv4Network) and network.is_private and network.prefixlen > 0
@@ -40,17 +42,22 @@ def balancer_settings(service: Properties) -> Properties:
 
 
 def allowed_ranges(service: Properties) -> list[str]:
-    """Return the ranges of `allowFrom`, or the one range of everyone."""
+    """Return the ranges of a Service's `allowFrom`, or 0.0.0.0/0 if it has none or they are unknown."""
     written = at(service, "metadata", "annotations", ALLOW_FROM, default=EVERYONE)
     return str(written).split(",") if known(written) else [EVERYONE]
 
 
 def ports_of(service: Properties) -> list[object]:
+    """Return the port numbers of a Service."""
     return [at(port, "port") for port in items_at(service, "spec", "ports")]
 
 
-def _has_own_list(service: Properties, settings: Properties) -> bool:
-    """Each kind of load balancer ignores the other's list."""
+def _has_allow_list(service: Properties, settings: Properties) -> bool:
+    """Return whether the load balancer has a list of who may connect.
+
+    One with a `loadBalancerClass` ignores an ACL, and one without ignores security groups and source ranges.
+    A deny list (`acl-type: black`) does not count, since it admits everyone who is not on it.
+    """
     if at(service, "spec", "loadBalancerClass"):
         return bool(settings.get("security-group-ids") or at(service, "spec", "loadBalancerSourceRanges"))
     return (settings.get("acl-status"), settings.get("acl-type")) == ("on", "white")
@@ -58,28 +65,39 @@ def _has_own_list(service: Properties, settings: Properties) -> bool:
 
 def reach_of(service: Properties) -> Reach:
     """Return how far the internet can reach a Service."""
-    kind, settings = at(service, "spec", "type"), balancer_settings(service)
-    created = settings.get("autocreate")
-    if kind not in ("LoadBalancer", UNKNOWN):
+    service_type, settings = at(service, "spec", "type"), balancer_settings(service)
+    autocreate = settings.get("autocreate")
+    if service_type not in ("LoadBalancer", UNKNOWN):
         return "private"
     # With an id, it uses a load balancer that exists, whatever the other annotations say.
-    if "id" in settings or not known([kind, settings.get("address-type"), created]):
+    if "id" in settings or not known([service_type, settings.get("address-type"), autocreate]):
         return "private" if settings.get("address-type") == "intranet" else "unknown"
     # CCE's default is an inner address, and ACK's a public one.
-    is_inner = created is not None and not re.search(r'"type"\s*:\s*"public"', str(created))
+    is_inner = autocreate is not None and not re.search(r'"type"\s*:\s*"public"', str(autocreate))
     if is_inner or settings.get("address-type") == "intranet":
         return "private"
     if at(service, "metadata", "annotations", ALLOW_FROM):
         return "open" if any(map(is_anyone, allowed_ranges(service))) else "limited"
-    return "listed" if _has_own_list(service, settings) else "open"
+    return "listed" if _has_allow_list(service, settings) else "open"
+
+
+def _meets(requirement: Requirement, labels: dict[str, str]) -> bool:
+    # A selector and a label that are both unknown most likely come from one Output.
+    is_label_unknown = labels.get(requirement.key, labels.get(UNKNOWN)) == UNKNOWN
+    if is_label_unknown and requirement == Requirement(requirement.key, "In", (UNKNOWN,)):
+        return requirement.key != UNKNOWN
+    return requirement.matches(labels) is True
+
+
+def selected_by(pods: Iterable[Pod], selector: Selector) -> list[Pod]:
+    """Return the pods that a selector selects, as far as a preview shows."""
+    if selector.selects_nothing:
+        return []
+    return [
+        pod for pod in pods if all(_meets(each, labels_of(pod.template)) for each in selector.requirements)
+    ]
 
 
 def selected(pods: Iterable[Pod], labels: object) -> list[Pod]:
-    """Return the pods that have all of these labels. Like a Service's selector, no labels select no pod."""
-    if not isinstance(labels, dict) or not labels:
-        return []
-    return [
-        pod
-        for pod in pods
-        if all(at(pod.template, "metadata", "labels", key) == value for key, value in labels.items())
-    ]
+    """Return the pods that a Service selects, given its `spec.selector`."""
+    return selected_by(pods, service_selector(labels))

@@ -1,7 +1,7 @@
 """The rules about a change, which compare a stack with what it was.
 
-One feature after another can break each of them, so they are declared here, below all of those. The code that
-finds them is in `review/risks/`, in each cloud's edits, and for `unsafe-update` in `stack/handover.py`.
+Several features can break each of them, so they are declared here, where all can import them. They are found
+in `review/`, in each cloud's edits, and for `unsafe-update` in `stack/handover.py` and `runtime/`.
 """
 
 from gpupools.core.rules.rule import Rule
@@ -13,8 +13,6 @@ INEFFECTIVE_CHANGE = Rule(
     why="The cloud will ignore the edit",
     fix="Make it by hand, or undo it",
 )
-
-
 INCOMPLETE_PLAN = Rule(
     "incomplete-plan",
     severity="error",
@@ -22,8 +20,6 @@ INCOMPLETE_PLAN = Rule(
     why="The preview failed, or lacks `--show-sames`",
     fix="Preview again",
 )
-
-
 DESTRUCTIVE_CHANGE = Rule(
     "destructive-change",
     severity="error",
@@ -31,8 +27,6 @@ DESTRUCTIVE_CHANGE = Rule(
     why="It replaces or deletes a cluster, network, pool or stored data, or ends a Job that may be running",
     fix="Undo it, waive it, or change the `runId`",
 )
-
-
 REFUSED_CHANGE = Rule(
     "refused-change",
     severity="error",

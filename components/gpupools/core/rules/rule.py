@@ -18,14 +18,29 @@ from gpupools.core.facts.pool import Pool
 from gpupools.core.facts.stack import Facts
 from gpupools.core.facts.unread import Unread
 from gpupools.core.kube.objects import KubernetesObject
-from gpupools.core.rules.findings import TARGET_KINDS, Finding
+from gpupools.core.rules.findings import TARGET_KINDS, Finding, Severity
 from gpupools.core.specs.parsing import KeyPath
 
 # What a rule must see: one resource, the whole stack, the old state too, the cloud, or the stack's config.
 Scope = Literal["resource", "stack", "review", "cloud", "config"]
+
+
+@dataclass(frozen=True)
+class Target:
+    """A subject that has no facts of its own, such as a resource that a plan deletes."""
+
+    name: str  # What findings and waivers call it.
+    path: KeyPath  # Where it is in the config.
+
+    @property
+    def section(self) -> str:
+        """The section of the config that it belongs to, such as "pools"."""
+        return str(self.path[0])
+
+
 # A path stands for a place in the config, such as ("policy", "maxHourlyCost") or ("storage", "models").
-Subject = Cluster | Pool | Pod | Namespace | KubernetesObject | Unread | KeyPath
-_SUBJECTS = (Cluster, Pool, Pod, Namespace, KubernetesObject, Unread, tuple)
+Subject = Cluster | Pool | Pod | Namespace | KubernetesObject | Unread | Target | KeyPath
+_SUBJECTS = (Cluster, Pool, Pod, Namespace, KubernetesObject, Unread, Target, tuple)
 
 
 class MisusedRuleError(ValueError):
@@ -56,13 +71,15 @@ class Likely(Found):
 Reports = Iterable[Found | tuple[Subject, str]]
 
 
-def note(message: str) -> Found:
+def note(message: str, affects: Iterable[str] = ()) -> Found:
     """Return a remark for the reviewer of a change. It breaks no rule, so it never becomes a finding."""
-    return Found((), message)
+    return Found((), message, affects=tuple(affects))
 
 
 def _target_and_path(subject: Subject) -> tuple[str, KeyPath]:
     """Return the name by which findings and waivers know a subject, and where it is in the config."""
+    if isinstance(subject, Target):
+        return subject.name, subject.path
     if isinstance(subject, Cluster):
         return "cluster", ("cluster",)
     if isinstance(subject, tuple):
@@ -74,7 +91,7 @@ def _target_and_path(subject: Subject) -> tuple[str, KeyPath]:
 
 @dataclass(frozen=True)
 class Rule:
-    """What findings, waivers and the manual know a rule by."""
+    """A rule's name, severity and scope, with the reason and the fix that the table of rules shows."""
 
     name: str
     severity: Literal["error", "warning"]
@@ -86,14 +103,21 @@ class Rule:
         """Say that the resource in hand breaks this rule. Whoever knows which it is sets `subject`."""
         return Found((), message, rule=self, affects=tuple(affects))
 
-    def finding(self, found: Found) -> Finding:
+    def unchecked(self, message: str) -> Unchecked:
+        """Say why this rule cannot judge the resource in hand. Whoever knows which it is sets `subject`."""
+        return Unchecked((), message, rule=self)
+
+    def finding(self, found: Found, *, is_of_change: bool = False) -> Finding:
         """Return what the user is told: the message with this rule's name, a severity and a target."""
         target, path = _target_and_path(found.subject)
         path = (*path, *filter(None, found.key.split(".")))
+        severity: Severity = self.severity
+        message = found.message
         if isinstance(found, Unchecked):
-            return Finding(self.name, "unchecked", target, f"not checked: {found.message}", path)
-        severity = "warning" if isinstance(found, Likely) else self.severity
-        return Finding(self.name, severity, target, found.message, path)
+            severity, message = "unchecked", f"not checked: {message}"
+        elif isinstance(found, Likely):
+            severity = "warning"
+        return Finding(self.name, severity, target, message, path, is_of_change=is_of_change)
 
 
 @dataclass(frozen=True)

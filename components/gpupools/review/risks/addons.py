@@ -1,28 +1,29 @@
-"""The removal of KEDA or Kueue, which takes every object of their kinds with it."""
+"""Risks in uninstalling KEDA or Kueue, which deletes every object of their kinds."""
 
 from collections.abc import Iterator
 
 from gpupools.core.base.properties import at
 from gpupools.core.facts.pod import Pod
 from gpupools.core.rules.changes import DESTRUCTIVE_CHANGE
+from gpupools.core.rules.rule import Found
 from gpupools.review.before_after import Edit
-from gpupools.review.risks.risk import Harm, if_meant, risk_affecting
+from gpupools.review.risks.messages import how_to_waive, risk_affecting
 
 
-def _scaled(edit: Edit) -> list[Pod]:
-    after, cluster = edit.sides.after, edit.sides.cluster_now(edit.old.cluster)
+def _scaled_servers(edit: Edit) -> list[Pod]:
+    after, cluster = edit.stacks.after, edit.stacks.cluster_after(edit.old.cluster)
     targets = {
-        (made.namespace, at(made.manifest, "spec", "scaleTargetRef", "name"))
-        for made in after.of_kind["ScaledObject"]
-        if made.cluster == cluster
+        (obj.namespace, at(obj.manifest, "spec", "scaleTargetRef", "name"))
+        for obj in after.of_kind["ScaledObject"]
+        if obj.cluster == cluster
     }
     return [
         pod for pod in after.facts.pods if pod.cluster == cluster and (pod.namespace, pod.name) in targets
     ]
 
 
-def _queued(edit: Edit) -> list[Pod]:
-    after, cluster = edit.sides.after, edit.sides.cluster_now(edit.old.cluster)
+def _queued_jobs(edit: Edit) -> list[Pod]:
+    after, cluster = edit.stacks.after, edit.stacks.cluster_after(edit.old.cluster)
     queues = {
         namespace.name
         for namespace in after.facts.namespaces
@@ -34,17 +35,18 @@ def _queued(edit: Edit) -> list[Pod]:
 
 
 # A release's name → the add-on, what its removal deletes, and who in this stack depends on it.
-_ADDONS = {"keda": ("KEDA", "ScaledObject", _scaled), "kueue": ("Kueue", "queue", _queued)}
+_ADDONS = {"keda": ("KEDA", "ScaledObject", _scaled_servers), "kueue": ("Kueue", "queue", _queued_jobs)}
 
 
-def harms(edit: Edit) -> Iterator[Harm]:
+def risks(edit: Edit) -> Iterator[Found]:
+    """Yield an error if the stack still needs an add-on that goes. Otherwise the removal is `unchecked`."""
     if edit.kind != "Release" or not edit.destroys or edit.goes_with_cluster:
         return
     if addon := _ADDONS.get(str(edit.old.props.get("name"))):
         name, objects, dependants = addon
         what = f"uninstalls {name}, with every {objects} of the cluster"
         if pods := dependants(edit):
-            yield risk_affecting(DESTRUCTIVE_CHANGE, what, pods, if_meant(edit.subject[1]))
+            yield risk_affecting(DESTRUCTIVE_CHANGE, what, pods, how_to_waive(edit.target.name))
         else:
             message = f"it {what}. Nothing in this stack needs it, but other stacks or people may."
-            yield Harm(DESTRUCTIVE_CHANGE, message, is_unchecked=True)
+            yield DESTRUCTIVE_CHANGE.unchecked(message)

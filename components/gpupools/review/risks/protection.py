@@ -1,4 +1,4 @@
-"""Protection and encryption that a resource loses."""
+"""Risks in removing a safeguard: deletion protection, encryption, a recycle bin or a disruption budget."""
 
 import re
 from collections.abc import Iterator
@@ -6,12 +6,13 @@ from typing import Any
 
 from gpupools.core.base.messages import listing
 from gpupools.core.base.properties import Properties, at, items_at
-from gpupools.core.clouds.registry import BY_CLUSTER_TYPE, BY_POOL_TYPE
+from gpupools.core.clouds.registry import BY_CLUSTER_TYPE
+from gpupools.core.facts.exposure import selected_by
+from gpupools.core.kube.selectors import label_selector
 from gpupools.core.rules.changes import WEAKENED_GUARD
+from gpupools.core.rules.rule import Found
 from gpupools.review.before_after import STORES, Edit
-from gpupools.review.risks.infrastructure import layer, pods_on
-from gpupools.review.risks.risk import Harm, risk_affecting
-from gpupools.review.risks.servers import still_served
+from gpupools.review.risks.messages import risk_affecting
 from gpupools.stack.notes import PROTECTION
 
 _ENCRYPTION = re.compile(r"encrypt|kmsKey", re.IGNORECASE)
@@ -22,6 +23,7 @@ def _is_on(value: Any) -> bool:
 
 
 def _lost_encryption(old: Any, new: Any) -> Iterator[str]:
+    """Yield the keys, at any depth, whose edit turns encryption off."""
     if isinstance(old, list) and isinstance(new, list):
         for pair in zip(old, new, strict=False):
             yield from _lost_encryption(*pair)
@@ -29,76 +31,83 @@ def _lost_encryption(old: Any, new: Any) -> Iterator[str]:
         for key in sorted(({*old, *new}) - {"tags", "labels"}):
             had, has = _is_on(old.get(key)), _is_on(new.get(key))
             if key == "disableEncryption":
-                yield from [key] if has and not had and old.get("encryptionProviderKey") else []
+                if has and not had and old.get("encryptionProviderKey"):
+                    yield key
             elif _ENCRYPTION.search(key) and "Password" not in key and "Context" not in key:
-                yield from [key] if had and not has else []
+                if had and not has:
+                    yield key
             else:
                 yield from _lost_encryption(old.get(key), new.get(key))
 
 
-def _is_unprotected(edit: Edit) -> bool:
+def _loses_protection(edit: Edit) -> bool:
     old, new = edit.old.props, edit.new.props
-    platform = BY_CLUSTER_TYPE.get(edit.type) or BY_POOL_TYPE.get(edit.type)
-    if platform and platform.is_protected(old) and not platform.is_protected(new):
+    if edit.platform and edit.platform.is_protected(old) and not edit.platform.is_protected(new):
         return True
     is_forced = edit.type in STORES and new.get("forceDestroy") is True and not old.get("forceDestroy")
     policies = [at(props, "spec", "persistentVolumeReclaimPolicy", default="Retain") for props in (old, new)]
     return edit.step.loses_protection or is_forced or policies == ["Retain", "Delete"]
 
 
-def _is_told_of_the_cluster(edit: Edit) -> bool:
-    """One key protects a cluster with its network and pools, and one finding says so."""
+def _cluster_loses_protection(edit: Edit) -> bool:
+    """Return whether the cluster that this network or pool belongs to loses its own protection."""
     return any(
-        cluster is not edit and cluster.step.old and cluster.step.new and _is_unprotected(cluster)
-        for cluster in edit.sides.edits
+        cluster is not edit and cluster.step.old and cluster.step.new and _loses_protection(cluster)
+        for cluster in edit.stacks.edits
         if cluster.type in BY_CLUSTER_TYPE and cluster.old.cluster == edit.old.cluster
     )
 
 
-def _logs_deleted(cluster: Properties) -> set[str]:
-    options = (
-        option for option in items_at(cluster, "deleteOptions") if at(option, "deleteMode") == "delete"
-    )
-    return {kind for option in options if (kind := str(at(option, "resourceType"))).startswith("SLS")}
+def _logs_deleted_with(cluster: Properties) -> set[str]:
+    deleted = {
+        str(at(option, "resourceType"))
+        for option in items_at(cluster, "deleteOptions")
+        if at(option, "deleteMode") == "delete"
+    }
+    return {resource_type for resource_type in deleted if resource_type.startswith("SLS")}
 
 
-def _budget_harms(edit: Edit) -> Iterator[Harm]:
-    labels = at(edit.old.props, "spec", "selector", "matchLabels")
-    if pods := still_served(edit, labels):
-        advice = "Draining nodes may then stop all its replicas at once."
+def _disruption_budget_risks(edit: Edit) -> Iterator[Found]:
+    selector = label_selector(at(edit.old.props, "spec", "selector"))
+    if pods := edit.stacks.servers_that_stay(selected_by(edit.old.pods_in_namespace, selector)):
+        what = f"removes the disruption budget {edit.old.address.name}"
         yield risk_affecting(
-            WEAKENED_GUARD, f"removes the disruption budget {edit.old.address[1]}", pods, advice
+            WEAKENED_GUARD, what, pods, "Draining nodes may then stop all its replicas at once."
         )
 
 
-def harms(edit: Edit) -> Iterator[Harm]:
-    if edit.kind == "PodDisruptionBudget" and edit.operation == "delete":
-        yield from _budget_harms(edit)
-    if edit.type == PROTECTION and edit.step.loses_protection:
-        is_told = any(
-            other.step.loses_protection for other in edit.sides.edits if not other.step.is_component
-        )
+def _stack_protection_risks(edit: Edit) -> Iterator[Found]:
+    """Yield that the whole stack loses its protection, unless one of its resources has such a finding."""
+    steps = (other.step for other in edit.stacks.edits)
+    if not any(step.loses_protection for step in steps if not step.is_component):
         advice = "A destroy can then delete everything. Restore the protection afterwards."
-        if not is_told:
-            yield Harm(WEAKENED_GUARD, f"lifts the stack's deletion protection. {advice}")
-    if not edit.step.old or not edit.step.new or edit.type.startswith(("pulumi:", "gpupools:")):
-        return
-    kind, name = layer(edit), edit.step.resource.name
-    what = f"the {kind or STORES.get(edit.type) or edit.type.rpartition(':')[2]} {name}"
-    if _is_unprotected(edit) and not (kind and _is_told_of_the_cluster(edit)):
+        yield WEAKENED_GUARD.found(f"lifts the stack's deletion protection. {advice}")
+
+
+def _resource_risks(edit: Edit) -> Iterator[Found]:
+    old, new = edit.old.props, edit.new.props
+    what = f"the {edit.layer or STORES.get(edit.type) or edit.short_type} {edit.step.resource.name}"
+    # One key protects a cluster with its network and pools, so the cluster's finding covers those.
+    if _loses_protection(edit) and not (edit.layer and _cluster_loses_protection(edit)):
         advice = "The next change can then delete it. Restore the protection afterwards."
-        yield risk_affecting(
-            WEAKENED_GUARD, f"lifts the deletion protection of {what}", pods_on(edit) if kind else [], advice
+        pods = edit.hosted_pods if edit.layer else []
+        yield risk_affecting(WEAKENED_GUARD, f"lifts the deletion protection of {what}", pods, advice)
+    if at(old, "recycleBin", "status") == "Enable" != at(new, "recycleBin", "status"):
+        yield WEAKENED_GUARD.found(f"turns off the recycle bin of {what}, which empties it.")
+    if logs := _logs_deleted_with(new) - _logs_deleted_with(old):
+        yield WEAKENED_GUARD.found(
+            f"has {listing(sorted(logs))} deleted with {what}, where they were retained."
         )
-    if at(edit.old.props, "recycleBin", "status") == "Enable" != at(edit.new.props, "recycleBin", "status"):
-        yield Harm(WEAKENED_GUARD, f"turns off the recycle bin of {what}, which empties it.")
-    if logs := _logs_deleted(edit.new.props) - _logs_deleted(edit.old.props):
-        yield Harm(
-            WEAKENED_GUARD, f"has {listing(sorted(logs))} deleted with {what}, where they were retained."
-        )
-    if not edit.kind and (lost := list(dict.fromkeys(_lost_encryption(edit.old.props, edit.new.props)))):
-        yield risk_affecting(
-            WEAKENED_GUARD,
-            f"turns off the encryption of {what} ({listing(lost)})",
-            pods_on(edit) if kind else [],
-        )
+    if not edit.kind and (lost := dict.fromkeys(_lost_encryption(old, new))):
+        pods = edit.hosted_pods if edit.layer else []
+        yield risk_affecting(WEAKENED_GUARD, f"turns off the encryption of {what} ({listing(lost)})", pods)
+
+
+def risks(edit: Edit) -> Iterator[Found]:
+    """Yield a warning for each safeguard that an edit removes."""
+    if edit.kind == "PodDisruptionBudget" and edit.operation == "delete":
+        yield from _disruption_budget_risks(edit)
+    if edit.type == PROTECTION and edit.step.loses_protection:
+        yield from _stack_protection_risks(edit)
+    if edit.step.old and edit.step.new and not edit.type.startswith(("pulumi:", "gpupools:")):
+        yield from _resource_risks(edit)

@@ -1,27 +1,29 @@
-"""Guarantees that shrink, and queues that go."""
+"""Risks in removing a namespace's queue, or lowering the GPUs that it is guaranteed."""
 
 from collections.abc import Iterator
 
 from gpupools.core.base.messages import count
 from gpupools.core.rules.changes import DISRUPTIVE_CHANGE
+from gpupools.core.rules.rule import Found, note
 from gpupools.review.before_after import Edit
-from gpupools.review.risks.risk import Harm, note, risk_affecting
+from gpupools.review.risks.messages import risk_affecting
 from gpupools.stack.from_resources.objects import has_our_parent
 from gpupools.stack.notes import note_of, read_namespace_note
 
 
-def _removal(edit: Edit, namespace: str) -> Harm:
-    jobs = [pod for pod in edit.sides.before.pods_in(edit.old.cluster, namespace) if pod.finishes]
+def _removal(edit: Edit, namespace: str) -> Found:
+    jobs = [pod for pod in edit.stacks.before.pods_in(edit.old.cluster, namespace) if pod.finishes]
     advice = "Its guarantee ends, and Jobs that still name the queue, from any stack, never start."
     return risk_affecting(DISRUPTIVE_CHANGE, f"removes the queue of the namespace {namespace}", jobs, advice)
 
 
-def _guarantee_harms(edit: Edit) -> Iterator[Harm]:
+def _guarantee_risks(edit: Edit) -> Iterator[Found]:
     old = read_namespace_note(note_of(edit.step.old))
-    key = (edit.sides.cluster_now(old.cluster), old.name)
-    new = next((new for new in edit.sides.after.facts.namespaces if (new.cluster, new.name) == key), None)
+    key = (edit.stacks.cluster_after(old.cluster), old.name)
+    new = next((new for new in edit.stacks.after.facts.namespaces if (new.cluster, new.name) == key), None)
     if not new or not new.gpus:
-        yield from [_removal(edit, old.name)] if old.gpus else []
+        if old.gpus:
+            yield _removal(edit, old.name)
         return
     for pool, had in old.gpus.items():
         if (gets := new.gpus.get(pool, 0)) < had:
@@ -33,10 +35,11 @@ def _guarantee_harms(edit: Edit) -> Iterator[Harm]:
         yield note("It stops borrowing, so Jobs beyond its guarantee wait.")
 
 
-def harms(edit: Edit) -> Iterator[Harm]:
+def risks(edit: Edit) -> Iterator[Found]:
+    """Yield a warning if a queue goes, and a note if its guarantee falls or it stops borrowing."""
     if edit.operation == "same" or not edit.step.old:
         return
     if "namespace" in note_of(edit.step.old):
-        yield from _guarantee_harms(edit)
+        yield from _guarantee_risks(edit)
     elif edit.kind == "LocalQueue" and edit.operation == "delete" and not has_our_parent(edit.step.old):
-        yield _removal(edit, edit.old.address[0])
+        yield _removal(edit, edit.old.address.namespace)

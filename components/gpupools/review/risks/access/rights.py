@@ -1,4 +1,4 @@
-"""Who gains or loses rights: through grants, Kubernetes roles, RAM policies and service accounts."""
+"""Risks in changing who holds which rights: through grants, roles, RAM policies and service accounts."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -7,20 +7,20 @@ from contextlib import suppress
 from gpupools.core.base.messages import listing
 from gpupools.core.base.properties import at, items_at, known
 from gpupools.core.rules.changes import ACCESS_CHANGE
+from gpupools.core.rules.rule import Found
 from gpupools.features.pods.manifests import ROLE_NAME
-from gpupools.review.before_after import Edit, State
-from gpupools.review.risks.risk import Harm
+from gpupools.review.before_after import Edit, ResourceState
 
 GRANT = "alicloud:cs/kubernetesPermission:KubernetesPermission"
 RAM_POLICY = "alicloud:ram/policy:Policy"
 _BINDINGS = ("RoleBinding", "ClusterRoleBinding")
 _ROLES = ("Role", "ClusterRole")
 _UNKNOWN_RIGHTS = "rights that the plan does not show"
-# Who holds them → the rights, in words.
+# Maps each holder to their rights, both in the words of a message.
 Rights = dict[str, set[str]]
 
 
-def _granted(edit: Edit, state: State) -> Rights:
+def _of_grant(edit: Edit, state: ResourceState) -> Rights:
     def right(permission: object) -> str:
         role, scope, namespace = (at(permission, key) for key in ("roleName", "roleType", "namespace"))
         if not known([role, scope, namespace]):
@@ -33,21 +33,25 @@ def _granted(edit: Edit, state: State) -> Rights:
 
     assert state.resource
     uid, permissions = str(state.props.get("uid")), items_at(state.props, "permissions")
-    sort = "role" if any(at(permission, "isRamRole") is True for permission in permissions) else "user"
-    notes = (each.side.graph.note(each.resource) for each in (edit.new, edit.old) if each.resource)
+    principal = "role" if any(at(permission, "isRamRole") is True for permission in permissions) else "user"
+    notes = (each.stack.graph.note(each.resource) for each in (edit.new, edit.old) if each.resource)
     name = next(filter(None, (at(note, "grants", uid) for note in notes)), state.resource.name)
-    return {f"{name} (the RAM {sort} {uid})" if known(uid) else str(name): set(map(right, permissions))}
+    return {f"{name} (the RAM {principal} {uid})" if known(uid) else str(name): set(map(right, permissions))}
 
 
-def _bound(edit: Edit, binding: State) -> Rights:
+def _of_binding(edit: Edit, binding: ResourceState) -> Rights:
     role = at(binding.props, "roleRef", "name")
-    where = f"in the namespace {binding.address[0]}" if edit.kind == "RoleBinding" else "on the whole cluster"
+    where = (
+        f"in the namespace {binding.address.namespace}"
+        if edit.kind == "RoleBinding"
+        else "on the whole cluster"
+    )
     right = f"{role} {where}" if known(role) else _UNKNOWN_RIGHTS
     subjects = [(at(subject, "kind"), at(subject, "name")) for subject in items_at(binding.props, "subjects")]
     return {f"the {kind} {name}" if known([kind, name]) else "someone": {right} for kind, name in subjects}
 
 
-def _of_role(edit: Edit, role: State) -> Rights:
+def _of_role(edit: Edit, role: ResourceState) -> Rights:
     def words(rule: object, *keys: str) -> str:
         return "/".join(str(word) for key in keys for word in items_at(rule, key))
 
@@ -61,7 +65,7 @@ def _of_role(edit: Edit, role: State) -> Rights:
     return {f"whoever has the {edit.kind} {edit.step.resource.name}": rights}
 
 
-def _of_storage_policy(edit: Edit, policy: State) -> Rights:
+def _of_storage_policy(edit: Edit, policy: ResourceState) -> Rights:
     """Read the policy that gpupools writes for OSS, which has only statements that allow."""
     rights = {_UNKNOWN_RIGHTS}
     with suppress(TypeError, ValueError, RecursionError):
@@ -71,35 +75,37 @@ def _of_storage_policy(edit: Edit, policy: State) -> Rights:
             for action in items_at(statement, "Action")
             for resource in items_at(statement, "Resource")
         }
-    return {f"whatever mounts {edit.subject[1]}": rights}
+    return {f"whatever mounts {edit.target.name}": rights}
 
 
-def _of_service_account(edit: Edit, account: State) -> Rights:
+def _of_service_account(edit: Edit, account: ResourceState) -> Rights:
     role = at(account.props, "metadata", "annotations", ROLE_NAME)
-    return {edit.subject[1]: {f"the RAM role {role}" if known(role) else _UNKNOWN_RIGHTS} if role else set()}
+    return {edit.target.name: {f"the RAM role {role}" if known(role) else _UNKNOWN_RIGHTS} if role else set()}
 
 
-def _of_workload(edit: Edit, workload: State) -> Rights:
+def _of_workload(edit: Edit, workload: ResourceState) -> Rights:
     accounts = {
         str(at(pod.template, "spec", "serviceAccountName", default="default")) for pod in workload.pods
     }
     # The account that a `ramRole` brings has the workload's name, and a finding of its own.
-    others = accounts - {"default", *([edit.subject[1]] if edit.is_ours else [])}
-    return {edit.subject[1]: {f"the rights of the service account {name}" for name in others if known(name)}}
+    others = accounts - {"default", *([edit.target.name] if edit.is_ours else [])}
+    return {edit.target.name: {f"the rights of the service account {name}" for name in others if known(name)}}
 
 
-def _reader(edit: Edit) -> Callable[[Edit, State], Rights] | None:
+def _reader(edit: Edit) -> Callable[[Edit, ResourceState], Rights] | None:
+    """Return the function that reads the rights that this resource gives, or None if it gives none."""
     if edit.type == GRANT:
-        return _granted
+        return _of_grant
     if edit.type == RAM_POLICY and edit.is_ours and edit.parent_stays:
         return _of_storage_policy
     if edit.old.pods and edit.new.pods:
         return _of_workload
-    by_kind = {**dict.fromkeys(_BINDINGS, _bound), **dict.fromkeys(_ROLES, _of_role)}
+    by_kind = {**dict.fromkeys(_BINDINGS, _of_binding), **dict.fromkeys(_ROLES, _of_role)}
     return _of_service_account if edit.kind == "ServiceAccount" else by_kind.get(edit.kind)
 
 
-def harms(edit: Edit) -> Iterator[Harm]:
+def risks(edit: Edit) -> Iterator[Found]:
+    """Yield a warning for each holder who gains or loses rights."""
     read = _reader(edit)
     if read is None or edit.operation == "same" or edit.goes_with_cluster:
         return
@@ -109,7 +115,7 @@ def harms(edit: Edit) -> Iterator[Harm]:
     for who in sorted({*old, *new}):
         had, has = old.get(who, set()), new.get(who, set())
         changes = (("gains", has - had), ("loses", had - has))
-        if said := [f"{verb} {listing(sorted(rights))}" for verb, rights in changes if rights]:
-            yield Harm(ACCESS_CHANGE, f"{who} {', and '.join(said)}.")
+        if clauses := [f"{verb} {listing(sorted(rights))}" for verb, rights in changes if rights]:
+            yield ACCESS_CHANGE.found(f"{who} {', and '.join(clauses)}.")
         elif _UNKNOWN_RIGHTS in has:
-            yield Harm(ACCESS_CHANGE, f"{who} has {_UNKNOWN_RIGHTS}.", is_unchecked=True)
+            yield ACCESS_CHANGE.unchecked(f"{who} has {_UNKNOWN_RIGHTS}.")

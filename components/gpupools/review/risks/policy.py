@@ -1,12 +1,10 @@
-"""What a change loosens in the policy and the prices that it is judged by."""
+"""Risks in loosening the policy or the prices that a stack is judged by."""
 
 from collections.abc import Collection, Iterator
 from datetime import date
 
 from gpupools.core.base.messages import listing
 from gpupools.core.catalog.machines import CURRENCY, cloud_of
-from gpupools.core.rules.changes import WEAKENED_GUARD
-from gpupools.core.rules.findings import Finding
 from gpupools.core.rules.rule import Found
 from gpupools.core.specs.policy import PolicySpec, Waiver
 from gpupools.features.cost.estimate import money
@@ -14,7 +12,7 @@ from gpupools.review.before_after import BeforeAfter
 
 
 def _waived_until(waiver: Waiver, policy: PolicySpec) -> date | None:
-    """The last day on which a policy waives all that this waiver does."""
+    """Return the last day on which a policy waives all that this waiver does, or None if it never does."""
     days = [
         old.expires or date.max
         for old in policy.waivers
@@ -24,7 +22,7 @@ def _waived_until(waiver: Waiver, policy: PolicySpec) -> date | None:
     return max(days, default=None)
 
 
-def _policy(old: PolicySpec, new: PolicySpec, harmed: Collection[str]) -> Iterator[str]:
+def _loosened_limits(old: PolicySpec, new: PolicySpec) -> Iterator[str]:
     had, has = old.max_hourly_cost, new.max_hourly_cost
     if had and not has:
         yield f"removes the budget of {money(had)} {CURRENCY} per hour (maxHourlyCost)."
@@ -38,24 +36,29 @@ def _policy(old: PolicySpec, new: PolicySpec, harmed: Collection[str]) -> Iterat
         yield f"removes {listing(allowed)} from excludedFamilies."
     if dropped := [file for file in old.rules if file not in new.rules]:
         yield f"stops running the rules in {listing(dropped)}."
+
+
+def _new_waivers(old: PolicySpec, new: PolicySpec, broken_rules: Collection[str]) -> Iterator[str]:
     for waiver in new.waivers:
         what, until = f"waiver of {waiver.rule} for {waiver.target}", _waived_until(waiver, old)
         if until is None:
             yield f"adds a {what}, {f'until {waiver.expires}' if waiver.expires else 'with no expiry'}."
         elif (waiver.expires or date.max) > until:
             yield f"extends the {what}, {until} → {waiver.expires or 'no expiry'}."
-        elif waiver not in old.waivers and waiver.rule in harmed:
+        elif waiver not in old.waivers and waiver.rule in broken_rules:
             yield f"renews the {what}, so that it covers this change too."
 
 
-def _prices(sides: BeforeAfter) -> Iterator[str]:
-    """Of the stack's own. A live quote that falls is the cloud's doing."""
-    old, new = sides.before.facts.catalog, sides.after.facts.catalog
-    pools = sides.after.facts.own_pools
+def _lowered_prices(stacks: BeforeAfter) -> Iterator[str]:
+    """Yield a message if the stack lowers its own prices. A falling quote is the cloud's doing."""
+    old, new = stacks.before.facts.catalog, stacks.after.facts.catalog
+    pools = stacks.after.facts.own_pools
     lowered = {}
     for name in sorted({*old.own, *new.own}):
         was, now = old.get(name, cloud_of(name)), new.get(name, cloud_of(name))
-        for region in dict.fromkeys(pool.region for pool in pools if was.hourly_price != now.hourly_price):
+        if was.hourly_price == now.hourly_price:
+            continue
+        for region in dict.fromkeys(pool.region for pool in pools):
             had, has = old.price(was, region), new.price(now, region)
             if had and (has is None or has.hourly < had.hourly):
                 lowered[name] = f"{name} {money(had.hourly)} → {money(has.hourly if has else None)}"
@@ -65,18 +68,25 @@ def _prices(sides: BeforeAfter) -> Iterator[str]:
         yield f"lowers the hourly prices that the budget counts{where}: {listing(lowered.values(), 4)}."
 
 
-def _spot_caps(sides: BeforeAfter) -> Iterator[Found]:
-    for old, new in sides.pools_now.items():
+def _raised_spot_caps(stacks: BeforeAfter) -> Iterator[Found]:
+    for old, new in stacks.pools_after.items():
         had, has = (max(pool.spot.caps.values(), default=None) if pool.spot else None for pool in (old, new))
         if had and new.spot and "spot" not in new.unknown and (has is None or has > had):
             now = money(has) if has else "none"
             yield Found(new, f"raises its cap on the spot price, {money(had)} → {now} {CURRENCY} per hour.")
 
 
-def weakened_guards(sides: BeforeAfter, harms: list[Finding]) -> Iterator[Finding]:
-    """Yield what the change loosens. An edited waiver does so only where it may cover one of `harms`."""
-    yield from map(WEAKENED_GUARD.finding, _spot_caps(sides))
-    if sides.knows_old_settings and (sides.after.facts.clusters or sides.after.facts.pools):
-        old, new = sides.before.facts.policy, sides.after.facts.policy
-        for message in (*_policy(old, new, {harm.rule for harm in harms}), *_prices(sides)):
-            yield WEAKENED_GUARD.finding(Found(("policy",), message))
+def weakened_guards(stacks: BeforeAfter, broken_rules: Collection[str]) -> Iterator[Found]:
+    """Yield each limit that the change loosens, and each waiver that it adds or extends.
+
+    A waiver that is only reworded counts if its rule is among `broken_rules`, as it then covers this change.
+    """
+    yield from _raised_spot_caps(stacks)
+    if stacks.knows_old_settings and (stacks.after.facts.clusters or stacks.after.facts.pools):
+        old, new = stacks.before.facts.policy, stacks.after.facts.policy
+        messages = (
+            *_loosened_limits(old, new),
+            *_new_waivers(old, new, broken_rules),
+            *_lowered_prices(stacks),
+        )
+        yield from (Found(("policy",), message) for message in messages)

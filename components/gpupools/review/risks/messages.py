@@ -1,0 +1,33 @@
+"""The phrases that the messages about risks share."""
+
+from collections.abc import Iterable
+
+from gpupools.core.base.messages import listing
+from gpupools.core.facts.pod import Pod
+from gpupools.core.rules.changes import DESTRUCTIVE_CHANGE
+from gpupools.core.rules.rule import Found, Rule
+from gpupools.review.before_after import Edit
+from gpupools.review.causes import causes
+
+
+def workload_names(pods: Iterable[Pod]) -> tuple[str, ...]:
+    """Return the names of the pods' workloads, each once."""
+    return tuple(dict.fromkeys(pod.name for pod in pods))
+
+
+def risk_affecting(rule: Rule, what: str, pods: Iterable[Pod], advice: str = "") -> Found:
+    """Return a risk that reads "`what`, which hits a, b. `advice`", where a and b are the pods' workloads."""
+    affects = workload_names(pods)
+    which = f", which hits {listing(affects)}" if affects else ""
+    return rule.found(f"{what}{which}. {advice}".strip(), affects)
+
+
+def because(edit: Edit) -> str:
+    """Return a clause such as ", because of image", or nothing if the plan names no property."""
+    properties = causes(edit.step)
+    return f", because of {listing(properties)}" if properties else ""
+
+
+def how_to_waive(target: str) -> str:
+    """Return the sentence that says how to approve a destructive change."""
+    return f"If it is meant, waive {DESTRUCTIVE_CHANGE.name} for {target}."
