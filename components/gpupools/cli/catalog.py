@@ -6,7 +6,7 @@ from argparse import Namespace
 from tabulate import tabulate
 
 from gpupools.cli.errors import UsageError
-from gpupools.cli.fits import Wanted
+from gpupools.cli.fits import ModelQuery
 from gpupools.core.base.messages import listing, suggest
 from gpupools.core.base.properties import Properties
 from gpupools.core.catalog.gpu_models import is_among
@@ -71,7 +71,7 @@ def run(options: Namespace) -> int:
         )
     if options.fits is None and (options.context is not None or options.server):
         raise UsageError("--context and --server need a model. Add --fits MODEL.")
-    served = None if options.fits is None else Wanted.of(options)
+    served = None if options.fits is None else ModelQuery.from_options(options)
     entries = [
         _entry(machine, catalog, options.region) | fit
         for machine in sorted(catalog.machines(options.cloud), key=lambda machine: machine.gpu_model or "~")
@@ -80,7 +80,7 @@ def run(options: Namespace) -> int:
         and (machine.gpu_memory_gib or 0) >= options.min_memory
         and options.count in (None, machine.gpu_count)
         and (machine.auto_mode or not options.auto_mode)
-        and (fit := served.on(machine) if served else {}) is not None
+        and (fit := served.fit_on(machine) if served else {}) is not None
     ]
     if served:
         entries.sort(key=_cheapest_first)

@@ -1,4 +1,4 @@
-"""gpupools catalog --fits: the types that hold a language model."""
+"""Answers `gpupools catalog --fits`: which instance types hold a language model."""
 
 from argparse import Namespace
 from contextlib import suppress
@@ -11,13 +11,13 @@ from gpupools.core.catalog.language_models import LanguageModel, LanguageModels
 from gpupools.core.catalog.machines import Machine
 from gpupools.core.stackfile.files import FileError, Project, StackFile
 from gpupools.features.models.gpu_cards import card_of
-from gpupools.features.models.precision import lacks
-from gpupools.features.models.sizing import SERVERS, Launch, budget, gpus_needed
+from gpupools.features.models.precision import incompatibilities
+from gpupools.features.models.sizing import SERVERS, ServerSettings, estimate_memory, gpus_needed
 from gpupools.stack.settings import Settings
 
 
 def _known_models() -> LanguageModels:
-    """With those under gpupools:models in the stacks of the project here. `check` reports their faults."""
+    """Return the catalog's models, and those of the project's stacks. `check` reports any that is faulty."""
     own: dict[str, Properties] = {}
     with suppress(FileError):
         project = Project.find(Path.cwd())
@@ -27,12 +27,15 @@ def _known_models() -> LanguageModels:
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ModelQuery:
+    """Holds the model that the user asked about, with its server and its context length."""
+
     model: LanguageModel
-    launch: Launch
+    settings: ServerSettings
 
     @classmethod
-    def of(cls, options: Namespace) -> "Wanted":
+    def from_options(cls, options: Namespace) -> "ModelQuery":
+        """Read --fits, --context and --server. Raise UsageError for an unknown model or a bad context."""
         models = _known_models()
         if (model := models.find(options.fits)) is None:
             near = models.nearest(options.fits)
@@ -47,20 +50,20 @@ class Wanted:
             raise UsageError(
                 f"--context must be from 1 to {model.max_context}, the most that {model.name} has."
             )
-        return cls(model, Launch(options.server or "vllm", context=context))
+        return cls(model, ServerSettings(options.server or "vllm", context=context))
 
-    def on(self, machine: Machine) -> Properties | None:
-        """What one replica takes of a node, where a node holds one."""
+    def fit_on(self, machine: Machine) -> Properties | None:
+        """Return the GPUs that one replica takes and the GiB spare on each, or None if it does not fit."""
         card = card_of(machine)
-        if card is None or lacks(self.model, card, self.launch):
+        if card is None or incompatibilities(self.model, card, self.settings):
             return None
-        if (gpus := gpus_needed(self.model, card, self.launch, machine.gpu_count or 0)) is None:
+        if (gpus := gpus_needed(self.model, card, self.settings, machine.gpu_count or 0)) is None:
             return None
-        sums = budget(self.model, card, replace(self.launch, tensor=gpus))
-        return {"gpusNeeded": gpus, "spareGib": round(sums.spare, 1)}
+        estimate = estimate_memory(self.model, card, replace(self.settings, tensor=gpus))
+        return {"gpusNeeded": gpus, "spareGib": round(estimate.spare, 1)}
 
     def __str__(self) -> str:
         return (
-            f"{self.model.name} on {SERVERS[self.launch.server]}, with a context of "
-            f"{self.launch.context} tokens"
+            f"{self.model.name} on {SERVERS[self.settings.server]}, with a context of "
+            f"{self.settings.context} tokens"
         )

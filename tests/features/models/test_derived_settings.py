@@ -1,4 +1,4 @@
-"""What `model` derives."""
+"""A Deployment with `model` gets its command, GPUs, port and weights derived."""
 
 import pulumi
 import pytest
@@ -150,7 +150,7 @@ def test_acs_and_cce_size_it_too():
 
 
 @pytest.mark.parametrize(
-    ("fields", "said"),
+    ("fields", "expected"),
     [
         ({"image": None}, "is required"),
         ({"kind": "job"}, "applies only to a deployment"),
@@ -161,8 +161,8 @@ def test_acs_and_cce_size_it_too():
         ({"weights": "modles"}, "Did you mean models?"),
     ],
 )
-def test_mistakes_are_named(fields, said):
-    assert said in errors(stack(**fields))["invalid-config"]
+def test_mistakes_are_named(fields, expected):
+    assert expected in errors(stack(**fields))["invalid-config"]
 
 
 def test_on_an_attached_cluster_it_needs_a_count_or_a_gpu_model():

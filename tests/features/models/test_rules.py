@@ -1,4 +1,4 @@
-"""Whether a model server can start: its command line, its GPUs and its memory."""
+"""The rules judge whether a model server can start: its command line, its GPUs and its memory."""
 
 import json
 from collections import Counter
@@ -14,11 +14,11 @@ from gpupools.cli.main import main
 from gpupools.core.base.properties import UNKNOWN
 from gpupools.core.facts.pod import Needs, Pod
 from gpupools.core.rules.rule import rules_in
-from gpupools.features.models import rules as model_servers
+from gpupools.features.models.rules import memory, startup, wrong_port
 from gpupools.features.models.servers import servers_of
 from support import ROOT, ZONES, config, deployment, findings, pool, update
 
-RULES = {rule.name for rule in rules_in(model_servers)}
+RULES = {rule.name for module in (memory, startup, wrong_port) for rule in rules_in(module)}
 OLD, NEW, LATEST = (f"registry.example.com/vllm-openai:{tag}" for tag in ("v0.8.5", "v0.11.0", "latest"))
 SGLANG = {"image": "registry.example.com/sglang:v0.5.3", "command": ["python3", "-m", "sglang.launch_server"]}
 SMALL, LARGE = "Qwen/Qwen2.5-7B-Instruct", "Qwen/Qwen2.5-72B-Instruct"
@@ -26,7 +26,7 @@ A10, T4, L20, V100 = ("A10", 24), ("T4", 16), ("L20", 48), ("V100", 32)
 
 
 def judged(args, *cards, models=None, **fields):
-    """Of a server that may run on nodes with eight of any of the cards."""
+    """Return the findings for a server that may run on nodes with eight of any of the cards."""
     types = {
         f"ecs.gn0.{index}xlarge": {
             "vcpu": 64,
@@ -44,7 +44,7 @@ def judged(args, *cards, models=None, **fields):
     return [found for found in findings(values) if found.rule in {*RULES, "invalid-config"}]
 
 
-def said(*args, **fields):
+def severities(*args, **fields):
     return {(found.rule, found.severity) for found in judged(*args, **fields)}
 
 
@@ -209,8 +209,8 @@ LLAMA, MIXTURE = "meta-llama/Llama-3.1-8B-Instruct", "Qwen/Qwen3-30B-A3B-FP8"
         (f"--model {SMALL} --host 0.0.0.0", [A10], {**SGLANG, "port": 30000}, []),
     ],
 )
-def test_verdict(args, cards, fields, expected):
-    assert said(args, *cards, **fields) == set(expected)
+def test_a_command_line_on_these_gpus_gets_these_findings(args, cards, fields, expected):
+    assert severities(args, *cards, **fields) == set(expected)
 
 
 def test_an_error_shows_its_sums_and_fixes_that_work():
@@ -249,7 +249,7 @@ SHAPE = {
     ],
 )
 def test_the_catalog_can_be_extended(models, expected):
-    assert said("acme/chat.v2", models=models) == set(filter(None, [expected]))
+    assert severities("acme/chat.v2", models=models) == set(filter(None, [expected]))
 
 
 @pytest.mark.parametrize(

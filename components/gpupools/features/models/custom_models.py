@@ -1,4 +1,4 @@
-"""The `models` section: language models that the catalog lacks."""
+"""Reads `gpupools:models`, where users describe the language models that the catalog lacks."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,7 +14,7 @@ _REQUIRED = ("parameters", "layers", "attention_heads", "max_context")
 
 
 def _read_shape(entry: Any) -> tuple[Properties, list[Problem]]:
-    """The fields of a LanguageModel, with the defaults that depend on other keys."""
+    """Return an entry's LanguageModel fields, with defaults filled in from its keys, and its problems."""
     parsed = parse(LanguageModelSpec, entry)
     if parsed.problems or not parsed.spec:
         return {}, parsed.problems
@@ -35,11 +35,11 @@ def _read_shape(entry: Any) -> tuple[Properties, list[Problem]]:
 
 
 def read_models(
-    given: Mapping[str, Any], earlier: Mapping[str, Properties]
+    raw: Mapping[str, Any], earlier: Mapping[str, Properties]
 ) -> tuple[dict[str, Properties], list[Problem]]:
-    """The sound entries, joined to the earlier ones, and what is wrong with the others."""
+    """Return the shapes of the valid entries, joined to the `earlier` ones, and the others' problems."""
     shapes, problems, faulty = dict(earlier), [], set()
-    for name, entry in given.items():
+    for name, entry in raw.items():
         shape, wrong = _read_shape(entry)
         problems += [Problem((name, *path), message) for path, message in wrong]
         if wrong:
@@ -47,7 +47,7 @@ def read_models(
         else:
             shapes[name] = shape
     models = LanguageModels(shapes)
-    for name in (name for name in given if name not in faulty):
+    for name in (name for name in raw if name not in faulty):
         like, model = shapes[name].get("like"), models.find(name)
         if model is None and like not in faulty:
             near = LanguageModels().nearest(str(like))

@@ -1,4 +1,4 @@
-"""What `model` derives. Whatever the author wrote wins."""
+"""Derives a Deployment's command, GPUs, port and weights from its `model`. What the author wrote wins."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,27 +17,26 @@ from gpupools.core.scheduling.placement import allows
 from gpupools.core.specs.deployment import DeploymentSpec
 from gpupools.core.specs.parsing import Problem, problem
 from gpupools.core.specs.pod import EnvValue, VolumeSpec
-from gpupools.features.models.flags import Flags
+from gpupools.features.models.flags import DEFAULT_PORTS, Flags
 from gpupools.features.models.gpu_cards import card_of
-from gpupools.features.models.gpu_choice import Size, models_among, size_of, with_dtype
+from gpupools.features.models.gpu_choice import GpuChoice, choose_gpus, gpu_models_to_select, with_dtype
 from gpupools.features.models.servers import Server, servers_of
 from gpupools.features.models.sizing import GIB, needs_expert_parallel
 from gpupools.features.pods.reading import read_template
 
 _COMMANDS = {"vllm": ("vllm", "serve"), "sglang": ("python3", "-m", "sglang.launch_server")}
-_PORTS = {"vllm": 8000, "sglang": 30000}
 _MODELSCOPE = {"vllm": "VLLM_USE_MODELSCOPE", "sglang": "SGLANG_USE_MODELSCOPE"}
 # A download shares the NAT gateway's 200 Mbit/s. The rate of a mount is a cautious guess.
 _SECONDS_PER_GIB = {"download": 45, "mount": 15}
 
 
-def _is_open(command: tuple[Any, ...]) -> bool:
-    """Whether a command only names the server, and leaves its arguments to us."""
+def _takes_arguments(command: tuple[Any, ...]) -> bool:
+    """Return whether a command only names the server, so that derived arguments can follow it."""
     return str(command[-1]).endswith(("serve", ".api_server", ".launch_server"))
 
 
 def _as_written(spec: DeploymentSpec, command: tuple[Any, ...]) -> Server:
-    """The server as the author's own words start it."""
+    """Return the server that the author's own command and arguments would start."""
     env = [
         {"name": name, "value": value.value} for name, value in spec.env.items() if value.value is not None
     ]
@@ -47,7 +46,8 @@ def _as_written(spec: DeploymentSpec, command: tuple[Any, ...]) -> Server:
     return next(iter(servers_of(pod)), Server(pod, container, Flags(spec.server, is_partial=True), []))
 
 
-def _machines(spec: DeploymentSpec, pools: list[Pool], context: ClusterContext) -> list[Machine]:
+def _allowed_machines(spec: DeploymentSpec, pools: list[Pool], context: ClusterContext) -> list[Machine]:
+    """Return the pools' GPU types that a spec allows. On an attached cluster, the catalog's may stand in."""
     machines = [
         node.machine for pool in pools for node in pool.nodes if node.allocatable.get(pool.gpu_resource)
     ]
@@ -58,28 +58,30 @@ def _machines(spec: DeploymentSpec, pools: list[Pool], context: ClusterContext) 
     return [machine for machine in listed if allows(spec, machine)]
 
 
-def _own_tensor(spec: DeploymentSpec, server: Server, is_open: bool) -> int | None:
-    """None where the author leaves the count to us."""
-    launch = server.launch
-    if "tensor" in server.flags.values or spec.gpu_memory_gib or not (is_open or server.flags.is_partial):
-        return launch.tensor
-    return max(1, spec.gpus // (launch.pipeline * launch.data)) if "gpus" in spec.given() else None
+def _written_tensor_size(spec: DeploymentSpec, server: Server, takes_arguments: bool) -> int | None:
+    """Return the tensor-parallel size that the author's keys or flags fix, or None if it is to be derived."""
+    settings = server.settings
+    is_command_complete = not (takes_arguments or server.flags.is_partial)
+    if "tensor" in server.flags.values or spec.gpu_memory_gib or is_command_complete:
+        return settings.tensor
+    return max(1, spec.gpus // (settings.pipeline * settings.data)) if "gpus" in spec.given() else None
 
 
 def _source(spec: DeploymentSpec) -> str:
-    """The model's id, or the folder that has its files."""
+    """Return the model's id, or the folder that has its files."""
     model = spec.model or ""
     return f"/models/{PurePosixPath(model).name}" if spec.weights and not model.startswith("/") else model
 
 
 def _arguments(
-    spec: DeploymentSpec, command: tuple[Any, ...], flags: Flags, wanted: dict[str, object]
+    spec: DeploymentSpec, command: tuple[Any, ...], flags: Flags, derived: dict[str, object]
 ) -> list[str]:
+    """Return the arguments for the model and for each derived setting that the author has not given."""
     words = []
     if "model" not in flags.values:
         is_positional = flags.server == "vllm" and command[-1] == "serve"
         words += [_source(spec)] if is_positional else [flags.flag("model"), _source(spec)]
-    for name, value in wanted.items():
+    for name, value in derived.items():
         if value and name not in flags.values:
             words += [flags.flag(name)] if value is True else [flags.flag(name), str(value)]
     counts_requests = spec.scale and spec.scale.requests_per_replica
@@ -88,26 +90,30 @@ def _arguments(
     return words
 
 
-def _settings(
-    spec: DeploymentSpec, server: Server, model: LanguageModel | None, size: Size
+def _derived_flags(
+    spec: DeploymentSpec, server: Server, model: LanguageModel | None, choice: GpuChoice
 ) -> dict[str, object]:
-    """By the flags' meanings."""
-    is_vllm, cards = server.flags.server == "vllm", filter(None, map(card_of, size.machines))
-    halves = model and any(with_dtype(model, card, server.launch) != server.launch for card in cards)
-    splits_experts = model and needs_expert_parallel(model, size.tensor)
+    """Return the value of each derived flag, by the name of its setting. None leaves the flag out."""
+    cards = filter(None, map(card_of, choice.machines))
+    # vLLM's flag is a switch, and SGLang's takes a size.
+    expert_parallel = True if server.flags.server == "vllm" else choice.tensor
+    needs_float16 = model and any(
+        with_dtype(model, card, server.settings) != server.settings for card in cards
+    )
+    splits_experts = model and needs_expert_parallel(model, choice.tensor)
     return {
         "served_name": spec.model,
-        "tensor": size.tensor,
+        "tensor": choice.tensor,
         "context": spec.context_length,
-        "dtype": "half" if halves else None,
-        "expert_parallel": (True if is_vllm else size.tensor) if splits_experts else None,
+        "dtype": "half" if needs_float16 else None,
+        "expert_parallel": expert_parallel if splits_experts else None,
         "host": "0.0.0.0",
-        "port": spec.port or _PORTS[server.flags.server],
+        "port": spec.port or DEFAULT_PORTS[server.flags.server],
     }
 
 
-def _loading(spec: DeploymentSpec, server: str, context: ClusterContext) -> dict[str, Any]:
-    """The keys that bring the weights."""
+def _weights_keys(spec: DeploymentSpec, server: str, context: ClusterContext) -> dict[str, Any]:
+    """Return the keys of the spec that mount the weights, or that download them from ModelScope."""
     source = _source(spec)
     keys: dict[str, Any] = {}
     downloads = not source.startswith("/")
@@ -120,6 +126,7 @@ def _loading(spec: DeploymentSpec, server: str, context: ClusterContext) -> dict
 
 
 def with_time_to_load(spec: DeploymentSpec, catalog: Catalog) -> DeploymentSpec:
+    """Return the spec with a `startupTimeout` long enough to load its model, unless it sets its own."""
     model = catalog.language_models.find(spec.model) if spec.model else None
     if model is None or "startupTimeout" in spec.given():
         return spec
@@ -128,10 +135,11 @@ def with_time_to_load(spec: DeploymentSpec, catalog: Catalog) -> DeploymentSpec:
     return spec.model_copy(update={"startup_timeout": f"{max(20, 10 + round(seconds / 60))}m"})
 
 
-def _clashes(spec: DeploymentSpec, is_open: bool) -> Iterator[Problem]:
+def _conflicts(spec: DeploymentSpec, takes_arguments: bool) -> Iterator[Problem]:
+    """Yield a problem for each key that contradicts what `model` derives."""
     if spec.gpus == 0:
         yield problem("gpus", "is 0, but model sets a server up for GPUs. Remove one.")
-    if spec.context_length and not is_open:
+    if spec.context_length and not takes_arguments:
         yield problem("contextLength", "cannot reach the server through this command. Pass it there instead.")
     if spec.weights and any(volume.mount_path == _source(spec) for volume in spec.volumes):
         yield problem("weights", f"is mounted at {_source(spec)}, which a volume has too. Move that.")
@@ -140,32 +148,38 @@ def _clashes(spec: DeploymentSpec, is_open: bool) -> Iterator[Problem]:
 def serving(
     spec: DeploymentSpec, pools: list[Pool], context: ClusterContext
 ) -> tuple[DeploymentSpec, list[Problem]]:
-    """The spec, with all that its `model` leaves unsaid."""
+    """Return the spec with everything filled in that follows from its `model`, and the problems with that."""
     image = str(plain(spec.image)).rpartition("/")[2]
     if "server" not in spec.given() and "sglang" in image and "vllm" not in image:
         spec = spec.model_copy(update={"server": "sglang"})
     command = spec.command or _COMMANDS[spec.server]
-    server, is_open = _as_written(spec, command), _is_open(command)
-    flags, machines, problems = server.flags, _machines(spec, pools, context), list(_clashes(spec, is_open))
-    launch = (
-        server.launch if "context" in flags.values else replace(server.launch, context=spec.context_length)
-    )
+    server, takes_arguments = _as_written(spec, command), _takes_arguments(command)
+    flags, settings = server.flags, server.settings
+    if "context" not in flags.values:
+        settings = replace(settings, context=spec.context_length)
+    machines = _allowed_machines(spec, pools, context)
+    problems = list(_conflicts(spec, takes_arguments))
     known = context.catalog.language_models
     model = known.served(flags.values.get("model", ""), spec.model) or known.find(spec.model or "")
-    tensor = _own_tensor(spec, server, is_open)
-    size = size_of(model, machines, launch, tensor) if model else Size(tensor or 1, [])
-    if model and not tensor and not any(map(card_of, machines)) and (machines or context.spec.attached):
+    tensor = _written_tensor_size(spec, server, takes_arguments)
+    choice = choose_gpus(model, machines, settings, tensor) if model else GpuChoice(tensor or 1, [])
+    is_gpu_memory_unknown = not any(map(card_of, machines)) and (machines or context.spec.attached)
+    if model and not tensor and is_gpu_memory_unknown:
         fix = "Add gpus, or name gpuModels whose memory is on record."
         problems.append(problem("gpus", f"cannot be derived, as no pool says how large its GPUs are. {fix}"))
 
-    keys = _loading(spec, flags.server, context)
+    keys = _weights_keys(spec, flags.server, context)
     keys["server"], keys["health_path"] = flags.server, spec.health_path or "/health"
-    keys["port"] = spec.port or flags.count("port", 0) or _PORTS[flags.server]
-    if is_open:
-        derived = _arguments(spec, command, flags, _settings(spec, server, model, size))
+    keys["port"] = spec.port or flags.count("port", 0) or DEFAULT_PORTS[flags.server]
+    if takes_arguments:
+        derived = _arguments(spec, command, flags, _derived_flags(spec, server, model, choice))
         keys["command"], keys["args"] = command, (*derived, *spec.args)
     if not ({"gpus", "gpuMemoryGib"} & set(spec.given())):
-        keys["gpus"] = size.tensor * launch.pipeline * launch.data
-    if size.machines and spec.placement == "derived" and (narrowed := models_among(size.machines, machines)):
+        keys["gpus"] = choice.tensor * settings.pipeline * settings.data
+    if (
+        choice.machines
+        and spec.placement == "derived"
+        and (narrowed := gpu_models_to_select(choice.machines, machines))
+    ):
         keys["gpu_models"] = narrowed
     return with_time_to_load(spec, context.catalog).model_copy(update=keys), problems

@@ -1,4 +1,4 @@
-"""The flags of vLLM and SGLang, in every spelling that their parsers take."""
+"""Reads the flags of vLLM and SGLang, in every spelling that their parsers take."""
 
 import math
 import re
@@ -6,8 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from gpupools.core.base.properties import UNKNOWN, number
-from gpupools.features.models.sizing import Launch, Version
+from gpupools.features.models.sizing import ServerSettings, Version
 
+DEFAULT_PORTS = {"vllm": 8000, "sglang": 30000}
+
+# Each setting has a name here, and its flags. The first flag is the one that messages show.
 _COMMON = {
     "model": "--model",
     "tensor": "--tensor-parallel-size --tp-size --tp -tp",
@@ -26,11 +29,11 @@ _COMMON = {
     "config": "--config",
     "device": "--device",
 }
-_OWN = {
+_PER_SERVER = {
     "vllm": {
         "nodes": "--nnodes -n",
         "context": "--max-model-len",
-        "share": "--gpu-memory-utilization",
+        "memory_fraction": "--gpu-memory-utilization",
         "expert_parallel": "--enable-expert-parallel -ep",
         "local_data": "--data-parallel-size-local -dpl",
         "data_rank": "--data-parallel-rank -dpn --data-parallel-external-lb",
@@ -43,7 +46,7 @@ _OWN = {
     "sglang": {
         "model": "--model-path --model",
         "context": "--context-length",
-        "share": "--mem-fraction-static",
+        "memory_fraction": "--mem-fraction-static",
         "expert_parallel": "--expert-parallel-size --ep-size --ep --enable-ep-moe --moe-a2a-backend",
         "attention_data": "--enable-dp-attention",
     },
@@ -53,25 +56,30 @@ _UNMODELLED = re.compile(
     r"--(offload-|kt-|torchao|modelopt|kv-cache-memory|num-gpu-blocks|decode-context|dcp|disable-sliding"
     r"|json-model-over|task$|runner$|convert$|mm-encoder-only)|-dcp"
 )
+# These take no value, so the word after one may be the model.
 _SWITCH = re.compile(r"--(enable|disable|no|trust|enforce|skip|use|async)-|--headless|--worker-use-ray|-ep$")
 _DTYPES = {"half": "float16", "float": "float32", "auto": None}
 _UNQUANTISED = (None, "auto", "none", "float16", "bfloat16", "bf16")
 
 
 def _spellings(server: str) -> dict[str, str]:
-    return {flag: name for name, flags in {**_COMMON, **_OWN[server]}.items() for flag in flags.split()}
+    """Map each flag of a server to the name of its setting."""
+    return {
+        flag: name for name, flags in {**_COMMON, **_PER_SERVER[server]}.items() for flag in flags.split()
+    }
 
 
-def _meaning(flag: str, spellings: dict[str, str]) -> str | None:
-    """Python's argparse takes any prefix of a long flag that only one flag has."""
+def _setting_name(flag: str, spellings: dict[str, str]) -> str | None:
+    """Return the setting that a flag gives. As in argparse, an unambiguous prefix of a long flag will do."""
     if flag in spellings or not flag.startswith("--"):
         return spellings.get(flag)
     longer = sorted((known for known in spellings if known.startswith(flag)), key=len)
-    is_one = bool(longer) and all(known.startswith(longer[0]) for known in longer)
-    return spellings[longer[0]] if is_one and len(flag) > 4 else None
+    is_unambiguous = bool(longer) and all(known.startswith(longer[0]) for known in longer)
+    return spellings[longer[0]] if is_unambiguous and len(flag) > 4 else None
 
 
 def _tokens(text: str) -> int | None:
+    """Return a context length such as 32k in tokens: 0 for "whatever fits", and None if it is unreadable."""
     if text in ("auto", "-1"):
         return 0
     if not (found := re.fullmatch(r"(\d{1,12}(?:\.\d+)?)([kKmM]?)", text)):
@@ -81,13 +89,15 @@ def _tokens(text: str) -> int | None:
 
 @dataclass
 class Flags:
+    """Holds the flags of one server's command line, as text."""
+
     server: str
-    values: dict[str, str] = field(default_factory=dict)  # By meaning. Any may be UNKNOWN.
-    unmodelled: list[str] = field(default_factory=list)
+    values: dict[str, str] = field(default_factory=dict)  # By setting name. Any may be UNKNOWN.
+    unmodelled: list[str] = field(default_factory=list)  # Flags whose effect on memory is not computed.
     is_partial: bool = False  # There may be more flags than these.
 
     def count(self, name: str, default: int = 1) -> int | None:
-        """None where it cannot be read."""
+        """Return a setting as a whole number, or None if it cannot be read."""
         text = self.values.get(name, str(default))
         return int(text) if re.fullmatch(r"[0-9]{1,6}", text) else None
 
@@ -99,33 +109,33 @@ class Flags:
         return self.values[name].lower() if self.values.get(name, UNKNOWN) != UNKNOWN else None
 
     @property
-    def unread(self) -> list[str]:
-        """The flags that bear on memory, and whose values are unknown or make no sense."""
+    def unreadable(self) -> list[str]:
+        """Return the flags that affect memory, and whose values are unknown or make no sense."""
         bad = [name for name in ("tensor", "pipeline", "data") if not self.count(name)]
-        bad += [name for name in ("share", "offload") if self._amount(name) is None]
+        bad += [name for name in ("memory_fraction", "offload") if self._amount(name) is None]
         bad += ["context"] if _tokens(self.values.get("context", "0")) is None else []
         words = ("dtype", "quantization", "cache_dtype", "load_format")
         bad += [name for name in words if self.values.get(name) == UNKNOWN]
         return [self.flag(name) for name in bad]
 
     def flag(self, name: str) -> str:
-        """As the server's own documentation spells it."""
-        return {**_COMMON, **_OWN[self.server]}[name].split()[0]
+        """Return a setting's flag, as the server's own documentation spells it."""
+        return {**_COMMON, **_PER_SERVER[self.server]}[name].split()[0]
 
-    def launch(self, version: Version | None = None) -> Launch:
-        """With the server's default for whatever is unread."""
+    def settings(self, version: Version | None = None) -> ServerSettings:
+        """Return the settings that these flags give, with the server's default for any that is unreadable."""
         dtype, cache_dtype, quantization = map(self._word, ("dtype", "cache_dtype", "quantization"))
         if quantization in _UNQUANTISED:
             loader = self._word("load_format")
             quantization = loader if loader in ("bitsandbytes", "gguf") else None
-        return Launch(
+        return ServerSettings(
             server=self.server,
             version=version,
             tensor=self.count("tensor") or 1,
             pipeline=self.count("pipeline") or 1,
             data=1 if "attention_data" in self.values else self.count("data") or 1,
             context=_tokens(self.values.get("context", "")),
-            share=min(self._amount("share") or 0, 1) or None,
+            memory_fraction=min(self._amount("memory_fraction") or 0, 1) or None,
             dtype=_DTYPES.get(dtype or "", dtype),
             quantization=quantization,
             cache_dtype=None if cache_dtype in _UNQUANTISED else cache_dtype,
@@ -139,7 +149,7 @@ def _is_flag(word: str) -> bool:
 
 
 def read_flags(server: str, arguments: Iterable[str]) -> Flags:
-    """From the words after `vllm serve`, or its like. The last of a repeated flag wins."""
+    """Read the words after `vllm serve` or its like. The last of a repeated flag wins."""
     flags, spellings, words = Flags(server), _spellings(server), list(arguments)[::-1]
     positional = []
     while words:
@@ -153,7 +163,7 @@ def read_flags(server: str, arguments: Iterable[str]) -> Flags:
         flag = flag.replace("_", "-").partition(".")[0]
         if not equals and words and not _is_flag(words[-1]) and not _SWITCH.match(flag):
             value = words.pop()
-        if name := _meaning(flag, spellings):
+        if name := _setting_name(flag, spellings):
             flags.values[name] = UNKNOWN if UNKNOWN in value else value
         is_plain = (flag, value) in (("--task", "generate"), ("--runner", "generate"))
         if (_UNMODELLED.match(flag) and not is_plain) or (name == "overrides" and "layer" in value):

@@ -1,4 +1,4 @@
-"""What a model server finds on a GPU: its memory, and its compute capability."""
+"""Holds what a model server finds on each GPU: its usable memory and its compute capability."""
 
 from dataclasses import dataclass
 
@@ -35,12 +35,14 @@ _CAPABILITY = {
     **dict.fromkeys(["L4", "L20"], 8.9),
     **dict.fromkeys(["H20", "H100", "GPU H", "GPU H-e"], 9.0),
 }
-# The least of its nominal memory that any listed card shows.
+# No card in the table above reports less than this fraction of its nominal memory.
 _LEAST_SHOWN = 0.91
 
 
 @dataclass(frozen=True)
 class Card:
+    """Describes a GPU as CUDA reports it. Its memory is a range, since GPUs of one model differ."""
+
     name: str
     least_gib: float
     most_gib: float
@@ -48,7 +50,7 @@ class Card:
 
 
 def card_of(machine: Machine) -> Card | None:
-    """None where the GPU's memory is unknown."""
+    """Return the GPU of an instance type, or None if its memory is unknown."""
     model, nominal = machine.gpu_model, machine.gpu_memory_gib
     if not nominal:
         return None

@@ -1,4 +1,4 @@
-"""How many GPUs a model gets, and of which kind."""
+"""Chooses how many GPUs a model gets, and of which kind."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,48 +7,71 @@ from typing import NamedTuple
 from gpupools.core.catalog.language_models import LanguageModel
 from gpupools.core.catalog.machines import Machine
 from gpupools.features.models.gpu_cards import Card, card_of
-from gpupools.features.models.precision import lacks
-from gpupools.features.models.sizing import GPU_COUNTS, Launch, budget, heads_divide, holds
+from gpupools.features.models.precision import incompatibilities
+from gpupools.features.models.sizing import GPU_COUNTS, ServerSettings, estimate_memory, heads_divide, holds
 
 
-class Size(NamedTuple):
+class GpuChoice(NamedTuple):
+    """Holds a tensor-parallel size, and the instance types that can run the model with it."""
+
     tensor: int
     machines: list[Machine]  # Those that can run it. Where none can, the rules say why.
 
 
-def with_dtype(model: LanguageModel, card: Card, launch: Launch) -> Launch:
-    """Before 0.9, vLLM exits on a card without bfloat16, where later releases fall back."""
-    must_halve = launch.server == "vllm" and launch.before(0, 9) and (card.capability or 8) < 8
-    if must_halve and model.dtype == "bfloat16" and not (launch.dtype or model.refuses_float16):
-        return replace(launch, dtype="float16")
-    return launch
+def with_dtype(model: LanguageModel, card: Card, settings: ServerSettings) -> ServerSettings:
+    """Return the settings with float16 where vLLM would exit without it.
+
+    Before 0.9, vLLM exits on a GPU without bfloat16. Later releases fall back by themselves.
+    """
+    must_halve = settings.server == "vllm" and settings.before(0, 9) and (card.capability or 8) < 8
+    if must_halve and model.dtype == "bfloat16" and not (settings.dtype or model.refuses_float16):
+        return replace(settings, dtype="float16")
+    return settings
 
 
-def _may_start(model: LanguageModel, card: Card, launch: Launch) -> bool:
-    return heads_divide(model, launch.tensor) and not budget(model, card, launch).impossible
+def _may_start(model: LanguageModel, card: Card, settings: ServerSettings) -> bool:
+    return heads_divide(model, settings.tensor) and not estimate_memory(model, card, settings).cannot_fit
 
 
-def size_of(model: LanguageModel, machines: list[Machine], launch: Launch, tensor: int | None) -> Size:
-    """The fewest shards that hold it well, or failing that the most. `tensor` is the author's own count."""
-    copies = launch.pipeline * launch.data
+def _machines_that_run(
+    model: LanguageModel,
+    machines: list[Machine],
+    settings: ServerSettings,
+    fits: Callable[[LanguageModel, Card, ServerSettings], bool],
+) -> list[Machine]:
+    """Return the machines that have enough GPUs, of a kind that `fits` and that the server may accept."""
+    able = []
+    for machine in machines:
+        card = card_of(machine)
+        if card is None or (machine.gpu_count or 0) < settings.tensor * settings.pipeline * settings.data:
+            continue
+        on_card = with_dtype(model, card, settings)
+        is_refused = any(each.certain for each in incompatibilities(model, card, on_card))
+        if fits(model, card, on_card) and not is_refused:
+            able.append(machine)
+    return able
 
-    def able(shards: int, test: Callable[[LanguageModel, Card, Launch], bool]) -> list[Machine]:
-        def runs(card: Card) -> bool:
-            tried = with_dtype(model, card, replace(launch, tensor=shards))
-            return test(model, card, tried) and not any(lack.certain for lack in lacks(model, card, tried))
 
-        roomy = (machine for machine in machines if (machine.gpu_count or 0) >= shards * copies)
-        return [machine for machine in roomy if (card := card_of(machine)) and runs(card)]
+def choose_gpus(
+    model: LanguageModel, machines: list[Machine], settings: ServerSettings, tensor: int | None
+) -> GpuChoice:
+    """Return the smallest tensor-parallel size that holds a model with a safe margin on some machine.
 
+    Failing that, it is the largest on which the server might start, or else the largest of all. `tensor` is
+    the size that the author set, if any. Then only the machines are chosen.
+    """
     most = max((machine.gpu_count or 0 for machine in machines), default=0)
-    counts = [tensor] if tensor else [n for n in GPU_COUNTS if n * copies <= most and heads_divide(model, n)]
-    trials = [*((n, holds) for n in counts), *((n, _may_start) for n in reversed(counts))]
-    sizes = (Size(shards, able(shards, test)) for shards, test in trials)
-    return next((size for size in sizes if size.machines), Size(max(counts, default=1), []))
+    possible = [n for n in GPU_COUNTS if n * settings.pipeline * settings.data <= most]
+    sizes = [tensor] if tensor else [size for size in possible if heads_divide(model, size)]
+    for fits, ordered_sizes in ((holds, sizes), (_may_start, sizes[::-1])):
+        for size in ordered_sizes:
+            if able := _machines_that_run(model, machines, replace(settings, tensor=size), fits):
+                return GpuChoice(size, able)
+    return GpuChoice(max(sizes, default=1), [])
 
 
-def models_among(chosen: list[Machine], machines: list[Machine]) -> tuple[str, ...]:
-    """`gpuModels` that keep a pod on the chosen machines' cards. Nothing where there are no others."""
+def gpu_models_to_select(chosen: list[Machine], machines: list[Machine]) -> tuple[str, ...]:
+    """Return the `gpuModels` that keep a pod on the chosen machines' GPUs, or none if there are no others."""
 
     def cards(listed: list[Machine]) -> set[tuple[str | None, float | None]]:
         return {(machine.gpu_model, machine.gpu_memory_gib) for machine in listed}

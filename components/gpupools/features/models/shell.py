@@ -1,4 +1,4 @@
-"""The commands that a container runs, as words. A word that cannot be known is UNKNOWN."""
+"""Reads the commands that a container runs, as lists of words. A word that cannot be known is UNKNOWN."""
 
 import re
 import shlex
@@ -22,7 +22,7 @@ def _text(value: object) -> str:
 
 
 def _expanded(text: str, env: Mapping[str, str]) -> str:
-    """Kubernetes' own $(NAME). It leaves a name that is not set as it is."""
+    """Expand Kubernetes' own $(NAME). Like Kubernetes, leave a name that is not set as it is."""
     expanded = re.sub(
         r"\$\$|\$\((\w+)\)", lambda found: env.get(found[1], found[0]) if found[1] else "$", text
     )
@@ -30,10 +30,11 @@ def _expanded(text: str, env: Mapping[str, str]) -> str:
 
 
 def env_of(container: Properties) -> dict[str, str]:
+    """Return a container's environment variables, with UNKNOWN for a value that comes from elsewhere."""
     env: dict[str, str] = {}
     for entry in items_at(container, "env"):
         name = _text(at(entry, "name"))
-        # One of ours stands for a credential, and so cannot bring further flags.
+        # A variable that gpupools made for a credential cannot bring further flags.
         hidden = "credential" if name.startswith(CREDENTIAL_VARIABLE) else UNKNOWN
         value = hidden if at(entry, "valueFrom") else _text(at(entry, "value", default=""))
         env[name] = _expanded(value, env)
@@ -41,10 +42,13 @@ def env_of(container: Properties) -> dict[str, str]:
 
 
 def _split(script: str) -> list[list[str]]:
+    """Split a shell script into commands, and each command into words."""
+    # Drop comments, and join continued lines.
     script = re.sub(r"(?m)(^|\s)#.*", r"\1", script)
     script = re.sub(r"\\\r?\n", "", script)
-    # The output of a command, or a sum.
+    # The output of a command, or the result of arithmetic, cannot be known.
     script = re.sub(r"\$\((?:[^()]|\([^()]*\))*\)|`[^`]*`", UNKNOWN, script)
+    # The 2 of 2>&1 is no argument.
     script = re.sub(r"\s\d(?=[<>])", " ", script)
     lexer = shlex.shlex(script, posix=True, punctuation_chars=_SEPARATORS)
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
@@ -57,6 +61,12 @@ def _split(script: str) -> list[list[str]]:
 
 
 def _substituted(word: str, variables: Mapping[str, str], defaults_hold: bool) -> str:
+    """Substitute shell variables in a word.
+
+    `defaults_hold` says that a variable which is not in `variables` is surely unset, so that the default of
+    ${NAME:-default} applies.
+    """
+
     def value(found: re.Match[str]) -> str:
         name, default, operation = found[1] or found[2], found[3], found[4]
         if operation is not None:
@@ -71,6 +81,7 @@ def _substituted(word: str, variables: Mapping[str, str], defaults_hold: bool) -
 
 
 def _script_commands(script: str, variables: dict[str, str], defaults_hold: bool) -> list[list[str]]:
+    """Return a script's commands with their variables substituted, following its assignments in order."""
     commands = _split(script)
     assignments = (_ASSIGNMENT.fullmatch(word) for words in commands for word in words)
     times = Counter(found[1] for found in assignments if found)
@@ -92,10 +103,10 @@ def _script_commands(script: str, variables: dict[str, str], defaults_hold: bool
 
 
 def commands_of(container: Properties) -> list[list[str]]:
-    """Its command and arguments; or, where those run a shell on a script, each command of the script."""
+    """Return a container's command and arguments, or each command of the script that it gives a shell."""
     env = env_of(container)
-    given = (*items_at(container, "command"), *items_at(container, "args"))
-    words = [_expanded(_text(word), env) for word in given]
+    raw = (*items_at(container, "command"), *items_at(container, "args"))
+    words = [_expanded(_text(word), env) for word in raw]
     shell = next(
         (index for index, word in enumerate(words) if PurePosixPath(word).name in _SHELLS), len(words)
     )

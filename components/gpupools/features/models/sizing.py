@@ -1,4 +1,4 @@
-"""How much of a GPU a model server needs. The sums can prove "cannot fit", and never "fits"."""
+"""Estimates how much of a GPU a model server needs. The package's docstring explains the sum."""
 
 import re
 from dataclasses import dataclass, replace
@@ -16,22 +16,23 @@ Version = tuple[int, int, int]
 _BYTES_PER_PARAMETER = {4: 0.55, 8: 1.0, 16: 2.0}
 # What the estimate above leaves out: a quantised build keeps its embeddings at 16 bits.
 _EMBEDDINGS_GIB = 1.5
-_SGLANG_SHARES = {1: 0.88, 2: 0.87, 4: 0.85, 8: 0.81}
+# SGLang's default --mem-fraction-static, by tensor-parallel size.
+_SGLANG_FRACTIONS = {1: 0.88, 2: 0.87, 4: 0.85, 8: 0.81}
 _SGLANG_LEAST_RESERVE_GIB = 3.5
 _FP8_BLOCK = 128
 
 
 @dataclass(frozen=True)
-class Launch:
-    """The settings of a server that bear on memory. None is the server's default."""
+class ServerSettings:
+    """Holds the settings of a server that affect its memory. None is the server's default."""
 
     server: str = "vllm"
     version: Version | None = None  # None may be any release.
-    tensor: int = 1
+    tensor: int = 1  # The three parallel sizes.
     pipeline: int = 1
     data: int = 1
-    context: int | None = None  # 0 is whatever fits.
-    share: float | None = None
+    context: int | None = None  # In tokens. 0 is whatever fits.
+    memory_fraction: float | None = None
     dtype: str | None = None
     quantization: str | None = None
     cache_dtype: str | None = None
@@ -39,52 +40,62 @@ class Launch:
     expert_parallel: bool = False
 
     def before(self, *version: int) -> bool:
+        """Return whether the server's release is known, and older than this one."""
         return self.version is not None and self.version < version
 
     def since(self, *version: int) -> bool:
+        """Return whether the server's release is known, and is this one or newer."""
         return self.version is not None and self.version >= version
 
 
-class Budget(NamedTuple):
-    """Of one GPU, in GiB."""
+class MemoryEstimate(NamedTuple):
+    """Holds the terms of the memory sum for one GPU, in GiB."""
 
     weights: float
     cache: float  # For one request of `context` tokens.
     context: int
-    most: float  # That the server can take, in the kindest release and on the kindest card.
-    likely: float  # That it takes.
+    highest_limit: float  # What the server can take in any release that it may be, on the largest such GPU.
+    likely_limit: float  # What it probably takes, on the smallest such GPU.
     margin: float  # What activations and CUDA graphs usually need besides.
 
     @property
-    def impossible(self) -> bool:
-        return self.weights + self.cache > self.most
+    def cannot_fit(self) -> bool:
+        """Return whether the weights and the cache exceed even the highest limit."""
+        return self.weights + self.cache > self.highest_limit
 
     @property
     def spare(self) -> float:
-        return self.likely - self.weights - self.cache
+        """Return what the weights and the cache leave of the likely limit."""
+        return self.likely_limit - self.weights - self.cache
 
     @property
-    def comfortable(self) -> bool:
+    def beyond_margin(self) -> float:
+        """Return what is spare once the margin is taken too. It is negative where the margin is short."""
+        return self.spare - self.margin
+
+    @property
+    def has_margin(self) -> bool:
+        """Return whether what is spare covers the margin."""
         return self.spare >= self.margin
 
 
 def bits_of(quantization: str | None) -> int:
-    """A method that does not name its width is taken at its smallest."""
+    """Return the bits of one weight. A quantisation that does not name its width is taken at its smallest."""
     if not quantization:
         return 16
     return 8 if re.search(r"fp8|int8|8bit|w8", quantization) and "w4" not in quantization else 4
 
 
-def _is_float32(model: LanguageModel, card: Card, launch: Launch) -> bool:
-    if launch.dtype:
-        return launch.dtype == "float32"
+def _is_float32(model: LanguageModel, card: Card, settings: ServerSettings) -> bool:
+    if settings.dtype:
+        return settings.dtype == "float32"
     lacks_bfloat16 = (card.capability or 8) < 8
-    return launch.server == "vllm" and model.refuses_float16 and lacks_bfloat16 and launch.since(0, 11)
+    return settings.server == "vllm" and model.refuses_float16 and lacks_bfloat16 and settings.since(0, 11)
 
 
-def _weight_bytes(model: LanguageModel, launch: Launch, float32: bool) -> float:
-    if launch.quantization and not model.quantization:
-        return model.parameters * _BYTES_PER_PARAMETER[bits_of(launch.quantization)]
+def _weight_bytes(model: LanguageModel, settings: ServerSettings, float32: bool) -> float:
+    if settings.quantization and not model.quantization:
+        return model.parameters * _BYTES_PER_PARAMETER[bits_of(settings.quantization)]
     stored = model.weight_bytes or model.parameters * _BYTES_PER_PARAMETER[bits_of(model.quantization)]
     if model.quantization:
         return stored
@@ -93,77 +104,87 @@ def _weight_bytes(model: LanguageModel, launch: Launch, float32: bool) -> float:
     return halved * 2 if float32 else halved
 
 
-def _cache_bytes(model: LanguageModel, launch: Launch, context: int, float32: bool) -> float:
+def _cache_bytes(model: LanguageModel, settings: ServerSettings, context: int, float32: bool) -> float:
+    """Return the key-value cache that one request of `context` tokens takes on one GPU."""
     if model.kv_lora_rank:
         elements: float = model.kv_lora_rank + model.qk_rope_head_dim
     else:
-        elements = 2 * max(1, model.kv_heads / launch.tensor) * (model.head_dim or 0)
-    size = bits_of(launch.cache_dtype) / 8 if launch.cache_dtype else 4 if float32 else 2
+        elements = 2 * max(1, model.kv_heads / settings.tensor) * (model.head_dim or 0)
+    unquantised_bytes = 4 if float32 else 2
+    element_bytes = bits_of(settings.cache_dtype) / 8 if settings.cache_dtype else unquantised_bytes
     sliding = model.sliding_layers
     tokens = (model.layers - sliding) * context + sliding * min(context, model.sliding_window)
-    return tokens * elements * size / launch.pipeline
+    return tokens * elements * element_bytes / settings.pipeline
 
 
-def _shares(card: Card, launch: Launch) -> tuple[float, float]:
-    """Of the card's memory: the most that the server may take, and what it likely takes."""
-    if launch.share:
-        return launch.share, launch.share
-    if launch.server == "sglang":
-        usual = _SGLANG_SHARES.get(launch.tensor, 0.79)
-        most = max(_SGLANG_SHARES[1], 1 - _SGLANG_LEAST_RESERVE_GIB / card.most_gib)
+def _memory_fractions(card: Card, settings: ServerSettings) -> tuple[float, float]:
+    """Return the highest and the likely fraction of a GPU's memory that the server takes."""
+    if settings.memory_fraction:
+        return settings.memory_fraction, settings.memory_fraction
+    if settings.server == "sglang":
+        usual = _SGLANG_FRACTIONS.get(settings.tensor, 0.79)
+        most = max(_SGLANG_FRACTIONS[1], 1 - _SGLANG_LEAST_RESERVE_GIB / card.most_gib)
         return most, usual
-    if launch.before(0, 20):
+    if settings.before(0, 20):
         return 0.9, 0.9
-    if launch.before(0, 34):
+    if settings.before(0, 34):
         return 0.92, 0.92
-    return 1, 0.92 if launch.version else 0.9
+    return 1, 0.92 if settings.version else 0.9
 
 
-def budget(model: LanguageModel, card: Card, launch: Launch) -> Budget:
-    float32 = _is_float32(model, card, launch)
+def estimate_memory(model: LanguageModel, card: Card, settings: ServerSettings) -> MemoryEstimate:
+    """Return the memory sum for each GPU of a server that runs this model."""
+    float32 = _is_float32(model, card, settings)
     # Data parallelism copies a dense model, but may spread experts.
-    shards = launch.tensor * launch.pipeline * (launch.data if model.expert_width else 1)
-    weights = max(0, _weight_bytes(model, launch, float32) / GIB / shards - launch.offload_gib)
-    context = model.max_context if launch.context is None else launch.context
-    most, likely = _shares(card, launch)
-    if launch.server == "sglang":
-        # It caps requests at whatever cache is left, and its share excludes activations.
+    shards = settings.tensor * settings.pipeline * (settings.data if model.expert_width else 1)
+    weights = max(0, _weight_bytes(model, settings, float32) / GIB / shards - settings.offload_gib)
+    context = model.max_context if settings.context is None else settings.context
+    most, likely = _memory_fractions(card, settings)
+    if settings.server == "sglang":
+        # SGLang caps requests at whatever cache is left, and its fraction excludes activations.
         context, margin = 0, 1.0
     else:
         # Larger cards get larger batches by default.
         margin = 6.0 if card.most_gib > 60 else 3.0
-    if (model.quantization or launch.quantization) and not (model.quantization and model.weight_bytes):
+    is_size_on_record = model.quantization and model.weight_bytes
+    if (model.quantization or settings.quantization) and not is_size_on_record:
         margin += _EMBEDDINGS_GIB / shards
-    cache = _cache_bytes(model, launch, context, float32) / GIB
-    return Budget(weights, cache, context, most * card.most_gib, likely * card.least_gib, margin)
+    cache = _cache_bytes(model, settings, context, float32) / GIB
+    return MemoryEstimate(weights, cache, context, most * card.most_gib, likely * card.least_gib, margin)
 
 
 def heads_divide(model: LanguageModel, tensor: int) -> bool:
-    shared = model.kv_heads % tensor == 0 or tensor % model.kv_heads == 0
-    return model.attention_heads % tensor == 0 and (shared or bool(model.kv_lora_rank))
+    """Return whether a tensor-parallel size splits a model's attention and key-value heads evenly."""
+    kv_heads_divide = model.kv_heads % tensor == 0 or tensor % model.kv_heads == 0
+    return model.attention_heads % tensor == 0 and (kv_heads_divide or bool(model.kv_lora_rank))
 
 
 def needs_expert_parallel(model: LanguageModel, tensor: int) -> bool:
-    """Whether this many shards would cut through the blocks of its FP8 experts."""
+    """Return whether a tensor-parallel size would cut through the blocks of a model's FP8 experts."""
     return model.quantization == "fp8" and bool((model.expert_width or 0) % (tensor * _FP8_BLOCK))
 
 
-def holds(model: LanguageModel, card: Card, launch: Launch) -> bool:
-    """With a comfortable margin, and with room for a full context even where SGLang would start without."""
-    sums = budget(model, card, launch)
-    if launch.server == "sglang":
-        sums = sums._replace(cache=budget(model, card, replace(launch, server="vllm")).cache)
-    return heads_divide(model, launch.tensor) and sums.comfortable
+def holds(model: LanguageModel, card: Card, settings: ServerSettings) -> bool:
+    """Return whether the GPUs hold the model with a safe margin.
+
+    That includes room for one full context, even for SGLang, which would start without it.
+    """
+    estimate = estimate_memory(model, card, settings)
+    if settings.server == "sglang":
+        estimate = estimate._replace(
+            cache=estimate_memory(model, card, replace(settings, server="vllm")).cache
+        )
+    return heads_divide(model, settings.tensor) and estimate.has_margin
 
 
-def gpus_needed(model: LanguageModel, card: Card, launch: Launch, most: float = 8) -> int | None:
-    """The fewest tensor shards, of at most `most`, that hold the model."""
+def gpus_needed(model: LanguageModel, card: Card, settings: ServerSettings, most: float = 8) -> int | None:
+    """Return the smallest tensor-parallel size, up to `most`, that holds the model, or None."""
     counts = (gpus for gpus in GPU_COUNTS if gpus <= most)
-    return next((gpus for gpus in counts if holds(model, card, replace(launch, tensor=gpus))), None)
+    return next((gpus for gpus in counts if holds(model, card, replace(settings, tensor=gpus))), None)
 
 
-def longest_context(model: LanguageModel, card: Card, launch: Launch) -> int | None:
-    """The longest round context, below the one asked for, that the same GPUs hold."""
-    asked = launch.context or model.max_context
+def longest_context(model: LanguageModel, card: Card, settings: ServerSettings) -> int | None:
+    """Return the longest context that the same GPUs hold: a power of two below the one asked for, or None."""
+    asked = settings.context or model.max_context
     lengths = (2**power for power in range(20, 10, -1) if 2**power < asked and 2**power <= model.max_context)
-    return next((length for length in lengths if holds(model, card, replace(launch, context=length))), None)
+    return next((length for length in lengths if holds(model, card, replace(settings, context=length))), None)

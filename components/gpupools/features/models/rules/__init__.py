@@ -1,0 +1,1 @@
+"""These rules judge whether a vLLM or SGLang server can start, and whether anything can reach it."""

@@ -1,0 +1,105 @@
+"""These rules judge whether a model fits in the memory of the GPUs that its server may get."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from gpupools.core.base.messages import listing
+from gpupools.core.base.properties import UNKNOWN
+from gpupools.core.base.redaction import masked
+from gpupools.core.catalog.language_models import LanguageModel, LanguageModels
+from gpupools.core.facts.pod import Pod
+from gpupools.core.facts.stack import Facts
+from gpupools.core.rules.rule import Found, Likely, Reports, rule
+from gpupools.features.models.memory_advice import MemoryAdvice
+from gpupools.features.models.placed_servers import PlacedServer, placed_servers
+from gpupools.features.models.servers import MODEL_ANNOTATION, Server
+from gpupools.features.models.sizing import estimate_memory
+
+
+def _why_model_is_unknown(server: Server, models: LanguageModels) -> str:
+    name = server.declared_model or server.flags.values["model"]
+    if name == UNKNOWN:
+        return f"{server.title}'s model is not known yet. Name it in the pod annotation {MODEL_ANNOTATION}."
+    near = models.nearest(name)
+    like = f"`like: {near}`, if it is like that" if near else "`like`, with a model that it knows"
+    return (
+        f"the catalog does not know the model {masked(name[:200])}. "
+        f"Under gpupools:models, give its shape, or {like}."
+    )
+
+
+def _may_run_outside_stack(pod: Pod, facts: Facts) -> bool:
+    cluster = facts.cluster_of(pod)
+    is_serverless = any(key.startswith("alibabacloud.com/") for key, _ in pod.needs.labels)
+    return cluster is None or cluster.attached or is_serverless
+
+
+def _shortage(placed: PlacedServer, model: LanguageModel, facts: Facts) -> Iterator[Found]:
+    """Yield the sums and the fixes for the GPU that fits the model worst, unless it has a safe margin."""
+    server = placed.server
+    estimates = {gpu: estimate_memory(model, gpu.card, server.settings) for gpu in placed.gpus}
+    gpu = min(estimates, key=lambda gpu: (not estimates[gpu].cannot_fit, estimates[gpu].beyond_margin))
+    if estimates[gpu].has_margin and not estimates[gpu].cannot_fit:
+        return
+    # A quantised build is often served under the name of its original.
+    smallest = replace(model, quantization="4bit", weight_bytes=None) if placed.model_is_guessed else model
+    fits_nowhere = all(
+        estimate_memory(smallest, each.card, server.settings).cannot_fit for each in placed.gpus
+    )
+    advice = MemoryAdvice(server, model, gpu, facts)
+    basis = " This takes the model from --served-model-name." if placed.model_is_guessed else ""
+    message = f"{advice.sums()}{basis} {advice.fixes()}"
+    yield placed.failure(message, server.config_key("model"), certain=placed.all_gpus_known and fits_nowhere)
+
+
+def _judge_on_gpus(placed: PlacedServer, model: LanguageModel, facts: Facts) -> Iterator[Found]:
+    if placed.gpus:
+        yield from _shortage(placed, model, facts)
+    if pools := listing(placed.pools_with_unknown_gpus):
+        reason = f"the GPU memory in {pools} is not known. Give gpuMemoryGib under gpupools:instanceTypes."
+        yield placed.unchecked(reason, "pool")
+    elif not placed.gpus and _may_run_outside_stack(placed.server.pod, facts):
+        yield placed.unchecked(f"the GPUs that {model.name} would run on are not in this stack.", "pool")
+
+
+def _judge(placed: PlacedServer, facts: Facts) -> Iterator[Found]:
+    server, flags, model = placed.server, placed.server.flags, placed.model
+    if flags.is_partial:
+        yield placed.unchecked(
+            "the server's flags are not all in the pod's command line, so its model, GPUs and "
+            "port were not judged."
+        )
+    elif "model" not in flags.values:
+        return  # The server's default model is tiny.
+    elif model is None:
+        reason = _why_model_is_unknown(server, facts.catalog.language_models)
+        yield placed.unchecked(reason, server.config_key("model"))
+    elif flags.unreadable:
+        yield placed.unchecked(f"the value of {listing(flags.unreadable)} cannot be read.")
+    elif flags.unmodelled:
+        yield placed.unchecked(f"{listing(flags.unmodelled)} changes the memory that {model.name} needs.")
+    else:
+        yield from _judge_on_gpus(placed, model, facts)
+
+
+def _judge_all(facts: Facts) -> list[Found]:
+    return [found for placed in placed_servers(facts) for found in _judge(placed, facts)]
+
+
+@rule(
+    "model-too-large",
+    severity="error",
+    why="A model's weights and one full context exceed the GPU memory that its server can take",
+    fix="More GPUs, a shorter context, a quantised build or another pool",
+)
+def model_too_large(facts: Facts) -> Reports:
+    return [found for found in facts.once(_judge_all) if not isinstance(found, Likely)]
+
+
+@rule(
+    "model-may-not-fit",
+    why="A model leaves little GPU memory spare, or is too large for some of its nodes",
+    fix="As for `model-too-large`",
+)
+def model_may_not_fit(facts: Facts) -> Reports:
+    return [found for found in facts.once(_judge_all) if isinstance(found, Likely)]
