@@ -1,3 +1,5 @@
+"""The catalog knows instance types and GPU models, picks types for a pool, and lists them."""
+
 import json
 
 import pytest

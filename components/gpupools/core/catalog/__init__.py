@@ -1,1 +1,4 @@
-"""GPU instance types, their prices, and the providers' field rules. Credits: data/CREDITS.md."""
+"""Holds the shipped data: instance types, prices, GPUs, language models and the providers' field rules.
+
+The sources are credited in data/CREDITS.md.
+"""

@@ -1,4 +1,4 @@
-"""GPU models: their spellings, node labels and CUDA range."""
+"""Holds what is known of each GPU model: its spellings, its node labels and its CUDA releases."""
 
 import re
 from collections.abc import Iterable
@@ -26,8 +26,10 @@ ACK_MEMORY: dict[tuple[str | None, float | None], str] = {
     ("V100", 16): "16384MiB",
     ("V100", 32): "32768MiB",
 }
+# model → CCE's `accelerator` label
 CCE_NAMES: dict[str | None, str] = {"T4": "nvidia-t4"}
 
+# GPU model → the first CUDA release that supports it
 OLDEST_CUDA = {
     **dict.fromkeys(["T4", "RTX 6000"], (10, 0)),
     **dict.fromkeys(["A100", "A800", "A30"], (11, 0)),
@@ -35,9 +37,11 @@ OLDEST_CUDA = {
     **dict.fromkeys(["L4", "L20", "RTX 5880", "H100", "GPU H", "GPU H-e"], (11, 8)),
     **dict.fromkeys(["L20N", "G59"], (12, 8)),
 }
+# GPU model → the last major CUDA release that supports it
 NEWEST_CUDA_MAJOR = dict.fromkeys(["M40", "P4", "P100", "V100"], 12)
+# Major CUDA release → the first driver that runs it
 OLDEST_DRIVER = {11: 450, 12: 525, 13: 580}
-# The major version that ACK installs where a pool names none.
+# The major driver version that ACK installs where a pool names none.
 ACK_DRIVER = 535
 ACK_DRIVER_BY_FAMILY = dict.fromkeys(["gn9t", "ebmgn9t"], 570)
 AUTO_MODE_DRIVER = 570
@@ -48,7 +52,7 @@ _ALIASES = {"H20": "GPUH", "H203E": "GPUHE", "H20E": "GPUHE"}
 
 @cache
 def _parse(name: str) -> tuple[str, int | None]:
-    """Tesla-V100-SXM2-32GB → (V100, 32)."""
+    """Return the model and the GiB in a name: (V100, 32) for Tesla-V100-SXM2-32GB."""
     words = re.split(r"[\s_-]+", name.strip().upper())
     memory = next((int(word[:-2]) for word in words if re.fullmatch(r"\d{1,4}GB", word)), None)
     noise = r"NVIDIA|TESLA|SXM\d?|PCIE|NVL|HBM\w*|ADA|GENERATION|\d+GB"
@@ -57,7 +61,7 @@ def _parse(name: str) -> tuple[str, int | None]:
 
 
 def is_model(name: str, model: str | None, memory_gib: float | None = None) -> bool:
-    """Whether a name, short or as a label spells it, means this GPU."""
+    """Return whether a name, short or as a label spells it, means this GPU."""
     wanted, wanted_memory = _parse(name)
     if model is None or wanted != _parse(model)[0]:
         return False
@@ -65,4 +69,5 @@ def is_model(name: str, model: str | None, memory_gib: float | None = None) -> b
 
 
 def is_among(name: str, models: Iterable[str]) -> bool:
+    """Return whether a name means one of these GPU models."""
     return any(is_model(name, model) for model in models)

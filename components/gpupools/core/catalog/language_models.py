@@ -1,4 +1,4 @@
-"""Language models: what decides how much GPU memory each needs."""
+"""Holds the shapes of language models, which decide the GPU memory that they need, and finds them by name."""
 
 import re
 from collections.abc import Mapping
@@ -13,6 +13,8 @@ from gpupools.core.base.messages import nearest
 
 @dataclass(frozen=True)
 class LanguageModel:
+    """Describes a language model by the numbers in its config.json, and the size of its checkpoint."""
+
     name: str
     parameters: int
     layers: int
@@ -31,6 +33,7 @@ class LanguageModel:
 
     @property
     def refuses_float16(self) -> bool:
+        """Return whether it is a Gemma 2 or 3, which vLLM does not run in float16."""
         return bool(re.search(r"gemma-[23]", self.name.lower()))
 
 
@@ -81,13 +84,17 @@ def _listed() -> dict[str, LanguageModel]:
 
 
 class LanguageModels:
-    """The shipped models, and a user's own (name → LanguageModel fields, or `like` and those that differ)."""
+    """Looks up the shipped models and a user's own.
+
+    `own` maps a name to LanguageModel's fields, or to `like` and the fields that differ from that model's.
+    """
 
     def __init__(self, own: Mapping[str, Mapping[str, Any]] | None = None) -> None:
         self.own = dict(own or {})
 
     @property
     def names(self) -> list[str]:
+        """Return the name of every model, with the user's own first."""
         return [*self.own, *(model.name for model in _listed().values())]
 
     def _known_as(self, name: str) -> str | None:
@@ -112,10 +119,10 @@ class LanguageModels:
             return _listed()[_key(own)] if own else None
         shape = dict(self.own[own])
         like = shape.pop("like", None)
-        # Each model is left out of its own search, so a circle of `like` ends.
-        others = LanguageModels({key: value for key, value in self.own.items() if key != own})
         if like is None:
             return LanguageModel(own, **shape)
+        # Each model is left out of its own search, so a circle of `like` ends.
+        others = LanguageModels({key: value for key, value in self.own.items() if key != own})
         if (base := others.find(like)) is None:
             return None
         if shape.keys() & {"parameters", "quantization"}:
@@ -135,10 +142,12 @@ class LanguageModels:
         return self.find(source)
 
     def nearest(self, name: str) -> str | None:
+        """Return the known model that a name is probably a misspelling of, whoever owns it."""
         by_key = {_key(known): known for known in self.names}
-        return by_key.get(nearest(_key(name), by_key, 0.75) or "")
+        return by_key.get(nearest(_key(name), by_key) or "")
 
     def quantised_builds(self, model: LanguageModel) -> list[LanguageModel]:
+        """Return the shipped models that are quantised builds of this one."""
         stem = f"{_key(model.name)}-"
         return [
             build

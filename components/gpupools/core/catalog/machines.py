@@ -1,4 +1,4 @@
-"""Instance types and prices."""
+"""Holds the clouds' instance types and their list prices."""
 
 import csv
 import re
@@ -16,6 +16,7 @@ from gpupools.core.catalog.language_models import LanguageModels
 DATA = Path(__file__).parent / "data"
 CLOUDS = ("alicloud", "huaweicloud")
 CURRENCY = "CNY"
+# The families that ACK Auto Mode refuses, that take no ESSD disk, and that have eRDMA.
 AUTO_MODE_EXCLUDED = ("gn5", "gn5i", "gn6v", "gn6e", "gn8v-tee", "ebmgn9ge", "ebmgn9gc")
 NO_ESSD = ("gn5", "gn5i")
 ERDMA = ("ebmgn7ex", "ebmgn7ix", "ebmgn7vx", "ebmgn8is", "ebmgn8v", "gn8is", "gn8v")
@@ -32,7 +33,7 @@ _CPU_FAMILY = {
 
 @dataclass(frozen=True)
 class Machine:
-    """One instance type. None means unknown."""
+    """Describes one instance type. None means unknown."""
 
     name: str
     cloud: str
@@ -48,10 +49,12 @@ class Machine:
 
     @property
     def described(self) -> bool:
+        """Return whether its vCPUs, memory and number of GPUs are all known."""
         return None not in (self.vcpu, self.memory_gib, self.gpu_count)
 
     @property
     def has_gpu(self) -> bool | None:
+        """Return whether it has a GPU. If the count is unknown, its family's name may tell."""
         if self.gpu_count is not None:
             return self.gpu_count > 0
         if re.match(_GPU_FAMILY[self.cloud], self.family):
@@ -60,11 +63,12 @@ class Machine:
 
     @property
     def is_arm(self) -> bool:
+        """Return whether it is in one of the GPU families with Arm CPUs."""
         return self.family in ("ebmgn6ia", "gn7r")
 
     @property
     def has_erdma(self) -> bool | None:
-        """Alibaba's lists are older than its newest families."""
+        """Return whether it has eRDMA, or None for a family that is newer than Alibaba Cloud's lists."""
         if self.family in ERDMA:
             return True
         is_old = self.described and re.search(r"gn[4-7]", self.family) and self.family != "ebmgn7ix-ant"
@@ -72,20 +76,22 @@ class Machine:
 
     @property
     def can_join_terway(self) -> bool:
+        """Return whether it has enough pod addresses for a Terway cluster, or may have."""
         return self.pod_addresses is None or self.pod_addresses > TOO_FEW_PODS
 
     @property
     def auto_mode(self) -> bool:
+        """Return whether a GPU pool in ACK Auto Mode can hold this type."""
         return self.cloud == "alicloud" and self.family not in AUTO_MODE_EXCLUDED and not self.refusal
 
     @property
     def refusal(self) -> str | None:
-        """Why a GPU pool cannot hold this type."""
+        """Return why a GPU pool cannot hold this type, or None if it can."""
         return "has no GPU" if self.has_gpu is False else self.node_refusal
 
     @property
     def node_refusal(self) -> str | None:
-        """Why no pool can."""
+        """Return why no pool, even one of CPUs, can hold this type, or None if one can."""
         if self.note == "vgpu" or (not self.described and self.family.startswith(("vgn", "sgn"))):
             return "is a vGPU slice, whose GRID driver the service does not support"
         if self.family.startswith("scc"):
@@ -95,16 +101,20 @@ class Machine:
         return None
 
     def is_any(self, models: Iterable[str]) -> bool:
+        """Return whether its GPU is one of these models."""
         return any(is_model(name, self.gpu_model, self.gpu_memory_gib) for name in models)
 
 
 @dataclass(frozen=True)
 class Price:
+    """Holds a node's price in CNY an hour, and when it was read."""
+
     hourly: float
     as_of: str | None = None
 
 
 def family_of(name: str, cloud: str) -> str:
+    """Return the family in a type's name: gn7i for ecs.gn7i-c8g1.2xlarge."""
     if cloud != "alicloud":
         return name.partition(".")[0]
     stem = name.removeprefix("ecs.").rpartition(".")[0]
@@ -141,7 +151,7 @@ def _listed(cloud: str) -> dict[str, Machine]:
 
 
 def _unlisted(name: str, cloud: str) -> Machine:
-    """The names of the common CPU types give their size."""
+    """Return a type that the catalog lacks. The name of a common CPU type gives its size."""
     machine = Machine(name, cloud, family_of(name, cloud))
     size = r"(?P<size>|2|3|4|6|8|12|16|24|32)xlarge"
     if cloud == "alicloud":
@@ -164,15 +174,17 @@ def _prices() -> dict[tuple[str, str], Price]:
 
 
 def priced_regions() -> list[str]:
+    """Return the regions that have list prices."""
     return sorted({region for region, _ in _prices()})
 
 
 def cloud_of(name: str) -> str:
+    """Return the cloud that a type's name belongs to."""
     return "alicloud" if name.startswith("ecs.") else "huaweicloud"
 
 
 class Catalog:
-    """The shipped types, with a user's own (type → Machine fields) laid over them."""
+    """Looks up the shipped types, with a user's `own` (type → Machine fields) laid over them."""
 
     def __init__(
         self, own: Mapping[str, Mapping[str, Any]] | None = None, models: LanguageModels | None = None
@@ -181,30 +193,37 @@ class Catalog:
         self.language_models = models or LanguageModels()
 
     def get(self, name: str, cloud: str) -> Machine:
+        """Return the type of this name. One that is not on record has only what its name tells."""
         machine = _listed(cloud).get(name) or _unlisted(name, cloud)
         return replace(machine, **self.own[name]) if name in self.own else machine
 
     def machines(self, cloud: str) -> list[Machine]:
-        """Smallest first, in an order that prices do not change."""
+        """Return a cloud's types, smallest first. Prices do not affect the order."""
         names = {*_listed(cloud), *(name for name in self.own if cloud_of(name) == cloud)}
         return sorted((self.get(name, cloud) for name in names), key=size_order)
 
     @cached_property
     def models(self) -> list[str]:
+        """Return the name of every GPU model that some type has."""
         return sorted({m.gpu_model for cloud in CLOUDS for m in self.machines(cloud) if m.gpu_model})
 
     def price(self, machine: Machine, region: str | None) -> Price | None:
+        """Return the user's own price for a type, or else its list price in the region, if there is one."""
         if machine.hourly_price is not None:
             return Price(machine.hourly_price)
         return _prices().get((region or "", machine.name))
 
     def nearest(self, name: str, cloud: str) -> str | None:
+        """Return the known type that a name is probably a misspelling of."""
         return nearest(name, (machine.name for machine in self.machines(cloud) if machine.described))
 
     def usable(
         self, cloud: str, *, auto_mode: bool, excluded: Collection[str] = (), asked: Collection[str] = ()
     ) -> list[Machine]:
-        """The types that are safe to choose for a user, who may have `asked` for some GPU models."""
+        """Return the types that are safe to choose on a user's behalf.
+
+        A type that takes no ESSD is among them only if the user `asked` for its GPU model.
+        """
         return [
             machine
             for machine in self.machines(cloud)
@@ -216,9 +235,13 @@ class Catalog:
         ]
 
     def on_sale(self, machines: list[Machine], region: str | None) -> list[Machine]:
-        """A price is the only offline sign that a region sells a type; with none, all are kept."""
+        """Return the types that have a price in the region, or all of them if none has.
+
+        A price is the only offline sign that a region sells a type.
+        """
         return [machine for machine in machines if self.price(machine, region)] or machines
 
 
 def size_order(machine: Machine) -> tuple[float, float, float, str]:
+    """Return a key that sorts types by GPUs, then vCPUs, then memory."""
     return (machine.gpu_count or 0, machine.vcpu or 0, machine.memory_gib or 0, machine.name)

@@ -1,4 +1,4 @@
-"""What the real providers accept, field by field."""
+"""Holds what the real Pulumi providers accept, field by field, and checks a value against that."""
 
 import json
 import re
@@ -27,31 +27,34 @@ _FORMATS: dict[str, Any] = {"cidr": ip_network, "ip": ip_address, "ipv4": ip_add
 
 @cache
 def schemas(cloud: str) -> dict[str, Schema]:
-    """By resource type."""
+    """Return the schemas of a cloud's provider, by resource type."""
     loaded: dict[str, Schema] = json.loads((DATA / f"{cloud}-provider.json").read_text(encoding="utf-8"))
     return loaded
 
 
 def schema_of(resource_type: str) -> Schema:
+    """Return the schema of a resource type, given as its Pulumi type token."""
     return schemas(resource_type.partition(":")[0])[resource_type]
 
 
 def fields_under(schema: Schema, path: str) -> dict[str, str]:
-    """The input fields directly under a path ("" for the top), each with its own path."""
-    return {
-        name: full
-        for full, rules in schema.items()
-        for parent, _, name in [full.rpartition(".")]
-        if parent == path and not name.endswith("[]") and not rules.get("output_only")
-    }
+    """Map each input field directly under a path to its full path. The top level's path is ""."""
+    fields = {}
+    for full_path, rules in schema.items():
+        parent, _, name = full_path.rpartition(".")
+        if parent == path and not name.endswith("[]") and not rules.get("output_only"):
+            fields[name] = full_path
+    return fields
 
 
 def rules_at(schema: Schema, path: str) -> dict[str, Any]:
+    """Return the rules for the field at a path."""
     # The top level has no entry, and neither have the items of some lists of objects.
     return schema.get(path) or {"type": "object"}
 
 
 def has_type(value: Any, kind: str) -> bool:
+    """Return whether a value has a schema's type. A boolean is not a number."""
     return isinstance(value, _TYPES[kind]) and (kind == "boolean" or not isinstance(value, bool))
 
 
@@ -59,24 +62,28 @@ def _int_in(text: str) -> int | None:
     return int(text) if re.fullmatch(r"-?[0-9]{1,20}", text) else None
 
 
+def _range_failures(rules: Properties, low: str, high: str, amount: Any) -> Iterator[str]:
+    """Yield a failure if the rules have a bound named `low` or `high`, and the amount is outside it."""
+    if low not in rules and high not in rules:
+        return
+    if amount is None or not rules.get(low, amount) <= amount <= rules.get(high, amount):
+        yield f"expected to be in the range ({rules.get(low, '')} - {rules.get(high, '')})"
+
+
 def value_failures(rules: Properties, value: Any) -> Iterator[str]:
+    """Yield a message for each of a field's rules that a value breaks."""
     if not has_type(value, rules["type"]):
         yield f"expected type {rules['type']}"
         return
     if "enum" in rules and value not in rules["enum"]:
         yield f"expected one of {', '.join(map(str, rules['enum']))}"
-    size: Any = len(value) if isinstance(value, str | list) else value
-    amount: Any
-    for low, high, amount in (
-        ("min", "max", size),
-        ("min_items", "max_items", size),
-        ("min_length", "max_length", size),
-        ("int_string_min", "int_string_max", _int_in(str(value)) if value else rules.get("int_string_min")),
-    ):
-        if (low in rules or high in rules) and not (
-            amount is not None and rules.get(low, amount) <= amount <= rules.get(high, amount)
-        ):
-            yield f"expected to be in the range ({rules.get(low, '')} - {rules.get(high, '')})"
+    size = len(value) if isinstance(value, str | list) else value
+    # Some numbers are sent as text. An empty one counts as not set.
+    as_int = _int_in(str(value)) if value else rules.get("int_string_min")
+    yield from _range_failures(rules, "min", "max", size)
+    yield from _range_failures(rules, "min_items", "max_items", size)
+    yield from _range_failures(rules, "min_length", "max_length", size)
+    yield from _range_failures(rules, "int_string_min", "int_string_max", as_int)
     if "pattern" in rules and not re.search(rules["pattern"], value):
         yield f"expected to match {rules['pattern']}"
     if "format" in rules:

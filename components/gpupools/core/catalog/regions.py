@@ -1,6 +1,9 @@
-"""What a region's name says."""
+"""Tells what follows from a region's name."""
 
 
 def is_mainland(region: str | None) -> bool:
-    """China's mainland has its own prices, and cannot count on hosts abroad."""
+    """Return whether a region is in mainland China.
+
+    The mainland has its own prices, and cannot count on hosts abroad.
+    """
     return (region or "").startswith("cn-") and region != "cn-hongkong"
