@@ -139,7 +139,7 @@ def test_init_writes_a_project_that_reads_the_stack_files_that_are_there(tmp_pat
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_init_writes_no_rival_to_a_file_of_the_users(tmp_path, files, unwritten):
+def test_init_writes_no_file_that_competes_with_one_of_the_users(tmp_path, files, unwritten):
     write(tmp_path, files)
     assert main(["init", str(tmp_path)]) == 0
     assert not (tmp_path / unwritten).exists() and (tmp_path / "requirements.txt").exists()

@@ -1,1 +1,1 @@
-"""The command line: parse, call, print. Each command imports what it needs, and only that."""
+"""Holds the command line. Each command is a module with a `run`, which is imported only when it is called."""

@@ -1,4 +1,4 @@
-"""gpupools catalog"""
+"""Implements `gpupools catalog`, which lists GPU instance types with their prices."""
 
 import json
 from argparse import Namespace
@@ -30,6 +30,7 @@ _CREDITS = {
 
 
 def _entry(machine: Machine, catalog: Catalog, region: str) -> Properties:
+    """Return a type as it appears in the JSON output."""
     price = catalog.price(machine, region)
     return {
         "instanceType": machine.name,
@@ -48,7 +49,7 @@ def _entry(machine: Machine, catalog: Catalog, region: str) -> Properties:
 
 
 def _cheapest_first(entry: Properties) -> tuple[bool, float, float]:
-    """Without a price, less GPU memory is taken to cost less."""
+    """Return a key that sorts by price. Types without one come last, the least GPU memory first."""
     price = entry["hourlyPrice"]
     return price is None, price or 0, entry["gpuCount"] * entry["gpuMemoryGib"]
 
@@ -60,46 +61,63 @@ def _table(entries: list[Properties], columns: dict[str, str]) -> str:
     return tabulate(rows, [*columns.values(), ""], "plain", floatfmt=formats, missingval="?")
 
 
-def run(options: Namespace) -> int:
-    catalog = Catalog()
-    for wanted in options.model:
-        if not is_among(wanted, catalog.models):
-            raise UsageError(f"the catalog has no {wanted}. {suggest(wanted, catalog.models)}")
+def _validate(options: Namespace, catalog: Catalog) -> None:
+    for model in options.model:
+        if not is_among(model, catalog.models):
+            raise UsageError(f"the catalog has no {model}. {suggest(model, catalog.models)}")
     if options.cloud == "alicloud" and options.region not in priced_regions():
         raise UsageError(
             f"there are no prices for {options.region}. {suggest(options.region, priced_regions())}"
         )
     if options.fits is None and (options.context is not None or options.server):
         raise UsageError("--context and --server need a model. Add --fits MODEL.")
-    served = None if options.fits is None else ModelQuery.from_options(options)
-    entries = [
-        _entry(machine, catalog, options.region) | fit
-        for machine in sorted(catalog.machines(options.cloud), key=lambda machine: machine.gpu_model or "~")
-        if (options.all or not machine.refusal)
+
+
+def _passes_filters(machine: Machine, catalog: Catalog, options: Namespace) -> bool:
+    price = catalog.price(machine, options.region)
+    is_cheap_enough = options.max_price is None or (
+        price is not None and 0 < price.hourly <= options.max_price
+    )
+    return (
+        is_cheap_enough
+        and (options.all or not machine.refusal)
         and (not options.model or machine.is_any(options.model))
         and (machine.gpu_memory_gib or 0) >= options.min_memory
         and options.count in (None, machine.gpu_count)
         and (machine.auto_mode or not options.auto_mode)
-        and (fit := served.fit_on(machine) if served else {}) is not None
+    )
+
+
+def _entries(catalog: Catalog, options: Namespace, query: ModelQuery | None) -> list[Properties]:
+    """Return the matching types by GPU model, or with --fits those that hold the model, cheapest first."""
+    machines = [each for each in catalog.machines(options.cloud) if _passes_filters(each, catalog, options)]
+    machines.sort(key=lambda machine: machine.gpu_model or "~")  # An unknown model sorts last.
+    if query is None:
+        return [_entry(machine, catalog, options.region) for machine in machines]
+    entries = [
+        _entry(machine, catalog, options.region) | fit
+        for machine in machines
+        if (fit := query.fit_on(machine))
     ]
-    if served:
-        entries.sort(key=_cheapest_first)
-    if options.max_price is not None:
-        entries = [
-            entry for entry in entries if entry["hourlyPrice"] and entry["hourlyPrice"] <= options.max_price
-        ]
+    return sorted(entries, key=_cheapest_first)
+
+
+def run(options: Namespace) -> int:
+    """Print the instance types that pass the filters, and return the exit status."""
+    catalog = Catalog()
+    _validate(options, catalog)
+    query = None if options.fits is None else ModelQuery.from_options(options)
+    entries = _entries(catalog, options, query)
     if options.format == "json":
         print(json.dumps(entries, indent=2))
+    elif not entries and query:
+        print(f"No type holds {query}. Loosen a filter, shorten --context, or try a quantised build.")
     elif not entries:
-        print(
-            f"No type holds {served}. Loosen a filter, shorten --context, or try a quantised build."
-            if served
-            else "No type matches. Loosen a filter."
-        )
+        print("No type matches. Loosen a filter.")
     else:
-        print(_table(entries, _COLUMNS | _FIT_COLUMNS if served else _COLUMNS))
-        if served:
-            print(f"\nFor one replica of {served}. An estimate, which no GPU has confirmed.")
+        print(_table(entries, _COLUMNS | _FIT_COLUMNS if query else _COLUMNS))
+        if query:
+            print(f"\nFor one replica of {query}. An estimate, which no GPU has confirmed.")
         dates = sorted({entry["priceDate"] for entry in entries} - {None})
         prices = f"On-demand list prices in {options.region}, of {listing(dates)}. " if dates else ""
         print(f"\n{prices}? is unknown.\n{_CREDITS[options.cloud]}")

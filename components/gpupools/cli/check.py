@@ -1,18 +1,18 @@
-"""gpupools check"""
+"""Implements `gpupools check`, which judges stack files offline. It imports no Pulumi SDK, to stay quick."""
 
 import json
 import os
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from gpupools.cli.check_unseen import beside_encrypted_keys, beside_environment
 from gpupools.cli.errors import UsageError
+from gpupools.cli.unseen_config import allow_for_encrypted_keys, allow_for_esc_environment
 from gpupools.core.base.messages import printable
 from gpupools.core.rules.findings import Finding, fails, ordered, tally
-from gpupools.core.rules.rule import Found, Unchecked
+from gpupools.core.rules.rule import Unchecked
 from gpupools.core.stackfile.config import StackConfig
 from gpupools.core.stackfile.files import FileError, Project, StackFile
 from gpupools.core.stackfile.recognition import read_stack_file
@@ -21,9 +21,12 @@ from gpupools.features.cost.estimate import Cost, cost_json, money, monthly, sta
 from gpupools.features.pools.rules.availability import UNAVAILABLE_TYPE
 from gpupools.stack.file_positions import file_finding, located
 from gpupools.stack.from_config import read_environment
-from gpupools.stack.hidden_config import HIDDEN_CONFIG
+from gpupools.stack.hidden_config import hidden_config
 from gpupools.stack.settings import Settings
 
+_Results = dict[Path, tuple[list[Finding], Cost]]  # By stack file.
+
+# A finding's severity → the level of its annotation on GitHub
 _ANNOTATIONS = {"error": "error", "warning": "warning", "unchecked": "warning", "waived": "notice"}
 _NO_COST = Cost(None, None)
 _SCOPE = (
@@ -44,7 +47,7 @@ def _unchecked(path: Path, line: int, reason: str) -> Finding:
     return replace(file_finding(FileError(path, line, f"not checked: {reason}")), severity="unchecked")
 
 
-def _why_ignored(project: Project) -> dict[Path, str]:
+def _ignored_files(project: Project) -> dict[Path, str]:
     """Map each of the project's files that Pulumi does not read to the cause and the fix."""
     return {
         file: f"Pulumi ignores {os.path.relpath(file)}, and reads {os.path.relpath(read)}. "
@@ -63,11 +66,11 @@ def _project_of(path: Path) -> Project | None:
 
 def _judge_settings(config: StackConfig) -> list[Finding]:
     """Judge config that declares no resource, by what holds for any program."""
-    hiding = [HIDDEN_CONFIG.finding(Found(*problem)) for problem in config.hidden]
-    return [*Settings.of(config).faults(config), *hiding]
+    return [*Settings.of(config).faults(config), *hidden_config(config)]
 
 
 def _judge_stack(config: StackConfig) -> tuple[list[Finding], Cost]:
+    """Judge config that declares resources. A cost is left out if what it depends on could not be read."""
     environment = read_environment(config)
     facts, context = environment.facts, environment.context
     offline = [
@@ -75,8 +78,8 @@ def _judge_stack(config: StackConfig) -> tuple[list[Finding], Cost]:
         for pool in facts.pools
         if context and context.spec.check_availability and not pool.reserved
     ]
-    is_whole = context and not environment.broken_pools and "pools" not in config.withheld
-    cost = stack_cost(facts) if is_whole else _NO_COST
+    has_all_pools = context and not environment.broken_pools and "pools" not in config.withheld
+    cost = stack_cost(facts) if has_all_pools else _NO_COST
     if "workloads" in environment.unread or any(f.path[:1] == ("workloads",) for f in environment.invalid):
         cost = replace(cost, steady=None, peak=None)
     return environment.findings(offline), cost
@@ -92,11 +95,11 @@ def check_file(path: Path) -> tuple[list[Finding], Cost]:
     config = file.config()
     declares = any(SECTIONS[name].creates for name in (*config.sections, *config.withheld))
     findings, cost = _judge_stack(config) if declares else (_judge_settings(config), _NO_COST)
-    findings = beside_encrypted_keys(findings, file)
-    ignored = _why_ignored(project) if project else {}
+    findings = allow_for_encrypted_keys(findings, file)
+    ignored = _ignored_files(project) if project else {}
     unseen = [_unchecked(path, 1, why) for other, why in ignored.items() if other.resolve() == path.resolve()]
     if own.content.get("environment"):
-        findings, cost = beside_environment(findings), _NO_COST
+        findings, cost = allow_for_esc_environment(findings), _NO_COST
         unseen.append(_unchecked(path, own.content.lines["environment"], _HAS_ENVIRONMENT))
     elif not declares:
         unseen.append(_unchecked(path, 1, _DECLARES_NOTHING))
@@ -104,6 +107,7 @@ def check_file(path: Path) -> tuple[list[Finding], Cost]:
 
 
 def _summary(path: Path, findings: list[Finding], cost: Cost) -> Iterator[str]:
+    """Yield the lines that close a stack's report: its tally of findings, and its cost."""
     if cost == _NO_COST:
         yield f"{path}: {tally(findings)}."
         return
@@ -124,7 +128,7 @@ def _project_stacks() -> tuple[list[Path], list[Finding]]:
     project = Project.find(Path.cwd())
     if project is None:
         raise UsageError("no Pulumi.yaml here or above. Name a stack file, or run `gpupools init`.")
-    ignored = _why_ignored(project)
+    ignored = _ignored_files(project)
     if not (files := project.stack_files()):
         fix = " ".join(ignored.values()) or f"Add Pulumi.dev{project.file.path.suffix}."
         raise UsageError(f"{project.file.path} has no stack file. {fix}")
@@ -133,6 +137,8 @@ def _project_stacks() -> tuple[list[Path], list[Finding]]:
 
 
 def _annotation(finding: Finding) -> str:
+    """Return a finding as a workflow command, which GitHub shows beside the line."""
+
     def escaped(text: str, also: str = "") -> str:
         return "".join(f"%{ord(c):02X}" if c in f"%{also}" else c for c in printable(text))
 
@@ -143,25 +149,39 @@ def _annotation(finding: Finding) -> str:
     return f"::{_ANNOTATIONS[finding.severity]} {place},title={title}::{escaped(finding.message)}"
 
 
+def _print_json(results: _Results, findings: list[Finding], total: Cost) -> None:
+    report = {
+        "findings": [finding.as_json() for finding in findings],
+        **cost_json(total),
+        "stacks": [{"file": str(path), **cost_json(cost)} for path, (_, cost) in results.items()],
+        "scope": _SCOPE,
+    }
+    print(json.dumps(report, indent=2))
+
+
+def _print_lines(
+    results: _Results, skipped: list[Finding], total: Cost, show: Callable[[Finding], str]
+) -> None:
+    for path, (findings, cost) in results.items():
+        print(*map(show, findings), *map(printable, _summary(path, findings, cost)), sep="\n")
+    for finding in skipped:
+        print(show(finding))
+    if any(cost != _NO_COST for _, cost in results.values()):
+        print(total.basis)
+    print(_SCOPE)
+
+
 def run(options: Namespace) -> int:
+    """Check the named stack files, or else all of the project's, and return the exit status."""
     try:
         paths, skipped = (options.files, []) if options.files else _project_stacks()
         results = {path: check_file(path) for path in paths}
     except FileError as error:
         results, skipped = {error.file: ([file_finding(error)], _NO_COST)}, []
     findings = [*(finding for found, _ in results.values() for finding in found), *skipped]
-    cost = total_cost(cost for _, cost in results.values())
+    total = total_cost(cost for _, cost in results.values())
     if options.format == "json":
-        stacks = [{"file": str(path), **cost_json(own)} for path, (_, own) in results.items()]
-        report = {"findings": [f.as_json() for f in findings], **cost_json(cost), "stacks": stacks}
-        print(json.dumps({**report, "scope": _SCOPE}, indent=2))
+        _print_json(results, findings, total)
     else:
-        shown = _annotation if options.format == "github" else str
-        for path, (found, own) in results.items():
-            print(*map(shown, found), *map(printable, _summary(path, found, own)), sep="\n")
-        for finding in skipped:
-            print(shown(finding))
-        if any(own != _NO_COST for _, own in results.values()):
-            print(cost.basis)
-        print(_SCOPE)
+        _print_lines(results, skipped, total, _annotation if options.format == "github" else str)
     return int(fails(findings, strict=options.strict))

@@ -1,5 +1,5 @@
-"""What every command may raise."""
+"""Holds the error that any command may raise."""
 
 
 class UsageError(Exception):
-    """A wrong call or an unreadable file: exit status 2."""
+    """Says that the call is wrong or a file is unreadable. The exit status is then 2."""

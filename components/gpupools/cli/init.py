@@ -1,4 +1,4 @@
-"""gpupools init"""
+"""Implements `gpupools init`, which writes a Pulumi project and keeps the files that are there."""
 
 import json
 import os
@@ -20,7 +20,10 @@ _SCHEMA = "gpupools.schema.json"
 
 
 def _requirement() -> str:
-    """gpupools is not on PyPI, where that name alone could fetch a stranger's package."""
+    """Return a requirements.txt that names where this copy of gpupools was installed from.
+
+    gpupools is not on PyPI, where that name alone could fetch a stranger's package.
+    """
     origin = json.loads(distribution("gpupools").read_text("direct_url.json") or "{}")
     advice = "# CI installs this file, so name a source that CI can reach, such as:\n"
     example = (
@@ -56,6 +59,7 @@ def _suffix(folder: Path) -> str:
     """Return the suffix that the user's Pulumi files have, since Pulumi reads no stack file with another."""
     projects = [Path(name).suffix for name in PROJECT_FILES if (folder / name).is_file()]
     stacks = [file.suffix for file in folder.glob("Pulumi.*") if stack_named_by(file)]
+    # With no project file, the commonest suffix among the stack files wins, and .yaml wins a tie.
     return projects[0] if projects else max((".yaml", *SUFFIXES), key=stacks.count)
 
 
@@ -85,27 +89,32 @@ def _files(folder: Path) -> dict[Path, str]:
     }
 
 
-def _in_the_way(target: Path, folder: Path) -> Path | None:
+def _existing_file(target: Path, folder: Path) -> Path | None:
     """Return the user's file of this name, in any suffix, or one that stands where its folder would."""
     is_settings = target.suffix in SUFFIXES and target.name != _SCHEMA
-    rivals = [target, *(target.with_suffix(suffix) for suffix in SUFFIXES if is_settings)]
-    rivals += [above for above in target.parents if folder in above.parents and not above.is_dir()]
-    return next(filter(os.path.lexists, rivals), None)
+    candidates = [target, *(target.with_suffix(suffix) for suffix in SUFFIXES if is_settings)]
+    candidates += [above for above in target.parents if folder in above.parents and not above.is_dir()]
+    return next(filter(os.path.lexists, candidates), None)
 
 
 def run(options: Namespace) -> int:
+    """Write each file of a project that the folder lacks, and return the exit status."""
     folder: Path = options.folder
     if os.path.lexists(folder) and not folder.is_dir():
         raise UsageError(f"{folder} is not a folder. Name a folder, which need not exist yet.")
     for target, content in _files(folder).items():
-        if (own := _in_the_way(target, folder)) is None:
+        if (existing := _existing_file(target, folder)) is None:
             target.parent.mkdir(parents=True, exist_ok=True)
             target.write_text(content, encoding="utf-8")
             print(f"wrote  {target}")
         elif target.name == ".gitignore":
             print(add_missing(target, content.split()))
         else:
-            print(f"kept   {own}" if own == target else f"kept   {own}, and so did not write {target}")
+            print(
+                f"kept   {existing}"
+                if existing == target
+                else f"kept   {existing}, and so did not write {target}"
+            )
     steps = ("check", "sandbox pulumi up -s dev --yes", "sandbox status")
     print("\nNext, in that folder:", *(f"  gpupools {step}" for step in steps), sep="\n")
     return 0

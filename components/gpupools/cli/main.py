@@ -1,4 +1,4 @@
-"""The commands and their flags."""
+"""Defines the commands and their flags, and runs the one that is called."""
 
 import argparse
 import gc
@@ -66,6 +66,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: list[str] | None = None) -> int:
+    """Run the command that the arguments name, and return its exit status."""
     parser = _parser()
     options = parser.parse_args(argv)
     if options.version:
@@ -78,12 +79,13 @@ def main(argv: list[str] | None = None) -> int:
         status: int = import_module(f"gpupools.cli.{options.command}").run(options)
         sys.stdout.flush()
     except BrokenPipeError:
+        # The reader has gone, as with `| head`. Python would fail again when it flushes on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (UsageError, OSError) as error:
-        cause = (
-            f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else error
-        )
+        cause = str(error)
+        if isinstance(error, OSError) and error.filename:
+            cause = f"{error.filename}: {error.strerror}."
         print(f"gpupools {options.command}: {cause}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
@@ -92,12 +94,13 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def script() -> int:
-    """The process is ours, and these commands are short, so the cycle collector need never run."""
+    """Run `main` as the `gpupools` program, with settings that affect the whole process."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Findings repeat users' text, which a narrow locale may lack the letters for.
         sys.stdout.reconfigure(errors="backslashreplace")
     if sys.argv[1:2] not in (["check"], ["review"]):
         return main()
+    # The process is ours, and these commands are short, so the cycle collector need never run.
     gc.disable()
     status = main()
     gc.freeze()
