@@ -1,4 +1,4 @@
-"""How each pool's GPUs are shared out: guaranteed to namespaces, kept by servers, or spare."""
+"""Works out how each pool's GPUs are shared: guaranteed to namespaces, kept by servers, or spare."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -13,12 +13,12 @@ from gpupools.core.scheduling.matching import placements
 from gpupools.core.scheduling.replicas import scales
 from gpupools.core.specs.pool import POOL_LABEL
 
-# Kueue's limit for one queue.
+# Each pool is one flavor, and Kueue allows a queue this many.
 _MOST_FLAVORS = 64
 
 
-class Kept(NamedTuple):
-    """GPUs that a server holds outside any queue, on some of these pools."""
+class ServerGpus(NamedTuple):
+    """Holds the GPUs that a server keeps outside any queue, and the pools that they may come from."""
 
     pod: Pod
     gpus: int
@@ -26,11 +26,12 @@ class Kept(NamedTuple):
 
 
 def gpus_of(pod: Pod, facts: Facts) -> int:
-    """Of all its pods together, at their most."""
+    """Return the GPUs that all pods of a workload take together, at its largest scale."""
     return dict(pod.needs.requests).get(GPU, 0) * (scales(facts)[pod].most or 0)
 
 
 def why_unmetered(pool: Pool) -> str | None:
+    """Return why no queue can count a pool's GPUs, or None if queues can."""
     if pool.reserved:
         return "is a reservation on ACS, where there are no queues"
     if pool.cpu_only:
@@ -44,23 +45,26 @@ def why_unmetered(pool: Pool) -> str | None:
 
 @dataclass(frozen=True)
 class Shares:
-    """Of one cluster that has queues."""
+    """Holds the pools, the queues and the servers among which one cluster's GPUs are shared."""
 
     pools: dict[str, Pool]  # Those whose GPUs the queues count.
     namespaces: dict[str, Namespace]  # Those that have a queue.
-    kept: list[Kept]
+    servers: list[ServerGpus]
 
     def without(self, pools: list[Pool]) -> "Shares":
+        """Return the shares without these pools, and without the servers that could use one of them."""
         left = {name: pool for name, pool in self.pools.items() if pool not in pools}
-        return Shares(left, self.namespaces, [kept for kept in self.kept if kept.pools <= left.keys()])
+        servers = [server for server in self.servers if server.pools <= left.keys()]
+        return Shares(left, self.namespaces, servers)
 
     def guaranteed(self, pool: str) -> int:
+        """Return the GPUs of a pool that are guaranteed to namespaces."""
         return sum(namespace.gpus.get(pool, 0) for namespace in self.namespaces.values())
 
     def spare(self) -> dict[str, int]:
-        """By pool: what is neither guaranteed nor kept, which any queue may borrow."""
+        """Return, by pool, the GPUs that are neither guaranteed nor kept by a server. Queues borrow these."""
         left = {name: (pool.max_gpus or 0) - self.guaranteed(name) for name, pool in self.pools.items()}
-        for _, gpus, pools in sorted(self.kept, key=lambda kept: (len(kept.pools), kept.pod.name)):
+        for _, gpus, pools in sorted(self.servers, key=lambda server: (len(server.pools), server.pod.name)):
             # Which pool a server takes is not known. Those that nobody is guaranteed are counted first.
             for name in sorted(pools, key=lambda name: (self.guaranteed(name), name)):
                 taken = min(gpus, max(left[name], 0))
@@ -68,35 +72,39 @@ class Shares:
         return {name: max(gpus, 0) for name, gpus in left.items()}
 
     def offered_to(self, namespace: Namespace) -> list[str]:
-        """The pools that its queue tries, in order: its own, then those that are paid for already."""
+        """Return the pools that a namespace's queue tries, in order.
+
+        Those in which it has a guarantee come first. Next come those whose nodes are paid for already.
+        """
         names = [name for name in self.pools if namespace.borrow or name in namespace.gpus]
         names.sort(key=lambda name: (not namespace.gpus.get(name), self.pools[name].needs_stock, name))
         return names[:_MOST_FLAVORS]
 
     def lent_by_all(self) -> list[str]:
-        """The pools whose spare GPUs some queue may borrow."""
+        """Return the pools whose spare GPUs some queue may borrow."""
         offers = Counter(name for one in self.namespaces.values() for name in self.offered_to(one))
         return sorted(name for name, _ in offers.most_common(_MOST_FLAVORS))
 
 
-def _shares_in(facts: Facts, cluster: str | None) -> Shares:
+def _shares_of_cluster(facts: Facts, cluster: str | None) -> Shares:
     pools = {pool.name: pool for pool in facts.pools_in(cluster) if not why_unmetered(pool)}
     namespaces = {one.name: one for one in facts.namespaces if one.gpus and one.cluster == cluster}
-    kept = []
+    servers = []
     for pod, fits in placements(facts):
         names = frozenset(fit.pool.name for fit in fits)
         is_server = not pod.finishes and pod.kind != "DaemonSet" and not pod.overflows
         if pod.cluster == cluster and is_server and gpus_of(pod, facts) and names and names <= pools.keys():
-            kept.append(Kept(pod, gpus_of(pod, facts), names))
-    # The platform's queues know nothing of this stack's servers.
-    return Shares(pools, namespaces, [] if any(one.foreign for one in namespaces.values()) else kept)
+            servers.append(ServerGpus(pod, gpus_of(pod, facts), names))
+    # Queues that another stack made know nothing of this stack's servers.
+    are_queues_foreign = any(namespace.foreign for namespace in namespaces.values())
+    return Shares(pools, namespaces, [] if are_queues_foreign else servers)
 
 
 def _all_shares(facts: Facts) -> dict[str | None, Shares]:
     clusters = dict.fromkeys(namespace.cluster for namespace in facts.namespaces if namespace.gpus)
-    return {cluster: _shares_in(facts, cluster) for cluster in clusters}
+    return {cluster: _shares_of_cluster(facts, cluster) for cluster in clusters}
 
 
 def shares(facts: Facts) -> dict[str | None, Shares]:
-    """By cluster."""
+    """Return the shares of each cluster that has queues, by the cluster's key."""
     return facts.once(_all_shares)

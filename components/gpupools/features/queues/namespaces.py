@@ -1,4 +1,4 @@
-"""A namespace spec, checked against the pools."""
+"""Reads a namespace's spec, and checks its guarantees against the names of the pools."""
 
 import re
 from collections.abc import Collection
@@ -13,6 +13,8 @@ from gpupools.core.specs.parsing import Parsed, Problem, problem
 
 @dataclass(frozen=True)
 class DeclaredNamespace:
+    """Holds a namespace as its author wrote it, and as the rules see it."""
+
     spec: NamespaceSpec
     facts: Namespace
 
@@ -20,6 +22,7 @@ class DeclaredNamespace:
 def read_namespace(
     name: str, parsed: Parsed[NamespaceSpec], cluster: str | None, pools: Collection[str]
 ) -> tuple[DeclaredNamespace | None, list[Problem]]:
+    """Return the namespace, or None if its spec is unusable, and the problems with it."""
     problems, spec = list(parsed.problems), parsed.spec
     if not re.fullmatch(NAMESPACE_PATTERN, name):
         fix = f"Did you mean {slug(name)}?" if slug(name) else "Rename it."

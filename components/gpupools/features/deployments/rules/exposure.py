@@ -1,4 +1,4 @@
-"""Rules about the ports that Services open to the internet."""
+"""These rules judge the ports that Services open to the internet."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from gpupools.core.kube.objects import KubernetesObject
 from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
 from gpupools.features.models.servers import servers_of
 
+# Why a Service cannot be judged, by what `reach_of` says of it.
 _DOUBTS = {
     "unknown": "nothing here shows whether the load balancer for {ports} is public.",
     "listed": (
@@ -39,6 +40,7 @@ def _ports(service: KubernetesObject) -> str:
 
 
 def _fix(service: KubernetesObject) -> str:
+    """Return the advice that suits a public Service: a raw one, one on CCE, or one with `expose`."""
     if not service.ours:
         return "Use an internal load balancer, or give it a list of the addresses that may connect."
     if "kubernetes.io/elb.class" in at(service.manifest, "metadata", "annotations", default={}):

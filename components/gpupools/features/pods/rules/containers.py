@@ -1,4 +1,4 @@
-"""Rules that judge one pod on its own."""
+"""These rules judge one pod on its own, whatever pools there are."""
 
 from collections.abc import Iterator
 
@@ -23,7 +23,7 @@ def invalid_config(facts: Facts) -> Reports:
 
 
 def _sizes(pod: Pod) -> Iterator[tuple[str, str, Field]]:
-    """Each size in bytes, with its config key and what it is of."""
+    """Yield each memory or disk size of a pod: its config key, what it measures, and its field."""
     spec = Field(pod.template)["spec"]
     for container in (*spec["containers"], *spec["initContainers"]):
         for bound in container["resources"].entries():
@@ -46,13 +46,14 @@ def tiny_memory(facts: Facts) -> Reports:
     for pod in facts.pods:
         for key, what, size in _sizes(pod):
             amount = amount_of("memory", str(size.value)) if size else None
-            if amount and amount < MIB:
-                if size.text.endswith("m"):
-                    asked = f"{size.text} of {what}, where m means thousandths of a byte"
-                    yield Found(pod, f"asks for {asked}. Did you mean {size.text[:-1]}Mi?", key)
-                else:
-                    message = f"asks for {count(amount, 'byte')} of {what}, too little to work."
-                    yield Found(pod, f"{message} Add a unit, as in 16Gi.", key)
+            if not amount or amount >= MIB:
+                continue
+            if size.text.endswith("m"):
+                asked = f"{size.text} of {what}, where m means thousandths of a byte"
+                yield Found(pod, f"asks for {asked}. Did you mean {size.text[:-1]}Mi?", key)
+            else:
+                message = f"asks for {count(amount, 'byte')} of {what}, too little to work."
+                yield Found(pod, f"{message} Add a unit, as in 16Gi.", key)
 
 
 @rule(

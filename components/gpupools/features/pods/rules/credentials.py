@@ -1,4 +1,4 @@
-"""Credentials that are written in clear."""
+"""This rule finds credentials that are written in clear."""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,7 +15,7 @@ _SET_IT = "pulumi config set --secret --path gpupools:secrets.NAME"
 _IN_CLEAR = "seems to hold a credential in clear"
 # These are where a credential belongs, hold it encrypted, or only describe one.
 _EXEMPT_KINDS = ("Secret", "SecretPatch", "SealedSecret", "CustomResourceDefinition")
-# The cluster's facts say what was written under their `values`.
+# Credentials in these releases' `values` are reported through the cluster's facts instead.
 _OUR_RELEASES = ("keda", "kueue")
 
 
@@ -24,14 +24,14 @@ def _in_settings(path: Sequence[str], cluster: str, facts: Facts) -> Found:
     if normalize_key(path[0]).endswith("secrets"):
         message = "a value under gpupools:secrets is not encrypted, so the stack file and every plan show it."
         return Found(tuple(path), f"{message} Set it with: {_SET_IT}")
-    is_pools = path[0] == "pools"
-    keys = tuple(path[2:] if is_pools else path[1:])
+    is_in_pool = path[0] == "pools"
+    keys = tuple(path[2:] if is_in_pool else path[1:])
     if keys == ("overrides", "password"):
         fix = "Use the cluster's keyPair"
     else:
         fix = "Remove it" if keys[0] == "overrides" else "Have the chart read it from a Secret"
     message = f"{Field(None, keys)} {_IN_CLEAR}. {fix}, or in Python pass a secret Output."
-    pool = next((pool for pool in facts.pools_in(cluster) if is_pools and pool.name == path[1]), None)
+    pool = next((pool for pool in facts.pools_in(cluster) if is_in_pool and pool.name == path[1]), None)
     return Found(pool, message, ".".join(keys)) if pool else Found(tuple(path), message)
 
 
@@ -47,16 +47,16 @@ def _in_workload(pod: Pod) -> Iterator[Found]:
         yield Found(pod, message, key)
 
 
-def _in_object(made: KubernetesObject) -> Iterator[Found]:
-    is_release = made.kind == "Release"
-    if made.kind in _EXEMPT_KINDS or (
-        is_release and made.ours and made.manifest.get("name") in _OUR_RELEASES
-    ):
+def _in_object(obj: KubernetesObject) -> Iterator[Found]:
+    """Report each field of a Kubernetes object or a Helm release that seems to hold a credential."""
+    is_release = obj.kind == "Release"
+    is_our_release = is_release and obj.ours and obj.manifest.get("name") in _OUR_RELEASES
+    if obj.kind in _EXEMPT_KINDS or is_our_release:
         return
     fix = "Have the chart read it from a Secret" if is_release else "Move it to a Secret, and refer to that"
-    for path in credentials_in(made.manifest):
-        message = f"in the {made.kind}, {Field(None, path)} {_IN_CLEAR}. {fix}."
-        yield Found(made, message, "overrides" if made.handwritten else "")
+    for path in credentials_in(obj.manifest):
+        message = f"in the {obj.kind}, {Field(None, path)} {_IN_CLEAR}. {fix}."
+        yield Found(obj, message, "overrides" if obj.handwritten else "")
 
 
 @rule(
@@ -70,5 +70,5 @@ def plain_secret(facts: Facts) -> Reports:
         yield from (_in_settings(path, cluster.key, facts) for path in cluster.plain_secrets)
     for pod in facts.pods:
         yield from _in_workload(pod)
-    for made in facts.objects:
-        yield from _in_object(made)
+    for obj in facts.objects:
+        yield from _in_object(obj)

@@ -1,9 +1,10 @@
-"""Guarantees that the pools cannot keep, and Jobs that their queue would never start."""
+"""These rules find guarantees that cannot be kept, and Jobs that never start, skip a queue or span zones."""
 
 from collections.abc import Iterator
 
 from gpupools.core.base.messages import listing
 from gpupools.core.facts.namespace import Namespace
+from gpupools.core.facts.pool import Pool
 from gpupools.core.facts.stack import Facts
 from gpupools.core.kube.well_known import GPU, ZONE
 from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
@@ -11,30 +12,44 @@ from gpupools.core.scheduling.matching import PoolFit, placements
 from gpupools.features.queues.gpu_shares import Shares, gpus_of, shares, why_unmetered
 
 
+def _excess(pools: list[Pool], cluster: Shares, guarantees: dict[str, int]) -> str | None:
+    """Return the message for pools that cannot hold their guarantees and the servers confined to them."""
+    servers = [server for server in cluster.servers if server.pools <= {pool.name for pool in pools}]
+    promised, held = sum(guarantees.values()), sum(server.gpus for server in servers)
+    most = sum(pool.max_gpus or 0 for pool in pools)
+    if promised + held <= most:
+        return None
+    others = f"with {listing(pool.name for pool in pools[1:])}, " if len(pools) > 1 else ""
+    promises = listing(f"{name} {gpus}" for name, gpus in guarantees.items() if gpus)
+    keeping = f", and {held} are kept by {listing(server.pod.name for server in servers)}" if held else ""
+    return (
+        f"{others}holds at most {most} GPUs, but {promised} are guaranteed ({promises}){keeping}. "
+        f"Raise maxNodes, or lower the guarantees by {min(promised + held - most, promised)}."
+    )
+
+
 def _overcommitted(cluster: Shares) -> Iterator[Found]:
-    """Each pool alone, then each set of pools that some server may use any of."""
-    groups = {*(frozenset([name]) for name in cluster.pools), *(kept.pools for kept in cluster.kept)}
-    short: set[str] = set()
+    """Yield an error for each group of pools whose guarantees and servers need more GPUs than it has.
+
+    The groups are each pool alone, and then each set of pools among which some server can choose. A group
+    is skipped if it has a pool that was reported already. The finding goes to the pool with most guarantees.
+    """
+    groups = {frozenset([name]) for name in cluster.pools} | {server.pools for server in cluster.servers}
+    reported: set[str] = set()
     for group in sorted(groups, key=lambda group: (len(group), sorted(group))):
-        pools = [cluster.pools[name] for name in sorted(group, key=lambda n: (-cluster.guaranteed(n), n))]
-        owners = {name: sum(one.gpus.get(p, 0) for p in group) for name, one in cluster.namespaces.items()}
-        if not (promised := sum(owners.values())) or group & short or pools[0].foreign:
+        names = sorted(group, key=lambda name: (-cluster.guaranteed(name), name))
+        pools = [cluster.pools[name] for name in names]
+        guarantees = {
+            name: sum(namespace.gpus.get(pool, 0) for pool in group)
+            for name, namespace in cluster.namespaces.items()
+        }
+        if not any(guarantees.values()) or group & reported or pools[0].foreign:
             continue
         if any(pool.max_gpus is None for pool in pools):
             if len(pools) == 1:
                 yield Unchecked(pools[0], "how many GPUs it can hold is not known.", "maxNodes")
-            continue
-        servers = [kept for kept in cluster.kept if kept.pools <= group]
-        held, most = sum(kept.gpus for kept in servers), sum(pool.max_gpus or 0 for pool in pools)
-        if promised + held > most:
-            short |= group
-            others = f"with {listing(pool.name for pool in pools[1:])}, " if len(pools) > 1 else ""
-            promises = listing(f"{name} {gpus}" for name, gpus in owners.items() if gpus)
-            keeping = f", and {held} are kept by {listing(kept.pod.name for kept in servers)}" if held else ""
-            message = (
-                f"{others}holds at most {most} GPUs, but {promised} are guaranteed ({promises}){keeping}. "
-                f"Raise maxNodes, or lower the guarantees by {min(promised + held - most, promised)}."
-            )
+        elif message := _excess(pools, cluster, guarantees):
+            reported |= group
             yield Found(pools[0], message, "maxNodes")
 
 
@@ -55,9 +70,10 @@ def guarantee_exceeds_capacity(facts: Facts) -> Reports:
                     yield Found(namespace, message, f"gpus.{pool.name}")
 
 
-def _refusal(
+def _why_never_admitted(
     needed: int, fits: list[PoolFit], queue: Namespace, cluster: Shares, spare: dict[str, int]
 ) -> str | None:
+    """Return why a queue could never give a Job `needed` GPUs in one pool, or None if it might."""
     names, offered = [fit.pool.name for fit in fits], cluster.offered_to(queue)
     if all(fit.pool.reserved for fit in fits):
         return f"runs on ACS, and the queue of {queue.name} admits only to node pools. Use another namespace."
@@ -86,11 +102,15 @@ def _refusal(
 )
 def never_admitted(facts: Facts) -> Reports:
     spare = {key: cluster.spare() for key, cluster in shares(facts).items()}
-    for pod, fits in placements(facts) if spare else ():
+    if not spare:
+        return
+    for pod, fits in placements(facts):
         queue = facts.queue_of(pod)
         if not (queue and fits and (needed := gpus_of(pod, facts))):
             continue
-        if message := _refusal(needed, fits, queue, shares(facts)[pod.cluster], spare[pod.cluster]):
+        if message := _why_never_admitted(
+            needed, fits, queue, shares(facts)[pod.cluster], spare[pod.cluster]
+        ):
             yield pod, message
 
 
@@ -100,7 +120,9 @@ def never_admitted(facts: Facts) -> Reports:
     fix="Give the Job a `namespace` that has `gpus`, or keep the workload to other pools",
 )
 def skips_queue(facts: Facts) -> Reports:
-    for pod, fits in placements(facts) if shares(facts) else ():
+    if not shares(facts):
+        return
+    for pod, fits in placements(facts):
         cluster = shares(facts).get(pod.cluster)
         if not (cluster and dict(pod.needs.requests).get(GPU)) or facts.queue_of(pod):
             continue
@@ -135,10 +157,13 @@ def job_spans_zones(facts: Facts) -> Reports:
         if not (pod.ours and pod.together and pod.one_per_node) or pod.shared_label == ZONE:
             continue
         zones = {zone for fit in fits for zone in fit.pool.zones if zone and not fit.pool.reserved}
-        sizes = [sum(fit.pool.max_nodes or 0 for fit in fits if zone in fit.pool.zones) for zone in zones]
-        if sizes and max(sizes) < (pod.replicas or 0) <= sum(fit.pool.max_nodes or 0 for fit in fits):
+        all_nodes = sum(fit.pool.max_nodes or 0 for fit in fits)
+        nodes_by_zone = [
+            sum(fit.pool.max_nodes or 0 for fit in fits if zone in fit.pool.zones) for zone in zones
+        ]
+        if zones and max(nodes_by_zone) < (pod.replicas or 0) <= all_nodes:
             message = (
-                f"needs {pod.replicas} nodes, and no zone has more than {max(sizes)}, so it runs across "
-                "zones, where its workers exchange gradients more slowly. Raise one pool's maxNodes."
+                f"needs {pod.replicas} nodes, and no zone has more than {max(nodes_by_zone)}, so it runs "
+                "across zones, where its workers exchange gradients more slowly. Raise one pool's maxNodes."
             )
             yield Found(pod, message, "nodes")

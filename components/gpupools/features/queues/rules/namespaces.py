@@ -1,4 +1,4 @@
-"""Whether the namespace of a workload exists."""
+"""This rule reports a workload whose namespace may not exist."""
 
 from gpupools.core.base.properties import UNKNOWN, at
 from gpupools.core.facts.stack import Facts
@@ -13,12 +13,12 @@ from gpupools.core.specs.namespace import BUILT_IN_NAMESPACES
 )
 def undeclared_namespace(facts: Facts) -> Reports:
     declared = {*BUILT_IN_NAMESPACES, UNKNOWN, *(namespace.name for namespace in facts.namespaces)}
-    for made in facts.objects:
-        if made.kind in ("Namespace", "NamespacePatch"):
-            declared.add(str(at(made.manifest, "metadata", "name")))
+    for obj in facts.objects:
+        if obj.kind in ("Namespace", "NamespacePatch"):
+            declared.add(str(at(obj.manifest, "metadata", "name")))
     for pod in (pod for pod in facts.pods if pod.namespace not in declared):
         cluster = facts.cluster_of(pod)
-        # In a cluster of its own, a component sees to its namespace.
+        # In a cluster that this stack creates, our own workloads' namespaces are created too.
         if not (pod.ours and cluster and not (cluster.attached or cluster.adopted or cluster.foreign)):
             message = f"nothing here makes the namespace {pod.namespace}. If it does not exist, declare it."
             yield Unchecked(pod, message, "namespace")
