@@ -1,17 +1,18 @@
-"""Each rule, from specs. Where a program can run, the resource reader must agree."""
+"""Each built-in rule that needs only facts reports a stack that breaks it, and not its nearest neighbour."""
 
 import pytest
 
 from gpupools import GpuEnvironment
 from gpupools.core.catalog.machines import AUTO_MODE_EXCLUDED
+from gpupools.core.rules.rule import FactsRule
 from gpupools.stack.rules import RULES
 from gpupools.testing import run_program
 from support import (
     A10,
     EIGHT_GPUS,
-    ROOT,
     T4,
     V100,
+    ZONES,
     config,
     deployment,
     findings,
@@ -21,6 +22,7 @@ from support import (
     verdicts,
     waiver,
 )
+from support.stacks import facts_of, raw, raw_deployment, template
 
 AUTO = {"kind": "ack-auto"}
 MODEL_LABEL = "aliyun.accelerator/nvidia_name"
@@ -37,6 +39,7 @@ def running(workload, **fields):
 
 
 # Rule → its target, a config that breaks it and nothing else, and the nearest one that does not.
+# Each is judged twice: from the config, and from the resources that a program registers.
 CASES = {
     "invalid-config": ("p", pools(minNodes=5), pools(minNodes=0)),
     "excluded-family": ("p", config(AUTO, {"p": pool(V100)}), config(None, {"p": pool(V100)})),
@@ -102,10 +105,207 @@ CASES = {
 }
 
 
-def test_every_offline_rule_is_named_in_a_test():
-    written = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
-    offline = [name for name, rule in RULES.items() if rule.scope in ("resource", "stack")]
-    assert [name for name in offline if f'"{name}"' not in written] == []
+ONE_GPU, FOUR_GPUS = A10[:1], ["ecs.gn7i-4x.8xlarge"]
+SMALL, LLAMA = "Qwen/Qwen2.5-7B-Instruct", "meta-llama/Llama-3.1-8B-Instruct"
+PUBLIC, INTERNAL = {"port": 8000, "expose": "public"}, {"port": 8000, "expose": "internal"}
+
+
+def sharing(workloads, **fields):
+    return config(pools={"p": pool(**fields)}, workloads=workloads)
+
+
+def serving(args, types=EIGHT_GPUS, **fields):
+    image = "registry.example.com/vllm-openai:v0.11.0"
+    return running(deployment(image=image, args=args.split(), **fields), types=types)
+
+
+def queued(guarantee, workload=None):
+    """Return a stack in which the namespace ml is guaranteed some of the pool's four GPUs."""
+    namespaces = {"ml": {"gpus": {"p": guarantee}, "borrow": False}}
+    return config(pools={"p": pool()}, workloads=workload and {"w": workload}, namespaces=namespaces)
+
+
+def in_two_zones(nodes_in_first):
+    first, second = pool(zones=ZONES[:1], maxNodes=nodes_in_first), pool(zones=ZONES[1:], maxNodes=2)
+    return config(pools={"j": first, "k": second}, workloads={"w": job(nodes=3)})
+
+
+def with_pod_ranges(bits):
+    ranges = {zone: {"nodes": f"10.0.{n}.0/24", "pods": f"10.1.{n}.0/{bits}"} for n, zone in enumerate(ZONES)}
+    pools = {"p": pool(EIGHT_GPUS, maxNodes=40)}
+    return config({"network": {"ranges": ranges}}, pools, {"w": deployment(replicas=300)})
+
+
+def adopted_twins(label):
+    """Return a stack whose adopted pool p has no label that its twin q lacks, unless `label` adds one."""
+    pools = {
+        "p": pool(adopt={"id": "np1", "label": label}),
+        "q": pool(adopt={"id": "np2"}, labels={"team": "a"}),
+    }
+    return config({"existingId": "c1"}, pools, {"w": deployment(pool="p")})
+
+
+def with_quota(gpus, workload):
+    return running(workload), raw("v1", "ResourceQuota", "q", {"hard": {"requests.nvidia.com/gpu": gpus}})
+
+
+def with_claim(mode, **fields):
+    workload = deployment(volumes=[{"claim": "c", "mountPath": "/c"}], replicas=2)
+    return running(workload, **fields), raw("v1", "PersistentVolumeClaim", "c", {"accessModes": [mode]})
+
+
+def with_daemon_set(cpu):
+    spec = {"selector": {"matchLabels": {"app": "agent"}}, "template": template("agent", {"cpu": cpu})}
+    return running(job(cpu=6), types=ONE_GPU), raw("apps/v1", "DaemonSet", "agent", spec)
+
+
+def with_config_map(**fields):
+    return config(), {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "m"}, **fields}
+
+
+def with_raw_pods(resource):
+    return config(), raw_deployment("w", template("w", {resource: "1"}))
+
+
+# Rule → its target, a stack that breaks it, and the nearest one that does not. These run that rule alone,
+# with no Pulumi. A stack is a config, or a config and a raw Kubernetes object.
+OFFLINE_CASES = {
+    # Pods and manifests
+    "not-judged": ("w", with_raw_pods("amd.com/gpu"), with_raw_pods("nvidia.com/gpu")),
+    "plain-secret": (
+        "w",
+        running(job(env={"DB_PASSWORD": "q7Lw2xV9pR4t"})),
+        running(job(env={"DB_HOST": "db.example.com"})),
+    ),
+    "invalid-image": ("w", running(job(image="example.com/App:1")), running(job(image="example.com/app:1"))),
+    "distant-registry": ("w", running(job(image="docker.io/acme/train:1")), running(job())),
+    "invalid-manifest": ("m", with_config_map(data={"a b": "c"}), with_config_map(data={"a": "c"})),
+    "doubtful-manifest": ("m", with_config_map(date={"a": "c"}), with_config_map(data={"a": "c"})),
+    # Packing
+    "starved-job": (
+        "w",
+        sharing({"s": deployment(replicas=4), "w": job()}),
+        sharing({"s": deployment(replicas=3), "w": job()}),
+    ),
+    "tight-fit": (
+        "w",
+        sharing({"s": deployment(replicas=2), "w": deployment(gpus=4)}, types=FOUR_GPUS, maxNodes=2),
+        sharing({"s": deployment(replicas=2), "w": deployment(gpus=4)}, types=FOUR_GPUS, maxNodes=3),
+    ),
+    "job-deadlock": (
+        "w",
+        sharing({"v": job(nodes=3), "w": job(nodes=3)}, maxNodes=4),
+        sharing({"v": job(nodes=3), "w": job(nodes=3)}, maxNodes=5),
+    ),
+    "no-room-for-daemonsets": ("w", with_daemon_set(cpu="2"), with_daemon_set(cpu="100m")),
+    # Clusters, pools and cost
+    "too-few-addresses": ("cluster", with_pod_ranges(25), with_pod_ranges(24)),
+    "indistinct-pool": ("p", adopted_twins(label=False), adopted_twins(label=True)),
+    "unknown-family": (
+        "cluster",
+        config(policy={"excludedFamilies": ["gn6vv"]}),
+        config(policy={"excludedFamilies": ["gn6v"]}),
+    ),
+    "refused-pool": (
+        "p",
+        pools(overrides={"desiredSize": "2"}),
+        pools(overrides={"desiredSize": "2", "scalingConfig": None}),
+    ),
+    "too-few-pods": ("p", pools(types=["ecs.gn6i-c8g1.2xlarge"]), pools(types=["ecs.gn6i-c16g1.4xlarge"])),
+    "unsupported-disk": (
+        "p",
+        pools(types=["ecs.gn5-c8g1.2xlarge", *A10]),
+        pools(types=["ecs.gn5-c8g1.2xlarge"]),
+    ),
+    "unconfirmed-rdma": (
+        "p",
+        pools(types=["ecs.ebmgn9g.64xlarge"], rdma=True),
+        pools(types=["ecs.gn8is-8x.32xlarge"], rdma=True),
+    ),
+    "reservation-mismatch": (
+        "p",
+        pools(types=ONE_GPU, reservationId="crp-1"),
+        pools(types=ONE_GPU, reservationId="crp-1", zones=ZONES[:1]),
+    ),
+    "too-many-gpus": ("cluster", config(policy={"maxGpus": 3}), config(policy={"maxGpus": 4})),
+    "prepaid-term": (
+        "p",
+        pools(types=ONE_GPU, minNodes=4, prepaid={"months": 12}),
+        pools(types=ONE_GPU, minNodes=4),
+    ),
+    # Storage
+    "unmountable-claim": ("w", with_claim("ReadWriteOnce"), with_claim("ReadWriteMany")),
+    "shared-claim": (
+        "w",
+        with_claim("ReadWriteOnce", types=FOUR_GPUS),
+        with_claim("ReadWriteMany", types=FOUR_GPUS),
+    ),
+    # Namespaces and queues
+    "guarantee-exceeds-capacity": ("p", queued(5), queued(4)),
+    "never-admitted": ("w", queued(1, job(namespace="ml", nodes=2)), queued(2, job(namespace="ml", nodes=2))),
+    "skips-queue": ("w", queued(2, job()), queued(2, job(namespace="ml"))),
+    "job-spans-zones": ("w", in_two_zones(2), in_two_zones(3)),
+    "undeclared-namespace": (
+        "w",
+        config({"existingId": "c1"}, {}, {"w": job(namespace="ml")}),
+        config({"existingId": "c1"}, {}, {"w": job(namespace="ml")}, namespaces={"ml": {}}),
+    ),
+    "refused-by-quota": ("w", with_quota(1, job(nodes=2)), with_quota(2, job(nodes=2))),
+    "exceeds-quota": ("w", with_quota(1, deployment(replicas=2)), with_quota(2, deployment(replicas=2))),
+    # Model servers
+    "model-too-large": ("w", serving(LLAMA), serving(f"{LLAMA} --max-model-len 32k")),
+    "model-may-not-fit": (
+        "w",
+        serving(f"{LLAMA} --max-model-len 32k"),
+        serving(f"{LLAMA} --max-model-len 8k"),
+    ),
+    "too-many-shards": ("w", serving(f"{SMALL} -tp 2"), serving(f"{SMALL} -tp 2", gpus=2)),
+    "unused-gpus": ("w", serving(SMALL, gpus=2), serving(f"{SMALL} -tp 2", gpus=2)),
+    "indivisible-model": ("w", serving(f"{SMALL} -tp 8", gpus=8), serving(f"{SMALL} -tp 4", gpus=4)),
+    "unsupported-precision": (
+        "w",
+        serving(f"{SMALL} --dtype bfloat16", T4),
+        serving(f"{SMALL} --dtype half", T4),
+    ),
+    "server-may-not-start": (
+        "w",
+        serving(f"{SMALL} --dtype bfloat16", [*A10, *T4]),
+        serving(f"{SMALL} --dtype bfloat16", A10),
+    ),
+    "context-too-long": (
+        "w",
+        serving(f"{SMALL} --max-model-len 32769"),
+        serving(f"{SMALL} --max-model-len 32768"),
+    ),
+    "wrong-port": ("w", serving(SMALL, port=8080), serving(SMALL, port=8000)),
+    # Deployments
+    "blocked-drain": (
+        "w",
+        running(deployment(replicas=2, disruptionBudget=0)),
+        running(deployment(replicas=2, disruptionBudget=1)),
+    ),
+    "public-model-server": ("w", serving(SMALL, **PUBLIC), serving(SMALL, **INTERNAL)),
+    "public-exposure": ("w", running(deployment(**PUBLIC)), running(deployment(**INTERNAL))),
+}
+# These rules exist to say what could not be judged.
+ALWAYS_UNCHECKED = {"not-judged", "undeclared-namespace"}
+
+
+def test_every_rule_that_needs_only_facts_has_a_case():
+    needs_only_facts = {name for name, rule in RULES.items() if isinstance(rule, FactsRule)}
+    assert needs_only_facts - CASES.keys() == OFFLINE_CASES.keys()
+
+
+@pytest.mark.parametrize("rule", OFFLINE_CASES)
+def test_rule_reports_its_case_and_not_the_nearest_sound_stack(rule):
+    def judged(stack):
+        facts = facts_of(*stack) if isinstance(stack, tuple) else facts_of(stack)
+        return verdicts(RULES[rule](facts))
+
+    target, failing, passing = OFFLINE_CASES[rule]
+    severity = "unchecked" if rule in ALWAYS_UNCHECKED else RULES[rule].severity
+    assert judged(failing) == {(rule, severity, target)}
+    assert judged(passing) == set()
 
 
 @pytest.mark.parametrize("rule", CASES)
@@ -238,14 +438,14 @@ def test_surge_on_a_full_pool():
 
 
 @pytest.mark.parametrize(
-    ("image", "fields", "said"),
+    ("image", "fields", "expected"),
     [
         ("example.com/cuda:10.2-base", {}, "too old for the A10"),
         ("example.com/torch:2.9-cu130", {"driverVersion": "550.144.03"}, "too new for driver 550.144.03"),
     ],
 )
-def test_cuda_against_the_gpu_and_the_driver(image, fields, said):
-    assert said in message(running(job(image=image), **fields), "cuda-mismatch")
+def test_cuda_against_the_gpu_and_the_driver(image, fields, expected):
+    assert expected in message(running(job(image=image), **fields), "cuda-mismatch")
 
 
 def test_a_type_that_the_catalog_lacks_is_unchecked_and_the_update_goes_on():
