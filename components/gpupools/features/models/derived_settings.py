@@ -176,10 +176,7 @@ def serving(
         keys["command"], keys["args"] = command, (*derived, *spec.args)
     if not ({"gpus", "gpuMemoryGib"} & set(spec.given())):
         keys["gpus"] = choice.tensor * settings.pipeline * settings.data
-    if (
-        choice.machines
-        and spec.placement == "derived"
-        and (narrowed := gpu_models_to_select(choice.machines, machines))
-    ):
+    narrowed = gpu_models_to_select(choice.machines, machines)
+    if narrowed and spec.placement == "derived":
         keys["gpu_models"] = narrowed
     return with_time_to_load(spec, context.catalog).model_copy(update=keys), problems

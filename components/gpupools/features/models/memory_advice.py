@@ -34,9 +34,8 @@ class MemoryAdvice:
         estimate = estimate_memory(self.model, card, settings)
         total, gpus = estimate.weights + estimate.cache, settings.tensor * settings.pipeline
         where = f"each of {gpus} {card.name} GPUs" if gpus > 1 else f"one {card.name}"
-        needs = (
-            f"on {where} in {self.gpu.pool}, {self.model.name} needs {estimate.weights:.1f} GiB of weights"
-        )
+        needs = f"on {where} in {self.gpu.pool}, {self.model.name} needs "
+        needs += f"{estimate.weights:.1f} GiB of weights"
         if estimate.cache:
             needs += f" + {estimate.cache:.1f} GiB of cache for one context of {estimate.context} tokens"
             needs += f" = {total:.1f} GiB"
@@ -113,10 +112,11 @@ class MemoryAdvice:
         ]
         if options:
             tensor, pool = min(options)
-            is_same = tensor == settings.tensor or self.server.is_derived
-            yield f"use the pool {pool}" + (
-                "" if is_same else f", and there {self._how_to_set_gpus(settings, tensor)}"
-            )
+            advice = f"use the pool {pool}"
+            # A derived server gets the right number of GPUs by itself.
+            if tensor != settings.tensor and not self.server.is_derived:
+                advice += f", and there {self._how_to_set_gpus(settings, tensor)}"
+            yield advice
 
     def _larger_changes(self) -> Iterator[str]:
         """Yield more GPUs with a shorter context or a quantised build, or else a pool of other nodes."""
@@ -128,9 +128,8 @@ class MemoryAdvice:
                 steps = [] if model is self.model else [f"serve {model.name}"]
                 steps += [] if tensor == settings.tensor else [self._how_to_set_gpus(settings, tensor)]
                 if not holds(model, self.gpu.card, wider):
-                    steps.append(
-                        self._how_to_set_context(longest_context(model, self.gpu.card, wider) or 2048)
-                    )
+                    length = longest_context(model, self.gpu.card, wider) or 2048
+                    steps.append(self._how_to_set_context(length))
                 yield ", and ".join(steps)
                 return
         if larger := self._larger_node():

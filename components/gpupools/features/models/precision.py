@@ -25,17 +25,14 @@ def _vllm_incompatibilities(
 ) -> Iterator[Incompatibility]:
     """Yield the dtypes and quantisations that vLLM refuses. `has` is a clause that states the capability."""
     method = (model and model.quantization) or settings.quantization or ""
-    other_build = "Use a GPTQ or an unquantised build, or a pool of newer GPUs"
     for name, least in _VLLM_METHODS.items():
         if name in method and capability < least:
-            yield Incompatibility(
-                f"{name.upper()} weights need compute capability {least}, and {has}", other_build
-            )
+            reason = f"{name.upper()} weights need compute capability {least}, and {has}"
+            yield Incompatibility(reason, "Use a GPTQ or an unquantised build, or a pool of newer GPUs")
     if "fp8" in method and capability == 7.5 and not settings.since(0, 19, 1):
         reason = f"FP8 weights need compute capability 8.0 in older releases of vLLM, and {has}"
-        yield Incompatibility(
-            reason, "Use vLLM 0.19.1 or later, or a pool of newer GPUs", settings.before(0, 11, 1)
-        )
+        fix = "Use vLLM 0.19.1 or later, or a pool of newer GPUs"
+        yield Incompatibility(reason, fix, certain=settings.before(0, 11, 1))
     if capability >= 8:
         return
     half = "float32" if model and model.refuses_float16 else "half"
@@ -44,10 +41,9 @@ def _vllm_incompatibilities(
         yield Incompatibility(f"--dtype bfloat16 needs compute capability 8.0, and {has}", fix)
     elif not settings.dtype and model and model.dtype == "bfloat16" and settings.before(0, 9):
         reason = f"{model.name} is bfloat16, which needs compute capability 8.0, and {has}"
+        reason += ". vLLM falls back to float16 only from 0.9.0"
         # Older releases chose float16 for Gemma 2 themselves.
-        yield Incompatibility(
-            f"{reason}. vLLM falls back to float16 only from 0.9.0", fix, not model.refuses_float16
-        )
+        yield Incompatibility(reason, fix, certain=not model.refuses_float16)
 
 
 def incompatibilities(
@@ -56,22 +52,16 @@ def incompatibilities(
     """Return why the server would refuse this GPU. One of unknown capability counts as new enough."""
     found = []
     is_vllm = settings.server == "vllm"
-    if (
-        is_vllm
-        and model
-        and model.refuses_float16
-        and settings.dtype == "float16"
-        and not settings.before(0, 9)
-    ):
+    forces_float16 = is_vllm and settings.dtype == "float16"
+    if forces_float16 and model and model.refuses_float16 and not settings.before(0, 9):
         reason = f"vLLM refuses float16 for {model.name}, by release 0.11.0"
-        found.append(Incompatibility(reason, "Remove --dtype", settings.since(0, 11)))
+        found.append(Incompatibility(reason, "Remove --dtype", certain=settings.since(0, 11)))
     if card.capability is None:
         return found
     has, least = f"the {card.name} has {card.capability}", _LEAST_CAPABILITY[settings.server]
     if card.capability < least:
         reason = f"{SERVERS[settings.server]} needs compute capability {least}, and {has}"
         # People build vLLM for older cards themselves, under tags of their own.
-        return [
-            Incompatibility(reason, "Use a pool of newer GPUs", not is_vllm or settings.version is not None)
-        ]
+        certain = not is_vllm or settings.version is not None
+        return [Incompatibility(reason, "Use a pool of newer GPUs", certain)]
     return [*found, *_vllm_incompatibilities(model, card.capability, has, settings)] if is_vllm else found

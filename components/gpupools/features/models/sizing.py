@@ -171,9 +171,8 @@ def holds(model: LanguageModel, card: Card, settings: ServerSettings) -> bool:
     """
     estimate = estimate_memory(model, card, settings)
     if settings.server == "sglang":
-        estimate = estimate._replace(
-            cache=estimate_memory(model, card, replace(settings, server="vllm")).cache
-        )
+        full_cache = estimate_memory(model, card, replace(settings, server="vllm")).cache
+        estimate = estimate._replace(cache=full_cache)
     return heads_divide(model, settings.tensor) and estimate.has_margin
 
 
