@@ -1,4 +1,4 @@
-"""The text of `gpupools sandbox status`."""
+"""Formats the text of `gpupools sandbox status`."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Programs built from pinned Go modules, once, into the user's cache."""
+"""Builds programs from pinned Go modules, once, into the user's cache."""
 
 import os
 import subprocess

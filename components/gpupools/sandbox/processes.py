@@ -1,4 +1,4 @@
-"""Child processes that never outlive the command."""
+"""Starts child processes that never outlive the command."""
 
 import os
 import secrets

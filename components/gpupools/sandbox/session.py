@@ -1,4 +1,4 @@
-"""One sandbox command: its lock, its processes, and the control planes that it turns out to need."""
+"""Holds what one sandbox command uses: its lock, its processes, and the control planes that it needs."""
 
 import os
 import signal

@@ -1,4 +1,4 @@
-"""The sandbox's folder: its own and private, one command at a time, and no half-written file."""
+"""Keeps the sandbox's state in a private folder, which one command at a time may use."""
 
 import fcntl
 import json

@@ -1,7 +1,7 @@
-"""Once its input closes, ends every process that one sandbox command started.
+"""Ends every process that one sandbox command started, once that command closes this program's input.
 
-They are known by a random mark in their environment, which descendants inherit. A walk of the process
-tree would miss the plugins that an interrupted engine leaves as orphans.
+They are known by a random mark in their environment, which descendants inherit. A walk of the process tree
+would miss the plugins that an interrupted engine leaves as orphans.
 """
 
 import sys

@@ -1,4 +1,4 @@
-"""The simulated account: what exists, and what the cloud's API would refuse."""
+"""Keeps the simulated account's resources, and refuses what the cloud's API would refuse."""
 
 import json
 import secrets

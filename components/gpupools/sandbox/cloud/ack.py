@@ -1,4 +1,4 @@
-"""What ACK's API refuses, and what its provider reads back, leaves out and hides."""
+"""Describes what ACK's API refuses, and what its provider reads back, leaves out and hides."""
 
 import json
 from collections.abc import Callable, Iterator

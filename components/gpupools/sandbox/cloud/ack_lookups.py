@@ -1,4 +1,4 @@
-"""The data sources that list ACK's clusters and pools, with only the fields that the provider gives."""
+"""Answers the look-ups that list ACK's clusters and pools, with only the fields that the provider gives."""
 
 from gpupools.core.base.properties import Properties
 from gpupools.sandbox.cloud.account import CloudAccount

@@ -1,4 +1,4 @@
-"""A provider's own checks, defaults and replacements, driven by its recorded schema."""
+"""Applies a provider's own checks, defaults and replacements, from its recorded schema."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -1,4 +1,4 @@
-"""Answers to a program's look-ups: the user's own, or those that the sandbox can give."""
+"""Answers a program's look-ups, from the user's file of answers or from the simulated account."""
 
 import json
 import string

@@ -1,4 +1,4 @@
-"""The stand-in for the alicloud and huaweicloud providers: one piece of code, two sets of data."""
+"""Stands in for both the alicloud and the huaweicloud provider. Only the data that it uses differs."""
 
 import re
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What each cloud does beyond its provider's schema: ids, links, the limits of its API, and how it scales."""
+"""Lists what each resource type does beyond its provider's schema: its ids, links, limits and scaling."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping

@@ -1,4 +1,4 @@
-"""The outputs that a provider's SDK declares, read from its source: importing it takes seconds."""
+"""Finds the outputs that a provider's SDK declares. It reads the source, since importing takes seconds."""
 
 import ast
 from functools import cache

@@ -1,1 +1,1 @@
-"""A real Kubernetes control plane on loopback, and a client for it."""
+"""Runs a real Kubernetes control plane on loopback, and reads from it."""

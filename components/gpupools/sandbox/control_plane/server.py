@@ -1,4 +1,4 @@
-"""A real Kubernetes control plane, on loopback, for as long as one command runs."""
+"""Runs a real Kubernetes control plane on loopback, for as long as one command lasts."""
 
 import base64
 import json

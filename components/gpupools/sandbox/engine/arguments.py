@@ -1,4 +1,4 @@
-"""The few of Pulumi's arguments that the sandbox must understand."""
+"""Reads the few of Pulumi's arguments that the sandbox must understand."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

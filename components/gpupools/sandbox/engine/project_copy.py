@@ -1,4 +1,4 @@
-"""A copy of the project and stack files, which the engine writes to. The program is not copied."""
+"""Copies the project and stack files, so that the engine never writes to the user's. The program stays."""
 
 import json
 import shutil

@@ -1,1 +1,1 @@
-"""The `kubernetes` plugin that the engine sees: a guard, before the real provider or its stand-in."""
+"""Provides the `kubernetes` plugin: a guard, in front of the real provider or its stand-in."""

@@ -1,4 +1,4 @@
-"""What every call to the Kubernetes provider passes through, whichever provider answers it."""
+"""Handles every call to the Kubernetes provider, before the real provider or its stand-in sees it."""
 
 from collections.abc import Callable
 from functools import partial

@@ -1,4 +1,4 @@
-"""The real provider's process, and the calls that are passed through to it."""
+"""Runs the real Kubernetes provider, and passes calls through to it."""
 
 import os
 import re
@@ -52,7 +52,7 @@ class RealProvider:
         try:
             return getattr(self._stub, method)(request)
         except grpc.RpcError as error:
-            # They hold the state of an object that was made, but never became ready.
+            # The metadata holds the state of an object that was made, but never became ready.
             context.set_trailing_metadata(error.trailing_metadata() or ())
             context.abort(error.code(), error.details())
 

@@ -1,4 +1,4 @@
-"""How the stand-in names a Kubernetes object, and what it has Pulumi store of one."""
+"""Names Kubernetes objects for the stand-in, and builds the state that Pulumi stores for them."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Answers for the Helm releases that gpupools itself declares, so that no chart of ours is fetched."""
+"""Answers the engine's calls about gpupools' own Helm releases, so that their charts are never fetched."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""Pulumi's provider protocol, over plain data."""
+"""Translates between Pulumi's provider protocol and plain data."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable

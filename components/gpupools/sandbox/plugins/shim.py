@@ -1,4 +1,4 @@
-"""What the engine runs as a provider plugin. The provider itself is a server inside the sandbox command."""
+"""The program that the engine runs as a plugin. The provider itself is served by the sandbox command."""
 
 import json
 import os

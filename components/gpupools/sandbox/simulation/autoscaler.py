@@ -1,4 +1,4 @@
-"""A simulated node autoscaler. Like the real one, it knows only a pool's own labels before a node exists."""
+"""Simulates a node autoscaler. Like a real one, it knows only a pool's own labels before a node exists."""
 
 import secrets
 from collections import Counter

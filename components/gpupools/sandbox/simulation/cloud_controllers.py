@@ -1,4 +1,4 @@
-"""What a cloud's controllers would supply: addresses for load balancers, and volumes for claims."""
+"""Supplies what a cloud's controllers would: addresses for load balancers, and volumes for claims."""
 
 from gpupools.core.base.properties import Properties, at
 from gpupools.sandbox.control_plane.api import Api

@@ -1,4 +1,4 @@
-"""What is left of a node, once the pods on it and those expected to land are counted."""
+"""Counts what is left of a live node, after the pods that are on it or expected there."""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,4 @@
-"""A cluster's pools as the cloud stand-in was sent them, and the Node objects that they make."""
+"""Reads a cluster's pools from the simulated account, and builds their Node objects."""
 
 import math
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""What `gpupools sandbox status` says of one cluster, as data."""
+"""Collects the data that `gpupools sandbox status` shows for one cluster."""
 
 from collections import Counter
 

@@ -1,4 +1,4 @@
-"""What the engine is waiting for, and when that has become hopeless."""
+"""Tracks what the engine is waiting for, and ends the waits that cannot succeed."""
 
 import time
 from collections.abc import Callable, Iterator

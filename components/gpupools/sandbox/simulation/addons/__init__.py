@@ -1,4 +1,4 @@
-"""What runs in a sandbox cluster in place of the charts and cloud add-ons that gpupools installs."""
+"""Runs stand-ins for the Helm charts and cloud add-ons that gpupools installs."""
 
 import json
 import threading
