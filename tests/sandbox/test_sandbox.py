@@ -15,6 +15,7 @@ from gpupools.sandbox.credentials import harmless_variables, without_cloud_keys
 from gpupools.sandbox.engine.arguments import Arguments
 from gpupools.sandbox.engine.project_copy import ProjectCopy
 from gpupools.sandbox.kubernetes.choice import choose_provider
+from gpupools.sandbox.kubernetes.differences import compare
 from gpupools.sandbox.kubernetes.guard import admitted_cluster, point_at
 from gpupools.sandbox.simulation import topology
 from gpupools.sandbox.simulation.addons import CHARTS, Addons, ChartStandIn
@@ -54,6 +55,14 @@ def test_the_real_provider_is_given_no_address_but_the_control_planes():
     point_at(request, "ours")
     assert dict(request.args) == {"kubeconfig": "ours", "namespace": "ml"}
     assert sorted(request.variables.values()) == ["ml", "ours"]
+
+
+@pytest.mark.parametrize(("kind", "change"), [("Deployment", "UPDATE"), ("Job", "UPDATE_REPLACE")])
+def test_the_stand_in_updates_a_deployments_template_and_replaces_a_job_for_it(kind, change):
+    old, new = ({"kind": kind, "metadata": {"name": "a"}, "spec": {"template": value}} for value in "12")
+    response = compare(old, new, [], in_place=False)
+    assert response.detailedDiff["spec.template"].kind == provider_pb2.PropertyDiff.Kind.Value(change)
+    assert response.deleteBeforeReplace == (kind == "Job")
 
 
 @pytest.fixture

@@ -97,7 +97,7 @@ def compare(old: Properties, new: Properties, ignored: Sequence[str], *, in_plac
         changes=response.DIFF_SOME if kinds else response.DIFF_NONE,
         replaces=replaces,
         hasDetailedDiff=True,
-        detailedDiff={path: change(kind=change.ResourceType.Value(kind)) for path, kind in kinds.items()},
+        detailedDiff={path: change(kind=change.Kind.Value(kind)) for path, kind in kinds.items()},
         deleteBeforeReplace=bool(
             replaces and keeps_name and not at(new, "metadata", "annotations", AUTONAMED)
         ),
