@@ -174,6 +174,12 @@ def test_a_move_to_another_pool_shows_the_gpu_the_cost_and_the_downtime():
     )
 
 
+def test_a_move_prices_a_spot_node_as_the_table_of_costs_does():
+    capped = edited(pools={"t4": {"spot": {"maxPrice": 3}}})
+    moved = report(capped, **llm(pool="t4"))
+    assert "cost 19.07 → 6.00" in risks(moved)[0] and moved.as_json()["hourlyCost"]["steady"] == 6
+
+
 def test_the_cost_before_keeps_the_old_prices():
     cheap = report(instanceTypes={name: {"hourlyPrice": 0.01} for name in A10}).as_json()
     assert cheap["hourlyCostBefore"] == report().as_json()["hourlyCost"] != cheap["hourlyCost"]

@@ -9,7 +9,7 @@ from gpupools.core.kube.well_known import GPU
 from gpupools.core.rules.changes import GPU_CHANGE
 from gpupools.core.rules.rule import Found, note
 from gpupools.core.scheduling.fit import pods_per_node
-from gpupools.features.cost.estimate import money, monthly, total
+from gpupools.features.cost.estimate import money, monthly, node_price, total
 from gpupools.review.before_after import Edit, ResourceState
 from gpupools.review.risks.deployments import downtime
 from gpupools.review.risks.messages import risk_affecting
@@ -34,15 +34,18 @@ def _gpus_by_pool(state: ResourceState) -> dict[Pool, Gpus]:
     return {fit.pool: _gpus(node.machine for node in fit.nodes) for fit in fits}
 
 
-def _hourly(state: ResourceState) -> float | None:
-    """Its pods' share of the cheapest nodes that take them, at its fewest replicas."""
+def _hourly_share(state: ResourceState) -> float | None:
+    """Return a workload's share of the hourly price of the cheapest nodes that take it.
+
+    It counts the fewest replicas, and at least one. Whole nodes would overstate a pod that shares its node.
+    """
     stack, costs = state.stack, []
     for pod in state.pods:
         shares = [
-            price.hourly / max(pods_per_node(pod.needs, node), 1)
+            price / max(pods_per_node(pod.needs, node), 1)
             for fit in stack.fits.get(pod, ())
             for node in fit.nodes
-            if (price := stack.facts.catalog.price(node.machine, fit.pool.region))
+            if (price := node_price(node.machine, fit.pool, stack.facts.catalog))
         ]
         costs.append(min(shares) * max(stack.scale_of(pod).least or 0, 1) if shares else None)
     return total(costs)
@@ -50,7 +53,7 @@ def _hourly(state: ResourceState) -> float | None:
 
 def _consequences(edit: Edit) -> str:
     """Return sentences about the GPUs per pod, the cost and the downtime of a workload that moves."""
-    old, new = _hourly(edit.old), _hourly(edit.new)
+    old, new = _hourly_share(edit.old), _hourly_share(edit.new)
     counts = [dict(state.pods[0].needs.requests).get(GPU) for state in (edit.old, edit.new)]
     per_pod = f"GPUs per pod: {counts[0]} → {counts[1]}. " if all(counts) and counts[0] != counts[1] else ""
     cost = f"At list prices its pods cost {money(old)} → {money(new)} {CURRENCY} per hour"
