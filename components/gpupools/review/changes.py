@@ -54,7 +54,7 @@ class Change:
 
     operation: str
     kind: str  # cluster, network, pool, job, deployment (or another workload), or other.
-    target: Target
+    subject: Target
     name: str
     type: str
     causes: list[str]
@@ -72,13 +72,18 @@ class Change:
         return cls(
             operation=edit.operation,
             kind=kind,
-            target=edit.target,
+            subject=edit.target,
             name=edit.target.name if has_config_name else edit.step.resource.name,
             type=edit.type,
             causes=causes(edit.step),
             values=[] if kind == "other" else changed_values(edit.step),
             risks=[*risks, *unjudged_parts(edit, risks)],
         )
+
+    @property
+    def target(self) -> str:
+        """The name that findings and waivers use."""
+        return self.subject.name
 
     @property
     def is_listed(self) -> bool:
@@ -100,14 +105,14 @@ class Change:
         """Yield a finding for each risk that breaks a rule."""
         for risk in self.risks:
             if risk.rule:
-                yield risk.rule.finding(replace(risk, subject=self.target), is_of_change=True)
+                yield risk.rule.finding(replace(risk, subject=self.subject), is_of_change=True)
 
     def as_json(self) -> Properties:
         """Return its entry in `changes` of `--format json`."""
         return {
             "op": self.operation,
             "kind": self.kind,
-            "target": self.target.name,
+            "target": self.target,
             "name": self.name,
             "type": self.type,
             "causes": self.causes,

@@ -9,6 +9,7 @@ from gpupools.core.rules.changes import INCOMPLETE_PLAN, WEAKENED_GUARD
 from gpupools.core.rules.findings import Finding
 from gpupools.core.rules.rule import Target, Unchecked
 from gpupools.core.rules.waivers import UNUSED_WAIVER
+from gpupools.core.scheduling.matching import Placed, placements
 from gpupools.features.cost.estimate import Cost, cost_json, stack_cost
 from gpupools.review.before_after import BeforeAfter
 from gpupools.review.changes import Change
@@ -38,6 +39,11 @@ class Report:
     def after(self) -> Facts:
         """The stack's facts after the change."""
         return self.stacks.after.facts
+
+    @property
+    def placed(self) -> Placed:
+        """Each pod after the change, with the pools that it may run on."""
+        return placements(self.after)
 
     def as_json(self) -> Properties:
         """Return what `--format json` prints."""
@@ -98,7 +104,7 @@ def review(plan: Plan) -> Report:
     settings, after = stacks.after.graph.settings, stacks.after.facts
     changes = [Change.of(edit) for edit in stacks.edits]
     listed = [change for change in changes if change.is_listed]
-    notes = list(dict.fromkeys((change.target.name, note) for change in changes for note in change.notes))
+    notes = list(dict.fromkeys((change.target, note) for change in changes for note in change.notes))
     findings = [*plan.refusals, *(finding for change in changes for finding in change.findings())]
     if message := _why_incomplete(plan):
         # With resources missing, only the rules about a single resource can be trusted.
