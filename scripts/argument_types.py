@@ -6,10 +6,9 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from gpupools.core.base.names import camel, snake
 from gpupools.core.specs.base import Also, Spec, nested_specs
-from gpupools.core.specs.deployment import DeploymentSpec
-from gpupools.core.specs.job import JobSpec
-from gpupools.core.specs.pod import EnvValue
+from gpupools.core.specs.pod import EnvValue, PodSpec
 from gpupools.core.specs.shared import SharedClusterSpec
+from gpupools.core.specs.workload import WORKLOAD_SPECS, WorkloadEntry
 from gpupools.core.stackfile.sections import SECTIONS
 
 HEAD = '''"""The components' arguments. Generated from the specs by `make generate`."""
@@ -28,8 +27,7 @@ COMPONENTS = {
     "PoolSpec": "GpuNodePool",
     "NamespaceSpec": "GpuNamespace",
     "StorageSpec": "GpuStorage",
-    "JobSpec": "GpuJob",
-    "DeploymentSpec": "GpuDeployment",
+    **{spec.__name__: f"Gpu{kind.title()}" for kind, spec in WORKLOAD_SPECS.items()},
 }
 # These fields take components, which the specs cannot name.
 LINKS = {
@@ -71,22 +69,29 @@ def union(annotation: Any, notes: tuple[Any, ...] = ()) -> str:
     return " | ".join(dict.fromkeys(forms(annotation, notes)))
 
 
-def typed_dict(name: str, fields: dict[str, str]) -> str:
+def typed_dict(name: str, fields: dict[str, str], base: str = "TypedDict") -> str:
     spellings = {key: kind for field, kind in fields.items() for key in (snake(field), camel(field))}
     lines = [f"    {key}: {kind} | None\n" for key, kind in spellings.items()]
-    return f"\n\nclass {name}(TypedDict, total=False):\n{''.join(lines)}"
+    return f"\n\nclass {name}({base}, total=False):\n{''.join(lines)}"
+
+
+def fields_of(spec: type[Spec]) -> dict[str, str]:
+    """Return the type of each of a spec's own keys. Those that every workload has are PodSpec's."""
+    inherited = PodSpec.model_fields if spec in WORKLOAD_SPECS.values() else {}
+    own = {name: field for name, field in spec.model_fields.items() if name not in inherited}
+    types = {name: union(field.annotation, tuple(field.metadata)) for name, field in own.items()}
+    links = {name: kind for name, kind in LINKS.items() if "Any" in types.get(name, "") or name == "pool"}
+    return {name: links.get(name, kind) for name, kind in types.items()}
 
 
 def argument_types() -> str:
-    roots = [section.spec for section in SECTIONS.values() if section.spec]
+    workloads = WORKLOAD_SPECS.values()
+    roots = [section.spec for section in SECTIONS.values() if section.spec not in (None, WorkloadEntry)]
     text = HEAD
-    for spec in nested_specs(*roots, JobSpec, DeploymentSpec, SharedClusterSpec):
-        fields = {name: union(f.annotation, tuple(f.metadata)) for name, f in spec.model_fields.items()}
-        links = {
-            name: kind for name, kind in LINKS.items() if "Any" in fields.get(name, "") or name == "pool"
-        }
-        text += typed_dict(name_of(spec), {name: links.get(name, kind) for name, kind in fields.items()})
+    for spec in nested_specs(*roots, PodSpec, *workloads, SharedClusterSpec):
+        text += typed_dict(name_of(spec), fields_of(spec), "PodArgs" if spec in workloads else "TypedDict")
     sections = {name: union(section.spec or Any) for name, section in SECTIONS.items()}
+    sections["workloads"] = " | ".join([*map(name_of, workloads), "Spec"])
     entries = {
         name: f"Mapping[str, {kind}]" if SECTIONS[name].by else kind for name, kind in sections.items()
     }

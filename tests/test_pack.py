@@ -152,7 +152,7 @@ def test_a_raw_cce_pool():
 
 def test_waivers_in_the_stacks_config_cover_raw_resources(monkeypatch):
     config = {"gpupools:policy": {"waivers": [waiver("excluded-family", "a")]}}
-    monkeypatch.setattr("gpupools.runtime.config.get_config_env", lambda: config)
+    monkeypatch.setattr("gpupools.runtime.pulumi_compat.get_config_env", lambda: config)
     reports = analyze(a=intelligent_pool_of("gn6v"), b=intelligent_pool_of("gn6v"))
     assert mandatory(reports) == [("resource", "error [excluded-family] b")]
     assert ("stack", "advisory", "waived [excluded-family] a") in reports

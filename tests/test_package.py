@@ -21,7 +21,7 @@ CceCluster("ml", {"key_pair": "nodes", "policy": PolicySpec(max_hourly_cost=10)}
 pool = GpuNodePool("p", {"cluster": cluster, "gpu": {"models": ["A10"]}, "max_nodes": 4, "spot": True})
 GpuNodePool("p", PoolSpec(cluster=cluster, instance_types=["x"], max_nodes=1, taints=["a=b:NoSchedule"]))
 job = GpuJob("j", {"pool": pool, "image": pool.cloud_name, "cpu": 1.5, "env": {"A": cluster.kubeconfig}})
-GpuJob("j", WorkloadSpec(kind="job", pool=[pool], nodes=2))
+GpuJob("j", JobSpec(pool=[pool], nodes=2))
 GpuDeployment("d", DeploymentSpec(pool="p", replicas=2))
 GpuNamespace("team", {"cluster": cluster, "gpus": {"p": 4}})
 GpuStorage("models", {"cluster": cluster, "oss": {"bucket": "b"}})

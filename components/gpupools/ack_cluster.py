@@ -1,6 +1,7 @@
 """An ACK cluster, Pro or Auto Mode."""
 
 import json
+from typing import TYPE_CHECKING
 
 import pulumi
 import pulumi_alicloud as alicloud
@@ -16,12 +17,18 @@ from gpupools.core.clouds.ack.pool_properties import (
 )
 from gpupools.core.clouds.ack.reading import MONITORING_ADDON
 from gpupools.core.kube.quantities import seconds_in
+from gpupools.core.specs.storage import StorageSpec
 from gpupools.features.pools.declaration import DeclaredPool
 from gpupools.runtime.alicloud.adoption import adopted_cluster, adopted_pool, adoption_findings
 from gpupools.runtime.alicloud.managed import ManagedCluster
-from gpupools.runtime.cluster import PoolOfCluster
-from gpupools.runtime.component import keywords
+from gpupools.runtime.alicloud.prices import ask_prices
+from gpupools.runtime.alicloud.storage import VolumeSource, nas_server, oss_role
+from gpupools.runtime.component import Component
+from gpupools.runtime.providers import keywords
 from gpupools.stack.adoption.lookup import CLUSTER
+
+if TYPE_CHECKING:
+    from gpupools.node_pool import GpuNodePool
 
 _SYSTEM_TYPES = ("ecs.g7.xlarge", "ecs.g6.xlarge", "ecs.u1-c1m4.xlarge")
 # A refresh would show these as drift.
@@ -41,6 +48,7 @@ _SCALERS: dict[str, Properties] = {
 class AckCluster(ManagedCluster):
     """An ACK cluster with its network, or with `existingId` one that someone else owns."""
 
+    type_name = "AckCluster"
     default_kind = "ack"
     system_pool: alicloud.cs.NodePool | None = None
     autoscaler: alicloud.cs.AutoscalingConfig | None = None
@@ -86,6 +94,7 @@ class AckCluster(ManagedCluster):
         return self.resource
 
     find_adopted = staticmethod(adoption_findings)
+    live_prices = staticmethod(ask_prices)
 
     @property
     def is_protected(self) -> bool:
@@ -161,7 +170,7 @@ class AckCluster(ManagedCluster):
         )
 
     def system_ready(self) -> list[pulumi.Resource]:
-        addons = (self.made.get(f"addon/{name}") for name in ("terway-eniip", MONITORING_ADDON))
+        addons = (self._addons.get(name) for name in ("terway-eniip", MONITORING_ADDON))
         return list(filter(None, [self.system_pool, *addons]))
 
     def prerequisites(self, declared: DeclaredPool) -> list[pulumi.Resource]:
@@ -176,7 +185,7 @@ class AckCluster(ManagedCluster):
             needed.append(self.addon("ack-virtual-node", cleanup_cloud_resources=True))
         return needed
 
-    def _terway_filter(self, pool: PoolOfCluster) -> pulumi.Resource:
+    def _terway_filter(self, pool: "GpuNodePool") -> pulumi.Resource:
         """For this pool's nodes alone, so that Terway need not restart on any other."""
         from pulumi_kubernetes.core.v1 import ConfigMap
 
@@ -188,7 +197,7 @@ class AckCluster(ManagedCluster):
         )
 
     def make_pool(
-        self, pool: PoolOfCluster, declared: DeclaredPool, properties: Properties
+        self, pool: "GpuNodePool", declared: DeclaredPool, properties: Properties
     ) -> pulumi.CustomResource | None:
         if declared.spec.adopt:
             return adopted_pool(self, pool)
@@ -210,6 +219,12 @@ class AckCluster(ManagedCluster):
                 ignore_changes=_LEFT_TO_AUTO_MODE if declared.facts.intelligent else None,
             ),
         )
+
+    def make_storage(self, owner: Component, spec: StorageSpec) -> VolumeSource:
+        if spec.oss:
+            return oss_role(owner, self, spec.oss, writable=spec.is_writable)
+        assert spec.nas is not None
+        return nas_server(owner, self, spec.nas)
 
     @staticmethod
     def is_on_sale(instance_type: str, zones: tuple[str, ...], opts: pulumi.InvokeOptions) -> bool | None:

@@ -1,16 +1,21 @@
 """An ACS cluster, which has no nodes of its own."""
 
+from typing import TYPE_CHECKING
+
 import pulumi
 
 from gpupools.core.base.properties import Properties
 from gpupools.features.pools.declaration import DeclaredPool
 from gpupools.runtime.alicloud.managed import ManagedCluster
-from gpupools.runtime.cluster import PoolOfCluster
+
+if TYPE_CHECKING:
+    from gpupools.node_pool import GpuNodePool
 
 
 class AcsCluster(ManagedCluster):
     """Associate your GPU-HPN reservations with it in the console: no provider resource can."""
 
+    type_name = "AcsCluster"
     default_kind = "acs"
 
     def _create(self) -> pulumi.CustomResource:
@@ -26,5 +31,5 @@ class AcsCluster(ManagedCluster):
         self._give_access()
         return cluster
 
-    def make_pool(self, pool: PoolOfCluster, declared: DeclaredPool, properties: Properties) -> None:
+    def make_pool(self, pool: "GpuNodePool", declared: DeclaredPool, properties: Properties) -> None:
         return None

@@ -1,6 +1,7 @@
 """A Huawei CCE cluster."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import pulumi
 
@@ -11,8 +12,7 @@ from gpupools.core.clouds.cce.kubeconfig import verifying_tls
 from gpupools.core.clouds.cce.pool_properties import system_pool_properties
 from gpupools.core.rules.findings import Finding
 from gpupools.features.pools.declaration import DeclaredPool, with_overrides
-from gpupools.runtime.cluster import GpuCluster, PoolOfCluster
-from gpupools.runtime.component import keywords
+from gpupools.runtime.cluster import GpuCluster
 from gpupools.runtime.huaweicloud.addons import autoscaler_addon, gpu_addon
 from gpupools.runtime.huaweicloud.busy_pools import (
     deleted_pools,
@@ -22,15 +22,21 @@ from gpupools.runtime.huaweicloud.busy_pools import (
 )
 from gpupools.runtime.huaweicloud.network import make_network, public_address
 from gpupools.runtime.huaweicloud.sdk import huaweicloud
-from gpupools.runtime.previous_state import is_mocked, previous_state
+from gpupools.runtime.previous_state import previous_state
+from gpupools.runtime.providers import keywords
+from gpupools.runtime.pulumi_compat import has_engine
 from gpupools.stack.environment import Environment
 from gpupools.stack.handover import handover_findings
 from gpupools.stack.previous_state import StoredCluster
+
+if TYPE_CHECKING:
+    from gpupools.node_pool import GpuNodePool
 
 
 class CceCluster(GpuCluster):
     """A CCE cluster with its network, CPU pool and add-ons, or one that someone else owns."""
 
+    type_name = "CceCluster"
     default_kind = "cce"
     system_pool: "huaweicloud.cce.NodePool | None" = None
     resource: "huaweicloud.cce.Cluster | None"
@@ -98,7 +104,7 @@ class CceCluster(GpuCluster):
         return list(self._addons)
 
     def make_pool(
-        self, pool: PoolOfCluster, declared: DeclaredPool, properties: Properties
+        self, pool: "GpuNodePool", declared: DeclaredPool, properties: Properties
     ) -> pulumi.CustomResource:
         edit = pool_edit(self.stored.pools.get(pool.name), declared.named_properties, declared.spec.tags)
         return huaweicloud.cce.NodePool(
@@ -111,7 +117,7 @@ class CceCluster(GpuCluster):
     def unsafe_edits(
         environment: Environment, stored: StoredCluster, opts: pulumi.InvokeOptions
     ) -> Iterator[Finding]:
-        if previous_state() is None and not is_mocked():
+        if previous_state() is None and has_engine():
             raise pulumi.RunError(
                 "without the stack's state, gpupools cannot keep CCE's pools from being emptied."
             )

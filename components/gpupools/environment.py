@@ -1,14 +1,14 @@
-"""A cluster, its pools and its workloads, from one stack's config."""
+"""`GpuEnvironment`: a cluster with its pools, namespaces, storage and workloads, from one stack's config."""
 
-from collections.abc import Mapping
-from importlib import import_module
-from typing import Any
+from collections.abc import Callable, Mapping
+from pkgutil import resolve_name
+from typing import Any, TypeVar
 
 import pulumi
 
-from gpupools.core.base.collector import collector_paused
+from gpupools.core.base.names import snake
 from gpupools.core.catalog.machines import CLOUDS
-from gpupools.core.clouds.registry import COMPONENTS, cluster_platform
+from gpupools.core.clouds.registry import COMPONENTS
 from gpupools.core.specs.arguments import GpuEnvironmentArgs
 from gpupools.core.stackfile.config import NAMESPACE, StackConfig, stack_config
 from gpupools.core.stackfile.files import StackFile
@@ -17,29 +17,41 @@ from gpupools.deployment import GpuDeployment
 from gpupools.job import GpuJob
 from gpupools.namespace import GpuNamespace
 from gpupools.node_pool import GpuNodePool
-from gpupools.runtime.availability import availability_findings
+from gpupools.runtime.arguments import Admitted
 from gpupools.runtime.cluster import GpuCluster
-from gpupools.runtime.component import Component, provider_for
+from gpupools.runtime.component import Component
 from gpupools.runtime.config import engine_config, matching_file
 from gpupools.runtime.enforce import Enforcer
-from gpupools.runtime.live_prices import ask_prices
+from gpupools.runtime.previous_state import start_export
+from gpupools.runtime.providers import provider_for
+from gpupools.stack.environment import Environment
 from gpupools.stack.file_positions import located
 from gpupools.stack.from_config import read_environment
+from gpupools.stack.kinds import KINDS
 from gpupools.storage import GpuStorage
 
-# Loaded when needed, as each brings a provider's SDK.
-_CLUSTER_MODULES = {
-    "AckCluster": "ack_cluster",
-    "AcsCluster": "acs_cluster",
-    "CceCluster": "cce_cluster",
-}
-_WORKLOADS: dict[str, type[GpuJob | GpuDeployment]] = {"job": GpuJob, "deployment": GpuDeployment}
+C = TypeVar("C")
 
 
 def _cluster_type(kind: str) -> type[GpuCluster]:
+    """Import a cluster's component only now, since it brings its provider's SDK with it."""
     name = COMPONENTS[kind]
-    found: type[GpuCluster] = vars(import_module(f"gpupools.{_CLUSTER_MODULES[name]}"))[name]
+    found: type[GpuCluster] = resolve_name(f"gpupools.{snake(name).strip('_')}:{name}")
     return found
+
+
+def _check(environment: Environment, file: StackFile | None, opts: pulumi.ResourceOptions | None) -> Enforcer:
+    """Raise every error of the environment: those in its config, then those that only the state shows."""
+    enforcer, from_cloud = Enforcer(environment), []
+    if (context := environment.context) and not environment.invalid:
+        cluster_type = _cluster_type(context.spec.kind)
+        enforcer = cluster_type.enforcer_for(environment, opts)
+        pools = {name: f"{context.key}-{name}" for name in environment.pools}
+        from_cloud = cluster_type.ask_cloud(environment, pools, opts, with_cluster=True)
+    findings = environment.findings(from_cloud)
+    enforcer.enforce(located(findings, file) if file else findings)
+    enforcer.refuse_update(enforcer.compare_with_state())
+    return enforcer
 
 
 class GpuEnvironment(Component):
@@ -48,65 +60,47 @@ class GpuEnvironment(Component):
     `args` has a stack file's sections, without `gpupools:`.
     """
 
+    type_name = "GpuEnvironment"
     cluster: GpuCluster
     pools: dict[str, GpuNodePool]
     namespaces: dict[str, GpuNamespace]
     storage: dict[str, GpuStorage]
     workloads: dict[str, GpuJob | GpuDeployment]
 
-    @collector_paused()
     def __init__(
         self,
         resource_name: str,
         args: GpuEnvironmentArgs | StackConfig | StackFile,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
-        file = args if isinstance(args, StackFile) else None
+        start_export()
         own_provider = any(provider_for(opts, cloud) for cloud in CLOUDS)
         environment = read_environment(_config_of(args), resource_name, default_provider=not own_provider)
-        context, from_cloud = environment.context, []
-        if context and context.spec.check_availability and not environment.invalid:
-            provider = provider_for(opts, cluster_platform(context.spec.kind).cloud)
-            pools = environment.facts.pools
-            from_cloud = list(availability_findings(_cluster_type(context.spec.kind), pools, provider))
-            environment.settings.add({"quotes": ask_prices(pools, provider)})
-        adopts_pools = any(pool.spec.adopt for pool in environment.pools.values())
-        if context and (context.spec.adopt or adopts_pools) and not environment.invalid:
-            names = {name: f"{resource_name}-{name}" for name in environment.pools}
-            find = _cluster_type(context.spec.kind).find_adopted
-            from_cloud += find(environment, names, provider_for(opts, "alicloud"), with_cluster=True)
-        findings = environment.findings(from_cloud)
-        findings = located(findings, file) if file else findings
-        if context is None or any(finding.severity == "error" for finding in findings):
-            Enforcer(environment).enforce(findings)  # Raises, before the cloud or the state is asked.
-        assert context is not None
-        enforcer = _cluster_type(context.spec.kind).enforcer_for(environment, opts)
-        enforcer.enforce(findings)
-        enforcer.refuse_update(enforcer.compare_with_state(environment))
+        enforcer = _check(environment, args if isinstance(args, StackFile) else None, opts)
+        super().__init__(resource_name, {}, opts)
 
-        self._register("GpuEnvironment", resource_name, {}, opts)
-        self.cluster = cluster = _cluster_type(context.spec.kind).of_environment(
-            resource_name, enforcer, self.child()
-        )
-        self.pools = {
-            name: GpuNodePool.of_environment(f"{resource_name}-{name}", cluster, pool, self.child())
-            for name, pool in environment.pools.items()
-        }
+        context = environment.context
+        assert context is not None
+        admitted: Any = Admitted(enforcer, context)
+        self.cluster = _cluster_type(context.spec.kind)(resource_name, admitted, self.child())
+        self.pools = {name: self._add(GpuNodePool, name, pool) for name, pool in environment.pools.items()}
         self.namespaces = {
-            name: GpuNamespace.of_environment(f"{resource_name}-{name}", cluster, namespace, self.child())
+            name: self._add(GpuNamespace, name, namespace)
             for name, namespace in environment.namespaces.items()
         }
         self.storage = {
-            name: GpuStorage.of_environment(f"{resource_name}-{name}", cluster, storage, self.child())
-            for name, storage in environment.storage.items()
+            name: self._add(GpuStorage, name, entry) for name, entry in environment.storage.items()
         }
         self.workloads = {
-            name: _WORKLOADS[workload.manifests.spec.kind].of_environment(
-                f"{resource_name}-{name}", cluster, workload, self.child()
+            workload.name: self._add(
+                resolve_name(KINDS[workload.spec.kind_name].component), workload.name, workload
             )
-            for name, workload in environment.workloads.items()
+            for workload in environment.workloads
         }
         self._finish()
+
+    def _add(self, component: Callable[..., C], name: str, declared: object) -> C:
+        return component(f"{self.resource_name}-{name}", Admitted(self.cluster, declared), self.child())
 
     @classmethod
     def from_config(
@@ -130,7 +124,7 @@ class GpuEnvironment(Component):
 
 
 def _config_of(args: Mapping[str, Any] | StackConfig | StackFile) -> StackConfig:
-    """Sections that the arguments lack, other than what to create, come from the stack's config."""
+    """Return the config to read. Arguments are joined by the stack's secrets, policy and catalogs."""
     if isinstance(args, StackConfig | StackFile):
         return args.config() if isinstance(args, StackFile) else args
     engine = engine_config()

@@ -1,4 +1,4 @@
-"""A GPU Job."""
+"""`GpuJob`: a Job or a CronJob, placed on the pools."""
 
 from typing import TYPE_CHECKING
 
@@ -10,8 +10,8 @@ from gpupools.core.specs.arguments import GpuJobArgs
 from gpupools.core.specs.job import JobSpec
 from gpupools.features.jobs.manifests import DELETION, SKIP_AWAIT, JobManifests
 from gpupools.features.queues.kueue import QUEUE_LABEL
-from gpupools.runtime.component import apply_if_unknown
-from gpupools.runtime.workload import Workload, waiting
+from gpupools.runtime.providers import apply_if_unknown
+from gpupools.runtime.workload import Workload
 
 if TYPE_CHECKING:
     from pulumi_kubernetes.core.v1 import Service
@@ -19,11 +19,10 @@ if TYPE_CHECKING:
 _DAY_SECONDS = 24 * 3600
 
 
-class GpuJob(Workload):
-    """Runs once, or on a schedule. Only its author's own edit, or a new runId, runs it again."""
+class GpuJob(Workload[JobSpec, JobManifests]):
+    """A Job that runs once, or on a schedule. Only its author's own edit, or a new runId, runs it again."""
 
-    kind = "job"
-    _manifests: JobManifests
+    type_name, kind = "GpuJob", "job"
 
     def __init__(
         self, resource_name: str, args: GpuJobArgs | JobSpec, opts: pulumi.ResourceOptions | None = None
@@ -40,6 +39,7 @@ class GpuJob(Workload):
                 self.resource_name, **self._manifest(), opts=self._options(after)
             )
             return
+        wait = f"{(self.spec.active_deadline_seconds or _DAY_SECONDS) + 300}s"
         self.resource = Job(
             self.resource_name,
             **self._manifest(
@@ -48,27 +48,31 @@ class GpuJob(Workload):
             opts=self._options(
                 after,
                 ignore_changes=self._ignored(),
-                # The revision is there. Never in place: after that, the provider's next diff replaces a Job.
+                # The metadata has the revision. After an edit in place, a later diff would replace the Job.
                 replace_on_changes=["metadata"],
                 # Two runs would compete for the same GPUs and checkpoints.
                 delete_before_replace=True,
-                custom_timeouts=waiting((self.spec.active_deadline_seconds or _DAY_SECONDS) + 300),
+                custom_timeouts=pulumi.CustomTimeouts(create=wait, update=wait),
             ),
         )
 
     def _ignored(self) -> list[str]:
-        """Placement follows the pools, and Kueue edits the pod, so only the revision may start a new run."""
+        """Return the Job's `ignore_changes`, which leave only its revision to start a new run.
+
+        Placement follows the pools, and Kueue edits the pod. Neither may run a Job again.
+        """
         # All of spec, since some engines carry the old values of nested paths into a replacement.
         paths = ["spec", *(f'metadata.annotations["{key}"]' for key in (SKIP_AWAIT, DELETION))]
         has_own_labels = at(self.spec.overrides, "metadata", "labels")
         return [*paths, f'metadata.labels["{QUEUE_LABEL}"]' if has_own_labels else "metadata.labels"]
 
     def _headless_service(self) -> "Service | None":
-        """When it replaces a Deployment's Service, a dry run would meet the old one and fail the preview."""
+        """Register the Service through which the pods of a multi-node Job find each other."""
         if (manifest := self._manifests.service()) is None:
             return None
         if pulumi.runtime.is_dry_run():
-            # The provider tries nothing that holds an unknown, and an existing Service ignores this one.
+            # If this replaces a Deployment's Service, the provider's dry run would meet the old one and fail.
+            # It tries nothing that holds an unknown, and a Service that exists ignores this field.
             manifest["spec"]["publishNotReadyAddresses"] = pulumi.Output.from_input(pulumi.UNKNOWN)
         return self._service(
             manifest,

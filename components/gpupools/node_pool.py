@@ -1,77 +1,51 @@
-"""A GPU node pool, on whichever system its cluster runs."""
+"""`GpuNodePool`: GPU nodes that scale from zero, on whichever cloud the cluster is."""
 
 import pulumi
-from typing_extensions import Self
 
 from gpupools.core.base.names import snake
 from gpupools.core.clouds.nodes import cloud_name
-from gpupools.core.rules.findings import Finding
 from gpupools.core.specs.arguments import GpuNodePoolArgs
 from gpupools.core.specs.pool import PoolSpec
 from gpupools.features.pools.declaration import DeclaredPool
-from gpupools.runtime.availability import availability_findings
-from gpupools.runtime.cluster import GpuCluster, PoolOfCluster
-from gpupools.runtime.cluster_child import tried
-from gpupools.runtime.component import apply_if_unknown, in_account_of, provider_for
-from gpupools.runtime.live_prices import ask_prices, quotes_note
-from gpupools.runtime.spare_gpus import hold_spare_gpus
+from gpupools.features.pools.spare_gpus import SpareGpus
+from gpupools.runtime.cluster import GpuCluster
+from gpupools.runtime.cluster_child import admit
+from gpupools.runtime.component import Component
+from gpupools.runtime.providers import apply_if_unknown, keywords
 from gpupools.stack.environment import Environment
 from gpupools.stack.notes import pool_note
 
 
-class GpuNodePool(PoolOfCluster):
+class GpuNodePool(Component):
     """GPU nodes that scale from zero. On ACS it describes a reservation, and creates nothing.
 
     `cloud_name` is its name in the cloud, and `resource` the provider's node pool.
     """
 
+    type_name = "GpuNodePool"
+    name: str
+    spec: PoolSpec
     cluster: GpuCluster
+    declared: DeclaredPool
+    cloud_name: pulumi.Output[str]
+    resource: pulumi.CustomResource | None
+    ready: list[pulumi.Resource]  # What a workload on this pool waits for.
 
     def __init__(
         self, resource_name: str, args: GpuNodePoolArgs | PoolSpec, opts: pulumi.ResourceOptions | None = None
     ) -> None:
-        cluster, trial, declared = tried("pools", resource_name, args, Environment.add_pool)
-        from_cloud: list[Finding] = []
-        if declared and cluster.spec.check_availability and not trial.invalid:
-            provider = provider_for(pulumi.ResourceOptions(parent=cluster), declared.platform.cloud)
-            from_cloud += availability_findings(type(cluster), [declared.facts], provider)
-            trial.settings.add({"quotes": ask_prices([declared.facts], provider)})
-        if declared and (declared.spec.adopt or cluster.spec.adopt) and not trial.invalid:
-            provider = provider_for(pulumi.ResourceOptions(parent=cluster), declared.platform.cloud)
-            from_cloud += cluster.find_adopted(
-                trial, {declared.name: resource_name}, provider, with_cluster=False
-            )
-        verdict = cluster.enforcer.admit(trial, from_cloud)
-        assert declared is not None
-        self._build(resource_name, cluster, declared, opts, verdict)
-
-    @classmethod
-    def of_environment(
-        cls, name: str, cluster: GpuCluster, declared: DeclaredPool, opts: pulumi.ResourceOptions
-    ) -> Self:
-        """A pool of an environment that has been judged."""
-        pool = cls.__new__(cls)
-        pool._build(name, cluster, declared, opts)
-        return pool
-
-    def _build(
-        self,
-        resource_name: str,
-        cluster: GpuCluster,
-        declared: DeclaredPool,
-        opts: pulumi.ResourceOptions | None,
-        verdict: pulumi.Output[None] | None = None,
-    ) -> None:
+        admitted = admit(resource_name, args, "pools", Environment.add_pool)
+        cluster, declared = admitted.host, admitted.declared
+        note = pool_note(declared, cluster.settings.quotes)
+        super().__init__(resource_name, note, cluster.in_same_account(opts), admitted.checked)
         self.cluster, self.declared, self.name, self.spec = cluster, declared, declared.name, declared.spec
-        opts = in_account_of(cluster, declared.platform.cloud, opts)
-        note = pool_note(declared) | quotes_note(declared.facts, cluster.environment.settings.quotes)
-        self._register("GpuNodePool", resource_name, note, opts, verdict)
         cluster.pools[self.name] = self
 
         properties, name_key = dict(declared.properties), declared.platform.pool_name_key
+        # The name holds a digest of all that cannot change in place, so a replacement gets a free name.
         identity = declared.platform.pool_identity(properties)
         properties.setdefault(
-            name_key, apply_if_unknown(identity, lambda values: cloud_name(self.name, values))
+            name_key, apply_if_unknown(identity, lambda known: cloud_name(self.name, known))
         )
         self.cloud_name = pulumi.Output.from_input(properties[name_key])
         self.resource = cluster.make_pool(self, declared, properties)
@@ -79,5 +53,17 @@ class GpuNodePool(PoolOfCluster):
             self.cloud_name = getattr(self.resource, snake(name_key))
         self.ready = [*filter(None, [self.resource]), *cluster.prerequisites(declared)]
         if self.spec.spare_gpus:
-            hold_spare_gpus(self, cluster.provider)
+            self._hold_spare_gpus()
         self._finish()
+
+    def _hold_spare_gpus(self) -> None:
+        """Run the placeholder pods that keep `spareGpus` warm."""
+        from pulumi_kubernetes.apps.v1 import Deployment
+        from pulumi_kubernetes.scheduling.v1 import PriorityClass
+
+        spare = SpareGpus(self.declared.facts, self.spec.spare_gpus)
+        name, provider = f"{self.resource_name}-spare", self.cluster.provider
+        priority = PriorityClass(name, **keywords(spare.priority_class()), opts=self.child(provider=provider))
+        Deployment(
+            name, **spare.deployment(), opts=self.child(provider=provider, depends_on=[priority, *self.ready])
+        )

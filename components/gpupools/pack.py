@@ -21,7 +21,7 @@ from gpupools.core.base.resource import Resource
 from gpupools.core.rules.findings import Finding
 from gpupools.core.rules.rule import Rule
 from gpupools.runtime.config import engine_config
-from gpupools.runtime.policy_host import on_stack_config
+from gpupools.runtime.pulumi_compat import on_policy_config
 from gpupools.stack.from_resources.graph import Graph
 
 _LEVELS = {"error": EnforcementLevel.MANDATORY, "warning": EnforcementLevel.ADVISORY}
@@ -139,5 +139,5 @@ def serve() -> None:
     def renew() -> None:
         served[:] = policies()
 
-    on_stack_config(renew)
+    on_policy_config(renew)
     PolicyPack("gpupools", served)

@@ -1,4 +1,4 @@
-"""Another stack's cluster and pools, for this stack's workloads."""
+"""`SharedCluster`: another stack's cluster and pools, for this stack's workloads."""
 
 from typing import Any
 
@@ -8,9 +8,10 @@ from gpupools.core.rules.findings import invalid
 from gpupools.core.specs.arguments import SharedClusterArgs
 from gpupools.core.specs.parsing import parse, problem
 from gpupools.core.specs.shared import SharedClusterSpec
-from gpupools.runtime.cluster import WorkloadHost
 from gpupools.runtime.config import engine_config
 from gpupools.runtime.enforce import Enforcer, refuse, run_and_flush_refusal
+from gpupools.runtime.workload_host import WorkloadHost
+from gpupools.stack.environment import Source
 from gpupools.stack.export import ExportError, import_environment
 from gpupools.stack.notes import shared_note
 from gpupools.stack.settings import Settings, secret_names
@@ -19,20 +20,20 @@ from gpupools.stack.settings import Settings, secret_names
 class SharedCluster(WorkloadHost):
     """Takes a platform stack's `export` and a `kubeconfig`, usually from a StackReference."""
 
+    type_name = "SharedCluster"
+
     def __init__(
         self, resource_name: str, args: SharedClusterArgs, opts: pulumi.ResourceOptions | None = None
     ) -> None:
         config, parsed = engine_config(), parse(SharedClusterSpec, args)
         self.settings = Settings.of(config).add({"policy": parsed.spec and parsed.spec.policy})
-        self.secrets = secret_names(config, [])
+        self._source = Source(secret_names(config, []))
         refuse(
             [*self.settings.faults(config), *(invalid(problem, ("cluster",)) for problem in parsed.problems)]
         )
         assert parsed.spec is not None
         export = pulumi.Output.from_input(parsed.spec.export)
-        self._register(
-            "SharedCluster", resource_name, shared_note(resource_name, export, self.settings), opts
-        )
+        super().__init__(resource_name, shared_note(resource_name, export, self.settings), opts)
         self.enforcer: pulumi.Output[Enforcer] = export.apply(
             lambda known: run_and_flush_refusal(self._read, known)
         )
@@ -45,5 +46,5 @@ class SharedCluster(WorkloadHost):
             environment = import_environment(self.resource_name, export, self.settings)
         except ExportError as error:
             refuse([invalid(problem("cluster.export", str(error)))])
-        environment.secrets = self.secrets
+        environment.source = self._source
         return Enforcer(environment)

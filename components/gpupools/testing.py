@@ -6,13 +6,12 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pulumi
 from google.protobuf.json_format import MessageToDict
-from pulumi.runtime.mocks import MockMonitor
-from pulumi.runtime.settings import ROOT
 
 from gpupools.core.base.resource import Resource
 from gpupools.core.base.wire import decoded
@@ -20,6 +19,7 @@ from gpupools.core.rules.findings import Finding
 from gpupools.core.stackfile.config import stack_config
 from gpupools.core.stackfile.files import project_root
 from gpupools.runtime.enforce import FindingsError
+from gpupools.runtime.pulumi_compat import start_mocked_stack
 from gpupools.stack.from_resources.graph import Graph
 from gpupools.stack.notes import REFUSAL
 
@@ -52,31 +52,16 @@ class _FirstPreview(pulumi.runtime.Mocks):
         return {}, []
 
 
-class _Recorder(MockMonitor):
-    def __init__(self, mocks: pulumi.runtime.Mocks, run: MockRun) -> None:
-        super().__init__(mocks)
-        self.run = run
-
-    def make_urn(self, parent: str, type_: str, name: str) -> str:
-        """Whole, as the engine makes it."""
-        above = parent.split("::")[2] if parent else "pulumi:pulumi:Stack"
-        return (
-            f"urn:pulumi:test::test::{'' if above == 'pulumi:pulumi:Stack' else above + '$'}{type_}::{name}"
-        )
-
-    def RegisterResource(self, request: Any) -> Any:
-        urn = self.make_urn(request.parent, request.type, request.name)
-        if urn in self.run.requests:
-            raise AssertionError(f"two resources have the URN {urn}")
-        self.run.requests[urn] = request
-        links = {key: list(found.urns) for key, found in request.propertyDependencies.items()}
-        provider = request.provider.rpartition("::")[0] or None
-        props = decoded(MessageToDict(request.object), secrets=True)
-        if request.type not in ("pulumi:pulumi:Stack", REFUSAL):
-            self.run.resources.append(
-                Resource(urn, request.type, props, request.parent or None, provider, links)
-            )
-        return super().RegisterResource(request)  # type: ignore[no-untyped-call]
+def _record(run: MockRun, urn: str, request: Any) -> None:
+    """Add one registration to the run. A URN that is taken is refused, as the engine would refuse it."""
+    if urn in run.requests:
+        raise AssertionError(f"two resources have the URN {urn}")
+    run.requests[urn] = request
+    links = {key: list(found.urns) for key, found in request.propertyDependencies.items()}
+    provider = request.provider.rpartition("::")[0] or None
+    props = decoded(MessageToDict(request.object), secrets=True)
+    if request.type not in ("pulumi:pulumi:Stack", REFUSAL):
+        run.resources.append(Resource(urn, request.type, props, request.parent or None, provider, links))
 
 
 def _concealed(resource: Resource, request: Any) -> Resource:
@@ -111,9 +96,8 @@ def run_program(
         loop.set_exception_handler(_unless_refused)
         asyncio.set_event_loop(loop)
         try:
-            ROOT.set(None)
             pulumi.runtime.set_all_config(values, secret_keys)
-            pulumi.runtime.set_mocks(mocks, "test", "test", preview, monitor=_Recorder(mocks, run))
+            start_mocked_stack(mocks, partial(_record, run), preview=preview)
             pulumi.runtime.test(declare)()  # type: ignore[no-untyped-call]
         finally:
             # A refusal ends the program while other registrations are under way.

@@ -53,6 +53,8 @@ def project_of(folder, path):
 
 
 def take_upgrade_steps(box):
+    program = box.project / "__main__.py"
+    program.write_text(program.read_text().replace("WorkloadSpec", "JobSpec"))
     if box.stack == BARE:
         file = box.project / f"Pulumi.{BARE}.yaml"
         file.write_text(file.read_text().replace(*STEP))

@@ -91,3 +91,33 @@ def test_a_constructor_on_an_environments_cluster_counts_its_workloads_and_repea
 
     run_program(program, config({"gpuMonitoring": False}, workloads={"a": deployment(replicas=3)}))
     assert [line.split()[1] for line in logged] == ["[no-gpu-monitoring]", "[exceeds-capacity]"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "taken"),
+    [
+        (deployment(), deployment(), "Deployment default/chat"),
+        (job(), job(), "Job default/chat"),
+        (deployment(port=80), job(nodes=2), "Service default/chat"),
+        (
+            deployment(),
+            deployment(name="other", overrides={"metadata": {"name": "chat"}}),
+            "Deployment default/chat",
+        ),
+        (deployment(), deployment(namespace="staging"), None),
+        (deployment(), job(), None),
+    ],
+)
+@pytest.mark.parametrize("preview", [True, False])
+def test_two_workloads_may_not_make_one_object(first, second, taken, preview):
+    def program():
+        cluster = AckCluster("ml", {"zones": ZONES, "publicApi": True})
+        GpuNodePool("a10", {"cluster": cluster, **pool()})
+        for name, fields in (("one", first), ("two", second)):
+            component = GpuJob if fields["kind"] == "job" else GpuDeployment
+            component(name, {"cluster": cluster, "name": "chat", **fields})
+
+    run = run_program(program, preview=preview)
+    errors = [finding.message for finding in run.findings if finding.severity == "error"]
+    assert errors == ([f"another workload makes the {taken} too. Rename one."] if taken else [])
+    assert ("two" in {resource.name for resource in run.resources}) == (taken is None)

@@ -8,7 +8,7 @@ import yaml
 from gpupools import AckCluster, GpuEnvironment, GpuJob, GpuNodePool
 from gpupools.cli.main import main
 from gpupools.core.base.merging import merge
-from gpupools.runtime import previous_state as own_state
+from gpupools.runtime import previous_state
 from support import CCE, PI2, ZONES, config, deployment, findings, job, one, pool, reservation, update
 from support.plans import Account, states_of
 
@@ -50,7 +50,7 @@ def deployed(monkeypatch):
             urn: {**entry, "id": urn.rpartition("::")[2], "outputs": {"mountTargetDomain": "nas.example.com"}}
             for urn, entry in states_of(values, program).items()
         }
-        monkeypatch.setattr(own_state, "_exported", lambda: state)
+        monkeypatch.setattr(previous_state, "_exported", lambda: state)
         return state
 
     return leave

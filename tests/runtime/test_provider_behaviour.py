@@ -282,21 +282,28 @@ class TestRegistries:
         assert "gpu-managed-aliyun-acr-credential-helper" in after(run, one(run, "kubernetes"))
         assert not {verdict for verdict in verdicts(run.findings) if verdict[1] == "error"}
 
-    @pytest.mark.parametrize("looks_up", [False, True])
-    def test_a_namespace_that_is_declared_later_pulls_too_or_is_named(self, monkeypatch, looks_up):
+    @pytest.mark.parametrize("when", ["next", "after a look-up", "in an apply"])
+    def test_a_namespace_that_is_declared_later_pulls_too_or_is_named(self, monkeypatch, when):
         said = []
         monkeypatch.setattr(pulumi.log, "warn", lambda text, *_: said.append(text))
 
         def program():
             cluster = AckCluster("gpu", {"zones": ZONES, "registries": [pulumi.Output.from_input("cri-a")]})
             nodes = GpuNodePool("a10", {"cluster": cluster, **pool()})
-            if looks_up:
+
+            def declare(_=None):
+                GpuJob("w", {"pool": nodes, **job(namespace="ml")})
+
+            if when == "after a look-up":
                 alicloud.get_account()
-            GpuJob("w", {"pool": nodes, **job(namespace="ml")})
+            cluster.cluster_id.apply(declare) if when == "in an apply" else declare()
 
         settings = self.settings(update(program, {"alicloud:region": "cn-hangzhou"}))
-        assert ("ml" in settings["watchNamespace"]) != any("pods in ml cannot pull" in text for text in said)
-        assert "ml" in settings["watchNamespace"] or looks_up
+        is_named = any("pods in ml cannot pull" in text for text in said)
+        assert ("ml" in settings["watchNamespace"], is_named) == (
+            when != "in an apply",
+            when == "in an apply",
+        )
 
 
 class TestWhatHasNoStandIn:

@@ -74,7 +74,7 @@ def message(values, rule):
 def manifest(values, name):
     declared = environment(values)
     assert not declared.invalid, declared.invalid
-    workload = declared.workloads[name]
+    [workload] = [workload for workload in declared.workloads if workload.name == name]
     return workload.manifests.workload(workload.placement)
 
 

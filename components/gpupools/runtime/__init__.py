@@ -1,1 +1,1 @@
-"""The Pulumi components. No other layer imports a provider SDK."""
+"""What the components share: how each is checked and registered, and the resources of each cloud."""

@@ -1,31 +1,41 @@
-"""What pools and workloads need of any cluster, whether it was created or attached."""
+"""The base of the cluster components: what is the same on every cloud, and what each must supply."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, ClassVar
 
 import pulumi
-from typing_extensions import Self
 
-from gpupools.core.base.collector import collector_paused
 from gpupools.core.base.properties import Properties
 from gpupools.core.catalog.machines import CLOUDS
+from gpupools.core.catalog.quotes import Quotes
+from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.clouds.registry import COMPONENTS, cluster_platform
+from gpupools.core.facts.pool import Pool
 from gpupools.core.facts.stack import Facts
 from gpupools.core.rules.findings import Finding
 from gpupools.core.specs.arguments import ClusterArgs
 from gpupools.core.specs.cluster import ClusterSpec
+from gpupools.core.specs.namespace import BUILT_IN_NAMESPACES
 from gpupools.core.specs.parsing import problem
-from gpupools.core.specs.pool import PoolSpec
+from gpupools.core.specs.pod import PodSpec
+from gpupools.core.specs.serving import ExposeSpec
+from gpupools.core.specs.storage import StorageSpec
 from gpupools.features.pools.declaration import DeclaredPool
-from gpupools.runtime.component import Component, provider_for, with_kind
+from gpupools.features.pools.rules.availability import unavailable_types
+from gpupools.features.storage.declaration import storage_used
+from gpupools.runtime.arguments import Admitted, Args, with_kind
+from gpupools.runtime.component import Component
 from gpupools.runtime.config import engine_config
 from gpupools.runtime.enforce import Enforcer
 from gpupools.runtime.keda import Keda
-from gpupools.runtime.previous_state import previous_state
+from gpupools.runtime.previous_state import start_export, stored_cluster
 from gpupools.runtime.protection import stack_protection
-from gpupools.stack.environment import Environment
+from gpupools.runtime.providers import provider_for
+from gpupools.runtime.queues import Queues
+from gpupools.runtime.workload_host import WorkloadHost
+from gpupools.stack.environment import Environment, Source
 from gpupools.stack.export import export_of
 from gpupools.stack.handover import deleted_namespaces, handover_findings
 from gpupools.stack.notes import cluster_note
@@ -33,48 +43,8 @@ from gpupools.stack.previous_state import StoredCluster
 from gpupools.stack.settings import Settings, secret_names
 
 if TYPE_CHECKING:
-    import pulumi_kubernetes
-
-
-class WorkloadHost(Component):
-    """Somewhere to run workloads."""
-
-    cluster_id: pulumi.Output[str]
-    kubeconfig: pulumi.Output[str]
-    # Grants and pull credentials: made before any Kubernetes object, and removed after the last.
-    access: tuple[pulumi.Resource, ...] = ()
-
-    def note_namespace(self, name: str) -> None:
-        """Something is about to be declared in this namespace."""
-
-    @cached_property
-    def stored(self) -> StoredCluster:
-        """What the stack's state held for this cluster before the update."""
-        return StoredCluster(previous_state() or {}, self.resource_name)
-
-    @cached_property
-    def provider(self) -> "pulumi_kubernetes.Provider":
-        """The cluster's Kubernetes provider, made on first use."""
-        import pulumi_kubernetes
-
-        return pulumi_kubernetes.Provider(
-            self.resource_name,
-            kubeconfig=self.kubeconfig,
-            # Without an identifier, new credentials could replace every workload.
-            cluster_identifier=self.cluster_id,
-            opts=self.child(depends_on=list(self.access)),
-        )
-
-
-class PoolOfCluster(Component):
-    """What a cluster and its workloads know of a GpuNodePool."""
-
-    name: str
-    spec: PoolSpec
-    declared: DeclaredPool
-    cloud_name: pulumi.Output[str]
-    resource: pulumi.CustomResource | None
-    ready: list[pulumi.Resource]  # What a workload on this pool waits for.
+    from gpupools.node_pool import GpuNodePool
+    from gpupools.storage import GpuStorage
 
 
 class GpuCluster(WorkloadHost, ABC):
@@ -82,75 +52,200 @@ class GpuCluster(WorkloadHost, ABC):
 
     default_kind: ClassVar[str]
     spec: ClusterSpec
+    enforcer: Enforcer
     resource: pulumi.CustomResource | None  # None where the cluster is attached.
-    pools: dict[str, PoolOfCluster]
 
-    @collector_paused()
     def __init__(
         self, resource_name: str, args: ClusterArgs | ClusterSpec, opts: pulumi.ResourceOptions | None = None
     ) -> None:
-        config = engine_config()
-        environment = Environment(Settings.of(config))
-        environment.report(config.problems)
-        environment.secrets = secret_names(config, [])
-        regions = {cloud: config.regions.get(cloud) for cloud in CLOUDS if not provider_for(opts, cloud)}
-        environment.add_cluster(resource_name, with_kind(args, self.default_kind), regions)
-        context = environment.context
-        if context and COMPONENTS[context.spec.kind] != COMPONENTS[self.default_kind]:
-            wrong = problem("kind", f"this component cannot make it. Use {COMPONENTS[context.spec.kind]}.")
-            environment.report([wrong], "cluster")
-        enforcer, from_cloud = self.enforcer_for(environment, opts), []
-        if context and context.spec.adopt and not environment.invalid:
-            from_cloud = self.find_adopted(environment, {}, provider_for(opts, "alicloud"), with_cluster=True)
-        self._build(resource_name, enforcer, opts, enforcer.admit(environment, from_cloud))
-
-    @classmethod
-    def enforcer_for(cls, environment: Environment, opts: pulumi.ResourceOptions | None) -> Enforcer:
-        """Return an enforcer that also compares the environment with the stack's state."""
-        enforcer = Enforcer(environment)
-
-        def compare(declared: Environment) -> Iterator[Finding]:
-            assert declared.context
-            provider = provider_for(opts, cluster_platform(declared.context.spec.kind).cloud)
-            stored = StoredCluster(previous_state() or {}, declared.context.key)
-            yield from cls.unsafe_edits(declared, stored, pulumi.InvokeOptions(provider=provider))
-
-        enforcer.compare_with_state = compare
-        return enforcer
-
-    @classmethod
-    def of_environment(cls, name: str, enforcer: Enforcer, opts: pulumi.ResourceOptions) -> Self:
-        """The cluster of an environment that has been judged."""
-        cluster = cls.__new__(cls)
-        cluster._build(name, enforcer, opts)
-        return cluster
-
-    def _build(
-        self,
-        name: str,
-        enforcer: Enforcer,
-        opts: pulumi.ResourceOptions | None,
-        verdict: pulumi.Output[None] | None = None,
-    ) -> None:
-        self.enforcer, self.environment = enforcer, enforcer.environment
-        assert self.environment.context is not None
-        self.context, self.settings = self.environment.context, self.environment.settings
-        self.spec, self.pools, self.resource = self.context.spec, {}, None
+        admitted = self._admit(resource_name, args, opts)
+        self.enforcer, self.context = admitted.host, admitted.declared
+        self.environment, self.spec = self.enforcer.environment, self.context.spec
+        self.settings = self.environment.settings
         note = cluster_note(self.environment.cluster, self.settings, self.spec.grants)
-        self._register(COMPONENTS[self.spec.kind], name, note, opts, verdict)
+        super().__init__(resource_name, note, opts, admitted.checked)
+        # The components on this cluster add themselves to these.
+        self.pools: dict[str, GpuNodePool] = {}
+        self.storage: dict[str, GpuStorage] = {}
+        self.namespaces: dict[str, list[pulumi.Resource]] = {}  # What anything in each waits for.
+
+        self.resource = None
         if self.spec.existing_id is not None:
             self.cluster_id = pulumi.Output.from_input(self.spec.existing_id)
         else:
             self.resource = self._create()
             self.cluster_id = self.resource.id
-        given = self.spec.kubeconfig
-        self.kubeconfig = pulumi.Output.secret(self._kubeconfig() if given is None else given)
+        kubeconfig = self.spec.kubeconfig
+        self.kubeconfig = pulumi.Output.secret(self._kubeconfig() if kubeconfig is None else kubeconfig)
         if self.spec.keda.install is not None:
-            self.keda()
+            self.keda = Keda(self)  # Asked for by its key, even if no workload scales.
         protection = stack_protection()
         if self.is_protected:
             protection.turn_on(lambda: self.enforcer.refuse_update(self._unsafe_deletions()))
         self._finish(clusterId=self.cluster_id)
+
+    def facts(self) -> Facts:
+        """Return what the rules see of this cluster, with all that is declared on it so far."""
+        return self.environment.facts
+
+    def export(self) -> Properties:
+        """Return the data for a SharedCluster in another stack, which holds no secret. Call this last."""
+        return {**export_of(self.environment), "clusterId": self.cluster_id}
+
+    # Checking, before anything is registered.
+
+    @classmethod
+    def _admit(
+        cls, resource_name: str, args: Args, opts: pulumi.ResourceOptions | None
+    ) -> Admitted[Enforcer, ClusterContext]:
+        if isinstance(args, Admitted):
+            return args
+        start_export()
+        config = engine_config()
+        environment = Environment(Settings.of(config), Source(secret_names(config, [])))
+        environment.report(config.problems)
+        regions = {cloud: config.regions.get(cloud) for cloud in CLOUDS if not provider_for(opts, cloud)}
+        environment.add_cluster(resource_name, with_kind(args, cls.default_kind), regions)
+        context = environment.context
+        if context and COMPONENTS[context.spec.kind] != cls.type_name:
+            wrong = problem("kind", f"this component cannot make it. Use {COMPONENTS[context.spec.kind]}.")
+            environment.report([wrong], "cluster")
+        enforcer = cls.enforcer_for(environment, opts)
+        checked = enforcer.admit(environment, cls.ask_cloud(environment, {}, opts, with_cluster=True))
+        assert context is not None
+        return Admitted(enforcer, context, checked)
+
+    @classmethod
+    def _cloud_provider(cls, opts: pulumi.ResourceOptions | None) -> pulumi.ProviderResource | None:
+        return provider_for(opts, cluster_platform(cls.default_kind).cloud)
+
+    @classmethod
+    def ask_cloud(
+        cls,
+        environment: Environment,
+        pools: Mapping[str, str],
+        opts: pulumi.ResourceOptions | None,
+        *,
+        with_cluster: bool,
+    ) -> list[Finding]:
+        """Make the look-ups that `checkAvailability` and `adopt` ask for, and return their findings.
+
+        `pools` names the new pools, each with its component's name. `opts` lead to the cluster's provider.
+        Nothing is asked while the config has errors.
+        """
+        if environment.context is None or environment.invalid:
+            return []
+        spec, provider = environment.context.spec, cls._cloud_provider(opts)
+        declared = [environment.pools[name] for name in pools]
+        findings: list[Finding] = []
+        if spec.check_availability:
+            options, facts = pulumi.InvokeOptions(provider=provider), [pool.facts for pool in declared]
+            findings += unavailable_types(
+                facts, cache(lambda name, zones: cls.is_on_sale(name, zones, options))
+            )
+            environment.settings.add({"quotes": cls.live_prices(facts, options)})
+        if spec.adopt or any(pool.spec.adopt for pool in declared):
+            findings += cls.find_adopted(environment, pools, provider, with_cluster=with_cluster)
+        return findings
+
+    @classmethod
+    def enforcer_for(cls, environment: Environment, opts: pulumi.ResourceOptions | None) -> Enforcer:
+        """Return an enforcer that also compares the environment with the stack's state."""
+
+        def compare_with_state() -> Iterator[Finding]:
+            assert environment.context
+            options = pulumi.InvokeOptions(provider=cls._cloud_provider(opts))
+            yield from cls.unsafe_edits(environment, stored_cluster(environment.context.key), options)
+
+        return Enforcer(environment, compare_with_state)
+
+    # What the components on this cluster share. Each is made on first use.
+
+    def in_same_account(self, opts: pulumi.ResourceOptions | None) -> pulumi.ResourceOptions | None:
+        """Add this cluster's explicit provider to options that have none, so that a part lands beside it."""
+        provider = self._cloud_provider(self.child())
+        if provider and not self._cloud_provider(opts):
+            return pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(providers=[provider]))
+        return opts
+
+    @cached_property
+    def keda(self) -> Keda:
+        """The cluster's KEDA."""
+        return Keda(self)
+
+    @cached_property
+    def queues(self) -> Queues:
+        """The cluster's Kueue, with the objects that all of its queues share."""
+        return Queues(self)
+
+    def namespace_ready(self, name: str) -> list[pulumi.Resource]:
+        """Return what anything in a namespace waits for. One that nothing declares is made if missing."""
+        if name not in self.namespaces:
+            is_there = name in BUILT_IN_NAMESPACES or self.spec.preexisting
+            self.namespaces[name] = [] if is_there else [self._ensure_namespace(name)]
+        return self.namespaces[name]
+
+    def _ensure_namespace(self, name: str) -> pulumi.Resource:
+        from pulumi_kubernetes.core.v1 import NamespacePatch
+
+        # A patch neither fails on nor deletes a namespace that was made another way. Waiting for the pools
+        # lets a Namespace of the program's own come first.
+        options = self.child(provider=self.provider, depends_on=self.pool_resources())
+        return NamespacePatch(f"{self.resource_name}-{name}", metadata={"name": name}, opts=options)
+
+    def pool_resources(self) -> list[pulumi.Resource]:
+        """Return the provider's node pools that are declared so far."""
+        return [pool.resource for pool in self.pools.values() if pool.resource]
+
+    def namespace_and_claims(self, workload: PodSpec) -> list[pulumi.Resource]:
+        mounted = dict.fromkeys(storage_used(workload).values())
+        claims = [self.storage[name].claim_in(workload.namespace) for name in mounted]
+        return [*self.namespace_ready(workload.namespace), *claims]
+
+    def nodes_for(self, workload: PodSpec) -> list[pulumi.Resource]:
+        named = {str(name).lower() for name in workload.pool}
+        pools = [pool for name, pool in self.pools.items() if not named or name.lower() in named]
+        return list(dict.fromkeys(resource for pool in pools for resource in pool.ready))
+
+    # What each cloud supplies.
+
+    @abstractmethod
+    def _create(self) -> pulumi.CustomResource:
+        """Register the cluster with its network and add-ons, and return the provider's cluster."""
+
+    @abstractmethod
+    def _kubeconfig(self) -> pulumi.Output[str]:
+        """Return the kubeconfig that the cloud issues."""
+
+    @abstractmethod
+    def make_pool(
+        self, pool: "GpuNodePool", declared: DeclaredPool, properties: Properties
+    ) -> pulumi.CustomResource | None:
+        """Register the pool's provider resource, where it has one."""
+
+    def prerequisites(self, declared: DeclaredPool) -> list[pulumi.Resource]:
+        """Return what must exist before the pool takes a pod."""
+        return []
+
+    def system_ready(self) -> list[pulumi.Resource]:
+        """Return what a Helm chart's pods need, and must not outlive: the CPU nodes and the add-ons."""
+        return []
+
+    def make_storage(
+        self, owner: Component, spec: StorageSpec
+    ) -> tuple[pulumi.Input[str], list[pulumi.Resource]]:
+        """Register what storage needs of the cloud. Return what its volumes name, and what they wait for."""
+        raise NotImplementedError("The rules refuse storage on this cloud.")
+
+    def make_allow_list(
+        self, owner: Component, expose: ExposeSpec
+    ) -> tuple[pulumi.Output[str], list[pulumi.Resource]]:
+        """Register the addresses that a load balancer admits. Return the list's id, and its entries."""
+        raise NotImplementedError("The rules refuse allowFrom on this cloud.")
+
+    def balancer_zones(self, expose: ExposeSpec) -> pulumi.Output[str] | None:
+        """Return where a load balancer gets its addresses, if the cloud's controller must be told."""
+        return None
 
     @property
     def is_protected(self) -> bool:
@@ -168,39 +263,6 @@ class GpuCluster(WorkloadHost, ABC):
         """Yield the errors that only the stack's state shows."""
         return handover_findings(environment, stored)
 
-    def keda(self) -> Keda:
-        """Made on first use."""
-        return self.once("keda", lambda: Keda(self, self.context, self.provider, self.system_ready()))
-
-    def system_ready(self) -> list[pulumi.Resource]:
-        """What a chart's pods need, and must not outlive: the CPU nodes and the add-ons."""
-        return []
-
-    def facts(self) -> Facts:
-        """With the pools and workloads declared so far."""
-        return self.environment.facts
-
-    def export(self) -> Properties:
-        """Data for SharedCluster in another stack. Call it after the last declaration. It holds no secret."""
-        export = export_of(self.environment)
-        return {**export, "clusterId": self.cluster_id}
-
-    @abstractmethod
-    def _create(self) -> pulumi.CustomResource: ...
-
-    @abstractmethod
-    def _kubeconfig(self) -> pulumi.Output[str]: ...
-
-    @abstractmethod
-    def make_pool(
-        self, pool: PoolOfCluster, declared: DeclaredPool, properties: Properties
-    ) -> pulumi.CustomResource | None:
-        """Register the pool's provider resource, where it has one."""
-
-    def prerequisites(self, declared: DeclaredPool) -> list[pulumi.Resource]:
-        """What must exist before the pool takes a pod."""
-        return []
-
     @staticmethod
     def find_adopted(
         environment: Environment,
@@ -209,10 +271,15 @@ class GpuCluster(WorkloadHost, ABC):
         *,
         with_cluster: bool,
     ) -> list[Finding]:
-        """Look up what `adopt` names, before anything is registered. `pools` has their resources' names."""
+        """Look up what `adopt` names, and compare it with the specs."""
         return []
 
     @staticmethod
     def is_on_sale(instance_type: str, zones: tuple[str, ...], opts: pulumi.InvokeOptions) -> bool | None:
-        """Ask the cloud whether any of the zones sells a type now. None where it gives no answer."""
+        """Ask the cloud whether any of the zones sells a type now. Return None if it gives no answer."""
         return None
+
+    @staticmethod
+    def live_prices(pools: list[Pool], opts: pulumi.InvokeOptions) -> Quotes:
+        """Ask the cloud for today's prices of the pools' instance types."""
+        return {}

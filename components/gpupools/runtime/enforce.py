@@ -1,9 +1,9 @@
-"""Findings, as a running Pulumi program reports them."""
+"""Reports findings in a running program: errors stop it, and the others are logged once."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import count
-from typing import TypeVar
+from typing import ParamSpec, TypeVar
 
 import pulumi
 
@@ -12,14 +12,13 @@ from gpupools.core.rules.changes import UNSAFE_UPDATE
 from gpupools.core.rules.findings import REFUSED, Finding, ordered
 from gpupools.core.rules.registry import RuleRegistry
 from gpupools.core.rules.waivers import Waivers
+from gpupools.runtime.program import once_per_stack, program_end
 from gpupools.stack.environment import Environment
 from gpupools.stack.notes import REFUSAL
 from gpupools.stack.rules import RULES
 
-A = TypeVar("A")
-B = TypeVar("B")
-
-_refusals = count(1)
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class FindingsError(pulumi.RunError):
@@ -28,30 +27,38 @@ class FindingsError(pulumi.RunError):
     def __init__(self, findings: list[Finding]) -> None:
         super().__init__("\n".join([REFUSED, *map(str, findings)]))
         self.findings = findings
-        self.carrier: pulumi.Resource | None = None
+        self.carrier: pulumi.Resource | None = None  # In a preview, what takes the findings into the plan.
 
 
-def _carry(errors: list[Finding], **more: bool) -> pulumi.Resource:
-    """Put findings into a preview's plan, which has no other place for data that the review needs."""
+@once_per_stack
+def _refusal_numbers() -> Iterator[int]:
+    return count(1)
+
+
+def _put_in_plan(errors: list[Finding], **more: bool) -> pulumi.Resource:
+    """Register a `Refusal` that holds findings. A plan has no other place for data that the review needs."""
     data = {"findings": [error.as_json() for error in errors], **more}
-    return pulumi.ComponentResource(REFUSAL, f"refusal-{next(_refusals)}", data)
+    return pulumi.ComponentResource(REFUSAL, f"refusal-{next(_refusal_numbers())}", data)
 
 
 def refuse(findings: Iterable[Finding]) -> None:
-    """Raise the errors among these."""
+    """Raise a `FindingsError` if any of these findings is an error."""
     errors = [finding for finding in ordered(findings) if finding.severity == "error"]
     if not errors:
         return
     refusal = FindingsError(errors)
     if pulumi.runtime.is_dry_run():
-        refusal.carrier = _carry(errors)
+        refusal.carrier = _put_in_plan(errors)
     raise refusal
 
 
-async def run_and_flush_refusal(work: Callable[[A], B], argument: A) -> B:
-    """For an `apply`, whose failure ends the program at once: a refusal's findings reach the engine first."""
+async def run_and_flush_refusal(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Call `work` from an `apply` or a coroutine, where an error ends the program at once.
+
+    If `work` refuses, this first waits for the engine to have the findings, so that the plan shows them.
+    """
     try:
-        return work(argument)
+        return work(*args, **kwargs)
     except FindingsError as refusal:
         if refusal.carrier:
             await refusal.carrier.urn.future()
@@ -59,53 +66,68 @@ async def run_and_flush_refusal(work: Callable[[A], B], argument: A) -> B:
 
 
 class Enforcer:
-    """Holds one cluster's environment to the rules, and says each finding once."""
+    """Holds one cluster's environment to the rules, and reports each finding once.
 
-    def __init__(self, environment: Environment) -> None:
-        self.environment = environment
-        self._said: set[Finding] = set()
-        self._verdict: pulumi.Output[None] | None = None
-        # Compares the environment with the stack's state. A cluster of this stack sets it.
-        self.compare_with_state: Callable[[Environment], Iterable[Finding]] = lambda _: ()
+    A component made outside `GpuEnvironment` is checked twice: alone when it is constructed, and with the
+    others when the program ends. `compare_with_state` yields the errors that only the stack's state shows.
+    """
+
+    def __init__(
+        self, environment: Environment, compare_with_state: Callable[[], Iterable[Finding]] = tuple
+    ) -> None:
+        self.environment, self.compare_with_state = environment, compare_with_state
+        # Each reports what was declared after its owner had to settle on the program's declarations.
+        self.late_checks: list[Callable[[], Iterable[Finding]]] = []
+        self._reported: set[Finding] = set()
+        self._checked: pulumi.Output[None] | None = None
 
     def enforce(self, findings: Iterable[Finding]) -> None:
+        """Log the findings that are not errors, unless they were logged before, and raise the errors."""
         findings = ordered(findings)
         for finding in (finding for finding in findings if finding.severity != "error"):
-            if (gist := replace(finding, file=None, line=None)) not in self._said:
-                self._said.add(gist)
+            if (without_position := replace(finding, file=None, line=None)) not in self._reported:
+                self._reported.add(without_position)
                 (pulumi.log.info if finding.severity == "waived" else pulumi.log.warn)(str(finding))
         refuse(findings)
 
     def refuse_update(self, findings: Iterable[Finding]) -> None:
         """Stop an update that has these errors. A preview only warns, so that its plan is whole."""
-        settings = self.environment.settings
-        judged = Waivers(list(findings), Facts(policy=settings.policy), RuleRegistry(RULES)).applied()
-        errors = [finding for finding in judged if finding.severity == "error" and finding not in self._said]
+        facts = Facts(policy=self.environment.settings.policy)
+        judged = Waivers(list(findings), facts, RuleRegistry(RULES)).applied()
+        errors = [
+            finding for finding in judged if finding.severity == "error" and finding not in self._reported
+        ]
         if not pulumi.runtime.is_dry_run():
             refuse(errors)
             return
-        self._said.update(errors)
+        self._reported.update(errors)
         for error in errors:
             pulumi.log.warn(f"`pulumi up` will refuse this: {error}")
         # The review finds the others in the plan itself.
         if unsafe := [error for error in errors if error.rule == UNSAFE_UPDATE.name]:
-            _carry(unsafe, inUpdate=True)
+            _put_in_plan(unsafe, inUpdate=True)
 
     def admit(self, trial: Environment, from_cloud: Iterable[Finding] = ()) -> pulumi.Output[None]:
-        """Refuse a lone constructor's errors now. The Output settles once all is judged together."""
+        """Raise the errors of a constructor's entry, or else add it to the environment.
+
+        The Output settles when the entry has also passed together with the rest of the program.
+        """
         from_cloud = list(from_cloud)
         findings = trial.findings(from_cloud, "part")
         asked = {finding.rule for finding in from_cloud}
+        # Other warnings wait for the second check, since a later entry may change them.
         self.enforce(f for f in findings if f.severity == "error" or f.rule in asked)
-        self.environment.keep(trial)
-        if self._verdict is None:
-            self._verdict = pulumi.Output.from_input(self._judge_together())
-        return self._verdict
+        if trial is not self.environment:
+            self.environment.keep(trial)
+        if self._checked is None:
+            self._checked = pulumi.Output.from_input(self._check_together())
+        return self._checked
 
-    async def _judge_together(self) -> None:
-        """Runs when the program's own code has, so many constructors cost one run and repeat no warning."""
-        self._verdict = None
-        await run_and_flush_refusal(
-            self.enforce, self.environment.findings(self.environment.placed_too_early(), "part")
-        )
-        await run_and_flush_refusal(self.refuse_update, self.compare_with_state(self.environment))
+    async def _check_together(self) -> None:
+        await program_end()
+        self._checked = None  # So that an entry made later, in an `apply`, starts another check.
+        environment = self.environment
+        late = [finding for check in self.late_checks for finding in check()]
+        late += environment.placer.placed_too_early(environment.workloads)
+        await run_and_flush_refusal(self.enforce, environment.findings(late, "part"))
+        await run_and_flush_refusal(self.refuse_update, self.compare_with_state())

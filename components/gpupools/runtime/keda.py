@@ -1,44 +1,38 @@
 """KEDA, installed once on a cluster."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pulumi
 
-from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.kube.names import object_name
 from gpupools.core.specs.keda import PrometheusSpec
-from gpupools.features.deployments.keda import release
+from gpupools.features.deployments.keda import KEDA
 from gpupools.features.deployments.scaled_object import CREDENTIALS, KEDA_VERSION
 from gpupools.runtime import config
-from gpupools.runtime.component import Component, keywords
+from gpupools.runtime.helm_addon import InstalledAddon
+
+if TYPE_CHECKING:
+    from gpupools.runtime.cluster import GpuCluster
 
 
-class Keda(Component):
-    # What a ScaledObject waits for. It also goes first, as only a running KEDA lets it be deleted.
-    ready: list[pulumi.Resource]
+class Keda(InstalledAddon):
+    """KEDA's release, and the credentials with which it asks Prometheus."""
 
-    def __init__(
-        self,
-        cluster: Component,
-        context: ClusterContext,
-        provider: pulumi.ProviderResource,
-        after: list[pulumi.Resource],
-    ) -> None:
-        self._register("Keda", cluster.resource_name, {}, cluster.child())
-        keda, self._provider, self.ready = context.spec.keda, provider, list(after)
-        if keda.install is not False:
-            from pulumi_kubernetes.helm.v3 import Release
+    type_name = "Keda"
+    ready: list[pulumi.Resource]  # What a ScaledObject waits for.
 
-            self.ready.append(Release(self.resource_name, **keywords(release(context)), opts=self._options()))
+    def __init__(self, cluster: "GpuCluster") -> None:
+        super().__init__(cluster, KEDA)
+        keda, self.ready = cluster.spec.keda, [*cluster.system_ready(), *self.release]
         if keda.prometheus and (keda.prometheus.password_secret or keda.prometheus.token_secret):
             self.ready.append(self._credentials(keda.prometheus, keda.namespace))
         self._finish()
 
     def _options(self) -> pulumi.ResourceOptions:
-        return self.child(provider=self._provider, depends_on=list(self.ready))
+        return self.child(provider=self._cluster.provider, depends_on=list(self.ready))
 
     def _credentials(self, prometheus: PrometheusSpec, namespace: str) -> pulumi.Resource:
-        """In KEDA's own namespace, so that no workload's namespace holds a copy."""
+        """Keep the credentials in KEDA's own namespace, so that no workload's namespace holds a copy."""
         from pulumi_kubernetes.apiextensions import CustomResource
         from pulumi_kubernetes.core.v1 import Secret
 

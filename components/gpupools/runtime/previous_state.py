@@ -3,43 +3,47 @@
 import json
 import os
 import subprocess
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import pulumi
-from google.protobuf.json_format import MessageToDict
-from pulumi.runtime.mocks import MockMonitor
-from pulumi.runtime.proto import resource_pb2
-from pulumi.runtime.settings import get_monitor, monitor_supports_feature
 
 from gpupools.core.base.properties import Properties, items_at
 from gpupools.core.base.wire import decoded
-from gpupools.runtime.component import once_per_stack
+from gpupools.runtime.program import once_per_stack
+from gpupools.runtime.pulumi_compat import has_engine, stack_resource_outputs
+from gpupools.stack.previous_state import StoredCluster
 
-State = dict[str, Properties]  # By URN, as `pulumi stack export` has each resource, with secrets unknown.
-
-_TOKEN = "pulumi:pulumi:readStackResourceOutputs"
+Resources = dict[str, Properties]  # By URN, as `pulumi stack export` has each, with secrets unknown.
 
 
 def _stack_name() -> str:
     return f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}"
 
 
-def is_mocked() -> bool:
-    return isinstance(get_monitor(), MockMonitor | None)
+def _export_command() -> list[str]:
+    return ["pulumi", "stack", "export", "--non-interactive", "--stack", _stack_name()]
 
 
-def _exported() -> State | None:
-    if is_mocked():
+@once_per_stack
+def start_export() -> "Future[bytes] | None":
+    """Start `pulumi stack export` in the background, so that it runs while the providers' SDKs load."""
+    if not has_engine():
         return None
-    command = ["pulumi", "stack", "export", "--non-interactive", "--stack", _stack_name()]
     quiet = {**os.environ, "PULUMI_SKIP_UPDATE_CHECK": "true"}
+    return ThreadPoolExecutor(1).submit(
+        subprocess.check_output, _export_command(), stderr=subprocess.DEVNULL, env=quiet, timeout=120
+    )
+
+
+def _exported() -> Resources | None:
+    if (running := start_export()) is None:
+        return None
     try:
-        export = json.loads(
-            subprocess.check_output(command, stderr=subprocess.DEVNULL, env=quiet, timeout=120)
-        )
+        export = json.loads(running.result())
     except (OSError, ValueError, subprocess.SubprocessError):
         pulumi.log.warn(
-            f"unchecked [unsafe-update] cluster: `{' '.join(command)}` failed, so this update is not "
-            "compared with the state. Put pulumi on the PATH, and log in to the stack's backend."
+            f"unchecked [unsafe-update] cluster: `{' '.join(_export_command())}` failed, so this update "
+            "is not compared with the state. Put pulumi on the PATH, and log in to the stack's backend."
         )
         return None
     # A resource marked `delete` is what a failed replacement left behind, under the URN of its successor.
@@ -48,30 +52,32 @@ def _exported() -> State | None:
 
 
 @once_per_stack
-def previous_state() -> State | None:
+def previous_state() -> Resources | None:
     """Return the state, read once for each run. It is None under mocks, and where it cannot be read."""
     return _exported()
 
 
-def state_for_adoption() -> State | None:
+@once_per_stack
+def _clusters() -> dict[str, StoredCluster]:
+    return {}
+
+
+def stored_cluster(key: str) -> StoredCluster:
+    """Return what the state holds of one cluster and its components. It is empty where there is no state."""
+    if key not in _clusters():
+        _clusters()[key] = StoredCluster(previous_state() or {}, key)
+    return _clusters()[key]
+
+
+def state_for_adoption() -> Resources | None:
     """Return the state, or else the types and outputs that the engine or the mocks give, if any."""
-    monitor = get_monitor()
-    if (state := previous_state()) is not None or monitor is None:
+    if (state := previous_state()) is not None:
         return state
-    # Not through the SDK's invoke, which would turn each reference in the state into a resource.
-    request = resource_pb2.ResourceInvokeRequest(tok=_TOKEN)
-    request.args.update({"stackName": _stack_name()})
     try:
-        answer = MessageToDict(getattr(monitor.Invoke(request), "return"))
+        entries = stack_resource_outputs(_stack_name())
     except Exception as error:
         cause = error.details() if hasattr(error, "details") else error
         raise pulumi.RunError(f"adopt: the state of {_stack_name()} cannot be read: {cause}") from None
-    if is_mocked() and "outputs" not in answer:
+    if entries is None:
         return None
-    entries = answer.get("outputs", {}).items()
-    return {urn: {"outputs": {}, **decoded(entry, secrets=False)} for urn, entry in entries}
-
-
-def updates_on_import() -> bool:
-    """From 3.174 an import may differ from the resource. Hooks, which came later, are the nearest sign."""
-    return monitor_supports_feature(resource_pb2.RESOURCE_MONITOR_FEATURE_RESOURCE_HOOKS)
+    return {urn: {"outputs": {}, **decoded(entry, secrets=False)} for urn, entry in entries.items()}

@@ -6,29 +6,18 @@ resource that is protected and depends on all the others, and so has the first t
 is lifted, since the update that lifts it could not delete it.
 """
 
-import asyncio
-import traceback
 from collections.abc import Callable
 from typing import Any, cast
 
 import pulumi
 
-from gpupools.runtime.component import components_of_stack, once_per_stack
+from gpupools.runtime.component import components_of_stack
 from gpupools.runtime.enforce import run_and_flush_refusal
+from gpupools.runtime.program import once_per_stack, program_end
 from gpupools.stack.notes import PROTECTION
 
 # Pulumi's refusal quotes this name. Its own advice, `pulumi state unprotect`, leaves the cloud's flags on.
 _NAME = "to-lift-it-set-deletionProtection-false-and-run-up"
-
-
-async def _program_has_run() -> None:
-    """Wait for the program's own code to end.
-
-    The event loop mostly starts only then. But a blocking look-up, such as `get_zones()`, runs it in the
-    middle of the program, and the only sign of that is the look-up's frame on the call stack.
-    """
-    while any(frame.f_code is pulumi.runtime.invoke.__code__ for frame, _ in traceback.walk_stack(None)):
-        await asyncio.sleep(0.05)
 
 
 class StackProtection:
@@ -47,11 +36,11 @@ class StackProtection:
         self._checks.append(last_check)
 
     async def _register(self) -> None:
-        await _program_has_run()
+        await program_end()
         # A component that the rules refuse never gets a URN, and then nothing is registered here either.
         await pulumi.Output.all(*(component.urn for component in components_of_stack())).future()
         for check in self._checks:
-            await run_and_flush_refusal(lambda run: run(), check)
+            await run_and_flush_refusal(check)
         everything = [*components_of_stack(), *self._raw]
         opts = pulumi.ResourceOptions(protect=True, depends_on=everything) if self._checks else None
         pulumi.ComponentResource(PROTECTION, _NAME, {}, opts).register_outputs({})

@@ -1,65 +1,90 @@
-"""A cluster's queues, on Kueue."""
+"""Kueue, installed once on a cluster, and the objects of its queues."""
 
-from collections.abc import Awaitable, Sequence
-from typing import Any
+from collections.abc import Awaitable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import pulumi
 
 from gpupools.core.base.properties import Properties, compact
 from gpupools.core.facts.namespace import Namespace
+from gpupools.core.rules.findings import Finding, invalid
 from gpupools.core.rules.rule import Found
+from gpupools.core.specs.parsing import Problem
 from gpupools.features.pods.priority import VALUES
-from gpupools.features.queues import kueue as queues
+from gpupools.features.queues import kueue
 from gpupools.features.queues.gpu_shares import Shares, shares, why_unmetered
-from gpupools.runtime.cluster import GpuCluster
-from gpupools.runtime.component import Component, keywords
+from gpupools.runtime.component import Component
 from gpupools.runtime.enforce import run_and_flush_refusal
-from gpupools.runtime.priority import priority_class_on
+from gpupools.runtime.helm_addon import InstalledAddon
+from gpupools.runtime.program import program_end
 from gpupools.stack.workloads import DECLARATION_ORDER
+
+if TYPE_CHECKING:
+    from gpupools.runtime.cluster import GpuCluster
 
 _ONCE_ACTIVE = {"pulumi.com/waitFor": "condition=Active"}
 _LATE_POOL = "was declared after a namespace that has gpus, so no queue knows it. Declare every pool first."
+_TOO_LATE = "was declared after the queues' quotas were set, so Kueue may lend its GPUs to others."
+_DECLARE_EARLIER = "Declare it outside `apply`, and before the program waits for an Output."
 
 
-class Queues(Component):
-    """What the queues of a cluster share. Each part goes before the one it needs: only Kueue lets it go."""
+class Queues(InstalledAddon):
+    """Kueue's release, a ResourceFlavor for each pool, and the Cohort that lends out spare GPUs."""
 
-    controller: list[pulumi.Resource]  # Empty where the cluster brings its own Kueue.
+    type_name = "Queues"
 
-    def __init__(self, cluster: GpuCluster) -> None:
-        self._register("Queues", cluster.resource_name, {}, cluster.child())
-        self._cluster, self.controller = cluster, []
-        name, kueue = self.resource_name, cluster.spec.kueue
-        if kueue.install or (kueue.install is None and not cluster.spec.attached):
-            from pulumi_kubernetes.helm.v3 import Release
+    def __init__(self, cluster: "GpuCluster") -> None:
+        super().__init__(cluster, kueue.KUEUE)
+        self._pools = {name: pool.declared.facts for name, pool in cluster.pools.items()}
+        self._settled: Shares | None = None
+        cluster.enforcer.late_checks.append(self._late_declarations)
 
-            options = self.child(provider=cluster.provider, depends_on=cluster.system_ready())
-            self.controller.append(Release(name, **keywords(queues.release(kueue)), opts=options))
-        self._pools = {key: pool.declared.facts for key, pool in cluster.pools.items()}
-        flavors: dict[str, Properties | None] = {queues.UNMETERED: None}
-        flavors |= {
-            queues.flavor_name(p.name): queues.flavor(p) for p in self._pools.values() if not why_unmetered(p)
-        }
-        made = [
-            self._object(self, "ResourceFlavor", key, spec, self.controller) for key, spec in flavors.items()
+        specs: dict[str, Properties | None] = {kueue.UNMETERED: None}
+        for pool in self._pools.values():
+            if not why_unmetered(pool):
+                specs[kueue.flavor_name(pool.name)] = kueue.flavor(pool)
+        flavors = [
+            self._object(self, "ResourceFlavor", name, spec, self.release) for name, spec in specs.items()
         ]
-        final: Awaitable[Shares] = self._final_shares()
-        self._shares: pulumi.Output[Shares] = pulumi.Output.from_input(final)
+        final_shares: Awaitable[Shares] = self._final_shares()
+        self._shares: pulumi.Output[Shares] = pulumi.Output.from_input(final_shares)
         self._shared = [
-            self._object(self, "Cohort", queues.COHORT, self._shares.apply(queues.cohort), made),
-            *made,
-            *(priority_class_on(cluster, priority, queued=True) for priority in VALUES),
+            self._object(self, "Cohort", kueue.COHORT, self._shares.apply(kueue.cohort), flavors),
+            *flavors,
+            *(cluster.priority_class(priority, queued=True) for priority in VALUES),
         ]
         self._finish()
 
-    async def _final_shares(self) -> Shares:
-        """Runs when the program's own code has, and so has declared every namespace and server."""
-        found = shares(self._cluster.facts())[self._cluster.context.key]
-        late = [pool for name, pool in found.pools.items() if name not in self._pools]
-        await run_and_flush_refusal(
-            self._cluster.enforcer.enforce, [DECLARATION_ORDER.finding(Found(p, _LATE_POOL)) for p in late]
+    def add(self, parent: Component, namespace: Namespace, after: list[pulumi.Resource]) -> pulumi.Resource:
+        """Register a namespace's ClusterQueue, and return its LocalQueue. `after` makes the namespace."""
+        spec = self._shares.apply(lambda final: kueue.cluster_queue(namespace, final))
+        quota = self._object(parent, "ClusterQueue", namespace.name, spec, self._shared)
+        link = {"clusterQueue": namespace.name}
+        return self._object(
+            parent, "LocalQueue", kueue.LOCAL_QUEUE, link, [quota, *after], namespace=namespace.name
         )
-        return found.without(late)
+
+    def _current_shares(self) -> Shares:
+        return shares(self._cluster.facts())[self._cluster.context.key]
+
+    async def _final_shares(self) -> Shares:
+        """Share out the pools' GPUs, once the program has declared every namespace and server."""
+        await program_end()
+        self._settled = self._current_shares()
+        late = [pool for name, pool in self._settled.pools.items() if name not in self._pools]
+        warnings = [DECLARATION_ORDER.finding(Found(pool, _LATE_POOL)) for pool in late]
+        await run_and_flush_refusal(self._cluster.enforcer.enforce, warnings)
+        return self._settled.without(late)
+
+    def _late_declarations(self) -> Iterator[Finding]:
+        """Yield an error for a guarantee, and a warning for a server, that the quotas do not count."""
+        if self._settled is None:
+            return
+        now, counted = self._current_shares(), {kept.pod.workload for kept in self._settled.kept}
+        for name in sorted(now.namespaces.keys() - self._settled.namespaces.keys()):
+            yield invalid(Problem(("namespaces", name), f"{_TOO_LATE} {_DECLARE_EARLIER}"))
+        for pod in (kept.pod for kept in now.kept if kept.pod.workload not in counted):
+            yield DECLARATION_ORDER.finding(Found(pod, f"{_TOO_LATE} {_DECLARE_EARLIER}"))
 
     def _object(
         self,
@@ -75,23 +100,9 @@ class Queues(Component):
         annotations = {"pulumi.com/patchForce": "true", **(_ONCE_ACTIVE if kind.endswith("Queue") else {})}
         return CustomResource(
             f"{self.resource_name}-{name}" if parent is self else parent.resource_name,
-            api_version=queues.KUEUE_VERSION,
+            api_version=kueue.KUEUE_VERSION,
             kind=kind,
             metadata=compact({"name": name, "annotations": annotations, **metadata}),
             spec=spec,
             opts=parent.child(provider=self._cluster.provider, depends_on=list(after)),
         )
-
-    def add(self, parent: Component, namespace: Namespace, after: list[pulumi.Resource]) -> pulumi.Resource:
-        """A namespace's queue, once it takes Jobs. `after` makes the namespace."""
-        spec = self._shares.apply(lambda final: queues.cluster_queue(namespace, final))
-        quota = self._object(parent, "ClusterQueue", namespace.name, spec, self._shared)
-        link = {"clusterQueue": namespace.name}
-        return self._object(
-            parent, "LocalQueue", queues.LOCAL_QUEUE, link, [quota, *after], namespace=namespace.name
-        )
-
-
-def queues_of(cluster: GpuCluster) -> Queues:
-    """Made on first use."""
-    return cluster.once("queues", lambda: Queues(cluster))

@@ -1,158 +1,107 @@
-"""What every workload does: it goes through its own cluster's provider, after its pools."""
+"""The base of the workload components: a workload's Secret, service account, and what it waits for."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
-from weakref import WeakKeyDictionary
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
 
 import pulumi
-from typing_extensions import Self
 
-from gpupools.core.base.collector import collector_paused
-from gpupools.core.base.names import normalize_key
 from gpupools.core.base.properties import Properties
-from gpupools.core.rules.findings import invalid
-from gpupools.core.specs.parsing import Problem, parse, problem
-from gpupools.core.specs.workload import WorkloadSpec
-from gpupools.features.pods.manifests import is_secret
-from gpupools.node_pool import GpuNodePool
+from gpupools.core.specs.pod import PodSpec
+from gpupools.features.pods.manifests import Manifests, is_secret
 from gpupools.runtime import config
-from gpupools.runtime.cluster import GpuCluster, WorkloadHost
-from gpupools.runtime.component import Args, Component, argument, with_kind
-from gpupools.runtime.enforce import Enforcer, refuse, run_and_flush_refusal
-from gpupools.runtime.priority import priority_class_on
-from gpupools.shared_cluster import SharedCluster
+from gpupools.runtime.arguments import Args
+from gpupools.runtime.component import Component
+from gpupools.runtime.program import once_per_stack
+from gpupools.runtime.workload_admission import admit_workload
+from gpupools.runtime.workload_host import WorkloadHost
 from gpupools.stack.kinds import KINDS
 from gpupools.stack.notes import TOKEN, workload_note
-from gpupools.stack.settings import secret_names
-from gpupools.stack.workloads import DeclaredWorkload, own_problems
-from gpupools.storage import needs_of
+from gpupools.stack.workloads import DeclaredWorkload
 
 if TYPE_CHECKING:
     from pulumi_kubernetes.core.v1 import Secret, Service
 
-# The kind and resource name of every workload, by the stack of its program.
-_declared: WeakKeyDictionary[Any, set[tuple[str, str]]] = WeakKeyDictionary()
+S = TypeVar("S", bound=PodSpec)
+M = TypeVar("M", bound=Manifests[Any])
 
 
-class Workload(Component, ABC):
-    """The base of GpuJob and GpuDeployment."""
+@once_per_stack
+def _workloads_of_stack() -> set[tuple[str, str]]:
+    """Return the set to which each workload adds its type's name and its resource name."""
+    return set()
+
+
+def _variable_if_secret(word: pulumi.Output[Any], variable: str) -> pulumi.Output[Any]:
+    """Pass a secret word of a command through a variable, or a plan would hide all of `containers`."""
+
+    async def chosen() -> Any:
+        return f"$({variable})" if await word.is_secret() else word
+
+    return pulumi.Output.from_input(chosen())
+
+
+class Workload(Component, ABC, Generic[S, M]):
+    """The base of GpuJob and GpuDeployment. A subclass names its `kind`, and implements `_create`."""
 
     kind: ClassVar[str]
-    # Pulumi evaluates these, so they cannot name a class of the lazily loaded Kubernetes SDK.
+    # Pulumi evaluates these annotations, so none may name a class of the Kubernetes SDK, which loads late.
     name: str
-    spec: WorkloadSpec
     cluster: WorkloadHost
 
-    @collector_paused()
     def __init__(self, resource_name: str, args: Args, opts: pulumi.ResourceOptions | None = None) -> None:
-        name, given = argument(args, "name") or resource_name, with_kind(args, self.kind)
-        parsed = parse(WorkloadSpec, given)
-        pools = [pool for pool in (parsed.spec.pool if parsed.spec else ()) if isinstance(pool, GpuNodePool)]
-        cluster = argument(args, "cluster") or next((pool.cluster for pool in pools), None)
-        problems = list(self._link_problems(parsed.spec, cluster, pools))
-        if parsed.spec and pools:
-            names = tuple(pool.name if isinstance(pool, GpuNodePool) else pool for pool in parsed.spec.pool)
-            given = {
-                **{key: value for key, value in given.items() if normalize_key(key) != "pool"},
-                "pool": names,
-            }
+        admitted = admit_workload(resource_name, args, self.kind)
+        cluster, workload = admitted.host, admitted.declared
+        super().__init__(
+            resource_name, workload_note(workload.name, cluster.resource_name), opts, admitted.checked
+        )
+        _workloads_of_stack().add((self.type_name, resource_name))
+        self.cluster, self.name, self._workload = cluster, workload.name, workload
+        self.spec = cast(S, workload.spec)
+        if isinstance(workload, DeclaredWorkload):
+            self._manifests, is_queued = cast(M, workload.manifests), workload.placement.queued
+        else:
+            self._manifests = cast(M, KINDS[self.kind].manifests(self.name, self.spec, None, None))
+            # On another stack's cluster, a kind that can queue is refused a priority unless it is queued.
+            is_queued = KINDS[self.kind].can_queue
 
-        def admit(enforcer: Enforcer) -> tuple[DeclaredWorkload, pulumi.Output[None]]:
-            trial = enforcer.environment.trial()
-            trial.report(problems, "workloads", name)
-            declared = trial.add_workload(name, given)
-            verdict = enforcer.admit(trial)
-            assert declared is not None
-            return declared, verdict
-
-        if isinstance(cluster, GpuCluster):
-            declared, verdict = admit(cluster.enforcer)
-            self._build(resource_name, cluster, declared.manifests, declared, opts, verdict)
-            return
-        # Another stack's pools arrive later. What needs none of them is refused now.
-        problems += own_problems(name, parsed, secret_names(config.engine_config(), []))
-        refuse(invalid(problem, ("workloads", name)) for problem in problems)
-        assert isinstance(cluster, SharedCluster)
-
-        admitted: Any = cluster.enforcer.apply(lambda enforcer: run_and_flush_refusal(admit, enforcer))
-        placed = admitted.apply(lambda both: both[1].apply(lambda _: both[0]))
-        manifests = KINDS[self.kind].manifests(name, parsed.spec, None)
-        self._build(resource_name, cluster, manifests, placed, opts)
-
-    def _link_problems(
-        self, spec: WorkloadSpec | None, cluster: Any, pools: list[GpuNodePool]
-    ) -> Iterator[Problem]:
-        if spec and spec.kind != self.kind:
-            yield problem("kind", f"this component makes a {self.kind}. Remove kind.")
-        if not isinstance(cluster, WorkloadHost):
-            yield problem("cluster", "is required. Pass a cluster, or a GpuNodePool as pool.")
-        elif any(pool.cluster is not cluster for pool in pools):
-            yield problem("pool", "spans two clusters. Name pools of one.")
-
-    @classmethod
-    def of_environment(
-        cls, name: str, cluster: GpuCluster, declared: DeclaredWorkload, opts: pulumi.ResourceOptions
-    ) -> Self:
-        """A workload of an environment that has been judged."""
-        workload = cls.__new__(cls)
-        workload._build(name, cluster, declared.manifests, declared, opts)
-        return workload
-
-    def _build(
-        self,
-        resource_name: str,
-        cluster: WorkloadHost,
-        manifests: Any,
-        declared: DeclaredWorkload | pulumi.Output[DeclaredWorkload],
-        opts: pulumi.ResourceOptions | None,
-        verdict: pulumi.Output[None] | None = None,
-    ) -> None:
-        """`declared` is an Output on another stack's cluster, where `manifests` lacks only the region."""
-        self.cluster, self._manifests, self._declared = cluster, manifests, declared
-        self.name, self.spec = manifests.name, manifests.spec
-        note = workload_note(self.name, cluster.resource_name)
-        self._register(f"Gpu{self.kind.title()}", resource_name, note, opts, verdict)
-        _declared.setdefault(pulumi.runtime.get_root_resource(), set()).add((self.kind, resource_name))
-        self._needs = needs_of(cluster, self.spec)
+        self._needs = cluster.namespace_and_claims(self.spec)
         self.secret = self._secret()
-        made = [self.secret, self._service_account(), self._priority_class()]
-        self._create([*self._pool_dependencies(), *filter(None, made)])
+        after = [*cluster.nodes_for(self.spec), *filter(None, [self.secret, self._service_account()])]
+        # A queue brings its own priority classes.
+        if self.spec.priority != "normal" and not is_queued:
+            after.append(cluster.priority_class(self.spec.priority))
+        self._create(after)
         self._finish()
 
-    def _pool_dependencies(self) -> list[pulumi.Resource]:
-        if not isinstance(self.cluster, GpuCluster):
-            return []
-        named = {str(name).lower() for name in self.spec.pool}
-        pools = [pool for name, pool in self.cluster.pools.items() if not named or name.lower() in named]
-        return list(dict.fromkeys(resource for pool in pools for resource in pool.ready))
+    @abstractmethod
+    def _create(self, after: list[pulumi.Resource]) -> None:
+        """Register the workload's own object, which waits for `after`, and its Service and the like."""
 
     def _options(self, depends_on: Iterable[pulumi.Resource] = (), **options: Any) -> pulumi.ResourceOptions:
+        """Return options for one of the workload's Kubernetes objects."""
         return self.child(provider=self.cluster.provider, depends_on=[*self._needs, *depends_on], **options)
 
-    def _under_other_kinds(self) -> list[pulumi.Alias]:
-        """For an object whose name outlives a change of `kind`: the old URN would delete it."""
-
-        def parent(kind: str, urn: str) -> str:
-            if (kind, self.resource_name) in _declared[pulumi.runtime.get_root_resource()]:
-                return urn  # That URN is another workload's.
-            return urn.replace(f"{TOKEN}Gpu{self.kind.title()}::", f"{TOKEN}Gpu{kind.title()}::")
-
-        return [
-            pulumi.Alias(parent=self.urn.apply(partial(parent, kind))) for kind in KINDS if kind != self.kind
-        ]
-
-    def _manifest(self, version: Any = None) -> Properties:
-        def of(declared: DeclaredWorkload) -> Properties:
-            return declared.manifests.workload(declared.placement, version)
-
-        if isinstance(self._declared, DeclaredWorkload):
-            return of(self._declared)
-        manifest = self._declared.apply(of)
+    def _once_placed(self, build: Callable[[DeclaredWorkload], Any]) -> Properties:
+        """Build a manifest from the placed workload. On another stack's cluster, its parts are Outputs."""
+        if isinstance(self._workload, DeclaredWorkload):
+            return dict(build(self._workload))
+        manifest = self._workload.declared.apply(build)
         return {"metadata": manifest["metadata"], "spec": manifest["spec"]}
 
+    def _manifest(self, version: Any = None) -> Properties:
+        """Return the manifest of the workload's own object."""
+
+        def build(declared: DeclaredWorkload) -> Properties:
+            manifests = replace(declared.manifests, pass_output=_variable_if_secret)
+            return manifests.workload(declared.placement, version)
+
+        return self._once_placed(build)
+
     def _secret(self) -> "Secret | None":
+        """Register the Secret that holds every value which must stay out of the manifest, if there is any."""
         values = {
             variable: config.secret(value.secret) if value.secret else value.value
             for variable, value in self.spec.env.items()
@@ -164,16 +113,17 @@ class Workload(Component, ABC):
     def _make_secret(self, string_data: pulumi.Output[Any]) -> "Secret":
         from pulumi_kubernetes.core.v1 import Secret
 
-        metadata = self._manifests.metadata(name=self._manifests.secret_name)
+        metadata: Any = self._manifests.metadata(name=self._manifests.secret_name)
         return Secret(self.resource_name, metadata=metadata, string_data=string_data, opts=self._options())
 
-    def _service(self, manifest: Properties | None = None, **options: Any) -> "Service | None":
-        if (manifest := manifest or self._manifests.service()) is None:
-            return None
+    def _service(self, manifest: Properties, **options: Any) -> "Service":
         from pulumi_kubernetes.core.v1 import Service
 
-        opts = self._options(aliases=self._under_other_kinds(), **options)
-        return Service(self.resource_name, **manifest, opts=opts)
+        return Service(
+            self.resource_name,
+            **manifest,
+            opts=self._options(aliases=self._urns_under_other_kinds(), **options),
+        )
 
     def _service_account(self) -> pulumi.Resource | None:
         if (manifest := self._manifests.service_account()) is None:
@@ -181,22 +131,19 @@ class Workload(Component, ABC):
         from pulumi_kubernetes.core.v1 import ServiceAccount
 
         return ServiceAccount(
-            self.resource_name, **manifest, opts=self._options(aliases=self._under_other_kinds())
+            self.resource_name, **manifest, opts=self._options(aliases=self._urns_under_other_kinds())
         )
 
-    def _priority_class(self) -> pulumi.Resource | None:
-        # A queue brings its own classes, and a Job on another stack's cluster has a priority only in a queue.
-        declared = self._declared
-        is_queued = (
-            declared.placement.queued if isinstance(declared, DeclaredWorkload) else self.kind == "job"
-        )
-        if is_queued or self.spec.priority == "normal":
-            return None
-        return priority_class_on(self.cluster, self.spec.priority)
+    def _urns_under_other_kinds(self) -> list[pulumi.Alias]:
+        """Return the URNs that a child would have had if this workload had been of another kind.
 
-    @abstractmethod
-    def _create(self, after: list[pulumi.Resource]) -> None: ...
+        A Service or a service account keeps its name when `kind` changes, so it would go with the old URN.
+        """
 
+        def parent(type_name: str, urn: str) -> str:
+            if (type_name, self.resource_name) in _workloads_of_stack():
+                return urn  # The other URN belongs to another workload.
+            return urn.replace(f"{TOKEN}{self.type_name}::", f"{TOKEN}{type_name}::")
 
-def waiting(seconds: int) -> pulumi.CustomTimeouts:
-    return pulumi.CustomTimeouts(create=f"{seconds}s", update=f"{seconds}s")
+        others = [row.component.partition(":")[2] for kind, row in KINDS.items() if kind != self.kind]
+        return [pulumi.Alias(parent=self.urn.apply(partial(parent, type_name))) for type_name in others]

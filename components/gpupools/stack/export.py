@@ -6,6 +6,7 @@ from typing import Any
 from gpupools.core.base.names import normalize_key
 from gpupools.core.base.properties import Properties, at, compact, items_at, to_int
 from gpupools.core.clouds.platform import ClusterContext
+from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.namespace import Namespace
 from gpupools.core.specs.base import Spec, keys_of
 from gpupools.core.specs.cluster import ClusterSpec
@@ -15,7 +16,7 @@ from gpupools.core.specs.pool import PoolSpec
 from gpupools.features.deployments.keda import exported_keda, imported_keda
 from gpupools.features.pools.declaration import DeclaredPool, declare_pool
 from gpupools.features.queues.namespaces import DeclaredNamespace
-from gpupools.stack.environment import Environment
+from gpupools.stack.environment import Environment, ForeignCluster
 from gpupools.stack.settings import Settings
 
 EXPORT_VERSION = 1
@@ -89,14 +90,19 @@ def import_environment(key: str, export: Any, settings: Settings) -> Environment
     pools = [
         declare_pool(name, readable(PoolSpec, fields), context) for name, fields in export["pools"].items()
     ]
-    environment = Environment(
-        settings, context, foreign_pools=[replace(p.facts, foreign=True) for p in pools]
+    facts = Cluster(
+        key,
+        cluster.region,
+        foreign=True,
+        zones=cluster.all_zones,
+        least_minor=to_int(at(export, "leastMinor")),
+        claims=[str(claim) for claim in items_at(export, "claims")],
     )
-    environment.foreign_claims = [str(claim) for claim in items_at(export, "claims")]
-    environment.foreign_minor = to_int(at(export, "leastMinor"))
+    foreign = ForeignCluster(facts, [replace(pool.facts, foreign=True) for pool in pools])
+    environment = Environment(settings, context=context, foreign=foreign)
     namespaces = export.get("namespaces")
     for name, fields in namespaces.items() if isinstance(namespaces, dict) else ():
         spec = readable(NamespaceSpec, fields)
-        facts = Namespace(name, key, spec.gpus, spec.borrow, foreign=True)
-        environment.namespaces[name] = DeclaredNamespace(spec, facts)
+        namespace = Namespace(name, key, spec.gpus, spec.borrow, foreign=True)
+        environment.namespaces[name] = DeclaredNamespace(spec, namespace)
     return environment

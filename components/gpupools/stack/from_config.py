@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 
 from gpupools.core.clouds.registry import cluster_platform
+from gpupools.core.rules.findings import Finding
 from gpupools.core.specs.parsing import Problem
 from gpupools.core.stackfile.config import StackConfig
-from gpupools.stack.environment import Environment
+from gpupools.stack.environment import Environment, Source
+from gpupools.stack.hidden_config import hidden_config
 from gpupools.stack.settings import Settings, entries, secret_names
 
 # Each may refer to those before it.
@@ -35,15 +37,21 @@ def _read_cluster(environment: Environment, config: StackConfig, key: str, defau
 
 
 def read_environment(config: StackConfig, key: str = "gpu", *, default_provider: bool = True) -> Environment:
-    environment = Environment(Settings.of(config), plain_secrets=config.plain_secrets, in_file=True)
+    """Read every section. `default_provider` says that the cluster takes its region from the config."""
+    secrets_findings: list[Finding] = []
+    not_maps = {name for name in _NAMED_SECTIONS if not isinstance(config.sections.get(name, {}), Mapping)}
+    source = Source(
+        secrets=secret_names(config, secrets_findings),
+        unencrypted=config.plain_secrets,
+        unread=config.withheld | not_maps,
+        warnings=hidden_config(config),
+        is_file=True,
+    )
+    environment = Environment(Settings.of(config), source)
     environment.report(config.problems)
-    environment.hidden = config.hidden
-    environment.secrets = secret_names(config, environment.invalid)
-    environment.unread = config.withheld | {
-        section for section in _NAMED_SECTIONS if not isinstance(config.sections.get(section, {}), Mapping)
-    }
+    environment.invalid += secrets_findings
     _read_cluster(environment, config, key, default_provider)
     for section, add in _NAMED_SECTIONS.items():
-        for name, given in entries(config.sections, section, environment.invalid).items():
-            add(environment, name, given)
+        for name, raw in entries(config.sections, section, environment.invalid).items():
+            add(environment, name, raw)
     return environment

@@ -14,6 +14,7 @@ from gpupools.core.rules.changes import REFUSED_CHANGE, UNSAFE_UPDATE
 from gpupools.core.rules.findings import Finding
 from gpupools.core.rules.rule import Found
 from gpupools.core.specs.cluster import ClusterSpec
+from gpupools.stack.addons import ADDONS
 from gpupools.stack.environment import Environment
 from gpupools.stack.previous_state import StoredCluster
 
@@ -40,15 +41,10 @@ def _cluster_handovers(spec: ClusterSpec, stored: StoredCluster) -> Iterator[Fou
 
 def _release_handovers(environment: Environment, stored: StoredCluster) -> Iterator[Found]:
     assert environment.context
-    spec, has_queues = (
-        environment.context.spec,
-        any(made.facts.gpus for made in environment.namespaces.values()),
-    )
-    is_said_to_be_there = {
-        "keda": spec.keda.install is False,
-        "kueue": spec.kueue.install is False and has_queues,
-    }
-    for name in (name for name in stored.releases if is_said_to_be_there.get(name)):
+    spec = environment.context.spec
+    for name in (name for name in ADDONS if name in stored.releases):
+        if getattr(spec, name).install is not False or not ADDONS[name].is_wanted(spec, environment.facts):
+            continue
         message = (
             f"{name}.install: false says that the cluster has its own, but this stack installed it, so `up` "
             "would uninstall it with all of its objects. Undo the edit. To change to another installation, "
@@ -78,7 +74,7 @@ def _storage_handovers(environment: Environment, stored: StoredCluster) -> Itera
                 f"nas.server names the file system that this stack made for {owner}, so `up` would delete it "
                 f"with its data. Keep {owner} with no server. {_HAND_OVER}"
             )
-            yield Finding(UNSAFE_UPDATE.name, "error", name, message, ("storage", name, "nas", "server"))
+            yield UNSAFE_UPDATE.finding(Found(("storage", name, "nas", "server"), message))
 
 
 def handover_findings(environment: Environment, stored: StoredCluster) -> Iterator[Finding]:
@@ -103,4 +99,4 @@ def deleted_namespaces(environment: Environment, stored: StoredCluster) -> Itera
                 f"release 0.2 made the namespace {name}, so `up` would delete it with all that is in it. "
                 "Run `up` once with it in the file. After that, removing it deletes nothing."
             )
-            yield Finding(UNSAFE_UPDATE.name, "error", name, message, ("namespaces", name))
+            yield UNSAFE_UPDATE.finding(Found(("namespaces", name), message))

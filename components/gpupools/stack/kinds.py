@@ -1,10 +1,12 @@
-"""The kinds of workload."""
+"""The table of the kinds of workload. A new kind adds its row to `KINDS`."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.facts.pool import Pool
+from gpupools.core.specs.cluster import ClusterSpec
 from gpupools.core.specs.deployment import DeploymentSpec
 from gpupools.core.specs.job import JobSpec
 from gpupools.core.specs.parsing import Problem
@@ -15,19 +17,31 @@ from gpupools.features.jobs.declaration import job_problems
 from gpupools.features.jobs.manifests import job_manifests
 from gpupools.features.pods.manifests import Manifests
 
-
-class WorkloadKind(NamedTuple):
-    spec: type[PodSpec]
-    problems: Callable[[Any], Iterable[Problem]]
-    manifests: Callable[..., Manifests[Any]]
-    # Fills in what the author left to be derived from the pools.
-    complete: Callable[[Any, list[Pool], ClusterContext], tuple[Any, list[Problem]]] = lambda spec, *_: (
-        spec,
-        [],
-    )
+S = TypeVar("S", bound=PodSpec)
 
 
-KINDS = {
-    "job": WorkloadKind(JobSpec, job_problems, job_manifests),
-    "deployment": WorkloadKind(DeploymentSpec, deployment_problems, DeploymentManifests, complete_deployment),
+@dataclass(frozen=True)
+class WorkloadKind(Generic[S]):
+    """Joins the parts of one kind of workload: its spec, its feature's functions and its component."""
+
+    spec: type[S]
+    component: str  # As module:class. It is a name, since nothing at this layer may import Pulumi.
+    # Makes its Kubernetes objects, from its name, its spec, and its cluster's region and spec.
+    manifests: Callable[[str, S, str | None, ClusterSpec | None], Manifests[S]]
+    # Checks the keys that only this kind has.
+    problems: Callable[[str, S], Iterable[Problem]] = lambda name, spec: ()
+    # Fills in what the author left to be derived from the pools and the cluster.
+    complete: Callable[[S, list[Pool], ClusterContext], tuple[S, list[Problem]]] = lambda spec, *_: (spec, [])
+    can_queue: bool = False  # In a namespace that has `gpus`, Kueue admits it.
+
+
+KINDS: dict[str, WorkloadKind[Any]] = {
+    "job": WorkloadKind(JobSpec, "gpupools.job:GpuJob", job_manifests, job_problems, can_queue=True),
+    "deployment": WorkloadKind(
+        DeploymentSpec,
+        "gpupools.deployment:GpuDeployment",
+        DeploymentManifests,
+        deployment_problems,
+        complete_deployment,
+    ),
 }

@@ -8,6 +8,7 @@ from dataclasses import asdict, fields
 
 from gpupools.core.base.properties import UNKNOWN, Properties, compact, known, to_int
 from gpupools.core.base.resource import Resource
+from gpupools.core.catalog.quotes import Quotes
 from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.namespace import Namespace
 from gpupools.core.specs.access import GrantSpec
@@ -33,8 +34,13 @@ def shared_note(key: str, export: object, settings: Settings) -> Properties:
     return compact({"cluster": key, "export": export, **settings.as_sections()})
 
 
-def pool_note(pool: DeclaredPool) -> Properties:
+def pool_note(pool: DeclaredPool, quotes: Quotes) -> Properties:
+    """Return a pool's note. It carries the cloud's live prices for its types to the review and the pack."""
     facts = pool.facts
+    in_region = quotes.get(facts.region or "", {})
+    prices = {
+        machine.name: in_region[machine.name] for machine in facts.machines if machine.name in in_region
+    }
     return compact(
         {
             "cluster": facts.cluster,
@@ -45,6 +51,7 @@ def pool_note(pool: DeclaredPool) -> Properties:
             "adopted": bool(pool.spec.adopt) or None,
             "ownTags": sorted(pool.spec.tags),
             "reservation": None if pool.platform.pool_type else pool.properties,
+            "quotes": {facts.region: prices} if prices else None,
         }
     )
 

@@ -130,7 +130,7 @@ def test_a_default_job_is_shielded_and_never_awaited():
 
 def test_only_its_authors_own_edits_give_a_job_a_new_revision():
     def authored(workload, pools=POOLS):
-        return environment(config(None, pools, {"w": workload})).workloads["w"].manifests.authored()
+        return environment(config(None, pools, {"w": workload})).workloads[0].manifests.authored()
 
     assert (
         authored(job())
@@ -153,7 +153,7 @@ def test_a_multi_node_job_has_what_torchrun_reads():
     )
     assert (env["PET_MASTER_ADDR"], env["PET_NNODES"], env["PET_NPROC_PER_NODE"]) == ("w-0.w", "2", "1")
     assert "job-completion-index" in env["PET_NODE_RANK"]["fieldRef"]["fieldPath"]
-    assert environment(values).workloads["w"].manifests.service()["spec"]["clusterIP"] == "None"
+    assert environment(values).workloads[0].manifests.service()["spec"]["clusterIP"] == "None"
 
 
 def test_a_model_server_has_time_to_load_and_cannot_deadlock():

@@ -10,7 +10,7 @@ import gpupools
 from gpupools.core.kube.quantities import amount_of, canonical
 from gpupools.core.specs.cluster import ClusterSpec
 from gpupools.core.specs.pool import PoolSpec
-from gpupools.core.specs.workload import WorkloadSpec
+from gpupools.core.specs.workload import WorkloadEntry
 from support import A10, CCE, PI2, ZONES, config, deployment, findings, job, pool, reservation
 
 NINE_ZONES = [f"cn-hangzhou-{letter}" for letter in "abcdefghi"]
@@ -170,7 +170,7 @@ def test_quantities_are_spelt_as_the_api_server_stores_them(written, stored):
     assert amount_of("cpu", written) == amount_of("cpu", stored)
 
 
-KEYS = sorted({*ClusterSpec.model_fields, *PoolSpec.model_fields, *WorkloadSpec.model_fields})
+KEYS = sorted({*ClusterSpec.model_fields, *PoolSpec.model_fields, *WorkloadEntry.model_fields})
 WORDS = [
     "spec",
     "template",
@@ -212,7 +212,7 @@ def test_no_value_anywhere_causes_a_traceback(base, data):
                 (values, list(values)),
                 (values["gpupools:cluster"], list(ClusterSpec.model_fields)),
                 (values["gpupools:pools"]["p"], list(PoolSpec.model_fields)),
-                (values["gpupools:workloads"]["w"], list(WorkloadSpec.model_fields)),
+                (values["gpupools:workloads"]["w"], list(WorkloadEntry.model_fields)),
             ]
         )
     )

@@ -2,7 +2,7 @@
 
 import pulumi
 
-from gpupools import AckCluster, GpuDeployment, GpuJob, GpuNodePool, PoolSpec, WorkloadSpec
+from gpupools import AckCluster, GpuDeployment, GpuJob, GpuNodePool, JobSpec, PoolSpec
 
 IMAGE = "registry.example.com/app:1"
 
@@ -15,5 +15,5 @@ t4 = GpuNodePool(
 )
 token = {"TOKEN": pulumi.Output.secret("placeholder")}
 GpuJob("train", {"pool": a10, "image": IMAGE, "nodes": 2, "env": token, "run_id": "1"}, inside)
-GpuJob("sweep", WorkloadSpec(kind="job", pool=[t4], image=IMAGE, args=[cluster.cluster_id], parallelism=2))
+GpuJob("sweep", JobSpec(pool=[t4], image=IMAGE, args=[cluster.cluster_id], parallelism=2))
 GpuDeployment("serve", {"cluster": cluster, "image": IMAGE, "port": 80, "replicas": 2, "env": token})

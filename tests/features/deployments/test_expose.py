@@ -3,7 +3,7 @@
 import pytest
 
 from gpupools import GpuEnvironment
-from gpupools.runtime import previous_state as own_state
+from gpupools.runtime import previous_state
 from support import (
     CCE,
     PI2,
@@ -45,7 +45,7 @@ def annotations(run):
 
 
 def remember(monkeypatch, state):
-    monkeypatch.setattr(own_state, "_exported", lambda: state)
+    monkeypatch.setattr(previous_state, "_exported", lambda: state)
 
 
 @pytest.mark.parametrize(("cluster", "pools"), [({}, None), ({"kind": "acs"}, {"p": reservation()})])

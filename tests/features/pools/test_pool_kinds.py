@@ -80,7 +80,7 @@ def test_each_kind_reaches_other_stacks(key):
     own = environment(config(pools={"p": KINDS[key]}))
     [theirs] = import_environment(
         "platform", json.loads(json.dumps(export_of(own))), Settings()
-    ).foreign_pools
+    ).foreign.pools
     for fact in (
         "prepaid",
         "reservation_id",

@@ -14,9 +14,9 @@ from gpupools.core.rules.rule import Found
 from gpupools.core.scheduling.placement import Placement
 from gpupools.core.specs.cluster import ClusterSpec
 from gpupools.core.specs.parsing import Problem
+from gpupools.core.specs.pod import PodSpec
 from gpupools.core.specs.policy import PolicySpec
 from gpupools.core.specs.pool import PoolSpec
-from gpupools.core.specs.workload import WorkloadSpec
 
 
 @dataclass(frozen=True)
@@ -76,14 +76,14 @@ class Platform(ABC):
         """None for a pool that has no GPUs."""
 
     @abstractmethod
-    def place(self, spec: WorkloadSpec, pools: list[Pool], context: ClusterContext) -> Placement:
+    def place(self, spec: PodSpec, pools: list[Pool], context: ClusterContext) -> Placement:
         """`pools` are this system's, narrowed to those that the workload names."""
 
     def read_cluster(self, cluster: Resource, related: list[Resource]) -> Cluster:
         """Facts about a cluster that was declared without this library."""
         raise NotImplementedError
 
-    def workload_problems(self, spec: WorkloadSpec) -> Iterator[Problem]:
+    def workload_problems(self, spec: PodSpec) -> Iterator[Problem]:
         return iter(())
 
     def ignored_settings(self, spec: PoolSpec, context: ClusterContext) -> tuple[str, ...]:

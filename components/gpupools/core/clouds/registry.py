@@ -5,8 +5,8 @@ from gpupools.core.clouds.acs.platform import Acs
 from gpupools.core.clouds.cce.platform import Cce
 from gpupools.core.clouds.platform import ClusterContext, Platform
 from gpupools.core.facts.pool import Pool
+from gpupools.core.specs.pod import PodSpec
 from gpupools.core.specs.pool import PoolSpec
-from gpupools.core.specs.workload import WorkloadSpec
 
 ACK, ACS, CCE = Ack(), Acs(), Cce()
 PLATFORMS: dict[str, Platform] = {platform.name: platform for platform in (ACK, ACS, CCE)}
@@ -35,7 +35,7 @@ def pool_platform(spec: PoolSpec, context: ClusterContext) -> Platform:
     )
 
 
-def workload_platform(spec: WorkloadSpec, pools: list[Pool], context: ClusterContext) -> Platform:
+def workload_platform(spec: PodSpec, pools: list[Pool], context: ClusterContext) -> Platform:
     """A pod runs on one system only: the first that has a pool for it and honours its keys."""
     systems = _BY_KIND[context.spec.kind]
     if len(systems) == 1:

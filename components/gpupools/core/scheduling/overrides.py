@@ -5,6 +5,7 @@ from typing import Any
 from gpupools.core.base.merging import merge
 from gpupools.core.base.properties import Properties, at, items_at, plain
 from gpupools.core.kube.quantities import amount_of
+from gpupools.core.specs.pod import PodSpec
 
 _TEXT_MAPS = ("labels", "annotations", "nodeSelector", "matchLabels")
 
@@ -39,11 +40,6 @@ def _by_name(owner: Any, key: str) -> dict[str, Properties]:
     return {item["name"]: item for item in named if isinstance(item, dict)}
 
 
-def main_container(manifest: Any) -> Properties:
-    """Of a manifest, or of overrides."""
-    return _by_name(at(manifest, "spec", "template", "spec"), "containers").get("main", {})
-
-
 def _follow_resources(ours: Properties, theirs: Properties) -> None:
     """A device's request must equal its limit, and no request may pass its limit."""
     requests, limits = _map_at(ours, "requests"), _map_at(ours, "limits")
@@ -70,32 +66,39 @@ def _drop_other_sources(ours: Properties, theirs: Properties, key: str) -> None:
                 del item[field]
 
 
-def _give_way(manifest: Properties, overrides: Properties) -> None:
-    spec, pod = manifest["spec"], manifest["spec"]["template"]["spec"]
-    their_pod, theirs = _map_at(overrides, "spec", "template", "spec"), main_container(overrides)
-    main = main_container(manifest)
-    if their_pod.get("restartPolicy") == "OnFailure" and "backoffLimitPerIndex" in spec:
-        spec["backoffLimit"] = spec.pop("backoffLimitPerIndex")
-    if (
-        their_pod.get("restartPolicy") == "OnFailure"
-        or at(overrides, "spec", "podReplacementPolicy") == "TerminatingOrFailed"
-    ):
-        spec.pop("podFailurePolicy", None)
-    _follow_resources(_map_at(main, "resources"), _map_at(theirs, "resources"))
+def _main_container(pod: Properties) -> Properties:
+    return _by_name(pod, "containers").get("main", {})
+
+
+def overridden_pods(spec: PodSpec) -> list[Properties]:
+    """Return what a workload's `overrides` say of the pod spec of each of its templates."""
+    return [_map_at(spec.overrides, *path, "spec") for path in spec.template_paths]
+
+
+def overridden_containers(spec: PodSpec) -> list[Properties]:
+    """Return what a workload's `overrides` say of the container `main` of each of its templates."""
+    return [_main_container(pod) for pod in overridden_pods(spec)]
+
+
+def _give_way(pod: Properties, their_pod: Properties) -> None:
+    """Edit our pod spec so that merging theirs into it gives a valid pod."""
+    main, their_main = _main_container(pod), _main_container(their_pod)
+    _follow_resources(_map_at(main, "resources"), _map_at(their_main, "resources"))
     _drop_other_sources(pod, their_pod, "volumes")
-    _drop_other_sources(main, theirs, "env")
-    mounts = _by_name(theirs, "volumeMounts")
+    _drop_other_sources(main, their_main, "env")
+    mounts = _by_name(their_main, "volumeMounts")
     taken = [mount.get("mountPath") for mount in mounts.values()]
     main["volumeMounts"] = [
         mount for mount in main["volumeMounts"] if mount["name"] in mounts or mount["mountPath"] not in taken
     ]
 
 
-def overridden(manifest: Properties, overrides: Properties) -> Properties:
-    """`manifest` is a fresh one, and is edited."""
+def overridden(manifest: Properties, overrides: Properties, spec: PodSpec) -> Properties:
+    """Return a workload's manifest with `overrides` merged in. `manifest` itself is edited on the way."""
     if not overrides:
         return manifest
     overrides = _with_text(overrides)
-    _give_way(manifest, overrides)
+    for path in spec.template_paths:
+        _give_way(at(manifest, *path, "spec"), _map_at(overrides, *path, "spec"))
     merged: Properties = merge(manifest, overrides)
     return merged

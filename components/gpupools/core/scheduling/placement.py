@@ -10,11 +10,10 @@ from gpupools.core.catalog.machines import Catalog, Machine
 from gpupools.core.facts.pool import Pool
 from gpupools.core.kube.well_known import GPU, GPU_MEMORY, HOSTNAME, INSTANCE_TYPE, ZONE
 from gpupools.core.scheduling.multi_node import together
-from gpupools.core.scheduling.overrides import main_container
+from gpupools.core.scheduling.overrides import overridden_containers, overridden_pods
 from gpupools.core.specs.pod import PodSpec
 from gpupools.core.specs.pool import DEFAULT_TAINT, POOL_LABEL
 from gpupools.core.specs.scheduling import manifest_form
-from gpupools.core.specs.workload import WorkloadSpec
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -58,13 +57,13 @@ def tolerations_for(pools: list[Pool]) -> list[Properties]:
     ]
 
 
-def allows(spec: WorkloadSpec, machine: Machine) -> bool:
+def allows(spec: PodSpec, machine: Machine) -> bool:
     return (not spec.gpu_models or machine.is_any(spec.gpu_models)) and not machine.is_any(
         spec.avoid_gpu_models
     )
 
 
-def no_such_model(spec: WorkloadSpec, pools: list[Pool]) -> str:
+def no_such_model(spec: PodSpec, pools: list[Pool]) -> str:
     wanted = listing(spec.gpu_models) if spec.gpu_models else "a GPU"
     avoided = f" other than {listing(spec.avoid_gpu_models)}" if spec.avoid_gpu_models else ""
     have = [
@@ -116,12 +115,13 @@ def _pool_terms(pools: list[Pool], wanted: Callable[[Machine], bool], label: Mod
 
 def is_resized(spec: PodSpec) -> bool:
     """Whether overrides may ask for other GPUs than the keys do."""
-    resources = main_container(spec.overrides).get("resources")
-    parts = [at(resources, part) for part in ("requests", "limits")]
+    parts = [
+        at(main, "resources", part) for main in overridden_containers(spec) for part in ("requests", "limits")
+    ]
     return any(GPU in part or GPU_MEMORY in part for part in parts if isinstance(part, dict))
 
 
-def _can_hold(spec: WorkloadSpec, pool: Pool) -> bool:
+def _can_hold(spec: PodSpec, pool: Pool) -> bool:
     """A pool that a pod cannot use would still count as a zone to spread over."""
     if pool.cpu_only or not spec.gpus:
         return pool.cpu_only and not spec.gpus
@@ -132,12 +132,12 @@ def _can_hold(spec: WorkloadSpec, pool: Pool) -> bool:
     return any((machine.gpu_count or spec.gpus) >= spec.gpus for machine in pool.machines)
 
 
-def _on_usable_pools(spec: WorkloadSpec, pools: list[Pool], label: ModelLabel) -> Placement:
+def _on_usable_pools(spec: PodSpec, pools: list[Pool], label: ModelLabel) -> Placement:
     # Where none can hold it, all stay, for the rules to say why.
     pools = [pool for pool in pools if _can_hold(spec, pool)] or pools
     shared: tuple[str, ...] = ()
-    if spec.nodes > 1 and spec.gpus:
-        pools, shared = together(spec.nodes, pools, lambda machine: allows(spec, machine))
+    if spec.nodes_together > 1 and spec.gpus:
+        pools, shared = together(spec.nodes_together, pools, lambda machine: allows(spec, machine))
     models, paid_for = spec.prefer_gpu_models, [pool.name for pool in pools if not pool.needs_stock]
     preferred = _pool_terms(pools, lambda machine: machine.is_any(models), label) if models else []
     if 0 < len(paid_for) < len(pools):
@@ -147,11 +147,11 @@ def _on_usable_pools(spec: WorkloadSpec, pools: list[Pool], label: ModelLabel) -
         preferred=preferred,
         tolerations=tolerations_for(pools),
         also_shared=shared,
-        rdma=spec.nodes > 1 and all(pool.rdma for pool in pools),
+        rdma=spec.nodes_together > 1 and all(pool.rdma for pool in pools),
     )
 
 
-def place_on_pools(spec: WorkloadSpec, pools: list[Pool], catalog: Catalog, label: ModelLabel) -> Placement:
+def place_on_pools(spec: PodSpec, pools: list[Pool], catalog: Catalog, label: ModelLabel) -> Placement:
     """Select on the pool's own label, which an autoscaler knows before any node exists."""
     if not spec.pool:
         pools = [pool for pool in pools if pool.cpu_only != bool(spec.gpus) or is_resized(spec)]
@@ -178,16 +178,14 @@ def place_on_pools(spec: WorkloadSpec, pools: list[Pool], catalog: Catalog, labe
 
 def _spread_by_author(spec: PodSpec, affinity: Properties) -> list[Any]:
     """The labels over whose values the author spreads the pods."""
-    pod = at(spec.overrides, "spec", "template", "spec")
-    rules = [
-        *items_at(plain(affinity), "podAntiAffinity", REQUIRED),
-        *items_at(pod, "affinity", "podAntiAffinity", REQUIRED),
-        *items_at(pod, "topologySpreadConstraints"),
-    ]
+    rules = [*items_at(plain(affinity), "podAntiAffinity", REQUIRED)]
+    for pod in overridden_pods(spec):
+        rules += items_at(pod, "affinity", "podAntiAffinity", REQUIRED)
+        rules += items_at(pod, "topologySpreadConstraints")
     return [at(rule, "topologyKey") for rule in rules]
 
 
-def pod_placement(name: str, spec: PodSpec, derived: Placement, nodes: int) -> Properties:
+def pod_placement(name: str, spec: PodSpec, derived: Placement) -> Properties:
     """The pod spec's nodeSelector, affinity and tolerations."""
     if spec.placement == "manual":
         derived = Placement()
@@ -207,7 +205,7 @@ def pod_placement(name: str, spec: PodSpec, derived: Placement, nodes: int) -> P
             PREFERRED: preferred + own.get(PREFERRED, []),
         }
     )
-    if nodes > 1:
+    if spec.nodes_together > 1:
         spread = _spread_by_author(spec, affinity)
         shared = [key for key in (derived.shared_label, *derived.also_shared) if key and key not in spread]
         for kind, keys in (("podAntiAffinity", [HOSTNAME]), ("podAffinity", shared)):

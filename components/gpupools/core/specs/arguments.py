@@ -335,8 +335,8 @@ class NasArgs(TypedDict, total=False):
     allowFrom: str | Sequence[str] | None
 
 
-class WorkloadArgs(TypedDict, total=False):
-    kind: Literal["job", "deployment"] | None
+class PodArgs(TypedDict, total=False):
+    kind: str | None
     sample: Literal["pytorch-examples", "tensorflow-mnist", "gpu-auto-scaler", "ac-test"] | None
     image: Input[str] | float | None
     command: Input[str] | float | Sequence[Input[str] | float] | None
@@ -384,42 +384,6 @@ class WorkloadArgs(TypedDict, total=False):
     overrides: Mapping[str, Any] | None
     cluster: ComponentResource | None
     name: str | None
-    parallelism: int | None
-    nodes: int | None
-    completions: int | None
-    schedule: str | None
-    time_zone: str | None
-    timeZone: str | None
-    run_id: str | None
-    runId: str | None
-    backoff_limit: int | None
-    backoffLimit: int | None
-    active_deadline_seconds: int | None
-    activeDeadlineSeconds: int | None
-    ttl_seconds_after_finished: int | None
-    ttlSecondsAfterFinished: int | None
-    wait: bool | None
-    replicas: int | None
-    port: int | None
-    service_type: Literal["ClusterIP", "NodePort", "LoadBalancer"] | None
-    serviceType: Literal["ClusterIP", "NodePort", "LoadBalancer"] | None
-    health_path: str | None
-    healthPath: str | None
-    startup_timeout: str | None
-    startupTimeout: str | None
-    surge: bool | None
-    disruption_budget: int | None
-    disruptionBudget: int | None
-    rollout_timeout: str | None
-    rolloutTimeout: str | None
-    model: str | None
-    server: Literal["vllm", "sglang"] | None
-    context_length: int | None
-    contextLength: int | None
-    weights: str | None
-    scale: ScaleArgs | Spec | None
-    expose: ExposeArgs | Spec | str | None
-    spread: Literal["zones", "nodes"] | None
 
 
 class EnvValueArgs(TypedDict, total=False):
@@ -497,6 +461,30 @@ class TolerationArgs(TypedDict, total=False):
     tolerationSeconds: int | None
 
 
+class GpuDeploymentArgs(PodArgs, total=False):
+    replicas: int | None
+    port: int | None
+    service_type: Literal["ClusterIP", "NodePort", "LoadBalancer"] | None
+    serviceType: Literal["ClusterIP", "NodePort", "LoadBalancer"] | None
+    health_path: str | None
+    healthPath: str | None
+    startup_timeout: str | None
+    startupTimeout: str | None
+    surge: bool | None
+    disruption_budget: int | None
+    disruptionBudget: int | None
+    rollout_timeout: str | None
+    rolloutTimeout: str | None
+    model: str | None
+    server: Literal["vllm", "sglang"] | None
+    context_length: int | None
+    contextLength: int | None
+    weights: str | None
+    scale: ScaleArgs | Spec | None
+    expose: ExposeArgs | Spec | str | None
+    spread: Literal["zones", "nodes"] | None
+
+
 class ScaleArgs(TypedDict, total=False):
     min: int | None
     max: int | None
@@ -524,55 +512,7 @@ class ExposeArgs(TypedDict, total=False):
     annotations: Mapping[str, Input[str] | float] | None
 
 
-class GpuJobArgs(TypedDict, total=False):
-    kind: Literal["job", "deployment"] | None
-    sample: Literal["pytorch-examples", "tensorflow-mnist", "gpu-auto-scaler", "ac-test"] | None
-    image: Input[str] | float | None
-    command: Input[str] | float | Sequence[Input[str] | float] | None
-    args: Input[str] | float | Sequence[Input[str] | float] | None
-    env: Mapping[str, EnvValueArgs | Spec | Input[str] | float] | None
-    working_dir: str | None
-    workingDir: str | None
-    namespace: str | None
-    gpus: int | None
-    gpu_memory_gib: int | None
-    gpuMemoryGib: int | None
-    cpu: str | float | None
-    memory: str | float | None
-    shared_memory: str | float | None
-    sharedMemory: str | float | None
-    scratch: str | float | None
-    volumes: VolumeArgs | Spec | Sequence[VolumeArgs | Spec] | None
-    image_pull_secrets: str | Sequence[str] | None
-    imagePullSecrets: str | Sequence[str] | None
-    service_account: str | None
-    serviceAccount: str | None
-    ram_role: Input[str] | float | None
-    ramRole: Input[str] | float | None
-    priority: Literal["low", "normal", "high"] | None
-    pool: str | ComponentResource | Sequence[str | ComponentResource] | None
-    gpu_models: str | Sequence[str] | None
-    gpuModels: str | Sequence[str] | None
-    prefer_gpu_models: str | Sequence[str] | None
-    preferGpuModels: str | Sequence[str] | None
-    avoid_gpu_models: str | Sequence[str] | None
-    avoidGpuModels: str | Sequence[str] | None
-    node_series: str | int | Sequence[str | int] | None
-    nodeSeries: str | int | Sequence[str | int] | None
-    prefer_node_series: str | int | Sequence[str | int] | None
-    preferNodeSeries: str | int | Sequence[str | int] | None
-    hpn_zone: str | int | Sequence[str | int] | None
-    hpnZone: str | int | Sequence[str | int] | None
-    prefer_hpn_zone: str | int | Sequence[str | int] | None
-    preferHpnZone: str | int | Sequence[str | int] | None
-    node_selector: Mapping[str, Input[str] | float] | None
-    nodeSelector: Mapping[str, Input[str] | float] | None
-    affinity: AffinityArgs | Spec | None
-    tolerations: TolerationArgs | Spec | Sequence[TolerationArgs | Spec] | None
-    placement: Literal["derived", "manual"] | None
-    overrides: Mapping[str, Any] | None
-    cluster: ComponentResource | None
-    name: str | None
+class GpuJobArgs(PodArgs, total=False):
     parallelism: int | None
     nodes: int | None
     completions: int | None
@@ -590,78 +530,6 @@ class GpuJobArgs(TypedDict, total=False):
     wait: bool | None
 
 
-class GpuDeploymentArgs(TypedDict, total=False):
-    kind: Literal["job", "deployment"] | None
-    sample: Literal["pytorch-examples", "tensorflow-mnist", "gpu-auto-scaler", "ac-test"] | None
-    image: Input[str] | float | None
-    command: Input[str] | float | Sequence[Input[str] | float] | None
-    args: Input[str] | float | Sequence[Input[str] | float] | None
-    env: Mapping[str, EnvValueArgs | Spec | Input[str] | float] | None
-    working_dir: str | None
-    workingDir: str | None
-    namespace: str | None
-    gpus: int | None
-    gpu_memory_gib: int | None
-    gpuMemoryGib: int | None
-    cpu: str | float | None
-    memory: str | float | None
-    shared_memory: str | float | None
-    sharedMemory: str | float | None
-    scratch: str | float | None
-    volumes: VolumeArgs | Spec | Sequence[VolumeArgs | Spec] | None
-    image_pull_secrets: str | Sequence[str] | None
-    imagePullSecrets: str | Sequence[str] | None
-    service_account: str | None
-    serviceAccount: str | None
-    ram_role: Input[str] | float | None
-    ramRole: Input[str] | float | None
-    priority: Literal["low", "normal", "high"] | None
-    pool: str | ComponentResource | Sequence[str | ComponentResource] | None
-    gpu_models: str | Sequence[str] | None
-    gpuModels: str | Sequence[str] | None
-    prefer_gpu_models: str | Sequence[str] | None
-    preferGpuModels: str | Sequence[str] | None
-    avoid_gpu_models: str | Sequence[str] | None
-    avoidGpuModels: str | Sequence[str] | None
-    node_series: str | int | Sequence[str | int] | None
-    nodeSeries: str | int | Sequence[str | int] | None
-    prefer_node_series: str | int | Sequence[str | int] | None
-    preferNodeSeries: str | int | Sequence[str | int] | None
-    hpn_zone: str | int | Sequence[str | int] | None
-    hpnZone: str | int | Sequence[str | int] | None
-    prefer_hpn_zone: str | int | Sequence[str | int] | None
-    preferHpnZone: str | int | Sequence[str | int] | None
-    node_selector: Mapping[str, Input[str] | float] | None
-    nodeSelector: Mapping[str, Input[str] | float] | None
-    affinity: AffinityArgs | Spec | None
-    tolerations: TolerationArgs | Spec | Sequence[TolerationArgs | Spec] | None
-    placement: Literal["derived", "manual"] | None
-    overrides: Mapping[str, Any] | None
-    cluster: ComponentResource | None
-    name: str | None
-    replicas: int | None
-    port: int | None
-    service_type: Literal["ClusterIP", "NodePort", "LoadBalancer"] | None
-    serviceType: Literal["ClusterIP", "NodePort", "LoadBalancer"] | None
-    health_path: str | None
-    healthPath: str | None
-    startup_timeout: str | None
-    startupTimeout: str | None
-    surge: bool | None
-    disruption_budget: int | None
-    disruptionBudget: int | None
-    rollout_timeout: str | None
-    rolloutTimeout: str | None
-    model: str | None
-    server: Literal["vllm", "sglang"] | None
-    context_length: int | None
-    contextLength: int | None
-    weights: str | None
-    scale: ScaleArgs | Spec | None
-    expose: ExposeArgs | Spec | str | None
-    spread: Literal["zones", "nodes"] | None
-
-
 class SharedClusterArgs(TypedDict, total=False):
     export: Any | None
     kubeconfig: Input[str] | float | None
@@ -673,7 +541,7 @@ class GpuEnvironmentArgs(TypedDict, total=False):
     pools: Mapping[str, GpuNodePoolArgs | Spec] | None
     namespaces: Mapping[str, GpuNamespaceArgs | Spec] | None
     storage: Mapping[str, GpuStorageArgs | Spec] | None
-    workloads: Mapping[str, WorkloadArgs | Spec] | None
+    workloads: Mapping[str, GpuDeploymentArgs | GpuJobArgs | Spec] | None
     secrets: Mapping[str, Any] | None
     policy: PolicyArgs | Spec | None
     instance_types: Mapping[str, InstanceTypeArgs | Spec] | None

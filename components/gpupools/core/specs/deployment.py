@@ -1,4 +1,4 @@
-"""A Deployment."""
+"""The keys of a Deployment."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -17,6 +17,10 @@ ModelName = Annotated[Text, matching(r"/?\w[-\w.]*(/\w[-\w.]*)*", "a model such 
 
 
 class DeploymentSpec(PodSpec):
+    """A workload that keeps running, such as a model server."""
+
+    kind_name = "deployment"
+
     replicas: Count | None = field(
         "Deployment. Leave it out, or null, when an HPA scales it.", ge=0, le=100_000
     )
@@ -50,6 +54,7 @@ class DeploymentSpec(PodSpec):
 
     @classmethod
     def expand(cls, given: Any) -> Any:
+        """Take a workload that has a `model` and no `kind` for a Deployment."""
         given = super().expand(given)
         if not isinstance(given, Mapping):
             return given

@@ -1,4 +1,4 @@
-"""A Job."""
+"""The keys of a Job."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -26,6 +26,10 @@ def _schedule(value: str) -> str:
 
 
 class JobSpec(PodSpec):
+    """A workload that runs to an end: once, or on a schedule."""
+
+    kind_name = "job"
+
     parallelism: Count = field("Job. Independent pods to run at once.", 1, ge=1, le=100_000)
     nodes: Count = field("Job. Train across this many nodes, one pod on each.", 1, ge=1, le=2000)
     completions: Count | None = field(
@@ -48,6 +52,10 @@ class JobSpec(PodSpec):
         "Once it has failed, every `up` fails until `runId` changes.",
         False,
     )
+
+    @property
+    def nodes_together(self) -> int:
+        return self.nodes
 
     if TYPE_CHECKING:
 

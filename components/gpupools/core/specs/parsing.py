@@ -18,7 +18,7 @@ S = TypeVar("S", bound=Spec)
 PYTHON_ONLY = {
     "ClusterSpec": ("policy", "instanceTypes", "models", "kubeconfig"),
     "PoolSpec": ("cluster", "name"),
-    "WorkloadSpec": ("cluster", "name"),
+    "PodSpec": ("cluster", "name"),
     "NamespaceSpec": ("cluster", "name"),
     "StorageSpec": ("cluster", "name"),
 }
@@ -84,7 +84,8 @@ def parse(spec: type[S], given: Any, *, in_file: bool = False, filler: Mapping[s
     given = fields_of(given)
     parsed: Parsed[S] = Parsed(None)
     if in_file and isinstance(given, Mapping):
-        hidden = {normalize_key(key) for key in PYTHON_ONLY.get(spec.__name__, ())}
+        python_only = (key for base in spec.__mro__ for key in PYTHON_ONLY.get(base.__name__, ()))
+        hidden = {normalize_key(key) for key in python_only}
         for key in (key for key in given if normalize_key(key) in hidden):
             parsed.problems.append(Problem((key,), "is not a key here. Remove it, or move it a level up."))
         given = {key: value for key, value in given.items() if normalize_key(key) not in hidden}

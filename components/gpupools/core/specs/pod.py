@@ -1,7 +1,7 @@
 """What every kind of workload has: a pod, and where it may run."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, PlainValidator, model_validator
 from pydantic.json_schema import SkipJsonSchema
@@ -85,9 +85,13 @@ PoolReference = Annotated[Any, PlainValidator(_pool_reference, json_schema_input
 
 
 class PodSpec(Spec):
-    kind: Annotated[Literal["job", "deployment"], one_of("job", "deployment")] | None = field(
-        "Required, unless `sample` gives it."
-    )
+    """The keys that every kind of workload has. Each kind's spec adds its own."""
+
+    kind_name: ClassVar[str]  # The value of `kind` that selects this spec.
+    # Where the kind's manifest, and so its `overrides`, keep each pod template.
+    template_paths: ClassVar[tuple[tuple[str, ...], ...]] = (("spec", "template"),)
+
+    kind: Text | None = field("Required, unless `sample` gives it.")
     sample: (
         Annotated[
             Literal["pytorch-examples", "tensorflow-mnist", "gpu-auto-scaler", "ac-test"], one_of(*SAMPLES)
@@ -139,8 +143,14 @@ class PodSpec(Spec):
     cluster: SkipJsonSchema[Any] = None
     name: SkipJsonSchema[str | None] = None
 
+    @property
+    def nodes_together(self) -> int:
+        """How many nodes the workload needs at once, with one pod on each."""
+        return 1
+
     @classmethod
     def expand(cls, given: Any) -> Any:
+        """Fill in the keys that `sample` gives and the author left out."""
         if not isinstance(given, Mapping):
             return given
         written = {normalize_key(str(key)): key for key in given}

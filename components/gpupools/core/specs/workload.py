@@ -1,19 +1,20 @@
-"""An entry of `gpupools:workloads`, whose kind is known only once it is read."""
+"""The specs of all kinds of workload, and an entry of `gpupools:workloads` whose kind is not yet known."""
 
-from typing import TYPE_CHECKING
+from typing import Annotated, Any, Literal
 
-from typing_extensions import Unpack
+from pydantic import create_model
 
+from gpupools.core.specs.base import field, one_of
 from gpupools.core.specs.deployment import DeploymentSpec
 from gpupools.core.specs.job import JobSpec
+from gpupools.core.specs.pod import PodSpec
 
-if TYPE_CHECKING:
-    from gpupools.core.specs import arguments
+WORKLOAD_SPECS: dict[str, type[PodSpec]] = {spec.kind_name: spec for spec in (DeploymentSpec, JobSpec)}
 
-
-class WorkloadSpec(DeploymentSpec, JobSpec):
-    """Takes the keys of every kind, so that another kind's key is refused by name."""
-
-    if TYPE_CHECKING:
-
-        def __init__(self, **fields: Unpack[arguments.WorkloadArgs]) -> None: ...
+_KIND: Any = Annotated[Literal[tuple(WORKLOAD_SPECS)], one_of(*WORKLOAD_SPECS)]
+# It has the keys of every kind, for merging defaults, the config reference and the editors' schema.
+WorkloadEntry: type[PodSpec] = create_model(
+    "WorkloadEntry",
+    __base__=tuple(WORKLOAD_SPECS.values()),
+    kind=(_KIND | None, field("Required, unless `sample` or `model` gives it.")),
+)

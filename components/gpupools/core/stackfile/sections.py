@@ -9,7 +9,7 @@ from gpupools.core.specs.namespace import NamespaceSpec
 from gpupools.core.specs.policy import InstanceTypeSpec, PolicySpec
 from gpupools.core.specs.pool import PoolSpec
 from gpupools.core.specs.storage import StorageSpec
-from gpupools.core.specs.workload import WorkloadSpec
+from gpupools.core.specs.workload import WorkloadEntry
 
 
 class Section(NamedTuple):
@@ -23,7 +23,7 @@ SECTIONS = {
     "pools": Section(PoolSpec, "name", creates=True),
     "namespaces": Section(NamespaceSpec, "name", creates=True),
     "storage": Section(StorageSpec, "name", creates=True),
-    "workloads": Section(WorkloadSpec, "name", creates=True),
+    "workloads": Section(WorkloadEntry, "name", creates=True),
     "secrets": Section(None, "name"),
     "policy": Section(PolicySpec),
     "instanceTypes": Section(InstanceTypeSpec, "type"),

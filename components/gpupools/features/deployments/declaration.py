@@ -10,7 +10,6 @@ from gpupools.core.facts.pool import Pool
 from gpupools.core.specs.deployment import DeploymentSpec
 from gpupools.core.specs.parsing import Problem, problem
 from gpupools.core.specs.serving import ExposeSpec, ScaleSpec
-from gpupools.core.specs.workload import WorkloadSpec
 from gpupools.features.deployments.expose import ZONE_MAPS
 from gpupools.features.deployments.keda import cluster_scale_problems
 from gpupools.features.models.derived_settings import serving
@@ -43,7 +42,8 @@ def _scale_problems(scale: ScaleSpec) -> Iterator[Problem]:
             yield Problem((*place, "replicas"), f"is more than max, {scale.max}. Lower it, or raise max.")
 
 
-def deployment_problems(spec: DeploymentSpec) -> Iterator[Problem]:
+def deployment_problems(name: str, spec: DeploymentSpec) -> Iterator[Problem]:
+    """Yield the keys of a Deployment that contradict each other, or lack a key that they need."""
     given, scale = spec.given(), spec.scale
     if spec.model is None and spec.port is None:
         for key in (key for key in given if key in ("serviceType", "healthPath", "expose")):
@@ -104,8 +104,8 @@ def _allow_from_problems(
 
 
 def complete_deployment(
-    spec: WorkloadSpec, pools: list[Pool], context: ClusterContext
-) -> tuple[WorkloadSpec, list[Problem]]:
+    spec: DeploymentSpec, pools: list[Pool], context: ClusterContext
+) -> tuple[DeploymentSpec, list[Problem]]:
     """`pools` are those that it may run on."""
     spec, problems = serving(spec, pools, context) if spec.model else (spec, [])
     is_foreign = bool(spec.scale or spec.expose) and any(pool.foreign for pool in pools)

@@ -7,10 +7,12 @@ from gpupools.core.base.credentials import is_in_address
 from gpupools.core.base.merging import merge
 from gpupools.core.base.properties import Properties, at, compact
 from gpupools.core.clouds.platform import ClusterContext
-from gpupools.core.specs.cluster import minor_of
+from gpupools.core.facts.stack import Facts
+from gpupools.core.specs.cluster import ClusterSpec, minor_of
 from gpupools.core.specs.keda import KedaSpec
 from gpupools.core.specs.parsing import Problem, problem
 from gpupools.core.specs.serving import ScaleSpec
+from gpupools.features.clusters.helm_addon import HelmAddon
 
 _ACK_CHART = "https://aliacs-app-catalog.oss-cn-hangzhou.aliyuncs.com/charts-incubator/ack-keda-2.21.0.tgz"
 _ACK_CHART_MINOR = 34
@@ -82,7 +84,7 @@ def imported_keda(exported: Any) -> Any:
     return {"install": False} if isinstance(address, str) and is_in_address(address) else exported
 
 
-def release(context: ClusterContext) -> Properties:
+def _release(context: ClusterContext) -> Properties:
     keda = context.spec.keda
     chart = keda.chart or _ACK_CHART
     # Only ACK's console fills the region into this chart's images.
@@ -106,3 +108,16 @@ def release(context: ClusterContext) -> Properties:
             "timeout": 600,
         }
     )
+
+
+def _is_wanted(cluster: ClusterSpec, facts: Facts) -> bool:
+    return cluster.keda.install is not None or any(obj.kind == "ScaledObject" for obj in facts.objects)
+
+
+KEDA = HelmAddon(
+    name="keda",
+    groups=("keda.sh", "monitoring.coreos.com"),
+    is_wanted=_is_wanted,
+    installs=lambda cluster: cluster.keda.install is not False,
+    release=_release,
+)

@@ -5,8 +5,11 @@ from collections.abc import Iterator
 from gpupools.core.specs.job import JobSpec
 from gpupools.core.specs.parsing import Problem, problem
 
+_LONGEST_INDEXED_CRON_JOB = 63 - len("-12345678-99999")
 
-def job_problems(spec: JobSpec) -> Iterator[Problem]:
+
+def job_problems(name: str, spec: JobSpec) -> Iterator[Problem]:
+    """Yield the keys of a Job that contradict each other, and a name that is too long for its pods."""
     given = spec.given()
     for key in (key for key in ("parallelism", "completions") if key in given and "nodes" in given):
         yield problem(key, "cannot go with nodes. Remove one.")
@@ -19,3 +22,6 @@ def job_problems(spec: JobSpec) -> Iterator[Problem]:
     if spec.schedule and spec.run_id:
         by_hand = "kubectl create job --from=cronjob/NAME starts a run by hand"
         yield problem("runId", f"cannot go with schedule, which starts every run. Remove it: {by_hand}.")
+    if spec.schedule and (spec.nodes > 1 or spec.completions) and len(name) > _LONGEST_INDEXED_CRON_JOB:
+        fix = f"Shorten it to {_LONGEST_INDEXED_CRON_JOB} characters."
+        yield problem("", f"with a run's time and an index, its name is too long for a host's. {fix}")

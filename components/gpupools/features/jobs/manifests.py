@@ -5,7 +5,7 @@ from typing import Any
 from gpupools.core.base.merging import merge
 from gpupools.core.base.names import digest
 from gpupools.core.base.properties import Properties, at, compact
-from gpupools.core.scheduling.overrides import overridden
+from gpupools.core.scheduling.overrides import overridden, overridden_pods
 from gpupools.core.scheduling.placement import REQUIRED, Placement, among
 from gpupools.core.specs.cluster import ClusterSpec
 from gpupools.core.specs.job import JobSpec
@@ -34,12 +34,15 @@ _CRON_JOB_FIELDS = frozenset(
 )
 
 
+def _ignoring_preemption() -> Properties:
+    """Return a pod failure policy under which a preempted or evicted pod uses up no retry."""
+    return {
+        "rules": [{"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]}]
+    }
+
+
 class JobManifests(Manifests[JobSpec]):
     api_version, kind = "batch/v1", "Job"
-
-    @property
-    def _nodes(self) -> int:
-        return self.spec.nodes
 
     def service(self) -> Properties | None:
         if self.spec.nodes == 1:
@@ -68,17 +71,17 @@ class JobManifests(Manifests[JobSpec]):
             },
             pod={"restartPolicy": "Never", "subdomain": self.name if together else None},
         )
-        ignore_preemption = {
-            "action": "Ignore",
-            "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}],
-        }
+        # Kubernetes refuses a failure policy, and retries per index, beside these two overrides.
+        restarts_in_place = overridden_pods(spec)[0].get("restartPolicy") == "OnFailure"
+        replaces_early = at(spec.overrides, "spec", "podReplacementPolicy") == "TerminatingOrFailed"
+        # One failed run does not end a sweep.
+        retries = "backoffLimitPerIndex" if spec.completions and not restarts_in_place else "backoffLimit"
         job = {
             "parallelism": spec.nodes if together else spec.parallelism,
             "completions": spec.nodes if together else spec.completions or spec.parallelism,
             "completionMode": "Indexed" if together or spec.completions else None,
-            # One failed run does not end a sweep.
-            "backoffLimitPerIndex" if spec.completions else "backoffLimit": spec.backoff_limit,
-            "podFailurePolicy": {"rules": [ignore_preemption]},
+            retries: spec.backoff_limit,
+            "podFailurePolicy": None if restarts_in_place or replaces_early else _ignoring_preemption(),
             "activeDeadlineSeconds": spec.active_deadline_seconds,
             "ttlSecondsAfterFinished": spec.ttl_seconds_after_finished,
             "template": template,
@@ -168,7 +171,7 @@ class CronJobManifests(JobManifests):
         of_job = {key: value for key, value in written.items() if key not in own}
         job = self._workload(placement, None)
         del job["metadata"]["annotations"]
-        job = overridden(job, {**overrides, "spec": of_job} if own else overrides)
+        job = overridden(job, {**overrides, "spec": of_job} if own else overrides, self.spec)
         metadata = job.get("metadata", {})
         shared = compact({key: at(metadata, key) for key in ("labels", "annotations")})
         spec = {

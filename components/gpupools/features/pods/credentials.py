@@ -12,7 +12,7 @@ from typing import Any
 
 from gpupools.core.base.credentials import Span, spans_in, spans_in_words
 from gpupools.core.facts.credentials import CREDENTIAL_VARIABLE
-from gpupools.core.scheduling.overrides import main_container
+from gpupools.core.scheduling.overrides import overridden_containers
 from gpupools.core.specs.pod import PodSpec
 
 # As the kubelet reads a text: all up to the bracket after $( is one name, and $ goes with what follows it.
@@ -58,7 +58,7 @@ class Credentials:
     def of(cls, spec: PodSpec) -> "Credentials":
         found = cls(words=[*spec.command, *spec.args])
         # A null or an empty list there removes our variables, and nothing would expand them.
-        if not main_container(spec.overrides).get("env", True):
+        if not all(main.get("env", True) for main in overridden_containers(spec)):
             return found
         for name, entry in sorted(spec.env.items()):
             if not (isinstance(text := entry.value, str) and (spans := spans_in(text, name))):

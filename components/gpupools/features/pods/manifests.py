@@ -1,12 +1,13 @@
 """The pod that every kind of workload runs, as plain data."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
 
 from gpupools.core.base.names import digest, slug
-from gpupools.core.base.properties import Properties, compact, is_output
+from gpupools.core.base.properties import UNKNOWN, Properties, compact, is_output
 from gpupools.core.facts.credentials import WRITTEN_IN_CLEAR
 from gpupools.core.facts.pool import ERDMA
 from gpupools.core.kube.well_known import GPU_MEMORY, SCRATCH
@@ -29,15 +30,6 @@ def is_secret(value: EnvValue) -> bool:
     return value.secret is not None or is_output(value.value)
 
 
-def _concealed(word: Any, variable: str) -> Any:
-    """One secret word would make a plan hide all of `containers`, so it is read from a variable."""
-
-    async def chosen() -> Any:
-        return f"$({variable})" if await word.is_secret() else word
-
-    return word.from_input(chosen())
-
-
 @dataclass(frozen=True)
 class Manifests(ABC, Generic[S]):
     api_version: ClassVar[str]
@@ -47,6 +39,8 @@ class Manifests(ABC, Generic[S]):
     spec: S
     region: str | None
     cluster: ClusterSpec | None = None
+    # What stands in `command` or `args` for an Output, given the variable that can carry it if it is secret.
+    pass_output: Callable[[Any, str], Any] = lambda word, variable: UNKNOWN
 
     @property
     def secret_name(self) -> str:
@@ -64,7 +58,7 @@ class Manifests(ABC, Generic[S]):
 
     def workload(self, placement: Placement, version: Any = None) -> Properties:
         """A new `version` runs a Job again, and rolls a Deployment's pods."""
-        return overridden(self._workload(placement, version), self.spec.overrides)
+        return overridden(self._workload(placement, version), self.spec.overrides, self.spec)
 
     def service_account(self) -> Properties | None:
         return (
@@ -96,11 +90,6 @@ class Manifests(ABC, Generic[S]):
     def _companions(self) -> dict[tuple[str, str], Properties | None]:
         """By apiVersion and kind."""
 
-    @property
-    def _nodes(self) -> int:
-        """How many nodes its pods must span together."""
-        return 1
-
     def _own_env(self, placement: Placement) -> list[Properties]:
         return []
 
@@ -115,7 +104,8 @@ class Manifests(ABC, Generic[S]):
         image, has_role = spec.image, spec.ram_role is not None
         variables = iter(self.deferred_words())
         words = [
-            _concealed(word, next(variables)) if is_output(word) else word for word in self.credentials.words
+            self.pass_output(word, next(variables)) if is_output(word) else word
+            for word in self.credentials.words
         ]
         container = {
             "name": "main",
@@ -131,7 +121,7 @@ class Manifests(ABC, Generic[S]):
         pod_spec = {
             "priorityClassName": class_name(spec.priority, queued=placement.queued),
             **pod,
-            **pod_placement(self.name, spec, placement, self._nodes),
+            **pod_placement(self.name, spec, placement),
             "containers": [compact(container)],
             "volumes": volumes,
             "imagePullSecrets": [{"name": name} for name in spec.image_pull_secrets],

@@ -5,12 +5,14 @@ import json
 from gpupools.core.base.merging import merge
 from gpupools.core.base.names import digest, slug
 from gpupools.core.base.properties import Properties, compact
+from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.facts.namespace import Namespace
 from gpupools.core.facts.pool import ERDMA, Pool
 from gpupools.core.kube.quantities import canonical
 from gpupools.core.kube.well_known import GPU, GPU_MEMORY, SCRATCH
-from gpupools.core.specs.kueue import KueueSpec
+from gpupools.core.specs.cluster import ClusterSpec
 from gpupools.core.specs.pool import POOL_LABEL
+from gpupools.features.clusters.helm_addon import HelmAddon
 from gpupools.features.queues.gpu_shares import Shares
 
 KUEUE_VERSION = "kueue.x-k8s.io/v1beta2"
@@ -42,7 +44,8 @@ _CONFIGURATION = {
 }
 
 
-def release(kueue: KueueSpec) -> Properties:
+def _release(context: ClusterContext) -> Properties:
+    kueue = context.spec.kueue
     repository, _, tag = kueue.image.rpartition(":")
     if not repository or "/" in tag:
         repository, tag = kueue.image, f"v{kueue.version}"
@@ -60,6 +63,19 @@ def release(kueue: KueueSpec) -> Properties:
         "values": merge(values, kueue.values),
         "timeout": 600,
     }
+
+
+def _installs(cluster: ClusterSpec) -> bool:
+    return not cluster.attached if cluster.kueue.install is None else cluster.kueue.install
+
+
+KUEUE = HelmAddon(
+    name="kueue",
+    groups=("kueue.x-k8s.io",),
+    is_wanted=lambda _, facts: any(namespace.gpus for namespace in facts.namespaces),
+    installs=_installs,
+    release=_release,
+)
 
 
 def flavor_name(pool: str) -> str:

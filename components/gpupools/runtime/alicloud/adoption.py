@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cache
+from typing import TYPE_CHECKING
 
 import pulumi
 import pulumi_alicloud as alicloud
@@ -18,12 +19,16 @@ from gpupools.core.specs.adoption import AdoptSpec
 from gpupools.features.pools.rules.adoption import ADOPTION_INCOMPLETE
 from gpupools.runtime.alicloud.managed import CLIENT_KEY_OUTPUTS
 from gpupools.runtime.alicloud.version import full_version
-from gpupools.runtime.cluster import GpuCluster, PoolOfCluster
-from gpupools.runtime.component import keywords
-from gpupools.runtime.previous_state import state_for_adoption, updates_on_import
+from gpupools.runtime.cluster import GpuCluster
+from gpupools.runtime.previous_state import state_for_adoption
+from gpupools.runtime.providers import keywords
+from gpupools.runtime.pulumi_compat import updates_on_import
 from gpupools.stack.adoption.lookup import CLUSTER, ById, Sources, adopt
 from gpupools.stack.adoption.pool import described
 from gpupools.stack.environment import Environment
+
+if TYPE_CHECKING:
+    from gpupools.node_pool import GpuNodePool
 
 _CLUSTER_FIELDS = {"cluster_name": "name", "current_version": "version"}
 
@@ -101,7 +106,7 @@ def adopted_cluster(cluster: GpuCluster) -> alicloud.cs.ManagedKubernetes:
     )
 
 
-def adopted_pool(cluster: GpuCluster, pool: PoolOfCluster) -> alicloud.cs.NodePool:
+def adopted_pool(cluster: GpuCluster, pool: "GpuNodePool") -> alicloud.cs.NodePool:
     takeover = cluster.environment.takeovers[pool.name]
     properties = {**(described(takeover) if takeover.live else pool.declared.properties), **takeover.changes}
     assert pool.spec.adopt

@@ -3,15 +3,17 @@
 Both admit everyone while they are empty, so a Service waits for all of its list's entries.
 """
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import pulumi
 import pulumi_alicloud as alicloud
 
 from gpupools.core.base.names import digest, slug
 from gpupools.core.specs.serving import ExposeSpec
-from gpupools.runtime.alicloud.managed import ManagedCluster
-from gpupools.runtime.component import Component, in_account_of
+from gpupools.runtime.component import Component
+
+if TYPE_CHECKING:
+    from gpupools.runtime.alicloud.managed import ManagedCluster
 
 
 class AllowList(NamedTuple):
@@ -19,14 +21,11 @@ class AllowList(NamedTuple):
     entries: list[pulumi.Resource]
 
 
-def allow_list(owner: Component, cluster: ManagedCluster, expose: ExposeSpec) -> AllowList:
+def allow_list(owner: Component, cluster: "ManagedCluster", expose: ExposeSpec) -> AllowList:
     """Declare the list for a workload's load balancer, in its cluster's account."""
     name, tags = owner.resource_name, cluster.spec.tags or None
     whole = [pulumi.get_project(), pulumi.get_stack(), cluster.resource_name, name]
-    label, opts = (
-        f"gpupools-{slug(name)}-{digest(whole, 8)}",
-        in_account_of(cluster, "alicloud", owner.child()),
-    )
+    label, opts = f"gpupools-{slug(name)}-{digest(whole, 8)}", cluster.in_same_account(owner.child())
     entries: list[pulumi.Resource]
     if expose.balancer == "clb":
         acl = alicloud.slb.Acl(name, name=label, ip_version="ipv4", tags=tags, opts=opts)

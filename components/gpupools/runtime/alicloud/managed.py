@@ -1,6 +1,7 @@
 """The ManagedKubernetes resource, which is both an ACK and an ACS cluster."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any, TypeVar
 
 import pulumi
@@ -11,11 +12,18 @@ from gpupools.core.base.properties import Properties, compact
 from gpupools.core.clouds.ack.access import REGISTRY_ADDON, permissions, registry_config
 from gpupools.core.clouds.ack.addresses import service_cidr
 from gpupools.core.clouds.ack.versions import is_full
+from gpupools.core.rules.findings import Finding
+from gpupools.core.rules.rule import Found
+from gpupools.core.specs.serving import ExposeSpec
 from gpupools.features.pools.declaration import with_overrides
+from gpupools.runtime.alicloud.allow_list import AllowList, allow_list
 from gpupools.runtime.alicloud.network import Network, create_network, existing_network
 from gpupools.runtime.alicloud.version import full_version
 from gpupools.runtime.cluster import GpuCluster
-from gpupools.runtime.component import keywords
+from gpupools.runtime.component import Component
+from gpupools.runtime.program import program_end
+from gpupools.runtime.providers import keywords
+from gpupools.stack.workloads import DECLARATION_ORDER
 
 R = TypeVar("R", bound=pulumi.Resource)
 
@@ -39,7 +47,21 @@ class ManagedCluster(GpuCluster):
     resource: alicloud.cs.ManagedKubernetes | None
     _network: Network | None = None
     _last_change: pulumi.Resource | None = None
-    _pulling: frozenset[str] | None = None  # The namespaces that the registries serve, once settled.
+    _pulling: set[str] | None = None  # The namespaces that the registries serve, once that is settled.
+
+    @cached_property
+    def _addons(self) -> dict[str, pulumi.Resource]:
+        return {}
+
+    @cached_property
+    def managed_kubernetes(self) -> alicloud.cs.ManagedKubernetes:
+        """The provider's cluster. An attached one is read on first use."""
+        return self.resource or alicloud.cs.ManagedKubernetes.get(
+            self.resource_name,
+            self.cluster_id,
+            self.child(additional_secret_outputs=CLIENT_KEY_OUTPUTS),
+            skip_set_certificate_authority=True,
+        )
 
     @property
     def network(self) -> Network:
@@ -123,7 +145,9 @@ class ManagedCluster(GpuCluster):
                 opts=options,
             )
 
-        return self.once(f"addon/{name}", lambda: self._in_turn(make, retain_on_delete=retain or None))
+        if name not in self._addons:
+            self._addons[name] = self._in_turn(make, retain_on_delete=retain or None)
+        return self._addons[name]
 
     def _give_access(self) -> None:
         for name, grant in self.spec.grants.items():
@@ -134,26 +158,40 @@ class ManagedCluster(GpuCluster):
                 **keywords({"uid": grant.principal, "permissions": permissions(grant, self.cluster_id)}),
                 opts=self.child(),
             )
-            self.access = (*self.access, permission)
+            self.access.append(permission)
         if self.spec.registries:
-            self.access = (*self.access, self.addon(REGISTRY_ADDON, self._registry_config()))
+            self.access.append(self.addon(REGISTRY_ADDON, self._registry_config()))
+            self.enforcer.late_checks.append(self._late_namespaces)
+
+    def _namespaces_that_pull(self) -> set[str]:
+        used = [workload.objects[0].namespace for workload in self.environment.workloads]
+        listed = [name for registry in self.spec.registries for name in registry.namespaces]
+        return {"default", *self.environment.namespaces, *used, *listed}
 
     async def _registry_config(self) -> Properties:
-        """Runs when the program's own code has, and so knows every namespace."""
-        environment = self.environment
-        used = [workload.facts.namespace for workload in environment.workloads.values()]
-        listed = [name for registry in self.spec.registries for name in registry.namespaces]
-        self._pulling = frozenset(["default", *environment.namespaces, *used, *listed])
+        """Return the config of the add-on for pull credentials, once every namespace is declared."""
+        await program_end()
+        self._pulling = self._namespaces_that_pull()
         return registry_config(self.context, self._pulling)
 
-    def note_namespace(self, name: str) -> None:
-        if self._pulling is not None and name not in self._pulling:
-            self._pulling |= {name}
-            pulumi.log.warn(
-                f"pods in {name} cannot pull from the registries: a look-up or an await came before "
-                f"that namespace's first use. List {name} under a registry's namespaces.",
-                self,
+    def _late_namespaces(self) -> Iterator[Finding]:
+        """Yield a warning for each namespace that came into use after that config was settled."""
+        for name in sorted(self._namespaces_that_pull() - self._pulling) if self._pulling else ():
+            message = (
+                f"pods in {name} cannot pull from the registries, since that namespace was first used in "
+                "an `apply`, or after the program waited for an Output. "
+                f"List {name} under a registry's namespaces."
             )
+            yield DECLARATION_ORDER.finding(Found(("cluster", "registries"), message))
+
+    def make_allow_list(self, owner: Component, expose: ExposeSpec) -> AllowList:
+        return allow_list(owner, self, expose)
+
+    def balancer_zones(self, expose: ExposeSpec) -> pulumi.Output[str] | None:
+        if expose.balancer != "nlb":
+            return None
+        switches = pulumi.Output.all(**(self.network.nodes or self.network.pods))
+        return switches.apply(lambda ids: ",".join(f"{zone}:{ids[zone]}" for zone in sorted(ids)))
 
     def _kubeconfig(self) -> pulumi.Output[str]:
         # The long-lived credential: a temporary one differs in every preview, and may expire before destroy.

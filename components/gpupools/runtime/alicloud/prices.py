@@ -1,21 +1,52 @@
 """Today's on-demand prices, from ECS."""
 
+from functools import cache
+
 import pulumi
 import pulumi_alicloud as alicloud
 
-from gpupools.core.catalog.quotes import price_in
+from gpupools.core.catalog.machines import CURRENCY, Catalog
+from gpupools.core.catalog.quotes import Quotes, price_in
+from gpupools.core.facts.pool import Pool
+
+# Sold widely, so its list price shows what currency a quote is in.
+_YARDSTICK, _YARDSTICK_REGION = "ecs.gn7i-c8g1.2xlarge", "cn-hangzhou"
+# Years and regions move a price by less than this factor, and an exchange rate by more.
+_MOST_DRIFT = 3
 
 
-def hourly_price(instance_type: str, opts: pulumi.InvokeOptions) -> float | None:
-    """In the account's currency, which the answer does not name."""
+def _hourly_price(instance_type: str, opts: pulumi.InvokeOptions) -> float | None:
+    """Return a type's price in the account's currency, which the answer does not name."""
     try:
         # The provider fills in prices only when it sorts by them.
         offers = alicloud.ecs.get_instance_types(
             instance_type=instance_type, instance_charge_type="PostPaid", sorted_by="Price", opts=opts
         ).instance_types
-    except (
-        Exception
-    ) as error:  # The SDK raises nothing narrower. An account may lack the right to see prices.
+    except Exception as error:  # The SDK raises nothing narrower. An account may not see prices.
         pulumi.log.info(f"gpupools: no live price for {instance_type}: {error}")
         return None
     return next((price_in(offer.price) for offer in offers or () if offer.id == instance_type), None)
+
+
+def _is_in_our_currency(name: str, quote: float | None, region: str) -> bool | None:
+    """Compare a quote with the type's list price. Return None if either is missing."""
+    catalog = Catalog()
+    machine = catalog.get(name, "alicloud")
+    listed = catalog.price(machine, region) or catalog.price(machine, _YARDSTICK_REGION)
+    return 1 / _MOST_DRIFT < quote / listed.hourly < _MOST_DRIFT if quote and listed else None
+
+
+def ask_prices(pools: list[Pool], opts: pulumi.InvokeOptions) -> Quotes:
+    """Return today's prices for the node pools of one cluster. A type with no answer keeps its list price."""
+    pools = [pool for pool in pools if not pool.reserved]
+    if not pools or not (region := pools[0].region):
+        return {}
+    ask = cache(lambda name: _hourly_price(name, opts))
+    names = [machine.name for pool in pools for machine in pool.machines if machine.hourly_price is None]
+    if not (quotes := {name: quote for name in names if (quote := ask(name))}):
+        return {}
+    signs = (_is_in_our_currency(name, ask(name), region) for name in (*quotes, _YARDSTICK))
+    if next((sign for sign in signs if sign is not None), False):
+        return {region: quotes}
+    pulumi.log.info(f"gpupools: the cloud's prices may not be in {CURRENCY}, so list prices are used.")
+    return {}

@@ -9,13 +9,13 @@ from gpupools.core.base.names import digest, slug
 from gpupools.core.base.properties import UNKNOWN, items_at
 from gpupools.core.clouds.ack.storage import access_policy, trust_policy
 from gpupools.core.specs.storage import NasSpec, OssSpec
-from gpupools.runtime.alicloud.managed import CLIENT_KEY_OUTPUTS, ManagedCluster
+from gpupools.runtime.alicloud.managed import ManagedCluster
 from gpupools.runtime.component import Component
 
 _RECYCLE_BIN_DAYS = 14
 
 
-class Source(NamedTuple):
+class VolumeSource(NamedTuple):
     value: pulumi.Input[str]  # OSS's role, or NAS's server.
     ready: list[pulumi.Resource]
 
@@ -26,18 +26,9 @@ def _account_name(owner: Component, cluster: ManagedCluster) -> str:
     return f"gpupools-{slug(owner.resource_name)}-{digest(whole, 8)}"
 
 
-def oss_role(owner: Component, cluster: ManagedCluster, oss: OssSpec, *, writable: bool) -> Source:
+def oss_role(owner: Component, cluster: ManagedCluster, oss: OssSpec, *, writable: bool) -> VolumeSource:
     name, label = owner.resource_name, _account_name(owner, cluster)
-    resource = cluster.resource or cluster.once(
-        "read",
-        lambda: alicloud.cs.ManagedKubernetes.get(
-            cluster.resource_name,
-            cluster.cluster_id,
-            cluster.child(additional_secret_outputs=CLIENT_KEY_OUTPUTS),
-            skip_set_certificate_authority=True,
-        ),
-    )
-    trust = resource.rrsa_metadata.apply(
+    trust = cluster.managed_kubernetes.rrsa_metadata.apply(
         lambda rrsa: trust_policy(*_identity_provider(rrsa, cluster.resource_name))
     )
     role = alicloud.ram.Role(
@@ -62,7 +53,7 @@ def oss_role(owner: Component, cluster: ManagedCluster, oss: OssSpec, *, writabl
         policy_type="Custom",
         opts=owner.child(),
     )
-    return Source(label, [attachment])
+    return VolumeSource(label, [attachment])
 
 
 def _identity_provider(
@@ -101,9 +92,9 @@ def _clients(cluster: ManagedCluster, nas: NasSpec) -> dict[str, pulumi.Input[st
     return {**{f"-{key}": _range_of(switch, cluster) for key, switch in switches.items()}, **listed}
 
 
-def nas_server(owner: Component, cluster: ManagedCluster, nas: NasSpec) -> Source:
+def nas_server(owner: Component, cluster: ManagedCluster, nas: NasSpec) -> VolumeSource:
     if nas.server is not None:
-        return Source(nas.server, [])
+        return VolumeSource(nas.server, [])
     name, label, spec = owner.resource_name, _account_name(owner, cluster), cluster.spec
     # A vpcId or vswitchId here would replace the file system in every update.
     file_system = alicloud.nas.FileSystem(
@@ -147,4 +138,4 @@ def nas_server(owner: Component, cluster: ManagedCluster, nas: NasSpec) -> Sourc
         # It serves every zone, so it stays where it is when a zone is added before its own.
         opts=owner.child(depends_on=rules, ignore_changes=["vswitchId"]),
     )
-    return Source(target.mount_target_domain, [target])
+    return VolumeSource(target.mount_target_domain, [target])

@@ -124,7 +124,7 @@ def _findings(takeover: Takeover, subject: Subject) -> Iterator[Finding]:
 
 def _uses_rrsa(environment: Environment) -> bool:
     mounts = (storage.spec.oss for storage in environment.storage.values() if storage)
-    roles = (workload.manifests.spec.ram_role is not None for workload in environment.workloads.values())
+    roles = (workload.spec.ram_role is not None for workload in environment.workloads)
     return any(mounts) or any(roles)
 
 

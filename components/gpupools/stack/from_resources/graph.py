@@ -178,10 +178,10 @@ class Graph:
             # Until the export can be read, the cluster's pools are as unknown as an attached one's.
             clusters[note["cluster"]] = shared = Cluster(note["cluster"], attached=True, foreign=True)
             with suppress(ExportError):
-                platform = import_environment(shared.key, at(note, "export"), self.settings)
-                pools += platform.foreign_pools or []
-                namespaces += [namespace.facts for namespace in platform.namespaces.values()]
-                clusters[shared.key] = platform.cluster
+                exported = import_environment(shared.key, at(note, "export"), self.settings).facts
+                pools += exported.pools
+                namespaces += exported.namespaces
+                clusters |= exported.clusters
         return Facts(
             clusters=clusters,
             pools=pools,

@@ -9,13 +9,13 @@ from gpupools.core.catalog.machines import Catalog
 from gpupools.core.kube.objects import KubernetesObject
 from gpupools.core.kube.pod_templates.kinds import templates_of
 from gpupools.core.kube.well_known import ANY_ACCELERATOR
+from gpupools.stack.addons import ADDONS
 
 # Components whose objects are resources of their own, once a preview can render them.
 _RENDERED = re.compile(
     r"kubernetes:(helm\.sh/v\d:Chart|yaml(/v2)?:Config(File|Group)|kustomize(/v2)?:Directory)"
 )
-_OUR_RELEASES = ("keda", "kueue")
-_OUR_GROUPS = ("kueue.x-k8s.io", "keda.sh", "monitoring.coreos.com")
+_OUR_GROUPS = {group for addon in ADDONS.values() for group in addon.groups}
 # Rules read quotas, and the others only describe or hide things.
 _HARMLESS = ("ResourceQuota", "CustomResourceDefinition", "Secret", "Role", "ClusterRole")
 # Their pods or devices are described somewhere else.
@@ -55,7 +55,7 @@ def _suggests_accelerator(place: Field) -> bool:
 def why_object_unsupported(made: KubernetesObject) -> str | None:
     root, kind = Field(made.manifest), made.kind.removesuffix("Patch")
     if (made.group, kind) == ("helm.sh", "Release"):
-        if made.ours and root["name"].value in _OUR_RELEASES:
+        if made.ours and root["name"].text in ADDONS:
             return None
         return "a preview does not show the objects of a Helm release. Use helm.v4.Chart, which lists them"
     is_custom = "." in made.group and not made.group.endswith(".k8s.io")

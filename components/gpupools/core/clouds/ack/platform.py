@@ -16,8 +16,8 @@ from gpupools.core.facts.pool import Pool
 from gpupools.core.rules.rule import Found
 from gpupools.core.scheduling.placement import RESERVATION_KEYS, Placement, place_on_pools
 from gpupools.core.specs.parsing import Problem
+from gpupools.core.specs.pod import PodSpec
 from gpupools.core.specs.pool import PoolSpec
-from gpupools.core.specs.workload import WorkloadSpec
 
 ALICLOUD_CLUSTER_KEYS = frozenset(
     (
@@ -132,7 +132,7 @@ class Ack(Platform):
     def read_pool(self, props: Properties, context: PoolContext) -> Pool | None:
         return reading.read_pool(props, context)
 
-    def place(self, spec: WorkloadSpec, pools: list[Pool], context: ClusterContext) -> Placement:
+    def place(self, spec: PodSpec, pools: list[Pool], context: ClusterContext) -> Placement:
         return place_on_pools(spec, pools, context.catalog, MODEL_LABEL)
 
     def remarks(self, resource_type: str, old: Properties, new: Properties) -> Iterator[Found]:

@@ -16,7 +16,7 @@ from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.facts.pool import Pool
 from gpupools.core.kube.well_known import GPU
 from gpupools.core.scheduling.placement import Placement, Term, allows, among, no_such_model
-from gpupools.core.specs.workload import WorkloadSpec
+from gpupools.core.specs.pod import PodSpec
 
 
 def _as_labelled(key: str, values: Iterable[str], pools: list[Pool]) -> list[str]:
@@ -38,7 +38,7 @@ def _zones_with_room(nodes: int, pools: list[Pool]) -> list[str]:
     return [zone for zone, size in sizes.items() if size >= nodes]
 
 
-def place(spec: WorkloadSpec, pools: list[Pool], context: ClusterContext) -> Placement:
+def place(spec: PodSpec, pools: list[Pool], context: ClusterContext) -> Placement:
     written = {MODEL_SERIES: spec.gpu_models, NODE_SERIES: spec.node_series, HPN_ZONE: spec.hpn_zone}
     required = {key: _as_labelled(key, values, pools) for key, values in written.items()}
     of_model = [pool for pool in pools if allows(spec, pool.machines[0])]
@@ -51,9 +51,9 @@ def place(spec: WorkloadSpec, pools: list[Pool], context: ClusterContext) -> Pla
     resource = min((pool.gpu_resource for pool in usable), key=lambda name: (name != GPU, name), default=GPU)
     usable = [pool for pool in usable if pool.gpu_resource == resource]
     required[MODEL_SERIES] = required[MODEL_SERIES] or _labels(MODEL_SERIES, usable or of_model)
-    if spec.nodes > 1:
+    if spec.nodes_together > 1:
         large_enough = [pool for pool in usable if (pool.max_gpus or 0) >= spec.gpus * (pool.max_nodes or 0)]
-        required[HPN_ZONE] = _zones_with_room(spec.nodes, large_enough) or required[HPN_ZONE]
+        required[HPN_ZONE] = _zones_with_room(spec.nodes_together, large_enough) or required[HPN_ZONE]
 
     selector = {key: values[0] for key, values in required.items() if len(set(values)) == 1}
     term = [among(key, values) for key, values in required.items() if len(set(values)) > 1]
@@ -80,7 +80,7 @@ def place(spec: WorkloadSpec, pools: list[Pool], context: ClusterContext) -> Pla
         pod_labels={
             COMPUTE_CLASS: "gpu-hpn",
             COMPUTE_QOS: "default",
-            **({"alibabacloud.com/hpn-type": "rdma"} if spec.nodes > 1 else {}),
+            **({"alibabacloud.com/hpn-type": "rdma"} if spec.nodes_together > 1 else {}),
             **({"alibabacloud.com/acs": "true"} if through_ack else {}),
         },
         gpu_resource=resource,

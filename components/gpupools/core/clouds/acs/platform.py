@@ -20,9 +20,10 @@ from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.pool import Pool
 from gpupools.core.kube.quantities import amount_of
 from gpupools.core.scheduling.placement import REQUIRED, Placement
+from gpupools.core.specs.deployment import DeploymentSpec
 from gpupools.core.specs.parsing import Problem, problem
+from gpupools.core.specs.pod import PodSpec
 from gpupools.core.specs.pool import PoolSpec
-from gpupools.core.specs.workload import WorkloadSpec
 
 
 def _selects_reserved_nodes(pod: Any) -> bool:
@@ -75,9 +76,13 @@ class Acs(Platform):
         ):
             yield problem("zones", "a reservation is in one of the cluster's zones. Name that one.")
 
-    def workload_problems(self, spec: WorkloadSpec) -> Iterator[Problem]:
-        if spec.service_type == "NodePort":
+    def workload_problems(self, spec: PodSpec) -> Iterator[Problem]:
+        if isinstance(spec, DeploymentSpec) and spec.service_type == "NodePort":
             yield problem("serviceType", "ACS has no node ports. Use ClusterIP, or expose.")
+        if not spec.gpus:
+            yield problem(
+                "gpus", "a reservation on ACS takes only GPU pods. Use a cpuOnly pool of an ACK cluster."
+            )
 
     def pool_properties(self, name: str, spec: PoolSpec, context: ClusterContext) -> Properties:
         return reservation.describe(spec, context)
@@ -85,7 +90,7 @@ class Acs(Platform):
     def read_pool(self, props: Properties, context: PoolContext) -> Pool:
         return reservation.read(props, context)
 
-    def place(self, spec: WorkloadSpec, pools: list[Pool], context: ClusterContext) -> Placement:
+    def place(self, spec: PodSpec, pools: list[Pool], context: ClusterContext) -> Placement:
         return placement.place(spec, pools, context)
 
     def runs_without_pools(self, template: Properties) -> bool:

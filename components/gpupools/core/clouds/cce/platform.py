@@ -18,9 +18,9 @@ from gpupools.core.rules.changes import (
 )
 from gpupools.core.rules.rule import Found, note
 from gpupools.core.scheduling.placement import RESERVATION_KEYS, Placement, place_on_pools
-from gpupools.core.specs.parsing import Problem
+from gpupools.core.specs.parsing import Problem, problem
+from gpupools.core.specs.pod import PodSpec
 from gpupools.core.specs.pool import PoolSpec
-from gpupools.core.specs.workload import WorkloadSpec
 
 
 class Cce(Platform):
@@ -87,6 +87,10 @@ class Cce(Platform):
         yield from node_pool_problems(spec, context, self.cloud, pool_properties.flavours(spec, context))
         yield from pool_properties.pool_problems(spec, context)
 
+    def workload_problems(self, spec: PodSpec) -> Iterator[Problem]:
+        if spec.ram_role is not None:
+            yield problem("ramRole", "RAM roles are Alibaba Cloud's, and CCE has none. Remove it.")
+
     def pool_properties(self, name: str, spec: PoolSpec, context: ClusterContext) -> Properties:
         return pool_properties.pool_properties(name, spec, context)
 
@@ -96,7 +100,7 @@ class Cce(Platform):
     def read_pool(self, props: Properties, context: PoolContext) -> Pool | None:
         return reading.read_pool(props, context)
 
-    def place(self, spec: WorkloadSpec, pools: list[Pool], context: ClusterContext) -> Placement:
+    def place(self, spec: PodSpec, pools: list[Pool], context: ClusterContext) -> Placement:
         return place_on_pools(spec, pools, context.catalog, reading.MODEL_LABEL)
 
     def remarks(self, resource_type: str, old: Properties, new: Properties) -> Iterator[Found]:

@@ -1,12 +1,15 @@
 """Images that no node can pull."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from gpupools.core.base.field_path import Field
+from gpupools.core.base.messages import listing
 from gpupools.core.catalog.regions import is_mainland
 from gpupools.core.facts.pod import Pod
+from gpupools.core.facts.pool import Pool
 from gpupools.core.facts.stack import Facts
+from gpupools.core.kube.objects import KubernetesObject
 from gpupools.core.rules.rule import Found, Reports, rule
 
 # The grammar of an image's name, by the OCI distribution specification.
@@ -19,6 +22,7 @@ _LONGEST_PATH = 255
 
 _DOCKER_HUB = "docker.io"
 _ABROAD = (_DOCKER_HUB, "gcr.io", "ghcr.io", "quay.io", "nvcr.io", "registry.k8s.io", "pkg.dev")
+_OFTEN_FAIL = "and such pulls often fail in mainland China."
 
 
 def _split_host(image: str) -> tuple[str, str]:
@@ -70,6 +74,49 @@ def invalid_image(facts: Facts) -> Reports:
             yield Found(pod, f"the image's name {fault}.", "image")
 
 
+def _distant_registry(image: str, regions: Collection[str | None], pools: list[Pool]) -> str | None:
+    """Return the name of an image's registry, if it is abroad and every region is in mainland China."""
+    host = _split_host(image)[0].lower().partition(":")[0]
+    registry = next((name for name in _ABROAD if f".{host}".endswith(f".{name}")), None)
+    # CCE's nodes come with Huawei's mirror of Docker Hub.
+    is_mirrored = registry == _DOCKER_HUB and any(pool.cloud == "huaweicloud" for pool in pools)
+    if not (registry and regions and all(map(is_mainland, regions))) or is_mirrored:
+        return None
+    return "Docker Hub" if registry == _DOCKER_HUB else host
+
+
+def _image_sources(values: Field) -> Iterator[str]:
+    """Yield each registry or repository that a chart's values name, with its host."""
+    for entry in values.entries() if isinstance(values.value, dict) else ():
+        if entry.key == "registry" and entry.text:
+            yield f"{entry.text}/"
+        elif entry.key == "repository" and "." in entry.text.partition("/")[0]:
+            yield entry.text
+        yield from _image_sources(entry)
+
+
+def _distant_release(release: KubernetesObject, facts: Facts) -> Iterator[Found]:
+    """Yield a warning if the chart or an image of an add-on that gpupools installs is abroad."""
+    root, cluster = Field(release.manifest), facts.cluster_of(release)
+    regions, pools = {cluster.region if cluster else None}, facts.pools_in(release.cluster)
+    addon, chart = root["name"].text, root["chart"].text
+    sources = {
+        "chart": [chart.removeprefix("oci://")] if chart.startswith("oci://") else [],
+        "image": list(_image_sources(root["values"])),
+    }
+    found = {
+        part: registry
+        for part, images in sources.items()
+        for image in images
+        if (registry := _distant_registry(image, regions, pools))
+    }
+    if found:
+        parts, come = " and ".join(found), "come" if len(found) > 1 else "comes"
+        cause = f"{addon}'s {parts} {come} from {listing(dict.fromkeys(found.values()))}, {_OFTEN_FAIL}"
+        fix = f"Copy the {parts} to a registry in your region, and name the copy under the cluster's {addon}."
+        yield Found(("cluster", addon), f"{cause} {fix}")
+
+
 @rule(
     "distant-registry",
     severity="warning",
@@ -79,17 +126,13 @@ def invalid_image(facts: Facts) -> Reports:
 )
 def distant_registry(facts: Facts) -> Reports:
     for pod, image in _images(facts):
-        host = _split_host(image)[0].lower().partition(":")[0]
-        registry = next((name for name in _ABROAD if f".{host}".endswith(f".{name}")), None)
-        if not registry or _malformation(image):
-            continue
         cluster, pools = facts.cluster_of(pod), facts.pools_in(pod.cluster)
         regions = {cluster.region} if cluster and cluster.region else {pool.region for pool in pools}
-        # CCE's nodes come with Huawei's mirror of Docker Hub.
-        is_mirrored = registry == _DOCKER_HUB and any(pool.cloud == "huaweicloud" for pool in pools)
-        if regions and all(map(is_mainland, regions)) and not is_mirrored:
-            message = (
-                f"the image comes from {'Docker Hub' if registry == _DOCKER_HUB else host}, and such pulls "
-                "often fail in mainland China. Copy it to a registry in your region."
+        if not _malformation(image) and (registry := _distant_registry(image, regions, pools)):
+            yield Found(
+                pod,
+                f"the image comes from {registry}, {_OFTEN_FAIL} Copy it to a registry in your region.",
+                "image",
             )
-            yield Found(pod, message, "image")
+    for release in (obj for obj in facts.objects if obj.ours and obj.kind == "Release"):
+        yield from _distant_release(release, facts)

@@ -1,0 +1,36 @@
+"""The public names. `__init__.py` reads this file too, and imports each name on first use."""
+
+from gpupools.ack_cluster import AckCluster as AckCluster
+from gpupools.acs_cluster import AcsCluster as AcsCluster
+from gpupools.cce_cluster import CceCluster as CceCluster
+from gpupools.core.facts.stack import Facts as Facts
+from gpupools.core.rules.findings import Finding as Finding
+from gpupools.core.rules.rule import Found as Found
+from gpupools.core.rules.rule import Unchecked as Unchecked
+from gpupools.core.rules.rule import rule as rule
+from gpupools.core.specs.arguments import AckClusterArgs as AckClusterArgs
+from gpupools.core.specs.arguments import AcsClusterArgs as AcsClusterArgs
+from gpupools.core.specs.arguments import CceClusterArgs as CceClusterArgs
+from gpupools.core.specs.arguments import GpuDeploymentArgs as GpuDeploymentArgs
+from gpupools.core.specs.arguments import GpuEnvironmentArgs as GpuEnvironmentArgs
+from gpupools.core.specs.arguments import GpuJobArgs as GpuJobArgs
+from gpupools.core.specs.arguments import GpuNamespaceArgs as GpuNamespaceArgs
+from gpupools.core.specs.arguments import GpuNodePoolArgs as GpuNodePoolArgs
+from gpupools.core.specs.arguments import GpuStorageArgs as GpuStorageArgs
+from gpupools.core.specs.arguments import SharedClusterArgs as SharedClusterArgs
+from gpupools.core.specs.cluster import ClusterSpec as ClusterSpec
+from gpupools.core.specs.deployment import DeploymentSpec as DeploymentSpec
+from gpupools.core.specs.job import JobSpec as JobSpec
+from gpupools.core.specs.namespace import NamespaceSpec as NamespaceSpec
+from gpupools.core.specs.policy import PolicySpec as PolicySpec
+from gpupools.core.specs.pool import PoolSpec as PoolSpec
+from gpupools.core.specs.storage import StorageSpec as StorageSpec
+from gpupools.deployment import GpuDeployment as GpuDeployment
+from gpupools.environment import GpuEnvironment as GpuEnvironment
+from gpupools.job import GpuJob as GpuJob
+from gpupools.namespace import GpuNamespace as GpuNamespace
+from gpupools.node_pool import GpuNodePool as GpuNodePool
+from gpupools.runtime.cluster import GpuCluster as GpuCluster
+from gpupools.runtime.enforce import FindingsError as FindingsError
+from gpupools.shared_cluster import SharedCluster as SharedCluster
+from gpupools.storage import GpuStorage as GpuStorage

@@ -1,0 +1,48 @@
+"""What a component's constructor is given: a user's raw arguments, or an entry that is already checked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import pulumi
+
+from gpupools.core.base.names import normalize_key
+from gpupools.core.specs.base import Spec
+from gpupools.core.specs.parsing import fields_of
+
+H = TypeVar("H")
+D = TypeVar("D")
+
+
+@dataclass(frozen=True)
+class Admitted(Generic[H, D]):
+    """An entry that has passed the rules, and so may be registered.
+
+    A constructor's first step turns its arguments into this. `GpuEnvironment` checks all of its entries at
+    once, and hands each constructor one of these in place of arguments.
+    """
+
+    host: H  # Its cluster. For a cluster, that cluster's enforcer.
+    declared: D
+    # Settles when it has also passed together with the rest of the program. None if it has already.
+    checked: pulumi.Output[None] | None = None
+
+
+Args = Spec | Mapping[str, Any] | Admitted[Any, Any]
+
+
+def argument(args: Args, key: str) -> Any:
+    """Return one argument before validation, however its key is spelt."""
+    raw = fields_of(args)
+    entries = raw.items() if isinstance(raw, Mapping) else ()
+    return next(
+        (value for written, value in entries if normalize_key(str(written)) == normalize_key(key)), None
+    )
+
+
+def with_kind(args: Args, default: str) -> Any:
+    """Return the arguments as a map, with the component's own `kind` if they name none."""
+    raw = fields_of(args)
+    if isinstance(raw, Mapping) and argument(args, "kind") is None:
+        return {**raw, "kind": default}
+    return raw

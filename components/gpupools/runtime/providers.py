@@ -1,0 +1,27 @@
+"""Helps to call a provider's SDK: with plain properties, and through the right provider."""
+
+from collections.abc import Callable, Mapping
+
+import pulumi
+
+from gpupools.core.base.names import snake
+from gpupools.core.base.properties import Properties, known, plain
+
+
+def keywords(properties: Properties) -> Properties:
+    """Return properties as keyword arguments for an SDK's class. Nested keys may stay in camelCase."""
+    return {snake(key): value for key, value in properties.items()}
+
+
+def apply_if_unknown(value: Properties, derive: Callable[[Properties], str]) -> pulumi.Input[str]:
+    """Derive text from data: at once if the data holds no Output, and in an `apply` if it does."""
+    return derive(value) if known(plain(value)) else pulumi.Output.from_input(value).apply(derive)
+
+
+def provider_for(opts: pulumi.ResourceOptions | None, cloud: str) -> pulumi.ProviderResource | None:
+    """Return the explicit provider that a resource of this cloud would use with these options, if any."""
+    if opts is None:
+        return None
+    listed = opts.providers.values() if isinstance(opts.providers, Mapping) else opts.providers or ()
+    inherited = opts.parent.get_provider(f"{cloud}:index:Any") if opts.parent else None
+    return next((p for p in (opts.provider, *listed, inherited) if p and p.package == cloud), None)

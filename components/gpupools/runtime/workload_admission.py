@@ -1,0 +1,76 @@
+"""The first step of a workload's constructor: finding its cluster, and passing the rules there."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pulumi
+
+from gpupools.core.base.names import normalize_key
+from gpupools.core.rules.findings import invalid
+from gpupools.core.specs.parsing import Problem, problem
+from gpupools.core.specs.pod import PodSpec
+from gpupools.runtime.arguments import Admitted, Args, argument, with_kind
+from gpupools.runtime.config import engine_config
+from gpupools.runtime.enforce import Enforcer, refuse, run_and_flush_refusal
+from gpupools.runtime.workload_host import WorkloadHost
+from gpupools.stack.settings import secret_names
+from gpupools.stack.workload_specs import read_workload_spec
+from gpupools.stack.workloads import DeclaredWorkload
+
+
+@dataclass(frozen=True)
+class PendingWorkload:
+    """A workload on another stack's cluster. It is placed only when that stack's export has arrived."""
+
+    name: str
+    spec: PodSpec  # As it was written, with nothing derived yet.
+    declared: pulumi.Output[DeclaredWorkload]
+
+
+def _is_pool(value: Any) -> bool:
+    return getattr(value, "type_name", None) == "GpuNodePool"
+
+
+def _link_problems(kind: str, spec: PodSpec | None, cluster: Any, pools: list[Any]) -> Iterator[Problem]:
+    if spec and spec.kind != kind:
+        yield problem("kind", f"this component makes a {kind}. Remove kind.")
+    if not isinstance(cluster, WorkloadHost):
+        yield problem("cluster", "is required. Pass a cluster, or a GpuNodePool as pool.")
+    elif any(pool.cluster is not cluster for pool in pools):
+        yield problem("pool", "spans two clusters. Name pools of one.")
+
+
+def admit_workload(
+    resource_name: str, args: Args, kind: str
+) -> Admitted[WorkloadHost, DeclaredWorkload | PendingWorkload]:
+    """Try a workload on a copy of its cluster's environment, and raise all of its errors or else keep it."""
+    if isinstance(args, Admitted):
+        return args
+    name, raw = argument(args, "name") or resource_name, with_kind(args, kind)
+    parsed = read_workload_spec(name, raw, secret_names(engine_config(), []))
+    named = parsed.spec.pool if parsed.spec else ()
+    pools = list(filter(_is_pool, named))
+    cluster = argument(args, "cluster") or next((pool.cluster for pool in pools), None)
+    problems = list(_link_problems(kind, parsed.spec, cluster, pools))
+    if pools:
+        raw = {key: value for key, value in raw.items() if normalize_key(key) != "pool"}
+        raw["pool"] = tuple(pool.name if _is_pool(pool) else pool for pool in named)
+
+    def admit(enforcer: Enforcer) -> tuple[DeclaredWorkload, pulumi.Output[None]]:
+        trial = enforcer.environment.trial()
+        trial.report(problems, "workloads", name)
+        declared = trial.add_workload(name, raw)
+        checked = enforcer.admit(trial)
+        assert declared is not None
+        return declared, checked
+
+    if isinstance(cluster, WorkloadHost) and isinstance(cluster.enforcer, Enforcer):
+        return Admitted(cluster, *admit(cluster.enforcer))
+    # Another stack's pools arrive later. What is wrong without them is refused now.
+    refuse(invalid(problem, ("workloads", name)) for problem in (*problems, *parsed.problems))
+    assert isinstance(cluster, WorkloadHost) and isinstance(cluster.enforcer, pulumi.Output) and parsed.spec
+
+    admitted: Any = cluster.enforcer.apply(lambda enforcer: run_and_flush_refusal(admit, enforcer))
+    once_checked = admitted.apply(lambda pair: pair[1].apply(lambda _: pair[0]))
+    return Admitted(cluster, PendingWorkload(name, parsed.spec, once_checked))

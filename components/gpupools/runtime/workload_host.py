@@ -1,0 +1,81 @@
+"""What a workload needs of its cluster, whether this stack declares the cluster or another one does."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import pulumi
+
+from gpupools.core.base.properties import Properties
+from gpupools.core.specs.pod import PodSpec
+from gpupools.features.pods.priority import priority_class
+from gpupools.runtime.component import Component
+from gpupools.runtime.enforce import Enforcer
+from gpupools.runtime.previous_state import stored_cluster
+from gpupools.runtime.providers import keywords
+from gpupools.stack.previous_state import StoredCluster
+from gpupools.stack.settings import Settings
+
+if TYPE_CHECKING:
+    import pulumi_kubernetes
+
+
+class WorkloadHost(Component):
+    """The base of `GpuCluster` and `SharedCluster`. It owns what several workloads share."""
+
+    cluster_id: pulumi.Output[str]
+    kubeconfig: pulumi.Output[str]
+    settings: Settings
+    # An Output where the cluster is another stack's, whose export arrives after the constructors have run.
+    enforcer: Enforcer | pulumi.Output[Enforcer]
+
+    def __init__(
+        self,
+        resource_name: str,
+        note: Properties,
+        opts: pulumi.ResourceOptions | None,
+        checked: pulumi.Output[None] | None = None,
+    ) -> None:
+        super().__init__(resource_name, note, opts, checked)
+        # Grants and pull credentials: made before any Kubernetes object, and removed after the last.
+        self.access: list[pulumi.Resource] = []
+        self._priority_classes: dict[str, pulumi.Resource] = {}
+
+    @property
+    def stored(self) -> StoredCluster:
+        """What the stack's state held for this cluster before the update."""
+        return stored_cluster(self.resource_name)
+
+    @cached_property
+    def provider(self) -> "pulumi_kubernetes.Provider":
+        """The cluster's Kubernetes provider, made on first use."""
+        import pulumi_kubernetes
+
+        return pulumi_kubernetes.Provider(
+            self.resource_name,
+            kubeconfig=self.kubeconfig,
+            # Without an identifier, new credentials could replace every workload.
+            cluster_identifier=self.cluster_id,
+            opts=self.child(depends_on=list(self.access)),
+        )
+
+    def priority_class(self, priority: str, *, queued: bool = False) -> pulumi.Resource:
+        """Return the PriorityClass of a priority, which is made on first use.
+
+        Several stacks may need the same class, so each of them applies it as a patch and none deletes it.
+        """
+        from pulumi_kubernetes.scheduling.v1 import PriorityClassPatch
+
+        fields = priority_class(priority, queued=queued)
+        name = f"{self.resource_name}-{fields['metadata']['name']}"
+        if name not in self._priority_classes:
+            options = self.child(provider=self.provider, retain_on_delete=True)
+            self._priority_classes[name] = PriorityClassPatch(name, **keywords(fields), opts=options)
+        return self._priority_classes[name]
+
+    def namespace_and_claims(self, workload: PodSpec) -> list[pulumi.Resource]:
+        """Return what every object of a workload waits for. A platform stack makes it for its teams."""
+        return []
+
+    def nodes_for(self, workload: PodSpec) -> list[pulumi.Resource]:
+        """Return the pools that a workload may run on, with all that they need in order to take a pod."""
+        return []
