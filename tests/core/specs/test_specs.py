@@ -156,9 +156,10 @@ def test_specs_are_frozen():
 
 
 def test_every_public_name_loads():
-    assert [name for name in gpupools.__all__ if callable(getattr(gpupools, name))] == sorted(
-        gpupools._MODULES
-    )
+    assert [name for name in gpupools.__all__ if callable(getattr(gpupools, name))] == gpupools.__all__
+    assert {"AckCluster", "JobSpec", "rule"} <= set(
+        gpupools.__all__
+    ) and "WorkloadSpec" not in gpupools.__all__
 
 
 @pytest.mark.parametrize(
