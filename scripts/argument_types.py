@@ -8,7 +8,7 @@ from gpupools.core.base.names import camel, snake
 from gpupools.core.specs.base import Also, Spec, nested_specs
 from gpupools.core.specs.pod import EnvValue, PodSpec
 from gpupools.core.specs.shared import SharedClusterSpec
-from gpupools.core.specs.workload import WORKLOAD_SPECS, WorkloadEntry
+from gpupools.core.specs.workloads import WORKLOAD_SPECS, WorkloadEntry
 from gpupools.core.stackfile.sections import SECTIONS
 
 HEAD = '''"""The components' arguments. Generated from the specs by `make generate`."""

@@ -7,7 +7,7 @@ import pulumi
 from gpupools.core.base.properties import Properties
 from gpupools.core.kube.names import object_name
 from gpupools.core.specs.arguments import GpuDeploymentArgs
-from gpupools.core.specs.deployment import DeploymentSpec
+from gpupools.core.specs.workloads.deployment import DeploymentSpec
 from gpupools.features.deployments.expose import fixed_fields, has_allow_list
 from gpupools.features.deployments.manifests import FORCED, DeploymentManifests
 from gpupools.features.deployments.scaled_object import KEDA_VERSION

@@ -7,7 +7,7 @@ import pulumi
 from gpupools.core.base.names import digest
 from gpupools.core.base.properties import at
 from gpupools.core.specs.arguments import GpuJobArgs
-from gpupools.core.specs.job import JobSpec
+from gpupools.core.specs.workloads.job import JobSpec
 from gpupools.features.jobs.manifests import DELETION, SKIP_AWAIT, JobManifests
 from gpupools.features.queues.kueue import QUEUE_LABEL
 from gpupools.runtime.providers import apply_if_unknown

@@ -7,10 +7,10 @@ from typing import Any, Generic, TypeVar
 from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.facts.pool import Pool
 from gpupools.core.specs.cluster import ClusterSpec
-from gpupools.core.specs.deployment import DeploymentSpec
-from gpupools.core.specs.job import JobSpec
 from gpupools.core.specs.parsing import Problem
 from gpupools.core.specs.pod import PodSpec
+from gpupools.core.specs.workloads.deployment import DeploymentSpec
+from gpupools.core.specs.workloads.job import JobSpec
 from gpupools.features.deployments.declaration import complete_deployment, deployment_problems
 from gpupools.features.deployments.manifests import DeploymentManifests
 from gpupools.features.jobs.declaration import job_problems

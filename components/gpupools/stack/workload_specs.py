@@ -8,7 +8,7 @@ from gpupools.core.clouds.unsupported_keys import with_real_causes
 from gpupools.core.specs.base import keys_of
 from gpupools.core.specs.parsing import Parsed, fields_of, parse, problem
 from gpupools.core.specs.pod import PodSpec
-from gpupools.core.specs.workload import WorkloadEntry
+from gpupools.core.specs.workloads import WorkloadEntry
 from gpupools.features.pods.declaration import name_problems, pod_problems
 from gpupools.stack.kinds import KINDS
 

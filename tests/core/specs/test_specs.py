@@ -10,7 +10,7 @@ import gpupools
 from gpupools.core.kube.quantities import amount_of, canonical
 from gpupools.core.specs.cluster import ClusterSpec
 from gpupools.core.specs.pool import PoolSpec
-from gpupools.core.specs.workload import WorkloadEntry
+from gpupools.core.specs.workloads import WorkloadEntry
 from support import A10, CCE, PI2, ZONES, config, deployment, findings, job, pool, reservation
 
 NINE_ZONES = [f"cn-hangzhou-{letter}" for letter in "abcdefghi"]

@@ -15,7 +15,7 @@ from gpupools.core.base.properties import UNKNOWN
 from gpupools.core.facts.pod import Needs, Pod
 from gpupools.core.rules.rule import rules_in
 from gpupools.features.models.rules import memory, startup, wrong_port
-from gpupools.features.models.servers import servers_of
+from gpupools.features.models.server_containers import servers_of
 from support import ROOT, ZONES, config, deployment, findings, pool, update
 
 RULES = {rule.name for module in (memory, startup, wrong_port) for rule in rules_in(module)}

@@ -9,7 +9,7 @@ from gpupools.core.specs.namespace import NamespaceSpec
 from gpupools.core.specs.policy import InstanceTypeSpec, PolicySpec
 from gpupools.core.specs.pool import PoolSpec
 from gpupools.core.specs.storage import StorageSpec
-from gpupools.core.specs.workload import WorkloadEntry
+from gpupools.core.specs.workloads import WorkloadEntry
 
 
 class Section(NamedTuple):

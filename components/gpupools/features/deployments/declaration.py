@@ -7,9 +7,9 @@ from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.clouds.unsupported_keys import refused
 from gpupools.core.facts.exposure import ALLOW_FROM, balancer_settings, reach_of
 from gpupools.core.facts.pool import Pool
-from gpupools.core.specs.deployment import DeploymentSpec
 from gpupools.core.specs.parsing import Problem, problem
 from gpupools.core.specs.serving import ExposeSpec, ScaleSpec
+from gpupools.core.specs.workloads.deployment import DeploymentSpec
 from gpupools.features.deployments.expose import ZONE_MAPS
 from gpupools.features.deployments.keda import cluster_scale_problems
 from gpupools.features.models.derived_settings import serving

@@ -6,13 +6,13 @@ from gpupools.core.base.properties import UNKNOWN, Properties, compact, to_int
 from gpupools.core.kube.quantities import seconds_in
 from gpupools.core.kube.well_known import HOSTNAME, ZONE
 from gpupools.core.scheduling.placement import REQUIRED, Placement
-from gpupools.core.specs.deployment import DeploymentSpec
 from gpupools.core.specs.keda import PrometheusSpec
 from gpupools.core.specs.serving import ExposeSpec
+from gpupools.core.specs.workloads.deployment import DeploymentSpec
 from gpupools.features.deployments import rollout
 from gpupools.features.deployments.expose import Balancer, alibaba_balancer, huawei_balancer
 from gpupools.features.deployments.scaled_object import KEDA_VERSION, scaled_object
-from gpupools.features.models.servers import MODEL_ANNOTATION
+from gpupools.features.models.server_containers import MODEL_ANNOTATION
 from gpupools.features.pods.manifests import Manifests
 
 # Booting a GPU node, installing its driver and pulling a large image.

@@ -5,7 +5,7 @@ from typing import Any
 from gpupools.core.base.names import camel
 from gpupools.core.base.properties import Properties, compact, items_at, to_int
 from gpupools.core.kube.quantities import seconds_in
-from gpupools.core.specs.deployment import DeploymentSpec
+from gpupools.core.specs.workloads.deployment import DeploymentSpec
 
 _PROBE_SECONDS = 10
 _HANDLERS = ("httpGet", "tcpSocket", "grpc", "exec")

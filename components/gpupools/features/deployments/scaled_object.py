@@ -1,9 +1,9 @@
 """What KEDA is told about one Deployment."""
 
 from gpupools.core.base.properties import Properties, compact
-from gpupools.core.specs.deployment import DeploymentSpec
 from gpupools.core.specs.keda import PrometheusSpec
 from gpupools.core.specs.serving import ScaleSpec
+from gpupools.core.specs.workloads.deployment import DeploymentSpec
 
 KEDA_VERSION = "keda.sh/v1alpha1"
 # The ClusterTriggerAuthentication that holds Prometheus's credentials.

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from gpupools.core.specs.job import JobSpec
 from gpupools.core.specs.parsing import Problem, problem
+from gpupools.core.specs.workloads.job import JobSpec
 
 _LONGEST_INDEXED_CRON_JOB = 63 - len("-12345678-99999")
 

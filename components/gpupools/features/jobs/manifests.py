@@ -8,8 +8,8 @@ from gpupools.core.base.properties import Properties, at, compact
 from gpupools.core.scheduling.overrides import overridden, overridden_pods
 from gpupools.core.scheduling.placement import REQUIRED, Placement, among
 from gpupools.core.specs.cluster import ClusterSpec
-from gpupools.core.specs.job import JobSpec
 from gpupools.core.specs.scheduling import manifest_form
+from gpupools.core.specs.workloads.job import JobSpec
 from gpupools.features.pods.manifests import Manifests, is_secret
 from gpupools.features.queues.kueue import LOCAL_QUEUE, QUEUE_LABEL
 

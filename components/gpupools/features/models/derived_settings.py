@@ -14,13 +14,13 @@ from gpupools.core.clouds.registry import cluster_platform
 from gpupools.core.facts.pool import Pool
 from gpupools.core.kube.well_known import GPU
 from gpupools.core.scheduling.placement import allows
-from gpupools.core.specs.deployment import DeploymentSpec
 from gpupools.core.specs.parsing import Problem, problem
 from gpupools.core.specs.pod import EnvValue, VolumeSpec
+from gpupools.core.specs.workloads.deployment import DeploymentSpec
 from gpupools.features.models.flags import DEFAULT_PORTS, Flags
 from gpupools.features.models.gpu_cards import card_of
 from gpupools.features.models.gpu_choice import GpuChoice, choose_gpus, gpu_models_to_select, with_dtype
-from gpupools.features.models.servers import Server, servers_of
+from gpupools.features.models.server_containers import Server, servers_of
 from gpupools.features.models.sizing import GIB, needs_expert_parallel
 from gpupools.features.pods.reading import read_template
 

@@ -9,7 +9,7 @@ from gpupools.core.facts.stack import Facts
 from gpupools.features.models.gpu_cards import card_of
 from gpupools.features.models.placed_servers import PoolGpu
 from gpupools.features.models.precision import incompatibilities
-from gpupools.features.models.servers import Server
+from gpupools.features.models.server_containers import Server
 from gpupools.features.models.sizing import (
     ServerSettings,
     estimate_memory,

@@ -10,7 +10,7 @@ from gpupools.core.rules.rule import Found, Likely, Unchecked
 from gpupools.core.scheduling.matching import PoolFit, placements
 from gpupools.core.specs.pool import POOL_LABEL
 from gpupools.features.models.gpu_cards import Card, card_of
-from gpupools.features.models.servers import Server, servers_of
+from gpupools.features.models.server_containers import Server, servers_of
 
 
 @dataclass(frozen=True)

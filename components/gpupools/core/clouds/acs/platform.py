@@ -20,10 +20,10 @@ from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.pool import Pool
 from gpupools.core.kube.quantities import amount_of
 from gpupools.core.scheduling.placement import REQUIRED, Placement
-from gpupools.core.specs.deployment import DeploymentSpec
 from gpupools.core.specs.parsing import Problem, problem
 from gpupools.core.specs.pod import PodSpec
 from gpupools.core.specs.pool import PoolSpec
+from gpupools.core.specs.workloads.deployment import DeploymentSpec
 
 
 def _selects_reserved_nodes(pod: Any) -> bool:

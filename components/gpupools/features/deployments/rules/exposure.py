@@ -10,7 +10,7 @@ from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.stack import Facts
 from gpupools.core.kube.objects import KubernetesObject
 from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
-from gpupools.features.models.servers import servers_of
+from gpupools.features.models.server_containers import servers_of
 
 # Why a Service cannot be judged, by what `reach_of` says of it.
 _DOUBTS = {

@@ -12,7 +12,7 @@ from gpupools.core.facts.stack import Facts
 from gpupools.core.rules.rule import Found, Likely, Reports, rule
 from gpupools.features.models.memory_advice import MemoryAdvice
 from gpupools.features.models.placed_servers import PlacedServer, placed_servers
-from gpupools.features.models.servers import MODEL_ANNOTATION, Server
+from gpupools.features.models.server_containers import MODEL_ANNOTATION, Server
 from gpupools.features.models.sizing import estimate_memory
 
 

@@ -11,7 +11,7 @@ from gpupools.core.facts.stack import Facts
 from gpupools.core.rules.rule import Found, Likely, Reports, rule
 from gpupools.features.models.placed_servers import PlacedServer, readable_servers
 from gpupools.features.models.precision import incompatibilities
-from gpupools.features.models.servers import Server
+from gpupools.features.models.server_containers import Server
 from gpupools.features.models.shell import env_of
 from gpupools.features.models.sizing import GPU_COUNTS, heads_divide, needs_expert_parallel
 

@@ -7,7 +7,7 @@ from gpupools.core.facts.stack import Facts
 from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
 from gpupools.features.models.flags import DEFAULT_PORTS
 from gpupools.features.models.placed_servers import readable_servers
-from gpupools.features.models.servers import Server
+from gpupools.features.models.server_containers import Server
 
 _PROBES = ("startupProbe", "readinessProbe", "livenessProbe")
 

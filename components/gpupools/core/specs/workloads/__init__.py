@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 from pydantic import create_model
 
 from gpupools.core.specs.base import field, one_of
-from gpupools.core.specs.deployment import DeploymentSpec
-from gpupools.core.specs.job import JobSpec
 from gpupools.core.specs.pod import PodSpec
+from gpupools.core.specs.workloads.deployment import DeploymentSpec
+from gpupools.core.specs.workloads.job import JobSpec
 
 WORKLOAD_SPECS: dict[str, type[PodSpec]] = {spec.kind_name: spec for spec in (DeploymentSpec, JobSpec)}
 
