@@ -11,7 +11,7 @@ from gpupools.core.specs.workloads.deployment import DeploymentSpec
 from gpupools.features.deployments.expose import fixed_fields, has_allow_list
 from gpupools.features.deployments.manifests import FORCED, DeploymentManifests
 from gpupools.features.deployments.scaled_object import KEDA_VERSION
-from gpupools.features.models.derived_settings import with_time_to_load
+from gpupools.features.models.derived_settings import with_startup_timeout
 from gpupools.runtime.cluster import GpuCluster
 from gpupools.runtime.workload import Workload
 from gpupools.stack.workloads import DeclaredWorkload
@@ -62,7 +62,7 @@ class GpuDeployment(Workload[DeploymentSpec, DeploymentManifests]):
         spec = self.spec
         if not isinstance(self._workload, DeclaredWorkload):
             # Options cannot wait for another stack's export, so this much is derived without it.
-            spec = with_time_to_load(spec, self.cluster.settings.catalog)
+            spec = with_startup_timeout(spec, self.cluster.settings.catalog)
         create, update = DeploymentManifests(self.name, spec, None).waits
         return pulumi.CustomTimeouts(create=f"{create}s", update=f"{update}s")
 

@@ -12,7 +12,7 @@ from gpupools.core.rules.rule import Found
 from gpupools.core.specs.parsing import Problem
 from gpupools.features.pods.priority import VALUES
 from gpupools.features.queues import kueue
-from gpupools.features.queues.gpu_shares import Shares, shares, why_unmetered
+from gpupools.features.queues.gpu_shares import GpuShares, shares_by_cluster, why_unmetered
 from gpupools.runtime.component import Component
 from gpupools.runtime.enforce import run_and_flush_refusal
 from gpupools.runtime.helm_addon import InstalledAddon
@@ -36,7 +36,7 @@ class Queues(InstalledAddon):
     def __init__(self, cluster: "GpuCluster") -> None:
         super().__init__(cluster, kueue.KUEUE)
         self._pools = {name: pool.declared.facts for name, pool in cluster.pools.items()}
-        self._settled: Shares | None = None
+        self._settled: GpuShares | None = None
         cluster.enforcer.late_checks.append(self._late_declarations)
 
         specs: dict[str, Properties | None] = {kueue.UNMETERED: None}
@@ -46,8 +46,8 @@ class Queues(InstalledAddon):
         flavors = [
             self._object(self, "ResourceFlavor", name, spec, self.release) for name, spec in specs.items()
         ]
-        final_shares: Awaitable[Shares] = self._final_shares()
-        self._shares: pulumi.Output[Shares] = pulumi.Output.from_input(final_shares)
+        final_shares: Awaitable[GpuShares] = self._final_shares()
+        self._shares: pulumi.Output[GpuShares] = pulumi.Output.from_input(final_shares)
         self._shared = [
             self._object(self, "Cohort", kueue.COHORT, self._shares.apply(kueue.cohort), flavors),
             *flavors,
@@ -64,10 +64,10 @@ class Queues(InstalledAddon):
             parent, "LocalQueue", kueue.LOCAL_QUEUE, link, [quota, *after], namespace=namespace.name
         )
 
-    def _current_shares(self) -> Shares:
-        return shares(self._cluster.facts())[self._cluster.context.key]
+    def _current_shares(self) -> GpuShares:
+        return shares_by_cluster(self._cluster.facts())[self._cluster.context.key]
 
-    async def _final_shares(self) -> Shares:
+    async def _final_shares(self) -> GpuShares:
         """Share out the pools' GPUs, once the program has declared every namespace and server."""
         await program_end()
         self._settled = self._current_shares()

@@ -31,4 +31,12 @@ def _rules_under(name: str) -> Iterator[Rule]:
         yield from _rules_under(f"{name}.{file.name}")
 
 
-RULES = {rule.name: rule for name in _MODULES for rule in _rules_under(f"gpupools.{name}")}
+def _built_in() -> dict[str, Rule]:
+    rules: dict[str, Rule] = {}
+    for rule in (rule for name in _MODULES for rule in _rules_under(f"gpupools.{name}")):
+        if rules.setdefault(rule.name, rule) is not rule:
+            raise ValueError(f"two built-in rules are named {rule.name}")
+    return rules
+
+
+RULES = _built_in()

@@ -8,7 +8,7 @@ from typing import Any
 from gpupools.core.base.properties import Properties
 from gpupools.core.catalog.language_models import LanguageModels
 from gpupools.core.catalog.machines import Catalog, cloud_of
-from gpupools.core.catalog.quotes import QuotedCatalog, Quotes, joined
+from gpupools.core.catalog.quotes import QuotedCatalog, Quotes, merge_quotes
 from gpupools.core.facts.stack import Facts
 from gpupools.core.rules.findings import Finding, invalid
 from gpupools.core.rules.registry import RuleRegistry
@@ -60,7 +60,7 @@ class Settings:
             policy = parse(PolicySpec, given)
             self.findings += [invalid(problem, ("policy",)) for problem in policy.problems]
             self.policy = self.policy.joined(policy.spec) if policy.spec else self.policy
-        self.quotes = joined(self.quotes, sections.get("quotes"))
+        self.quotes = merge_quotes(self.quotes, sections.get("quotes"))
         for name, entry in entries(sections, "instanceTypes", self.findings).items():
             self._add_type(name, entry)
         self.models, problems = read_models(entries(sections, "models", self.findings), self.models)

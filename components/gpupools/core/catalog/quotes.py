@@ -18,7 +18,7 @@ def price_in(value: Any) -> float | None:
     return amount if amount and 0 < amount < math.inf else None
 
 
-def joined(quotes: Quotes, more: Any) -> Quotes:
+def merge_quotes(quotes: Quotes, more: Any) -> Quotes:
     """Return the quotes with `more` laid over them. It may be stored state, so bad entries are skipped."""
     result = dict(quotes)
     if not isinstance(more, Mapping):

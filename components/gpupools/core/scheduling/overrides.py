@@ -3,7 +3,7 @@
 from typing import Any
 
 from gpupools.core.base.merging import merge
-from gpupools.core.base.properties import Properties, at, items_at, plain
+from gpupools.core.base.properties import Properties, at, items_at, mapping_at, plain
 from gpupools.core.kube.quantities import amount_of
 from gpupools.core.specs.pod import PodSpec
 
@@ -30,11 +30,6 @@ def _with_text(value: Any, key: str = "") -> Any:
     }
 
 
-def _map_at(value: Any, *path: str) -> Properties:
-    found = at(value, *path)
-    return found if isinstance(found, dict) else {}
-
-
 def _by_name(owner: Any, key: str) -> dict[str, Properties]:
     named = (item for item in items_at(owner, key) if isinstance(at(item, "name"), str))
     return {item["name"]: item for item in named if isinstance(item, dict)}
@@ -42,8 +37,8 @@ def _by_name(owner: Any, key: str) -> dict[str, Properties]:
 
 def _follow_resources(ours: Properties, theirs: Properties) -> None:
     """A device's request must equal its limit, and no request may pass its limit."""
-    requests, limits = _map_at(ours, "requests"), _map_at(ours, "limits")
-    asked, capped = _map_at(theirs, "requests"), _map_at(theirs, "limits")
+    requests, limits = mapping_at(ours, "requests"), mapping_at(ours, "limits")
+    asked, capped = mapping_at(theirs, "requests"), mapping_at(theirs, "limits")
     for key in (asked.keys() ^ capped.keys()) & requests.keys():
         both = {**requests, **asked}[key], {**limits, **capped}.get(key)
         request, limit = (amount_of(key, str(plain(amount))) for amount in both)
@@ -72,7 +67,7 @@ def _main_container(pod: Properties) -> Properties:
 
 def overridden_pods(spec: PodSpec) -> list[Properties]:
     """Return what a workload's `overrides` say of the pod spec of each of its templates."""
-    return [_map_at(spec.overrides, *path, "spec") for path in spec.template_paths]
+    return [mapping_at(spec.overrides, *path, "spec") for path in spec.template_paths]
 
 
 def overridden_containers(spec: PodSpec) -> list[Properties]:
@@ -83,7 +78,7 @@ def overridden_containers(spec: PodSpec) -> list[Properties]:
 def _give_way(pod: Properties, their_pod: Properties) -> None:
     """Edit our pod spec so that merging theirs into it gives a valid pod."""
     main, their_main = _main_container(pod), _main_container(their_pod)
-    _follow_resources(_map_at(main, "resources"), _map_at(their_main, "resources"))
+    _follow_resources(mapping_at(main, "resources"), mapping_at(their_main, "resources"))
     _drop_other_sources(pod, their_pod, "volumes")
     _drop_other_sources(main, their_main, "env")
     mounts = _by_name(their_main, "volumeMounts")
@@ -99,6 +94,6 @@ def overridden(manifest: Properties, overrides: Properties, spec: PodSpec) -> Pr
         return manifest
     overrides = _with_text(overrides)
     for path in spec.template_paths:
-        _give_way(at(manifest, *path, "spec"), _map_at(overrides, *path, "spec"))
+        _give_way(at(manifest, *path, "spec"), mapping_at(overrides, *path, "spec"))
     merged: Properties = merge(manifest, overrides)
     return merged

@@ -10,7 +10,6 @@ from gpupools.core.specs.base import Count, LabelKey, LabelValue, Spec, Text, fi
 
 # Every cluster has these.
 BUILT_IN_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
-NAMESPACE_PATTERN = DNS_LABEL
 
 NamespaceName = Annotated[Text, matching(DNS_LABEL, "a namespace's name")]
 

@@ -25,6 +25,7 @@ from gpupools.core.specs.base import (
     matching,
     one_of,
 )
+from gpupools.core.specs.namespace import NamespaceName
 from gpupools.core.specs.samples import SAMPLES
 from gpupools.core.specs.scheduling import Affinity, Toleration
 
@@ -103,9 +104,7 @@ class PodSpec(Spec):
     args: Many[Deferred] = field("Its arguments. Kubernetes expands `$(VARIABLE)`.", ())
     env: dict[EnvName, EnvValue] = field("Environment variables.", {})
     working_dir: Path | None = field("The working directory.")
-    namespace: Annotated[Text, matching(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", "a namespace's name")] = field(
-        "Its namespace. A Job in one that has `gpus` is queued.", "default"
-    )
+    namespace: NamespaceName = field("Its namespace. A Job in one that has `gpus` is queued.", "default")
     gpus: Count = field("Whole GPUs per pod. With 0, it runs on a `cpuOnly` pool.", 1, ge=0)
     gpu_memory_gib: Count | None = field("A share of one GPU instead, on a `gpuSharing` pool.", ge=1)
     cpu: Quantity | None = field("CPU request. On ACS also the limit, and 4 per GPU by default.")

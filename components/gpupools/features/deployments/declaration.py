@@ -12,7 +12,7 @@ from gpupools.core.specs.serving import ExposeSpec, ScaleSpec
 from gpupools.core.specs.workloads.deployment import DeploymentSpec
 from gpupools.features.deployments.expose import ZONE_MAPS
 from gpupools.features.deployments.keda import cluster_scale_problems
-from gpupools.features.models.derived_settings import serving
+from gpupools.features.models.derived_settings import derive_from_model
 
 _BARE_LOAD_BALANCER = (
     "LoadBalancer alone is open to the internet on ACK and ACS. Write expose: internal in its place, or, to "
@@ -107,7 +107,7 @@ def complete_deployment(
     spec: DeploymentSpec, pools: list[Pool], context: ClusterContext
 ) -> tuple[DeploymentSpec, list[Problem]]:
     """`pools` are those that it may run on."""
-    spec, problems = serving(spec, pools, context) if spec.model else (spec, [])
+    spec, problems = derive_from_model(spec, pools, context) if spec.model else (spec, [])
     is_foreign = bool(spec.scale or spec.expose) and any(pool.foreign for pool in pools)
     if spec.scale:
         problems += cluster_scale_problems(spec.scale, context, is_foreign=is_foreign)

@@ -125,7 +125,7 @@ def _weights_keys(spec: DeploymentSpec, server: str, context: ClusterContext) ->
     return keys
 
 
-def with_time_to_load(spec: DeploymentSpec, catalog: Catalog) -> DeploymentSpec:
+def with_startup_timeout(spec: DeploymentSpec, catalog: Catalog) -> DeploymentSpec:
     """Return the spec with a `startupTimeout` long enough to load its model, unless it sets its own."""
     model = catalog.language_models.find(spec.model) if spec.model else None
     if model is None or "startupTimeout" in spec.given():
@@ -145,7 +145,7 @@ def _conflicts(spec: DeploymentSpec, takes_arguments: bool) -> Iterator[Problem]
         yield problem("weights", f"is mounted at {_source(spec)}, which a volume has too. Move that.")
 
 
-def serving(
+def derive_from_model(
     spec: DeploymentSpec, pools: list[Pool], context: ClusterContext
 ) -> tuple[DeploymentSpec, list[Problem]]:
     """Return the spec with everything filled in that follows from its `model`, and the problems with that."""
@@ -179,4 +179,4 @@ def serving(
     narrowed = gpu_models_to_select(choice.machines, machines)
     if narrowed and spec.placement == "derived":
         keys["gpu_models"] = narrowed
-    return with_time_to_load(spec, context.catalog).model_copy(update=keys), problems
+    return with_startup_timeout(spec, context.catalog).model_copy(update=keys), problems

@@ -44,18 +44,18 @@ def why_unmetered(pool: Pool) -> str | None:
 
 
 @dataclass(frozen=True)
-class Shares:
+class GpuShares:
     """Holds the pools, the queues and the servers among which one cluster's GPUs are shared."""
 
     pools: dict[str, Pool]  # Those whose GPUs the queues count.
     namespaces: dict[str, Namespace]  # Those that have a queue.
     servers: list[ServerGpus]
 
-    def without(self, pools: list[Pool]) -> "Shares":
+    def without(self, pools: list[Pool]) -> "GpuShares":
         """Return the shares without these pools, and without the servers that could use one of them."""
         left = {name: pool for name, pool in self.pools.items() if pool not in pools}
         servers = [server for server in self.servers if server.pools <= left.keys()]
-        return Shares(left, self.namespaces, servers)
+        return GpuShares(left, self.namespaces, servers)
 
     def guaranteed(self, pool: str) -> int:
         """Return the GPUs of a pool that are guaranteed to namespaces."""
@@ -80,13 +80,13 @@ class Shares:
         names.sort(key=lambda name: (not namespace.gpus.get(name), self.pools[name].needs_stock, name))
         return names[:_MOST_FLAVORS]
 
-    def lent_by_all(self) -> list[str]:
+    def borrowable_pools(self) -> list[str]:
         """Return the pools whose spare GPUs some queue may borrow."""
         offers = Counter(name for one in self.namespaces.values() for name in self.offered_to(one))
         return sorted(name for name, _ in offers.most_common(_MOST_FLAVORS))
 
 
-def _shares_of_cluster(facts: Facts, cluster: str | None) -> Shares:
+def _shares_of_cluster(facts: Facts, cluster: str | None) -> GpuShares:
     pools = {pool.name: pool for pool in facts.pools_in(cluster) if not why_unmetered(pool)}
     namespaces = {one.name: one for one in facts.namespaces if one.gpus and one.cluster == cluster}
     servers = []
@@ -97,14 +97,14 @@ def _shares_of_cluster(facts: Facts, cluster: str | None) -> Shares:
             servers.append(ServerGpus(pod, gpus_of(pod, facts), names))
     # Queues that another stack made know nothing of this stack's servers.
     are_queues_foreign = any(namespace.foreign for namespace in namespaces.values())
-    return Shares(pools, namespaces, [] if are_queues_foreign else servers)
+    return GpuShares(pools, namespaces, [] if are_queues_foreign else servers)
 
 
-def _all_shares(facts: Facts) -> dict[str | None, Shares]:
+def _all_shares(facts: Facts) -> dict[str | None, GpuShares]:
     clusters = dict.fromkeys(namespace.cluster for namespace in facts.namespaces if namespace.gpus)
     return {cluster: _shares_of_cluster(facts, cluster) for cluster in clusters}
 
 
-def shares(facts: Facts) -> dict[str | None, Shares]:
+def shares_by_cluster(facts: Facts) -> dict[str | None, GpuShares]:
     """Return the shares of each cluster that has queues, by the cluster's key."""
     return facts.once(_all_shares)

@@ -13,7 +13,7 @@ from gpupools.core.kube.well_known import GPU, GPU_MEMORY, SCRATCH
 from gpupools.core.specs.cluster import ClusterSpec
 from gpupools.core.specs.pool import POOL_LABEL
 from gpupools.features.clusters.helm_addon import HelmAddon
-from gpupools.features.queues.gpu_shares import Shares
+from gpupools.features.queues.gpu_shares import GpuShares
 
 KUEUE_VERSION = "kueue.x-k8s.io/v1beta2"
 COHORT = "gpupools"
@@ -102,12 +102,12 @@ def _gpu_groups(quotas: dict[str, int], limit: str | None = None) -> list[Proper
     return [{"coveredResources": [GPU], "flavors": flavors}] if flavors else []
 
 
-def cohort(shares: Shares) -> Properties:
+def cohort(shares: GpuShares) -> Properties:
     spare = shares.spare()
-    return {"resourceGroups": _gpu_groups({pool: spare[pool] for pool in shares.lent_by_all()})}
+    return {"resourceGroups": _gpu_groups({pool: spare[pool] for pool in shares.borrowable_pools()})}
 
 
-def cluster_queue(namespace: Namespace, shares: Shares) -> Properties:
+def cluster_queue(namespace: Namespace, shares: GpuShares) -> Properties:
     quotas = {pool: namespace.gpus.get(pool, 0) for pool in shares.offered_to(namespace)}
     unmetered = [{"name": name, "nominalQuota": quota} for name, quota in _UNMETERED_QUOTAS.items()]
     return {

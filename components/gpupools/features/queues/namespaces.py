@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from gpupools.core.base.messages import suggest
 from gpupools.core.base.names import slug
 from gpupools.core.facts.namespace import Namespace
-from gpupools.core.specs.namespace import NAMESPACE_PATTERN, NamespaceSpec
+from gpupools.core.kube.names import DNS_LABEL
+from gpupools.core.specs.namespace import NamespaceSpec
 from gpupools.core.specs.parsing import Parsed, Problem, problem
 
 
@@ -24,7 +25,7 @@ def read_namespace(
 ) -> tuple[DeclaredNamespace | None, list[Problem]]:
     """Return the namespace, or None if its spec is unusable, and the problems with it."""
     problems, spec = list(parsed.problems), parsed.spec
-    if not re.fullmatch(NAMESPACE_PATTERN, name):
+    if not re.fullmatch(DNS_LABEL, name):
         fix = f"Did you mean {slug(name)}?" if slug(name) else "Rename it."
         problems.append(problem("", f"a namespace's name takes 1 to 63 of a-z, 0-9 and '-'. {fix}"))
     if spec is None:

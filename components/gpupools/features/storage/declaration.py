@@ -11,9 +11,9 @@ from gpupools.core.base.properties import UNKNOWN, Properties, plain
 from gpupools.core.clouds.ack.storage import NAS_DRIVER, OSS_DRIVER, oss_attributes
 from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.clouds.unsupported_keys import with_real_causes
+from gpupools.core.kube.names import DNS_LABEL
 from gpupools.core.kube.objects import KubernetesObject
 from gpupools.core.specs.cluster import minor_of
-from gpupools.core.specs.namespace import NAMESPACE_PATTERN
 from gpupools.core.specs.parsing import KeyPath, Parsed, Problem, problem
 from gpupools.core.specs.pod import PodSpec
 from gpupools.core.specs.storage import StorageSpec
@@ -123,7 +123,7 @@ def read_storage(
     name: str, parsed: Parsed[StorageSpec], context: ClusterContext | None
 ) -> tuple[DeclaredStorage | None, list[Problem]]:
     problems = list(_problems(parsed.spec, context, parsed.dropped)) if parsed.spec else []
-    if not re.fullmatch(NAMESPACE_PATTERN, name):
+    if not re.fullmatch(DNS_LABEL, name):
         fix = f"Did you mean {slug(name)}?" if slug(name) else "Rename it."
         problems.append(problem("", f"it names a claim, so it takes 1 to 63 of a-z, 0-9 and '-'. {fix}"))
     problems = with_real_causes(parsed, problems)

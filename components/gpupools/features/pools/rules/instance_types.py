@@ -1,9 +1,7 @@
 """Rules that judge a pool's instance types."""
 
-from difflib import get_close_matches
-
 from gpupools.core.base.messages import listing
-from gpupools.core.catalog.machines import AUTO_MODE_EXCLUDED, CLOUDS, Machine
+from gpupools.core.catalog.machines import AUTO_MODE_EXCLUDED, Machine
 from gpupools.core.facts.pool import Pool
 from gpupools.core.facts.stack import Facts
 from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
@@ -66,24 +64,6 @@ def excluded_family(facts: Facts) -> Reports:
             if exclusion := _exclusion(machine, pool, facts):
                 cause = f"{machine.name} is in the family {machine.family}, which {exclusion}"
                 yield Found(pool, f"{cause}. {_alternatives(machine, pool, facts)}", "instanceTypes")
-
-
-@rule(
-    "unknown-family",
-    severity="warning",
-    scope="stack",
-    why="An entry of `excludedFamilies` matches no type, so it forbids nothing",
-    fix="Correct it",
-)
-def unknown_family(facts: Facts) -> Reports:
-    if not facts.policy.excluded_families:
-        return
-    listed = [machine for cloud in CLOUDS for machine in facts.catalog.machines(cloud)]
-    families = {machine.family for machine in (*listed, *(m for pool in facts.pools for m in pool.machines))}
-    for family in (family for family in facts.policy.excluded_families if family not in families):
-        near = get_close_matches(family.lower().removeprefix("ecs.")[:40], sorted(families), n=3, cutoff=0.7)
-        fix = f"Did you mean {' or '.join(near)}?" if near else "`gpupools catalog` shows the families."
-        yield ("policy", "excludedFamilies"), f"no known type is in the family {family[:40]}. {fix}"
 
 
 @rule(

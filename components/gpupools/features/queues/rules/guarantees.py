@@ -9,10 +9,10 @@ from gpupools.core.facts.stack import Facts
 from gpupools.core.kube.well_known import GPU, ZONE
 from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
 from gpupools.core.scheduling.matching import PoolFit, placements
-from gpupools.features.queues.gpu_shares import Shares, gpus_of, shares, why_unmetered
+from gpupools.features.queues.gpu_shares import GpuShares, gpus_of, shares_by_cluster, why_unmetered
 
 
-def _excess(pools: list[Pool], cluster: Shares, guarantees: dict[str, int]) -> str | None:
+def _excess(pools: list[Pool], cluster: GpuShares, guarantees: dict[str, int]) -> str | None:
     """Return the message for pools that cannot hold their guarantees and the servers confined to them."""
     servers = [server for server in cluster.servers if server.pools <= {pool.name for pool in pools}]
     promised, held = sum(guarantees.values()), sum(server.gpus for server in servers)
@@ -28,7 +28,7 @@ def _excess(pools: list[Pool], cluster: Shares, guarantees: dict[str, int]) -> s
     )
 
 
-def _overcommitted(cluster: Shares) -> Iterator[Found]:
+def _overcommitted(cluster: GpuShares) -> Iterator[Found]:
     """Yield an error for each group of pools whose guarantees and servers need more GPUs than it has.
 
     The groups are each pool alone, and then each set of pools among which some server can choose. A group
@@ -61,7 +61,7 @@ def _overcommitted(cluster: Shares) -> Iterator[Found]:
     fix="Raise `maxNodes`, or lower the guarantees",
 )
 def guarantee_exceeds_capacity(facts: Facts) -> Reports:
-    for key, cluster in shares(facts).items():
+    for key, cluster in shares_by_cluster(facts).items():
         yield from _overcommitted(cluster)
         for pool in facts.pools_in(key):
             for namespace in cluster.namespaces.values():
@@ -71,7 +71,7 @@ def guarantee_exceeds_capacity(facts: Facts) -> Reports:
 
 
 def _why_never_admitted(
-    needed: int, fits: list[PoolFit], queue: Namespace, cluster: Shares, spare: dict[str, int]
+    needed: int, fits: list[PoolFit], queue: Namespace, cluster: GpuShares, spare: dict[str, int]
 ) -> str | None:
     """Return why a queue could never give a Job `needed` GPUs in one pool, or None if it might."""
     names, offered = [fit.pool.name for fit in fits], cluster.offered_to(queue)
@@ -101,7 +101,7 @@ def _why_never_admitted(
     fix="Raise the guarantee or the pool's `maxNodes`, or make the Job smaller",
 )
 def never_admitted(facts: Facts) -> Reports:
-    spare = {key: cluster.spare() for key, cluster in shares(facts).items()}
+    spare = {key: cluster.spare() for key, cluster in shares_by_cluster(facts).items()}
     if not spare:
         return
     for pod, fits in placements(facts):
@@ -109,7 +109,7 @@ def never_admitted(facts: Facts) -> Reports:
         if not (queue and fits and (needed := gpus_of(pod, facts))):
             continue
         if message := _why_never_admitted(
-            needed, fits, queue, shares(facts)[pod.cluster], spare[pod.cluster]
+            needed, fits, queue, shares_by_cluster(facts)[pod.cluster], spare[pod.cluster]
         ):
             yield pod, message
 
@@ -120,17 +120,17 @@ def never_admitted(facts: Facts) -> Reports:
     fix="Give the Job a `namespace` that has `gpus`, or keep the workload to other pools",
 )
 def skips_queue(facts: Facts) -> Reports:
-    if not shares(facts):
+    if not shares_by_cluster(facts):
         return
     for pod, fits in placements(facts):
-        cluster = shares(facts).get(pod.cluster)
+        cluster = shares_by_cluster(facts).get(pod.cluster)
         if not (cluster and dict(pod.needs.requests).get(GPU)) or facts.queue_of(pod):
             continue
         queues, can_queue = cluster.namespaces, pod.kind in ("Job", "CronJob")
         # The stack that has the queues leaves its own servers' GPUs out of them.
         if not pod.finishes and not any(queue.foreign for queue in queues.values()):
             continue
-        counted = cluster.lent_by_all() if can_queue else list(filter(cluster.guaranteed, cluster.pools))
+        counted = cluster.borrowable_pools() if can_queue else list(filter(cluster.guaranteed, cluster.pools))
         if not (pools := listing(fit.pool.name for fit in fits if fit.pool.name in counted)):
             continue
         if can_queue:
