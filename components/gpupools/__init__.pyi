@@ -19,12 +19,12 @@ from gpupools.core.specs.arguments import GpuNodePoolArgs as GpuNodePoolArgs
 from gpupools.core.specs.arguments import GpuStorageArgs as GpuStorageArgs
 from gpupools.core.specs.arguments import SharedClusterArgs as SharedClusterArgs
 from gpupools.core.specs.cluster import ClusterSpec as ClusterSpec
-from gpupools.core.specs.deployment import DeploymentSpec as DeploymentSpec
-from gpupools.core.specs.job import JobSpec as JobSpec
 from gpupools.core.specs.namespace import NamespaceSpec as NamespaceSpec
 from gpupools.core.specs.policy import PolicySpec as PolicySpec
 from gpupools.core.specs.pool import PoolSpec as PoolSpec
 from gpupools.core.specs.storage import StorageSpec as StorageSpec
+from gpupools.core.specs.workloads.deployment import DeploymentSpec as DeploymentSpec
+from gpupools.core.specs.workloads.job import JobSpec as JobSpec
 from gpupools.deployment import GpuDeployment as GpuDeployment
 from gpupools.environment import GpuEnvironment as GpuEnvironment
 from gpupools.job import GpuJob as GpuJob

@@ -80,10 +80,10 @@ class Queues(InstalledAddon):
         """Yield an error for a guarantee, and a warning for a server, that the quotas do not count."""
         if self._settled is None:
             return
-        now, counted = self._current_shares(), {kept.pod.workload for kept in self._settled.kept}
+        now, counted = self._current_shares(), {server.pod.workload for server in self._settled.servers}
         for name in sorted(now.namespaces.keys() - self._settled.namespaces.keys()):
             yield invalid(Problem(("namespaces", name), f"{_TOO_LATE} {_DECLARE_EARLIER}"))
-        for pod in (kept.pod for kept in now.kept if kept.pod.workload not in counted):
+        for pod in (server.pod for server in now.servers if server.pod.workload not in counted):
             yield DECLARATION_ORDER.finding(Found(pod, f"{_TOO_LATE} {_DECLARE_EARLIER}"))
 
     def _object(
