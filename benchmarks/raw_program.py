@@ -6,10 +6,7 @@ from typing import Any
 from gpupools.core.base.names import snake
 from gpupools.core.base.properties import UNKNOWN
 
-# The library pauses the cycle collector while it loads the SDKs and declares, so this does too.
-_HEAD = """import gc
-gc.disable()
-import pulumi
+_HEAD = """import pulumi
 import pulumi_alicloud as alicloud
 import pulumi_kubernetes as kubernetes
 """
@@ -58,4 +55,4 @@ def raw_program(plan: bytes) -> str:
         lines.append(
             f"{variables[state['urn']]} = {_constructor(state['type'])}({name!r}, {', '.join(arguments)})"
         )
-    return "\n".join([*lines, "gc.enable()"]) + "\n"
+    return "\n".join(lines) + "\n"

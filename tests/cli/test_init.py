@@ -8,7 +8,7 @@ import pytest
 
 from gpupools.cli.main import main
 from gpupools.sandbox import SandboxError
-from gpupools.sandbox.state import State
+from gpupools.sandbox.state import SandboxState
 from support import ROOT
 
 PROJECT = '{"name": "mine", "runtime": "python"}'
@@ -53,21 +53,21 @@ def test_a_state_folder_with_the_users_files_is_refused_untouched(tmp_path, file
     write(tmp_path, files)
     before = snapshot(tmp_path)
     with pytest.raises(SandboxError, match="Give --state an empty folder") as refusal:
-        State(tmp_path)
+        SandboxState(tmp_path)
     assert snapshot(tmp_path) == before and "Delete" not in str(refusal.value)
 
 
 @pytest.mark.parametrize("name", ["lock", "sandbox.json", "clusters", "backend"])
 def test_a_link_in_a_state_folder_is_not_followed(tmp_path, name):
     folder = tmp_path / "state"
-    State(folder).lock.close()
+    SandboxState(folder).lock.close()
     write(tmp_path, {"mine/prod/notes.txt": "mine", "mine/file": (folder / "sandbox.json").read_text()})
     if (folder / name).exists():
         (folder / name).rename(tmp_path / "aside")
     (folder / name).symlink_to(tmp_path / ("mine" if name in ("clusters", "backend") else "mine/file"))
     before = snapshot(tmp_path)
     with pytest.raises(SandboxError, match=f"{name} is a symbolic link"):
-        State(folder)
+        SandboxState(folder)
     assert snapshot(tmp_path) == before
 
 
@@ -82,16 +82,16 @@ def test_a_state_folder_that_is_no_folder_gets_the_cause_and_the_fix(tmp_path, c
 
 
 def test_a_gitignore_that_the_user_put_in_a_state_folder_stays(tmp_path):
-    State(tmp_path).lock.close()
+    SandboxState(tmp_path).lock.close()
     assert (tmp_path / ".gitignore").read_text() == "*\n"
     write(tmp_path, {".gitignore": "mine\n"})
-    State(tmp_path).lock.close()
+    SandboxState(tmp_path).lock.close()
     assert (tmp_path / ".gitignore").read_text() == "mine\n"
 
 
 def test_commands_that_start_together_share_one_new_state(tmp_path):
     def passphrase(_):
-        state = State(tmp_path / "state")
+        state = SandboxState(tmp_path / "state")
         with state.lock:
             return state.data["passphrase"]
 

@@ -9,7 +9,7 @@ from gpupools.sandbox import SandboxError
 from gpupools.sandbox.cloud.account import CloudAccount
 from gpupools.sandbox.cloud.provider import CloudProvider
 from gpupools.sandbox.cloud.resource_types import RESOURCE_TYPES
-from gpupools.sandbox.state import State
+from gpupools.sandbox.state import SandboxState
 from support import A10
 
 VPC, SWITCH = "alicloud:vpc/network:Network", "alicloud:vpc/switch:Switch"
@@ -24,7 +24,7 @@ def urn(kind):
 
 @pytest.fixture
 def provider(tmp_path):
-    state = State(tmp_path)
+    state = SandboxState(tmp_path)
     provider = CloudProvider(CloudAccount(state))
     provider.config = {"region": "cn-hangzhou"}
     yield provider
@@ -152,5 +152,5 @@ def test_what_is_in_use_or_protected_cannot_be_deleted(provider, pool):
 def test_state_of_a_later_format_is_refused_whole(tmp_path):
     (tmp_path / "sandbox.json").write_text('{"format": 99}')
     with pytest.raises(SandboxError, match="newer gpupools"):
-        State(tmp_path)
+        SandboxState(tmp_path)
     assert (tmp_path / "sandbox.json").read_text() == '{"format": 99}'

@@ -20,7 +20,7 @@ from gpupools.sandbox.kubernetes.guard import admitted_cluster, point_at
 from gpupools.sandbox.simulation import topology
 from gpupools.sandbox.simulation.addons import CHARTS, Addons, ChartStandIn
 from gpupools.sandbox.simulation.pools import read_pools
-from gpupools.sandbox.state import State
+from gpupools.sandbox.state import SandboxState
 
 OWN = "https://c1.sandbox.invalid"
 
@@ -69,7 +69,7 @@ def test_the_stand_in_updates_a_deployments_template_and_replaces_a_job_for_it(k
 def state(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     monkeypatch.setenv("PULUMI_HOME", str(tmp_path / "pulumi"))
-    state = State(tmp_path / "state")
+    state = SandboxState(tmp_path / "state")
     yield state
     state.lock.close()
 
@@ -234,7 +234,7 @@ def test_one_row_makes_an_add_on_that_lasts_from_one_command_to_the_next(tmp_pat
 
 
 def test_a_cluster_that_was_deleted_during_a_step_has_no_pools(tmp_path):
-    state = State(tmp_path)
+    state = SandboxState(tmp_path)
     with state.lock:
         assert read_pools(CloudAccount(state), "c-gone").pools == []
 
@@ -242,9 +242,9 @@ def test_a_cluster_that_was_deleted_during_a_step_has_no_pools(tmp_path):
 @pytest.mark.parametrize("is_new", [True, False])
 def test_only_its_owner_can_enter_the_state_folder(tmp_path, is_new):
     if not is_new:
-        State(tmp_path).lock.close()
+        SandboxState(tmp_path).lock.close()
     tmp_path.chmod(0o755)
-    State(tmp_path).lock.close()
+    SandboxState(tmp_path).lock.close()
     assert tmp_path.stat().st_mode & 0o777 == 0o700
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from gpupools import GpuEnvironment
 from gpupools.sandbox.cloud.account import CloudAccount
 from gpupools.sandbox.cloud.provider import CloudProvider
-from gpupools.sandbox.state import State
+from gpupools.sandbox.state import SandboxState
 from support import Cloud, update
 
 
@@ -71,6 +71,6 @@ class Account(Cloud):
 @contextmanager
 def account_in(folder):
     """Yield an empty account whose state is in this folder."""
-    state = State(folder / "state")
+    state = SandboxState(folder / "state")
     with state.lock:
         yield Account(state, folder)

@@ -21,14 +21,14 @@ from gpupools.sandbox.simulation.addons import Addons
 from gpupools.sandbox.simulation.loop import Simulation
 from gpupools.sandbox.simulation.pending_reasons import without_pods
 from gpupools.sandbox.simulation.waits import Waits
-from gpupools.sandbox.state import State
+from gpupools.sandbox.state import SandboxState
 from gpupools.sandbox.tools import tool
 
 
 class Session:
     """What the parts of one command share. A cluster's servers start only when something asks for them."""
 
-    def __init__(self, state: State, processes: Processes) -> None:
+    def __init__(self, state: SandboxState, processes: Processes) -> None:
         self.state, self.processes, self.cloud = state, processes, CloudAccount(state)
         self.waits = Waits()
         self._planes: dict[str, ControlPlane] = {}
@@ -152,7 +152,7 @@ def open_session(folder: Path) -> Iterator[Session]:
     # gRPC would otherwise log about every child process that this one starts.
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    state = State(folder)
+    state = SandboxState(folder)
     processes = Processes(state.lock)
     session = Session(state, processes)
     try:

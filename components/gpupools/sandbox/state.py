@@ -81,7 +81,7 @@ def _claim(folder: Path) -> None:
         os.close(descriptor)
 
 
-class State:
+class SandboxState:
     """The sandbox's folder, locked for one command.
 
     `data` is the content of sandbox.json: the passphrase of the stacks, the cloud's `resources`, what is kept

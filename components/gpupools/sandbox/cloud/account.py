@@ -13,7 +13,7 @@ from gpupools.sandbox import SandboxError, remark
 from gpupools.sandbox.cloud.ack import upgrades_nodes
 from gpupools.sandbox.cloud.resource_types import RESOURCE_TYPES
 from gpupools.sandbox.cloud.sdk_outputs import placeholder_outputs
-from gpupools.sandbox.state import State
+from gpupools.sandbox.state import SandboxState
 
 
 def _links(record: Properties) -> Iterator[str]:
@@ -30,7 +30,7 @@ class CloudAccount:
     `nodes`, a pool's size, and `resizes`, a count of the updates that sent a pool its size again.
     """
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: SandboxState) -> None:
         self.state, self.lock = state, threading.RLock()
         self.records: dict[str, Properties] = state.data["resources"]
         self._unchecked: set[str] = set()

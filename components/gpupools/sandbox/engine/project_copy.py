@@ -12,7 +12,7 @@ from gpupools.core.base.properties import Properties
 from gpupools.core.stackfile.files import Project, PulumiFile, is_secure
 from gpupools.sandbox import remark
 from gpupools.sandbox.credentials import without_cloud_keys
-from gpupools.sandbox.state import State, write_private
+from gpupools.sandbox.state import SandboxState, write_private
 
 # Left to itself, the engine picks uv or poetry from a lock file in any parent folder, and syncs with it.
 _RUNTIME = {"name": "python", "options": {"toolchain": "pip"}}
@@ -21,7 +21,7 @@ _RUNTIME = {"name": "python", "options": {"toolchain": "pip"}}
 class ProjectCopy:
     """The folder in which the engine runs. It is written anew for each command."""
 
-    def __init__(self, state: State, project: Project) -> None:
+    def __init__(self, state: SandboxState, project: Project) -> None:
         self.state, self.project = state, project
         self.folder = state.folder / "projects" / digest(project.name)
         self._written: Properties = {}

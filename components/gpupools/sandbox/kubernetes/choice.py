@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gpupools.core.base.properties import Properties
 from gpupools.sandbox import SandboxError
-from gpupools.sandbox.state import State
+from gpupools.sandbox.state import SandboxState
 
 REAL, STAND_IN = "real", "stand-in"
 _PROGRAM = "pulumi-resource-kubernetes"
@@ -28,7 +28,7 @@ def needs_real(what: str) -> SandboxError:
     )
 
 
-def find_real(state: State) -> Path | None:
+def find_real(state: SandboxState) -> Path | None:
     """Return the real provider on PATH, else the newest that the user or the sandbox has installed.
 
     Only version 4 is looked for among those installed, since the SDK needs it.
@@ -44,7 +44,9 @@ def find_real(state: State) -> Path | None:
     return installed[max(installed)] if installed else None
 
 
-def choose_provider(state: State, stack: str, record: Properties, requested: str | None) -> Path | None:
+def choose_provider(
+    state: SandboxState, stack: str, record: Properties, requested: str | None
+) -> Path | None:
     """Return the real provider's program, or None for the stand-in, and note the choice in the record.
 
     A stack that is up keeps its provider, since neither can read the other's objects.

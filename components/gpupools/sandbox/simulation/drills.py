@@ -4,10 +4,10 @@ from gpupools.core.base.messages import count, listing, suggest
 from gpupools.core.kube.well_known import ZONE
 from gpupools.sandbox import SandboxError, remark
 from gpupools.sandbox.simulation.loop import Simulation
-from gpupools.sandbox.state import State
+from gpupools.sandbox.state import SandboxState
 
 
-def stock_out(state: State, simulations: list[Simulation], names: list[str]) -> None:
+def stock_out(state: SandboxState, simulations: list[Simulation], names: list[str]) -> None:
     """Mark zones or instance types as sold out. Nodes that exist stay, as they do in the cloud."""
     node_types = [
         node_type
@@ -31,7 +31,7 @@ def stock_out(state: State, simulations: list[Simulation], names: list[str]) -> 
     remark(f"sold out: {listing(state.data['soldOut'])}. `gpupools sandbox drill restock` ends that")
 
 
-def restock(state: State) -> None:
+def restock(state: SandboxState) -> None:
     """End every stock-out."""
     names = state.data.pop("soldOut", [])
     state.save()
