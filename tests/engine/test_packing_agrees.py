@@ -10,6 +10,7 @@ import time
 from collections import Counter
 
 from gpupools.core.scheduling.packing.demand import demands_of
+from gpupools.core.scheduling.packing.effort import STEPS_FOR_RULES, Effort
 from gpupools.core.scheduling.packing.free_capacity import free_capacity_of
 from gpupools.core.scheduling.packing.search import Search
 from gpupools.sandbox.control_plane.server import ControlPlane
@@ -24,43 +25,46 @@ STACKS = 100
 PREFIX = "placeholder"
 
 
-def seat_of(node):
-    """A resource that one node has. A selector would pin a pod too, but change its spread's domains."""
+def resource_of(node):
+    """Return a resource that only this node has.
+
+    A selector would pin a pod too, but would change the domains of its spread.
+    """
     return f"example.com/{node}"
 
 
-def nodes_at_maximum(case, facts, hosts):
-    """The layout's nodes first. The rest of each pool takes its zones in turn."""
-    room = free_capacity_of(facts)
-    indexes = [host.index for host in hosts]
+def nodes_at_maximum(case, facts, used):
+    """Yield the layout's nodes, and then the rest of each pool, which takes its zones in turn."""
+    capacity = free_capacity_of(facts)
+    indexes = [node.type_index for node in used]
     for pool in facts.pools:
-        own = [index for index, kind in enumerate(room.fleet.kinds) if kind.pool is pool]
+        own = [index for index, node_type in enumerate(capacity.node_types.all) if node_type.pool is pool]
         rest = pool.max_nodes - sum(index in own for index in indexes)
         indexes += [own[(len(indexes) + turn) % len(own)] for turn in range(rest)]
     for number, index in enumerate(indexes):
-        pool, kind = room.fleet.kinds[index]
-        node = node_object(name := f"{case}-{number}", SimulatedPool(pool.name, pool), kind)
+        pool, node_type = capacity.node_types.all[index]
+        node = node_object(name := f"{case}-{number}", SimulatedPool(pool.name, pool), node_type)
         free = {
-            key: f"{amount}m" if key == "cpu" else str(amount) for key, amount in room.free[index].items()
+            key: f"{amount}m" if key == "cpu" else str(amount) for key, amount in capacity.free[index].items()
         }
         node["metadata"]["labels"]["case"] = case
-        node["status"]["capacity"] = node["status"]["allocatable"] = {**free, seat_of(name): "100"}
+        node["status"]["capacity"] = node["status"]["allocatable"] = {**free, resource_of(name): "100"}
         yield node
 
 
 def pod_object(case, number, pod, node=None):
-    """Its labels and its nodes keep the cases apart."""
-    made = json.loads(json.dumps(pod.template).replace(PREFIX, case))
-    made["metadata"] |= {"name": f"{case}-{number}", "annotations": {"case": case}}
-    made["spec"]["nodeSelector"] = {**made["spec"].get("nodeSelector", {}), "case": case}
+    """Return a Pod manifest whose labels and node selector keep it apart from the other cases."""
+    obj = json.loads(json.dumps(pod.template).replace(PREFIX, case))
+    obj["metadata"] |= {"name": f"{case}-{number}", "annotations": {"case": case}}
+    obj["spec"]["nodeSelector"] = {**obj["spec"].get("nodeSelector", {}), "case": case}
     if node is not None:
-        for bound in made["spec"]["containers"][0]["resources"].values():
-            bound[seat_of(f"{case}-{node}")] = "1"
-    return made
+        for bound in obj["spec"]["containers"][0]["resources"].values():
+            bound[resource_of(f"{case}-{node}")] = "1"
+    return obj
 
 
 def left_to_the_scheduler(case, facts, *, backwards=False):
-    """Servers come before the Job, in the file's order or against it."""
+    """Return nodes and unpinned pods. Servers come before the Job, in the file's order or against it."""
     order = sorted(reversed(facts.pods) if backwards else facts.pods, key=lambda pod: pod.finishes)
     pods = [pod for pod in order for _ in range(pod.replicas)]
     return [*nodes_at_maximum(case, facts, [])], [pod_object(case, *entry) for entry in enumerate(pods)]
@@ -68,17 +72,23 @@ def left_to_the_scheduler(case, facts, *, backwards=False):
 
 def replayed(case, facts):
     demands = list(demands_of(facts).values())
-    layout, missing, _ = Search(free_capacity_of(facts), demands).run({d: d.pod.replicas for d in demands})
+    layout, missing, _ = Search(free_capacity_of(facts), demands, Effort(STEPS_FOR_RULES)).run(
+        {d: d.pod.replicas for d in demands}
+    )
     assert not missing
-    hosts = list(dict.fromkeys(seat.host for seat in layout.seats))
+    used = list(dict.fromkeys(each.node for each in layout.assignments))
     pods = [
-        pod_object(case, n, seat.demand.pod, hosts.index(seat.host)) for n, seat in enumerate(layout.seats)
+        pod_object(case, n, each.demand.pod, used.index(each.node))
+        for n, each in enumerate(layout.assignments)
     ]
-    return [*nodes_at_maximum(case, facts, hosts)], pods
+    return [*nodes_at_maximum(case, facts, used)], pods
 
 
 def cases_with_a_pending_pod(api):
-    """Once nothing has moved for a while, since a refused pod is tried again when its peers are placed."""
+    """Return the cases that have a Pending pod once nothing has moved for a while.
+
+    A refused pod is tried again when its peers are placed.
+    """
     last, still = None, 0
     for _ in range(300):
         pods = api.items("/api/v1/pods?fieldSelector=spec.nodeName%3D")

@@ -1,4 +1,4 @@
-"""Seeded random pools and pods, for holding one way of matching them to another."""
+"""Builds seeded random pools and pods, to compare one way of matching them with another."""
 
 from dataclasses import replace
 
@@ -27,10 +27,12 @@ EFFECTS = ["NoSchedule", "NoExecute", "PreferNoSchedule"]
 
 
 def some(rng, items, most):
+    """Return a random sample of at most so many items."""
     return rng.sample(list(items), rng.randint(0, min(most, len(items))))
 
 
 def random_pool(rng, name):
+    """Return an ACK pool with random types, zones, labels and taints."""
     props = {
         "instanceTypes": rng.sample(TYPES, rng.randint(1, 2)),
         "labels": [{"key": key, "value": rng.choice(LABELS[key])} for key in some(rng, LABELS, 2)],
@@ -48,6 +50,7 @@ def random_pool(rng, name):
 
 
 def random_expression(rng):
+    """Return a random item of a node affinity's `matchExpressions`."""
     key, operator = (
         rng.choice(list(SELECTABLE)),
         rng.choice(["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]),
@@ -66,13 +69,14 @@ def random_expression(rng):
 
 
 def random_toleration(rng):
+    """Return a random toleration of the taints that `random_pool` uses."""
     match = rng.choice([{"operator": "Exists"}, {"operator": "Equal", "value": "x"}, {"value": ""}, {}])
     key = rng.choice(["a", "b", *[""] * (match.get("operator") == "Exists")])
     return {"key": key, **match, "effect": rng.choice(["", "", *EFFECTS])}
 
 
 def random_pod(rng, pools):
-    """Requests are often a unit either side of what some node has."""
+    """Return a pod spec whose requests are often just what some node has, or one unit more."""
     edge = rng.choice(rng.choice(pools).nodes).allocatable
 
     def container(name, **fields):

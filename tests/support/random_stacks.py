@@ -1,4 +1,4 @@
-"""Seeded whole stacks, about half of which cannot be packed."""
+"""Builds seeded random stacks, about half of which cannot be packed."""
 
 from gpupools.core.kube.well_known import HOSTNAME, ZONE
 from gpupools.stack.rules import RULES
@@ -15,10 +15,11 @@ _RULES = ["unschedulable", "exceeds-capacity", "starved-job", "no-room-for-daemo
 
 
 def flags(facts):
+    """Return the findings that say that some pod of the stack has no room."""
     return said([RULES[name] for name in _RULES], facts)
 
 
-def _peers(rng, name, earlier):
+def _constraint(rng, name, earlier):
     other = rng.choice(earlier or [name])
     choices = [
         {"affinity": peer_rule("podAntiAffinity", HOSTNAME, name)},
@@ -34,7 +35,7 @@ def _peers(rng, name, earlier):
 
 
 def random_stack(rng, prefix="w", *, peers=True):
-    """Two to four servers, and sometimes a multi-node Job. Each of their pods fits some node."""
+    """Return two to four servers, and sometimes a multi-node Job. Each of their pods fits some node."""
     sizes = {name: rng.choice(list(GPUS)) for name in "pqr"[: rng.randint(1, 3)]}
     pools = {name: pool([size], maxNodes=rng.randint(1, 3)) for name, size in sizes.items()}
     workloads = {}
@@ -47,7 +48,7 @@ def random_stack(rng, prefix="w", *, peers=True):
             replicas=rng.choice([1, 1, 1, 2, 2, 3]),
             cpu=rng.choice([1, 6, 12]),
             memory=rng.choice(["4Gi", "20Gi", "50Gi"]),
-            **(_peers(rng, name, list(workloads)) if peers else {}),
+            **(_constraint(rng, name, list(workloads)) if peers else {}),
         )
     if peers and rng.random() < 0.3:
         workloads[f"{prefix}-job"] = job(nodes=2)

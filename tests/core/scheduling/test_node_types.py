@@ -25,9 +25,7 @@ def test_seeded_pools_and_pods_with_parts_unknown():
         for pool in pools:
             alone, fit = PoolFit(pool, pod.needs), found.get(pool)
             assert (fit.nodes if fit else []) == alone.nodes
-            # Where labels are unknown, `judge` looks only at the closest term, and doubts an empty one.
-            if "labels" not in pool.unknown or pod.needs.terms is None:
-                assert (fit.doubts if fit else []) == alone.doubts
-                assert bool(fit) == bool(alone.nodes or alone.doubts)
+            assert (fit.doubts if fit else []) == alone.doubts
+            assert bool(fit) == bool(alone.nodes or alone.doubts)
             seen[bool(alone.nodes), bool(alone.doubts)] += 1
     assert min(seen[True, False], seen[False, True], seen[False, False]) > 50

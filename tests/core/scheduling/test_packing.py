@@ -400,3 +400,35 @@ def test_a_pod_with_no_gpu_is_packed_on_a_cpu_pool():
     pools = {"cpu": pool(["ecs.g7.xlarge"], cpuOnly=True, maxNodes=1), **on(ONE, 1)}
     assert judged(pools, {"a": deployment(gpus=0, cpu=2)}) == []
     assert "together want 4 vCPUs" in judged(pools, {name: deployment(gpus=0, cpu=2) for name in "ab"})[0]
+
+
+@pytest.mark.parametrize(
+    "elsewhere",
+    [
+        {"namespaces": ["staging"]},
+        {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "staging"}}},
+    ],
+)
+@pytest.mark.parametrize("kind", ["Deployment", "Job"])
+def test_anti_affinity_to_another_namespace_does_not_keep_a_workloads_own_pods_apart(kind, elsewhere):
+    def findings_with(**scope):
+        pod = template("chat", affinity=peer_rule("podAntiAffinity", HOSTNAME, "chat", **scope))
+        gang = {"completionMode": "Indexed", "parallelism": 4, "completions": 4, "template": pod}
+        workload = (
+            raw("batch/v1", "Job", "chat", gang) if kind == "Job" else raw_deployment("chat", pod, replicas=4)
+        )
+        one_node = config(None, {"p": pool(["ecs.gn7i-4x.8xlarge"], maxNodes=1)})
+        return said([RULES["unschedulable"], RULES["exceeds-capacity"]], facts_of(one_node, workload))
+
+    assert findings_with(**elsewhere) == []
+    for here in ({}, {"namespaces": ["staging", "default"]}, {"namespaceSelector": {}}):
+        [finding] = findings_with(**here)
+        assert "there is room for 1 pod on p" in finding
+
+
+def test_a_rollouts_spare_pod_is_judged_by_any_percentage_at_the_autoscalers_maximum():
+    strategy = {"rollingUpdate": {"maxUnavailable": "10%"}}
+    values = config(None, {"p": pool(maxNodes=5)})
+    facts = facts_of(values, raw_deployment("chat", strategy=strategy), hpa("chat", 1, 5))
+    [finding] = said([RULES["exceeds-capacity"]], facts)
+    assert "a rollout needs a spare pod" in finding

@@ -1,4 +1,4 @@
-"""The packer against answers that are found another way."""
+"""The packer agrees with answers that are found another way."""
 
 import random
 from collections import Counter
@@ -6,6 +6,7 @@ from collections import Counter
 from gpupools.core.kube.well_known import GPU
 from gpupools.core.scheduling.fit import judge
 from gpupools.core.scheduling.packing.demand import demands_of
+from gpupools.core.scheduling.packing.effort import STEPS_FOR_RULES, Effort
 from gpupools.core.scheduling.packing.free_capacity import free_capacity_of
 from gpupools.core.scheduling.packing.layout import Layout
 from gpupools.core.scheduling.packing.search import Search
@@ -18,7 +19,7 @@ from support.stacks import facts_of, said
 def packs_by_brute_force(facts):
     free = free_capacity_of(facts)
     nodes = [
-        (each, dict(free.free[free.fleet.kinds.index((each, each.nodes[0]))]))
+        (each, dict(free.free[free.node_types.all.index((each, each.nodes[0]))]))
         for each in facts.pools
         for _ in range(each.max_nodes)
     ]
@@ -59,7 +60,7 @@ def _cut(rng, whole, parts):
 
 
 def planted_stack(rng, spare=1):
-    """Whole nodes are cut into pods, so that a layout is known to exist with no GPU left over."""
+    """Return a stack made by cutting whole nodes into pods, so a layout with no GPU left over exists."""
     names, pools, workloads = "pqr"[: rng.randint(1, 3)], {}, {}
     for name in names:
         shares, nodes = rng.random() < 0.25, 0
@@ -89,13 +90,14 @@ def test_pods_are_moved_to_make_room_or_else_left_where_they_were():
     workloads = {"small": deployment(replicas=2), "large": deployment(gpus=4)}
     facts = facts_of(config(None, {"p": pool(["ecs.gn7i-4x.8xlarge"], maxNodes=2)}, workloads))
     small, large = demands = list(demands_of(facts).values())
-    search, layout = Search(free_capacity_of(facts), demands), Layout(free_capacity_of(facts), demands)
-    layout.seats = layout.place(small, 2, evenly=True)
+    capacity, effort = free_capacity_of(facts), Effort(STEPS_FOR_RULES)
+    search, layout = Search(capacity, demands, effort), Layout(capacity, demands, effort)
+    layout.assignments = layout.place(small, 2, evenly=True)
 
     def free_gpus():
-        return sorted(host.free[GPU] for host in {seat.host for seat in layout.seats})
+        return sorted(node.free[GPU] for node in {each.node for each in layout.assignments})
 
     assert not search.make_room(layout, {large: 2})
     assert free_gpus() == [3, 3]
     assert search.make_room(layout, {large: 1})
-    assert free_gpus() == [0, 2] and len(layout.seats) == 3
+    assert free_gpus() == [0, 2] and len(layout.assignments) == 3

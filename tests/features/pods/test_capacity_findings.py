@@ -5,9 +5,8 @@ from dataclasses import replace
 import pytest
 
 from gpupools.core.base.properties import UNKNOWN
-from gpupools.core.facts.pod import Requirement
+from gpupools.core.kube.selectors import Requirement
 from gpupools.core.kube.well_known import GPU, HOSTNAME, ZONE
-from gpupools.core.scheduling.fit import matches
 from gpupools.features.cost.estimate import stack_cost
 from gpupools.stack.rules import RULES
 from support import CCE, PI2, ZONES, config, deployment, findings, job, message, pool, reservation, waiver
@@ -50,7 +49,7 @@ def pytorch(name, workers):
     ],
 )
 def test_operators(operator, values, label, expected):
-    assert matches(Requirement("k", operator, values), {"k": label}) is expected
+    assert Requirement("k", operator, values).matches({"k": label}) is expected
 
 
 @pytest.mark.parametrize(

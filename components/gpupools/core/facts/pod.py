@@ -1,4 +1,4 @@
-"""A workload's pods."""
+"""What rules know of a workload's pods."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -8,6 +8,8 @@ from gpupools.core.kube.selectors import Requirement as Requirement
 
 
 class Toleration(NamedTuple):
+    """One item of a pod's `tolerations`. A field that is left out is an empty string."""
+
     key: str
     operator: str
     value: str
@@ -15,14 +17,19 @@ class Toleration(NamedTuple):
 
 
 class Needs(NamedTuple):
-    """What a pod asks of one node. Many pods share it, so verdicts are cached by it."""
+    """What a pod asks of one node. Many pods have equal needs, so answers are cached by its fields."""
 
     requests: tuple[tuple[str, int], ...] = ()
-    selector: tuple[Requirement, ...] = ()
-    terms: tuple[tuple[Requirement, ...], ...] | None = None  # Any one will do; None asks nothing.
+    selector: tuple[Requirement, ...] = ()  # Of `nodeSelector`: all must hold.
+    terms: tuple[tuple[Requirement, ...], ...] | None = None  # Of node affinity: any one will do.
     tolerations: tuple[Toleration, ...] = ()
     labels: tuple[tuple[str, str], ...] = ()  # Those with a domain, which a cloud may read.
-    unknown: frozenset[str] = frozenset()
+    unknown: frozenset[str] = frozenset()  # The parts that keep any node from being a sure fit.
+
+    @property
+    def usable_terms(self) -> list[tuple[Requirement, ...]]:
+        """The node affinity terms, of which one must hold. Kubernetes lets an empty term match no node."""
+        return [()] if self.terms is None else [term for term in self.terms if term]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +40,10 @@ class Pod:
     cluster: str | None
     kind: str  # The workload's, such as Deployment or PyTorchJob.
     needs: Needs
-    replicas: int | None = 1
+    replicas: int | None = 1  # None is unknown until the update.
     # No pod does useful work until all run, with those of the workload's other templates that say so too.
     together: bool = False
-    one_per_node: bool = False
+    one_per_node: bool = False  # It has anti-affinity to its own pods, by hostname.
     shared_label: str | None = None  # All pods run where this node label has one value.
     needs_spare: bool = False  # A rollout starts a new pod before it stops an old one.
     images: tuple[str, ...] = ()
@@ -59,5 +66,5 @@ class Pod:
 
     @property
     def workload(self) -> tuple[str | None, str, str, str]:
-        """The same for every template of one workload."""
+        """The identity of its workload, which is the same for all of that workload's templates."""
         return self.cluster, self.namespace, self.kind, self.name

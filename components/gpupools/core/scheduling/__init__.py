@@ -1,1 +1,1 @@
-"""Where pods can run: placement, fit on one node, topology, and packing onto the pools."""
+"""Decides where pods can run: placement, fit on one node, topology, and packing onto the pools."""

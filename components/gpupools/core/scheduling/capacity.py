@@ -1,5 +1,9 @@
-"""The most pods of one workload that the pools could hold, were it alone. No layout can hold more."""
+"""Counts the most pods of one workload that the pools could hold if it were alone.
 
+This is arithmetic, with no search, and no layout can hold more.
+"""
+
+import math
 from collections import Counter
 
 from gpupools.core.base.messages import count, listing
@@ -7,6 +11,7 @@ from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.pool import Pool
 from gpupools.core.kube.well_known import ACCELERATORS
 from gpupools.core.rules.rule import Found, Unchecked
+from gpupools.core.scheduling.fit import total_at_maximum
 from gpupools.core.scheduling.matching import Placed, PoolFit
 from gpupools.core.scheduling.replicas import Scale
 
@@ -16,12 +21,15 @@ def _per_node(pod: Pod, fit: PoolFit) -> int:
 
 
 def room_for(pod: Pod, fits: list[PoolFit], enough: int) -> int:
-    """Within one value of the label that its pods must share. Counting stops at `enough`."""
+    """Return how many of a template's pods the pools hold. Counting stops at `enough`.
+
+    If the pods must share a node label, such as the zone, it is the most under any one value of that label.
+    """
     rooms: Counter[str | None] = Counter()
     key, room = pod.shared_label or "", 0
     for fit in fits:
         for value in {node.labels.get(key) for node in fit.nodes if not key or key in node.labels}:
-            rooms[value] += (fit.pool.max_nodes or 0) * _per_node(pod, fit)
+            rooms[value] += total_at_maximum({fit.pool: _per_node(pod, fit)})
         # A node whose value is unknown might share any other's.
         room = rooms[None] + max((n for value, n in rooms.items() if value is not None), default=0)
         if room >= enough:
@@ -47,7 +55,7 @@ def unsure_to_share(pod: Pod, fits: list[PoolFit], wanted: int) -> Unchecked | N
 
 
 def maximum_of(pool: Pool) -> str:
-    """The field that sets a pool's size, as its author wrote it."""
+    """Return the name of the field that sets a pool's size, as its author wrote it."""
     if pool.ours:
         return "maxNodes"
     if pool.cloud == "huaweicloud":
@@ -56,98 +64,106 @@ def maximum_of(pool: Pool) -> str:
 
 
 def at_most(pools: list[Pool]) -> str:
+    """Return the phrase by which a message says that these pools are at their maximum."""
     return "at maxNodes" if all(pool.ours for pool in pools) else "at the pools' largest"
 
 
 def grow(pool: Pool, more_nodes: int) -> str:
+    """Return the advice to raise a pool's maximum by so many nodes."""
     return f"Raise {maximum_of(pool)} of {pool.name} to {(pool.max_nodes or 0) + more_nodes}"
 
 
-def _unsure(fits: list[PoolFit]) -> list[str]:
+def _pools_of_unknown_size(fits: list[PoolFit]) -> list[str]:
     return [fit.pool.name for fit in fits if fit.doubts or fit.pool.max_nodes is None]
 
 
 def _shortfall(pod: Pod, fits: list[PoolFit], room: int, wanted: int) -> tuple[str, str]:
-    """The cause, and the fix."""
+    """Return the cause and the fix for a message about pods that the pools have too little room for."""
     best = max(fits, key=lambda fit: (fit.per_node, fit.pool.max_nodes or 0))
     within = f" that share one {pod.shared_label}" if pod.shared_label else ""
     pools = [fit.pool for fit in fits]
     cause = (
         f"{at_most(pools)} there is room for {count(room, 'pod')}{within} on {listing(p.name for p in pools)}"
     )
-    return cause, grow(best.pool, -(-(wanted - room) // (_per_node(pod, best) or 1)))
+    return cause, grow(best.pool, math.ceil((wanted - room) / (_per_node(pod, best) or 1)))
 
 
 def too_many(pod: Pod, fits: list[PoolFit], scale: Scale, wanted: int, *, spare: bool) -> Found | None:
-    """For pods that can each work without the others."""
+    """Report independent pods that outnumber the room for them, counting a rollout's `spare` pod."""
     room = room_for(pod, fits, wanted + spare)
     if wanted + spare <= room:
         return None
-    if unsure := _unsure(fits):
+    if unsure := _pools_of_unknown_size(fits):
         return Unchecked(pod, f"the size of {listing(unsure)} is unknown.", scale.key)
     cause, fix = _shortfall(pod, fits, room, wanted + spare)
     if wanted <= room:
         message = f"a rollout needs a spare pod and would stall: {cause}. {fix}, or roll out without surge."
     else:
-        pods = f"{'up to ' if wanted != scale.least else ''}{wanted} {f'{pod.role} ' if pod.role else ''}pods"
+        pods = _pods(pod, wanted) if wanted == scale.least else f"up to {_pods(pod, wanted)}"
         message = f"wants {pods}, but {cause}. {fix}, or lower {scale.field}."
     return Found(pod, message, scale.key)
 
 
 def fewest(pod: Pod) -> int:
-    """The pods of this template without which its workload does nothing."""
+    """Return how many pods of this template must run before its workload does anything."""
     return (pod.replicas or 0) if pod.together else min(pod.least, pod.replicas or 0)
 
 
-def _exceeds_accelerators(gang: Placed, sizes: dict[Pool, int]) -> bool:
-    return any(
-        sum(fewest(pod) * dict(pod.needs.requests).get(resource, 0) for pod, _ in gang)
-        > sum(
-            nodes * max((node.allocatable.get(resource, 0) for node in pool.nodes), default=0)
-            for pool, nodes in sizes.items()
-        )
-        for resource in ACCELERATORS
-    )
+def _exceeds_accelerators(gang: Placed, pools: list[Pool]) -> bool:
+    for resource in ACCELERATORS:
+        wanted = sum(fewest(pod) * dict(pod.needs.requests).get(resource, 0) for pod, _ in gang)
+        per_node = {
+            pool: max((node.allocatable.get(resource, 0) for node in pool.nodes), default=0) for pool in pools
+        }
+        if wanted > total_at_maximum(per_node):
+            return True
+    return False
 
 
-def _never_whole_together(gang: Placed) -> str | None:
-    """Templates that each fit may still not fit side by side."""
-    places: dict[Pool, int] = {}
-    for fit in (fit for _, fits in gang for fit in fits):
-        places[fit.pool] = max(places.get(fit.pool, 0), fit.per_node)
-    sizes = {pool: pool.max_nodes or 0 for pool in places}
-    wanted = sum(fewest(pod) for pod, _ in gang)
-    if wanted <= sum(sizes[pool] * each for pool, each in places.items()) and not _exceeds_accelerators(
-        gang, sizes
-    ):
+def _pods(pod: Pod, number: int) -> str:
+    return f"{number} {pod.role} pods" if pod.role else f"{number} pods"
+
+
+def _why_one_template_cannot_start(gang: Placed) -> str | None:
+    for pod, fits in gang:
+        wanted = fewest(pod)
+        room = room_for(pod, fits, wanted)
+        if room >= wanted:
+            continue
+        cause, fix = _shortfall(pod, fits, room, wanted)
+        pods = f"its {_pods(pod, wanted)}" if pod.together else _pods(pod, wanted)
+        in_manifest = f"lower {pod.count_field}" if pod.together else "use fewer"
+        fewer = "use fewer nodes" if pod.ours else in_manifest
+        return f"{pods} must run together, but {cause}. {fix}, or {fewer}."
+    return None
+
+
+def _why_templates_cannot_start_together(gang: Placed) -> str | None:
+    """Return why templates that each fit do not fit side by side, or None if totals do not show that."""
+    if len(gang) < 2:
         return None
-    parts = listing(f"{fewest(pod)} {pod.role}" for pod, _ in gang)
-    largest, fields = (
-        max(sizes, key=sizes.__getitem__),
-        listing(dict.fromkeys(p.count_field for p, _ in gang)),
-    )
+    per_node: dict[Pool, int] = {}
+    for _, fits in gang:
+        for fit in fits:
+            per_node[fit.pool] = max(per_node.get(fit.pool, 0), fit.per_node)
+    pools, wanted = list(per_node), sum(fewest(pod) for pod, _ in gang)
+    if wanted <= total_at_maximum(per_node) and not _exceeds_accelerators(gang, pools):
+        return None
+    roles = listing(f"{fewest(pod)} {pod.role}" for pod, _ in gang)
+    largest = max(pools, key=lambda pool: pool.max_nodes or 0)
+    fields = listing(dict.fromkeys(pod.count_field for pod, _ in gang))
     return (
-        f"its {wanted} pods ({parts}) must run together, but {at_most(list(sizes))} they do not all fit on "
-        f"{listing(pool.name for pool in sizes)}. "
+        f"its {wanted} pods ({roles}) must run together, but {at_most(pools)} they do not all fit on "
+        f"{listing(pool.name for pool in pools)}. "
         f"Raise {maximum_of(largest)} of {largest.name}, or lower {fields}."
     )
 
 
 def never_whole(gang: Placed) -> Found | None:
-    """For the templates of one workload whose pods must run at once."""
-    message = None
-    for pod, fits in gang:
-        if (room := room_for(pod, fits, wanted := fewest(pod))) < wanted and not message:
-            cause, fix = _shortfall(pod, fits, room, wanted)
-            fewer = (
-                "use fewer nodes" if pod.ours else f"lower {pod.count_field}" if pod.together else "use fewer"
-            )
-            pods = f"{wanted} {f'{pod.role} ' if pod.role else ''}pods"
-            message = (
-                f"{'its ' if pod.together else ''}{pods} must run together, but {cause}. {fix}, or {fewer}."
-            )
-    if not (message := message or (_never_whole_together(gang) if len(gang) > 1 else None)):
+    """Report a workload whose pods must all run at once, if even empty pools cannot hold them."""
+    message = _why_one_template_cannot_start(gang) or _why_templates_cannot_start_together(gang)
+    if not message:
         return None
-    if unsure := _unsure([fit for _, fits in gang for fit in fits]):
+    if unsure := _pools_of_unknown_size([fit for _, fits in gang for fit in fits]):
         return Unchecked(gang[0][0], f"the size of {listing(dict.fromkeys(unsure))} is unknown.", "nodes")
     return Found(gang[0][0], message, "nodes")

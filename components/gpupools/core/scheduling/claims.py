@@ -6,11 +6,14 @@ from gpupools.core.base.properties import UNKNOWN, at, items_at, known
 from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.stack import Facts
 from gpupools.core.kube.objects import KubernetesObject
+from gpupools.core.kube.selectors import read_expressions
 from gpupools.core.kube.well_known import ZONE
-from gpupools.core.scheduling.object_index import Index, expressions, index_of
+from gpupools.core.scheduling.object_index import ObjectIndex, index_of
 
 
 class Mount(NamedTuple):
+    """A claim that a pod mounts, and where its volume can be."""
+
     name: str
     claim: KubernetesObject | None  # None where the stack does not declare it.
     zones: frozenset[str] | None = None  # None where its volume may be in any.
@@ -18,37 +21,45 @@ class Mount(NamedTuple):
 
     @property
     def modes(self) -> set[str]:
+        """The claim's access modes, or none if the stack does not declare the claim."""
         return set(map(str, items_at(self.claim.manifest, "spec", "accessModes"))) if self.claim else set()
 
 
 def _zones_among(terms: list[Any], field: str) -> frozenset[str] | None:
-    """CSI drivers name the zone with labels of their own."""
-    by_term = [
-        [r.values for r in expressions(items_at(term, field)) if r.operator == "In" and _names_zone(r.key)]
-        for term in terms
-    ]
-    if not (terms and all(by_term) and known(terms)):
+    """Return the zones that any of these terms allows, or None if they do not limit the zone."""
+    if not (terms and known(terms)):
         return None
-    return frozenset(zone for lists in by_term for zone in lists[0])
+    zones: set[str] = set()
+    for term in terms:
+        requirements = read_expressions(items_at(term, field))
+        on_zone = [each for each in requirements if each.operator == "In" and _names_zone(each.key)]
+        if not on_zone:
+            return None
+        zones.update(on_zone[0].values)
+    return frozenset(zones)
 
 
 def _names_zone(key: str) -> bool:
+    # CSI drivers name the zone with labels of their own.
     return key == ZONE or key.endswith("/zone")
 
 
-def _zones(claim: KubernetesObject, pod: Pod, index: Index) -> frozenset[str] | None:
+def _zones(claim: KubernetesObject, pod: Pod, index: ObjectIndex) -> frozenset[str] | None:
+    """Return the zones that a claim's volume or storage class allows, or None for any."""
     spec = at(claim.manifest, "spec")
     if volume := index.named("PersistentVolume", at(spec, "volumeName"), pod, namespaced=False):
         terms = items_at(volume.manifest, "spec", "nodeAffinity", "required", "nodeSelectorTerms")
         return _zones_among(terms, "matchExpressions")
-    if not (found := index.named("StorageClass", at(spec, "storageClassName"), pod, namespaced=False)):
+    if not (
+        storage_class := index.named("StorageClass", at(spec, "storageClassName"), pod, namespaced=False)
+    ):
         return None
-    listed = at(found.manifest, "parameters", "zoneId")
+    listed = at(storage_class.manifest, "parameters", "zoneId")
     # A class that waits for its first pod makes the disk in that pod's zone.
-    is_immediate = at(found.manifest, "volumeBindingMode", default="Immediate") == "Immediate"
+    is_immediate = at(storage_class.manifest, "volumeBindingMode", default="Immediate") == "Immediate"
     if is_immediate and isinstance(listed, str) and listed != UNKNOWN:
         return frozenset(zone.strip() for zone in listed.split(","))
-    return _zones_among(items_at(found.manifest, "allowedTopologies"), "matchLabelExpressions")
+    return _zones_among(items_at(storage_class.manifest, "allowedTopologies"), "matchLabelExpressions")
 
 
 def _is_unlocated(name: str, claim: KubernetesObject | None, pod: Pod, facts: Facts) -> bool:
@@ -79,4 +90,5 @@ def _mounts(facts: Facts) -> dict[Pod, list[Mount]]:
 
 
 def mounts_of(facts: Facts) -> dict[Pod, list[Mount]]:
+    """Return the claims that each pod mounts."""
     return facts.once(_mounts)

@@ -1,24 +1,30 @@
-"""Would the scheduler put this pod on this node? Yes, no, or not yet known."""
+"""Judges whether the scheduler would put a pod on an empty node, and how many such pods it holds."""
 
 import math
-import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from gpupools.core.base.properties import UNKNOWN
-from gpupools.core.facts.pod import Needs, Requirement, Toleration
+from gpupools.core.facts.pod import Needs, Toleration
 from gpupools.core.facts.pool import Node, Pool, Taint
 from gpupools.core.kube.quantities import show_amount
+from gpupools.core.kube.selectors import Labels, Requirement
 from gpupools.core.kube.well_known import ACCELERATORS, GPU, GPU_MEMORY, SCRATCH
 
-Labels = Mapping[str, str | None]
+Requests = tuple[tuple[str, int], ...]
+
+PODS = "pods"  # The resource of which each pod takes one.
+DEFAULT_MAX_PODS = 110  # The kubelet's default.
+_EMPTY_TERM = Requirement("an empty affinity term", "Exists")
 _CONFIG_KEYS = {GPU: "gpus", GPU_MEMORY: "gpuMemoryGib", SCRATCH: "scratch"}
-# A device plugin or the kubelet's settings may add any other.
+# A node has these only if its type says so. A device plugin or the kubelet's settings may add any other.
 _FORESEEABLE = (*ACCELERATORS, "aliyun.com/gpu-core.percentage", "cpu", "memory", SCRATCH)
 _CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
 
 
 class Miss(NamedTuple):
+    """One reason why a node refuses a pod, with the fix."""
+
     reason: str
     fix: str
     # How far the pod is from fitting: a share of a resource, or 1 for a label or taint.
@@ -27,54 +33,57 @@ class Miss(NamedTuple):
 
 
 class Fit(NamedTuple):
+    """Whether one node takes a pod: the reasons why not, and the unknown things that it depends on."""
+
     misses: tuple[Miss, ...]
     doubts: tuple[str, ...]
 
     @property
     def fits(self) -> bool:
+        """Whether the node surely takes the pod."""
         return not self.misses and not self.doubts
 
 
-def _integer(text: str) -> int | None:
-    return int(text) if re.fullmatch(r"[-+]?[0-9]{1,18}", text) else None
+matches = Requirement.matches  # The sandbox imports this name.
 
 
-def matches(requirement: Requirement, labels: Labels) -> bool | None:
-    key, operator, values = requirement
-    if UNKNOWN in (key, operator):
+def node_matches(requirement: Requirement, labels: Labels, *, may_have_more: bool) -> bool | None:
+    """Return whether a node meets a requirement, or None if that is unknown.
+
+    `may_have_more` says that its pool sets labels that are unknown, so a missing label rules nothing out.
+    """
+    result = requirement.matches(labels)
+    if result is False and may_have_more and requirement.key not in labels:
         return None
-    if key not in labels:
-        return operator in ("NotIn", "DoesNotExist")
-    if operator in ("Exists", "DoesNotExist"):
-        return operator == "Exists"
-    value = labels[key]
-    if value is not None and value in values and operator in ("In", "NotIn"):
-        return operator == "In"
-    if value is None or UNKNOWN in values:
-        return None
-    if operator in ("In", "NotIn"):
-        return operator == "NotIn"
-    have, bound = _integer(value), _integer(values[0]) if len(values) == 1 else None
-    if have is None or bound is None:
-        return False
-    return (operator == "Gt" and have > bound) or (operator == "Lt" and have < bound)
+    return result
 
 
-def unmet(needs: Needs, labels: Labels) -> tuple[list[Requirement], list[Requirement]]:
-    """The requirements that fail, and those in doubt, under the term that comes closest."""
+class Unmet(NamedTuple):
+    """The requirements of a pod that a node's labels do not surely meet."""
 
-    def split(requirements: tuple[Requirement, ...]) -> tuple[list[Requirement], list[Requirement]]:
-        results = [(requirement, matches(requirement, labels)) for requirement in requirements]
-        return [r for r, result in results if result is False], [r for r, result in results if result is None]
+    failing: list[Requirement]
+    doubtful: list[Requirement]
 
-    if needs.terms is None:
-        return split(needs.selector)
-    # Kubernetes lets an empty term match no node.
-    terms = [term for term in needs.terms if term] or [(Requirement("an empty affinity term", "Exists"),)]
-    return min((split(needs.selector + term) for term in terms), key=lambda pair: tuple(map(len, pair)))
+
+def unmet(needs: Needs, labels: Labels, *, may_have_more: bool = False) -> Unmet:
+    """Return the requirements that fail and those in doubt, under the affinity term that comes closest."""
+
+    def under(term: tuple[Requirement, ...]) -> Unmet:
+        result = Unmet([], [])
+        for requirement in needs.selector + term:
+            answer = node_matches(requirement, labels, may_have_more=may_have_more)
+            if not answer:
+                (result.doubtful if answer is None else result.failing).append(requirement)
+        return result
+
+    if terms := needs.usable_terms:
+        return min(map(under, terms), key=lambda each: (len(each.failing), len(each.doubtful)))
+    failing, doubtful = under(())
+    return Unmet([*failing, _EMPTY_TERM], doubtful)
 
 
 def tolerates(toleration: Toleration, taint: Taint) -> bool:
+    """Return whether a toleration covers a taint."""
     return (
         toleration.effect in ("", taint.effect)
         and toleration.key in ("", taint.key)
@@ -88,8 +97,14 @@ def _label_miss(requirement: Requirement, labels: Labels) -> Miss:
     return Miss(f"the pod needs {requirement}, but the nodes {has}", f"drop or correct {requirement}")
 
 
+def _label_doubt(requirement: Requirement, labels: Labels) -> str:
+    if requirement.matches(labels) is False:
+        return "the pool's labels"
+    return f"the value of {'a selector' if requirement.key == UNKNOWN else requirement.key}"
+
+
 def resource_name(resource: str, *, ours: bool) -> str:
-    """As the workload's author wrote it."""
+    """Return a resource's name as the workload's author wrote it: a config key, or Kubernetes' name."""
     return _CONFIG_KEYS.get(resource, resource) if ours else resource
 
 
@@ -100,9 +115,8 @@ def _resource_miss(resource: str, wanted: int, most: float, node: Node, *, ours:
     )
     if most:
         bigger = "a larger disk" if resource == SCRATCH else "a larger instance type"
-        fix = (
-            f"set {key} to at most {show_amount(resource, offer(node, resource)[0] or most)}, or use {bigger}"
-        )
+        sure, _ = offer(node, resource)
+        fix = f"set {key} to at most {show_amount(resource, sure or most)}, or use {bigger}"
     elif resource == GPU_MEMORY:
         fix = "set gpuSharing on the pool, or ask for whole GPUs"
     elif GPU_MEMORY in node.allocatable:
@@ -113,14 +127,17 @@ def _resource_miss(resource: str, wanted: int, most: float, node: Node, *, ours:
 
 
 def offer(node: Node, resource: str) -> tuple[int, float]:
-    """What one pod can surely have of a resource, and the most that it might."""
+    """Return how much of a resource one pod can surely have on a node, and the most that it might."""
     sure = node.per_pod.get(resource, node.allocatable.get(resource, 0))
     is_listed = resource in node.allocatable or resource in _FORESEEABLE
     return sure, node.ceiling.get(resource, sure if is_listed else math.inf)
 
 
 def admission(needs: Needs, pool: Pool) -> Iterator[Miss | str]:
-    """What all of a pool's nodes hold against the pod, whatever their labels and size."""
+    """Yield what all of a pool's nodes hold against a pod, whatever their labels and size.
+
+    A `Miss` is a reason to refuse the pod, and a string names something unknown.
+    """
     for taint in (*pool.taints, _CORDON) if pool.unschedulable else pool.taints:
         if taint.effect == "PreferNoSchedule" or any(tolerates(t, taint) for t in needs.tolerations):
             continue
@@ -140,14 +157,10 @@ def admission(needs: Needs, pool: Pool) -> Iterator[Miss | str]:
 
 
 def _objections(needs: Needs, pool: Pool, node: Node, *, ours: bool) -> Iterator[Miss | str]:
-    """Each Miss is a reason to refuse the pod; each text names something unknown."""
-    failing, doubtful = unmet(needs, node.labels)
-    yield from (f"the value of {r.key if r.key != UNKNOWN else 'a selector'}" for r in doubtful)
-    for requirement in failing:
-        if "labels" in pool.unknown and requirement.key not in node.labels:
-            yield "the pool's labels"
-        else:
-            yield _label_miss(requirement, node.labels)
+    """Yield a `Miss` for each reason to refuse the pod, and a string for each thing that is unknown."""
+    failing, doubtful = unmet(needs, node.labels, may_have_more="labels" in pool.unknown)
+    yield from (_label_doubt(requirement, node.labels) for requirement in doubtful)
+    yield from (_label_miss(requirement, node.labels) for requirement in failing)
     yield from admission(needs, pool)
     for resource, wanted in needs.requests:
         sure, most = offer(node, resource)
@@ -159,6 +172,7 @@ def _objections(needs: Needs, pool: Pool, node: Node, *, ours: bool) -> Iterator
 
 
 def judge(needs: Needs, pool: Pool, node: Node, *, ours: bool = True) -> Fit:
+    """Return whether an empty node of a pool takes a pod. With `ours`, advice names config keys."""
     objections = list(_objections(needs, pool, node, ours=ours))
     return Fit(
         tuple(item for item in objections if isinstance(item, Miss)),
@@ -166,18 +180,33 @@ def judge(needs: Needs, pool: Pool, node: Node, *, ours: bool = True) -> Fit:
     )
 
 
+def pods_in(available: Mapping[str, int], requests: Requests, per_gpu: Mapping[str, int]) -> int:
+    """Return how many pods with these requests fit in what a node has available.
+
+    A resource in `per_gpu` comes in parts of that size, and a pod's share must lie within one part.
+    """
+    counts = [available.get(PODS, DEFAULT_MAX_PODS)]
+    for resource, wanted in requests:
+        if wanted and resource != PODS:
+            have = available.get(resource, 0)
+            part = per_gpu.get(resource) or have or 1
+            counts.append(have // part * (part // wanted))
+    return min(counts)
+
+
 def pods_per_node(needs: Needs, node: Node) -> int:
-    """How many of a pod that fits one node holds."""
-    counts = []
-    for resource, wanted in needs.requests:
-        if not wanted:
-            continue
-        have = node.allocatable.get(resource, 0)
-        part = node.per_pod.get(resource) or have or 1
-        counts.append(have // part * (part // wanted))
-    return min([*counts, node.allocatable.get("pods", 110)])
+    """Return how many pods with these needs an empty node holds, by their requests alone."""
+    return pods_in(node.allocatable, needs.requests, node.per_pod)
+
+
+def total_at_maximum(per_node: Mapping[Pool, int]) -> int:
+    """Return what pools hold in all at their maximum, given what one node of each holds.
+
+    A pool whose maximum is unknown adds nothing.
+    """
+    return sum((pool.max_nodes or 0) * amount for pool, amount in per_node.items())
 
 
 def foreseen(needs: Needs, node: Node) -> bool:
-    """Whether an autoscaler can tell, before the node exists, that the pod's selectors match it."""
-    return not unmet(needs, node.labels_before_boot)[0]
+    """Return whether an autoscaler can tell, before the node exists, that the pod's selectors match it."""
+    return not unmet(needs, node.labels_before_boot).failing

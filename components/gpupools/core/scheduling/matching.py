@@ -1,4 +1,4 @@
-"""Which nodes of which pools could take a pod."""
+"""Finds the nodes, of which pools, that could take each pod of a stack."""
 
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -12,63 +12,76 @@ from gpupools.core.scheduling.node_types import NodeTypeMask, NodeTypes, Reach, 
 from gpupools.core.scheduling.topology import settled_needs
 
 
-class Option(NamedTuple):
+class NodeFit(NamedTuple):
+    """One of a pool's nodes, and whether it takes a pod."""
+
     node: Node
-    verdict: Fit
+    fit: Fit
 
 
 @dataclass
 class PoolFit:
+    """How one pod fits the nodes of one pool."""
+
     pool: Pool
     needs: Needs
     ours: bool = True  # Advice may name config keys.
-    # What the fleet already knows, so that no node need be judged again.
+    # What `NodeTypes` already found, so that no node need be judged again.
     sure: list[Node] | None = None
     in_doubt: bool = True
 
     @cached_property
-    def options(self) -> list[Option]:
-        return [Option(node, judge(self.needs, self.pool, node, ours=self.ours)) for node in self.pool.nodes]
+    def options(self) -> list[NodeFit]:
+        """Each of the pool's nodes, judged alone."""
+        return [NodeFit(node, judge(self.needs, self.pool, node, ours=self.ours)) for node in self.pool.nodes]
 
     @property
     def nodes(self) -> list[Node]:
-        """Those that surely take the pod."""
-        return [node for node, verdict in self.options if verdict.fits] if self.sure is None else self.sure
+        """The nodes that surely take the pod."""
+        return [node for node, fit in self.options if fit.fits] if self.sure is None else self.sure
 
     @property
     def doubts(self) -> list[str]:
+        """The unknown things that decide whether other nodes take the pod."""
         options = self.options if self.in_doubt else []
-        doubts = [doubt for _, verdict in options if not verdict.misses for doubt in verdict.doubts]
+        doubts = [doubt for _, fit in options if not fit.misses for doubt in fit.doubts]
         return [*doubts, "the pool's instance types"] if "instanceTypes" in self.pool.unknown else doubts
 
     @cached_property
     def per_node(self) -> int:
+        """The most such pods that any one of `nodes` holds."""
         return max((pods_per_node(self.needs, node) for node in self.nodes), default=0)
 
     @property
     def closest(self) -> Fit:
-        return min((verdict for _, verdict in self.options), key=distance)
+        """The fit of the node that comes closest to taking the pod."""
+        return min((fit for _, fit in self.options), key=distance)
 
 
-def distance(verdict: Fit) -> float:
-    return sum(miss.distance for miss in verdict.misses)
+def distance(fit: Fit) -> float:
+    """Return how far a node is from taking a pod, to rank advice by. It is 0 if nothing is amiss."""
+    return sum(miss.distance for miss in fit.misses)
 
 
-def _fleet(facts: Facts) -> NodeTypes:
+def _node_types(facts: Facts) -> NodeTypes:
     return NodeTypes(facts.pools)
 
 
 def node_types_of(facts: Facts) -> NodeTypes:
-    return facts.once(_fleet)
+    """Return the stack's node types, which are indexed once."""
+    return facts.once(_node_types)
 
 
 def _reaches(facts: Facts) -> dict[Pod, Reach]:
-    fleet, judged = node_types_of(facts), [pod for pod in facts.pods if not pod.unjudged]
-    return {pod: fleet.reach(settled_needs(pod, facts), pod.cluster) for pod in judged}
+    node_types, judged = node_types_of(facts), [pod for pod in facts.pods if not pod.unjudged]
+    return {pod: node_types.reach(settled_needs(pod, facts), pod.cluster) for pod in judged}
 
 
 def reaches(facts: Facts) -> dict[Pod, Reach]:
-    """For each pod that pools can be matched to. Quicker than `placements` on a large stack."""
+    """Return the node types of each pod that can be matched to pools.
+
+    This is quicker than `placements` on a large stack.
+    """
     return facts.once(_reaches)
 
 
@@ -76,22 +89,24 @@ Placed = list[tuple[Pod, list[PoolFit]]]
 
 
 def _place_all(facts: Facts) -> Placed:
-    fleet = node_types_of(facts)
+    node_types = node_types_of(facts)
 
     @cache
-    def nodes(kinds: NodeTypeMask) -> list[Node]:
-        return [fleet.kinds[index].node for index in members(kinds)]
+    def nodes(types: NodeTypeMask) -> list[Node]:
+        return [node_types.all[index].node for index in members(types)]
 
     @cache
     def candidates(
         cluster: str | None, sure: NodeTypeMask, possible: NodeTypeMask
     ) -> list[tuple[Pool, list[Node], bool]]:
-        return [
-            (pool, nodes(sure & kinds), sure & kinds != possible & kinds)
-            for pool in facts.pools_in(cluster)
-            if possible & (kinds := fleet.of_pool[pool])
-            or ("instanceTypes" in pool.unknown and pool.max_nodes != 0)
-        ]
+        """Return each pool that may take a pod, its nodes that surely do, and whether others might."""
+        found = []
+        for pool in facts.pools_in(cluster):
+            own = node_types.of_pool[pool]
+            has_unknown_types = "instanceTypes" in pool.unknown and pool.max_nodes != 0
+            if possible & own or has_unknown_types:
+                found.append((pool, nodes(sure & own), sure & own != possible & own))
+        return found
 
     def fits(pod: Pod, reach: Reach) -> list[PoolFit]:
         needs, found = settled_needs(pod, facts), candidates(pod.cluster, reach.sure, reach.possible)
@@ -101,11 +116,11 @@ def _place_all(facts: Facts) -> Placed:
 
 
 def placements(facts: Facts) -> Placed:
-    """Each pod, with the pools that take it or might."""
+    """Return each pod with the pools that take it or might."""
     return facts.once(_place_all)
 
 
 def has_other_pools(pod: Pod, facts: Facts) -> bool:
-    """Whether it may run on nodes that are unknown here."""
+    """Return whether a pod may run on nodes that this stack does not declare."""
     cluster = facts.cluster_of(pod)
     return pod.overflows or (cluster.attached if cluster else not facts.pools_in(pod.cluster))

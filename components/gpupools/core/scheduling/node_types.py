@@ -1,4 +1,7 @@
-"""`fit.judge` for every kind of node at once. A set of kinds is an integer, with a bit for each."""
+"""Matches a pod to all of a stack's node types at once, with the same answers as `fit.judge`.
+
+A set of node types is an integer with a bit for each, so that sets combine with `&` and `|`.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -6,11 +9,13 @@ from functools import cache, reduce
 from operator import and_, or_
 from typing import NamedTuple
 
-from gpupools.core.facts.pod import Needs, Requirement
+from gpupools.core.facts.pod import Needs
 from gpupools.core.facts.pool import Node, Pool
-from gpupools.core.scheduling.fit import Miss, admission, matches, offer
+from gpupools.core.kube.selectors import Requirement
+from gpupools.core.scheduling.fit import Miss, admission, node_matches, offer
 
 NodeTypeMask = int
+EVERY_TYPE: NodeTypeMask = -1
 
 
 class NodeType(NamedTuple):
@@ -20,13 +25,15 @@ class NodeType(NamedTuple):
     node: Node
 
 
-class Answer(NamedTuple):
+class Matching(NamedTuple):
+    """The node types that meet a condition surely, and those that may."""
+
     sure: NodeTypeMask
     possible: NodeTypeMask  # The sure ones, and those in doubt.
 
 
 class Reach(NamedTuple):
-    """Where a pod can run."""
+    """The node types on which a pod can run."""
 
     sure: NodeTypeMask
     possible: NodeTypeMask
@@ -35,100 +42,111 @@ class Reach(NamedTuple):
 
 
 def union(sets: Iterable[NodeTypeMask]) -> NodeTypeMask:
+    """Return the node types that are in any of the sets."""
     return reduce(or_, sets, 0)
 
 
-def members(kinds: NodeTypeMask) -> Iterator[int]:
-    while kinds:
-        lowest = kinds & -kinds
+def members(types: NodeTypeMask) -> Iterator[int]:
+    """Yield the index in `NodeTypes.all` of each type in a set."""
+    while types:
+        lowest = types & -types
         yield lowest.bit_length() - 1
-        kinds ^= lowest
+        types ^= lowest
 
 
 class NodeTypes:
-    """Kinds that a question cannot tell apart are asked once, so pods times pools stays cheap."""
+    """Every node type of a stack's pools.
+
+    Types that a question cannot tell apart are asked once, and answers are cached, so matching many pods to
+    many pools stays cheap.
+    """
 
     def __init__(self, pools: list[Pool]) -> None:
         self.pools = pools
-        self.kinds = [NodeType(pool, node) for pool in pools for node in pool.nodes]
+        self.all = [NodeType(pool, node) for pool in pools for node in pool.nodes]
         self.of_pool: dict[Pool, NodeTypeMask] = dict.fromkeys(pools, 0)
-        for index, kind in enumerate(self.kinds):
-            self.of_pool[kind.pool] |= 1 << index
+        for index, node_type in enumerate(self.all):
+            self.of_pool[node_type.pool] |= 1 << index
         self._by_taints = self._alike(
             lambda pool, _: (pool.taints, pool.unschedulable, pool.unknown, *pool.pod_labels.items())
         )
-        self._admissions: dict[Hashable, Answer] = {}
+        self._admissions: dict[Hashable, Matching] = {}
         self._by_label, self._by_offer = cache(self._alike_in_label), cache(self._alike_in_offer)
         self.matching, self.holding = cache(self._matching), cache(self._holding)
         self.values_of = cache(self._values_of)
         self.in_cluster, self.pools_of = cache(self._in_cluster), cache(self._pools_of)
+        self.whole_pools = cache(self._whole_pools)
 
     def _alike(self, trait: Callable[[Pool, Node], Hashable]) -> list[tuple[NodeType, NodeTypeMask]]:
-        """The kinds in groups, each with one that stands for it."""
+        """Group the types by a trait, and return each group with one type that stands for it."""
         groups: dict[Hashable, NodeTypeMask] = defaultdict(int)
-        for index, kind in enumerate(self.kinds):
-            groups[trait(*kind)] |= 1 << index
-        return [(self.kinds[next(members(group))], group) for group in groups.values()]
+        for index, node_type in enumerate(self.all):
+            groups[trait(*node_type)] |= 1 << index
+        return [(self.all[next(members(group))], group) for group in groups.values()]
 
     def _alike_in_label(self, key: str) -> list[tuple[NodeType, NodeTypeMask]]:
         return self._alike(lambda pool, node: (key in node.labels, node.labels.get(key), pool.unknown))
 
     def _alike_in_offer(self, resource: str) -> list[tuple[tuple[int, float], NodeTypeMask]]:
         groups = self._alike(lambda _, node: offer(node, resource))
-        return [(offer(kind.node, resource), group) for kind, group in groups]
+        return [(offer(node_type.node, resource), group) for node_type, group in groups]
 
     def _in_cluster(self, cluster: str | None) -> NodeTypeMask:
-        """Of the pools that may have a node."""
+        """Return the types of a cluster's pools, without the pools whose maximum is 0."""
         return union(
-            kinds
-            for pool, kinds in self.of_pool.items()
+            types
+            for pool, types in self.of_pool.items()
             if pool.max_nodes != 0 and (cluster is None or pool.cluster in (cluster, None))
         )
 
-    def _pools_of(self, kinds: NodeTypeMask) -> list[Pool]:
-        return [pool for pool, own in self.of_pool.items() if own & kinds]
+    def _pools_of(self, types: NodeTypeMask) -> list[Pool]:
+        return [pool for pool, own in self.of_pool.items() if own & types]
 
-    def _matching(self, requirement: Requirement) -> Answer:
+    def _whole_pools(self, types: NodeTypeMask) -> NodeTypeMask:
+        """Return these types together with the other types of their pools."""
+        return union(self.of_pool[pool] for pool in self.pools_of(types))
+
+    def _matching(self, requirement: Requirement) -> Matching:
         sure = possible = 0
         for (pool, node), group in self._by_label(requirement.key):
-            result = matches(requirement, node.labels)
+            result = node_matches(requirement, node.labels, may_have_more="labels" in pool.unknown)
             if result:
                 sure |= group
-            if result is not False or ("labels" in pool.unknown and requirement.key not in node.labels):
+            if result is not False:
                 possible |= group
-        return Answer(sure, possible)
+        return Matching(sure, possible)
 
-    def _holding(self, resource: str, wanted: int) -> Answer:
+    def _holding(self, resource: str, wanted: int) -> Matching:
         offers = self._by_offer(resource)
-        return Answer(
+        return Matching(
             union(group for (sure, _), group in offers if wanted <= sure),
             union(group for (_, most), group in offers if wanted <= most),
         )
 
-    def _admitting(self, needs: Needs) -> Answer:
+    def _admitting(self, needs: Needs) -> Matching:
         if (key := (needs.tolerations, needs.labels)) not in self._admissions:
-            said = [(list(admission(needs, kind.pool)), group) for kind, group in self._by_taints]
-            self._admissions[key] = Answer(
-                union(group for objections, group in said if not objections),
-                union(group for objections, group in said if Miss not in map(type, objections)),
+            by_group = [
+                (list(admission(needs, node_type.pool)), group) for node_type, group in self._by_taints
+            ]
+            self._admissions[key] = Matching(
+                union(group for objections, group in by_group if not objections),
+                union(group for objections, group in by_group if Miss not in map(type, objections)),
             )
         return self._admissions[key]
 
-    def _selecting(self, needs: Needs) -> Answer:
-        # Kubernetes lets an empty term match no node.
-        terms = [()] if needs.terms is None else [term for term in needs.terms if term]
-        answers = [_all(map(self.matching, needs.selector + term)) for term in terms]
-        return Answer(union(a.sure for a in answers), union(a.possible for a in answers))
+    def _selecting(self, needs: Needs) -> Matching:
+        answers = [_intersection(map(self.matching, needs.selector + term)) for term in needs.usable_terms]
+        return Matching(union(a.sure for a in answers), union(a.possible for a in answers))
 
-    def split(self, kinds: NodeTypeMask, keys: Iterable[str]) -> list[NodeTypeMask]:
-        """Into the sets that agree on each of these labels."""
-        parts = [kinds]
+    def split(self, types: NodeTypeMask, keys: Iterable[str]) -> list[NodeTypeMask]:
+        """Split a set of types into the sets that agree on each of these labels."""
+        parts = [types]
         for key in keys:
             parts = [part & own for part in parts for own in self.values_of(key).values() if part & own]
         return parts
 
     def _values_of(self, key: str) -> dict[str | None, NodeTypeMask]:
-        """A label's values, with the kinds that have each. None is a value that is unknown."""
+        """Return a label's values, with the types that have each. None is a value that is unknown."""
         values: dict[str | None, NodeTypeMask] = defaultdict(int)
         for (_, node), group in self._by_label(key):
             if key in node.labels:
@@ -136,14 +154,18 @@ class NodeTypes:
         return dict(values)
 
     def reach(self, needs: Needs, cluster: str | None) -> Reach:
+        """Return the types of a cluster that take a pod with these needs."""
         here, selected, admitted = self.in_cluster(cluster), self._selecting(needs), self._admitting(needs)
-        sure, possible = _all([selected, admitted, *(self.holding(*request) for request in needs.requests)])
+        sure, possible = _intersection(
+            [selected, admitted, *(self.holding(*request) for request in needs.requests)]
+        )
         sure = 0 if needs.unknown else sure & here
         return Reach(sure, possible & here, selected.possible & here, admitted.possible & here)
 
 
-def _all(answers: Iterable[Answer]) -> Answer:
+def _intersection(answers: Iterable[Matching]) -> Matching:
     answers = list(answers)
-    return Answer(
-        reduce(and_, (a.sure for a in answers), -1), reduce(and_, (a.possible for a in answers), -1)
+    return Matching(
+        reduce(and_, (a.sure for a in answers), EVERY_TYPE),
+        reduce(and_, (a.possible for a in answers), EVERY_TYPE),
     )

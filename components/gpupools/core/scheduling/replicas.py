@@ -1,4 +1,4 @@
-"""How many pods a workload runs, counting whatever scales it."""
+"""Works out how many pods a workload runs, counting whatever scales it."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -11,13 +11,16 @@ from gpupools.core.scheduling.object_index import index_of, same_cluster
 
 
 class Scale(NamedTuple):
+    """The fewest and the most pods of one template. None is unknown until the update."""
+
     least: int | None
     most: int | None
-    field: str  # What sets the most, for advice.
-    key: str  # The same among the config's keys, for a finding's line.
+    field: str  # The field that sets `most`, as advice should name it.
+    key: str  # The config key at whose line a finding about `most` points.
 
 
 def scalers(facts: Facts) -> list[KubernetesObject]:
+    """Return the stack's HorizontalPodAutoscalers and KEDA ScaledObjects."""
     index = index_of(facts)
     return [
         *index.objects("autoscaling", "HorizontalPodAutoscaler"),
@@ -26,6 +29,7 @@ def scalers(facts: Facts) -> list[KubernetesObject]:
 
 
 def has_unknown_target(scaler: KubernetesObject) -> bool:
+    """Return whether what an autoscaler scales is unknown until the update."""
     return UNKNOWN in (at(scaler.manifest, "spec", "scaleTargetRef", "name"), scaler.namespace)
 
 
@@ -41,7 +45,8 @@ def _scaled_by(scaler: KubernetesObject) -> Scale:
 
 
 def _own_scale(pod: Pod) -> Scale:
-    key = "replicas" if not pod.finishes else "nodes" if pod.together else "parallelism"
+    job_key = "nodes" if pod.together else "parallelism"
+    key = job_key if pod.finishes else "replicas"
     field = key if pod.ours else pod.count_field or f"spec.{key}"
     if pod.most is not None and pod.most > (pod.replicas or 0):
         return Scale(pod.replicas, pod.most, f"the maximum of {field}", key)
@@ -70,4 +75,5 @@ def _scales(facts: Facts) -> dict[Pod, Scale]:
 
 
 def scales(facts: Facts) -> dict[Pod, Scale]:
+    """Return the range of replicas of each pod template."""
     return facts.once(_scales)

@@ -1,99 +1,93 @@
-"""What a pod requires of other pods: to be near them, apart from them, or spread evenly among them."""
+"""Resolves each pod's affinity, anti-affinity and spread to the pods of the stack that they are about."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from gpupools.core.base.properties import at, items_at, known, to_int
-from gpupools.core.facts.needs import NEAR_OTHERS, REQUIRED
-from gpupools.core.facts.pod import Needs, Pod, Requirement
+from gpupools.core.base.properties import at, items_at, to_int
+from gpupools.core.facts.needs import NEAR_OTHERS
+from gpupools.core.facts.pod import Needs, Pod
 from gpupools.core.facts.stack import Facts
+from gpupools.core.kube.pod_affinity import PodTerm, SpreadConstraint, read_constraints
 from gpupools.core.kube.well_known import HOSTNAME
-from gpupools.core.scheduling.object_index import Index, index_of, requirements, same_cluster
-
-_REVISION_LABELS = ("pod-template-hash", "controller-revision-hash")
+from gpupools.core.scheduling.object_index import ObjectIndex, index_of, same_cluster
 
 
-class Term(NamedTuple):
+class ResolvedTerm(NamedTuple):
+    """A `PodTerm` with the pods that it selects in place of its selectors."""
+
     key: str  # The node label whose values are the domains.
     pods: frozenset[Pod]
     by_revision: bool = False  # A rollout's new pods do not count the old ones.
 
 
-class Spread(NamedTuple):
-    term: Term
-    max_skew: int
-    min_domains: int
-    honours_affinity: bool
-    honours_taints: bool
+class ResolvedSpread(NamedTuple):
+    """A spread constraint, with the pods that it counts."""
+
+    term: ResolvedTerm
+    constraint: SpreadConstraint
 
 
 @dataclass
 class Topology:
-    near: list[Term] = field(default_factory=list)
-    apart: list[Term] = field(default_factory=list)
-    spread: list[Spread] = field(default_factory=list)
-    unknown: bool = False  # Some of its rules are unknown until the update.
+    """The required constraints that tie one template's pods to other pods."""
+
+    affinity: list[ResolvedTerm] = field(default_factory=list)
+    anti_affinity: list[ResolvedTerm] = field(default_factory=list)
+    spread: list[ResolvedSpread] = field(default_factory=list)
+    unknown: bool = False  # Some constraints are unknown until the update, and are left out.
 
     @property
-    def terms(self) -> list[Term]:
-        return [*self.near, *self.apart, *(spread.term for spread in self.spread)]
+    def terms(self) -> list[ResolvedTerm]:
+        """The terms of all three kinds of constraint."""
+        return [*self.affinity, *self.anti_affinity, *(spread.term for spread in self.spread)]
+
+    @property
+    def affinity_and_spread(self) -> list[ResolvedTerm]:
+        """The terms that need their topology key on the node, and that removing a pod can break."""
+        return [*self.affinity, *(spread.term for spread in self.spread)]
 
     def of_new_revision(self) -> "Topology":
+        """Return the constraints that bind the first new pod of a rollout."""
         return Topology(
-            [term for term in self.near if not term.by_revision],
-            [term for term in self.apart if not term.by_revision],
+            [term for term in self.affinity if not term.by_revision],
+            [term for term in self.anti_affinity if not term.by_revision],
             [spread for spread in self.spread if not spread.term.by_revision],
         )
 
 
-def _term(rule: Any, pod: Pod, index: Index) -> Term:
-    wanted, own = requirements(at(rule, "labelSelector")), index.labels[pod]
-    for field_name, operator in (("matchLabelKeys", "In"), ("mismatchLabelKeys", "NotIn")):
-        keys = [key for key in map(str, items_at(rule, field_name)) if key in own]
-        if wanted is not None:
-            wanted += tuple(Requirement(key, operator, (own[key],)) for key in keys)
-    by_revision = any(key in _REVISION_LABELS for key in items_at(rule, "matchLabelKeys"))
-    # Namespaces' labels are not read, so a selector of them is taken to select them all.
-    anywhere = at(rule, "namespaceSelector") is not None
-    namespaces = items_at(rule, "namespaces") or [pod.namespace]
-    pods = frozenset(
-        other
-        for other in index.select(wanted)
-        if (anywhere or other.namespace in namespaces) and same_cluster(pod, other)
-    )
-    return Term(str(at(rule, "topologyKey")), pods & {pod} if by_revision else pods, by_revision)
+def _looks_at(term: PodTerm, namespace: str) -> bool:
+    covers = term.covers(namespace)
+    # Namespaces' labels are not read, so a selector that needs them is taken to match.
+    return not term.namespace_selector.selects_nothing if covers is None else covers
 
 
-def _spread(rule: Any, pod: Pod, index: Index) -> Spread:
-    return Spread(
-        _term(rule, pod, index),
-        max_skew=to_int(at(rule, "maxSkew")) or 1,
-        min_domains=to_int(at(rule, "minDomains")) or 1,
-        honours_affinity=at(rule, "nodeAffinityPolicy") != "Ignore",
-        honours_taints=at(rule, "nodeTaintsPolicy") == "Honor",
-    )
+def _resolve(term: PodTerm, pod: Pod, index: ObjectIndex) -> ResolvedTerm:
+    selected = [other for other in index.select(term.selector) if same_cluster(pod, other)]
+    namespaces = {name for name in {other.namespace for other in selected} if _looks_at(term, name)}
+    pods = frozenset(other for other in selected if other.namespace in namespaces)
+    return ResolvedTerm(term.topology_key, pods & {pod} if term.by_revision else pods, term.by_revision)
 
 
-def _own_rules(pod: Pod, index: Index) -> Topology:
-    spec = at(pod.template, "spec")
-    near, apart = (items_at(spec, "affinity", kind, REQUIRED) for kind in ("podAffinity", "podAntiAffinity"))
-    spread = [
-        rule
-        for rule in items_at(spec, "topologySpreadConstraints")
-        if at(rule, "whenUnsatisfiable") != "ScheduleAnyway"
-    ]
-    peers = Topology(
-        [_term(rule, pod, index) for rule in near if known(rule)],
-        [term for rule in apart if known(rule) and (term := _term(rule, pod, index)).pods],
-        [_spread(rule, pod, index) for rule in spread if known(rule)],
-        unknown=not known([near, apart, spread]),
-    )
-    if peers.near:
+def _own_topology(pod: Pod, index: ObjectIndex) -> Topology:
+    """Return the constraints that the pod's own template states."""
+    constraints = read_constraints(pod.template, pod.namespace, index.labels[pod])
+    affinity = [_resolve(term, pod, index) for term in constraints.affinity if term.is_known]
+    anti_affinity = [_resolve(term, pod, index) for term in constraints.anti_affinity if term.is_known]
+    if affinity:
         # The scheduler counts only pods that match every term.
-        anchors = frozenset.intersection(*(term.pods for term in peers.near))
-        peers.near = [term._replace(pods=anchors) for term in peers.near]
-    return peers
+        anchors = frozenset.intersection(*(term.pods for term in affinity))
+        affinity = [term._replace(pods=anchors) for term in affinity]
+    return Topology(
+        affinity,
+        [term for term in anti_affinity if term.pods],
+        [
+            ResolvedSpread(_resolve(each.term, pod, index), each)
+            for each in constraints.spread
+            if each.term.is_known
+        ],
+        unknown=not constraints.is_known,
+    )
 
 
 def _host_ports(pod: Pod) -> set[tuple[int, str]]:
@@ -107,39 +101,42 @@ def _host_ports(pod: Pod) -> set[tuple[int, str]]:
     }
 
 
-def _all_peers(facts: Facts) -> dict[Pod, Topology]:
+def _topologies(facts: Facts) -> dict[Pod, Topology]:
     index = index_of(facts)
-    peers = {pod: _own_rules(pod, index) for pod in facts.pods}
-    shunning: dict[Term, set[Pod]] = defaultdict(set)
+    topologies = {pod: _own_topology(pod, index) for pod in facts.pods}
+    stated_by: dict[ResolvedTerm, set[Pod]] = defaultdict(set)
     by_port: dict[tuple[int, str], set[Pod]] = defaultdict(set)
-    for pod, own in peers.items():
-        for term in (term for term in own.apart if term.pods - {pod}):
-            shunning[term].add(pod)
+    for pod, topology in topologies.items():
+        for term in topology.anti_affinity:
+            if term.pods - {pod}:
+                stated_by[term].add(pod)
         for port in _host_ports(pod):
             by_port[port].add(pod)
-    # Anti-affinity binds both sides, and so does a port of the node.
-    mutual = [(term.pods, Term(term.key, frozenset(pods))) for term, pods in shunning.items()]
-    mutual += [(frozenset(pods), Term(HOSTNAME, frozenset(pods))) for pods in by_port.values()]
+    # Anti-affinity also binds the pods that it selects, and pods with one host port cannot share a node.
+    mutual = [(term.pods, ResolvedTerm(term.key, frozenset(pods))) for term, pods in stated_by.items()]
+    mutual += [(frozenset(pods), ResolvedTerm(HOSTNAME, frozenset(pods))) for pods in by_port.values()]
     for pods, term in mutual:
         for pod in pods:
-            if term not in peers[pod].apart:
-                peers[pod].apart.append(term)
-    return peers
+            if term not in topologies[pod].anti_affinity:
+                topologies[pod].anti_affinity.append(term)
+    return topologies
 
 
 def topology_of(facts: Facts) -> dict[Pod, Topology]:
-    return facts.once(_all_peers)
+    """Return each pod's constraints, with those that other pods and host ports put on it."""
+    return facts.once(_topologies)
+
+
+def _always_runs(pod: Pod) -> bool:
+    return not (pod.finishes or pod.unjudged or pod.kind == "DaemonSet")
 
 
 def settled_needs(pod: Pod, facts: Facts) -> Needs:
-    """Affinity to other pods is no longer in doubt where this stack keeps such a pod running."""
+    """Return a pod's needs, with no doubt about its affinity if this stack runs a pod that meets it."""
     if NEAR_OTHERS not in pod.needs.unknown:
         return pod.needs
-    peers = topology_of(facts)[pod]
-    anchors = peers.near[0].pods if peers.near and not peers.unknown else frozenset()
-    if any(
-        other.workload == pod.workload or not (other.finishes or other.unjudged or other.kind == "DaemonSet")
-        for other in anchors
-    ):
+    topology = topology_of(facts)[pod]
+    anchors = topology.affinity[0].pods if topology.affinity and not topology.unknown else frozenset()
+    if any(other.workload == pod.workload or _always_runs(other) for other in anchors):
         return pod.needs._replace(unknown=pod.needs.unknown - {NEAR_OTHERS})
     return pod.needs

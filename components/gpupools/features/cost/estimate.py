@@ -1,9 +1,10 @@
-"""What a stack costs. None is an unknown cost, which is never zero."""
+"""Estimates what a stack costs. None is a cost that is unknown, and is never counted as zero."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import NamedTuple
 
 from gpupools.core.base.messages import listing
 from gpupools.core.base.properties import Properties
@@ -11,11 +12,13 @@ from gpupools.core.catalog.machines import CURRENCY, Catalog, Machine
 from gpupools.core.catalog.quotes import QUOTED
 from gpupools.core.facts.pool import Pool
 from gpupools.core.facts.stack import Facts
-from gpupools.core.scheduling.matching import reaches
-from gpupools.core.scheduling.node_types import NodeType, union
+from gpupools.core.scheduling.matching import node_types_of, reaches
+from gpupools.core.scheduling.node_types import NodeType, NodeTypeMask, union
 from gpupools.core.scheduling.packing.cheapest_nodes import nodes_for
-from gpupools.core.scheduling.packing.demand import Demand, demands_of
+from gpupools.core.scheduling.packing.demand import Counts, Demand, demands_of
+from gpupools.core.scheduling.packing.effort import STEPS_FOR_COST, Effort
 from gpupools.core.scheduling.packing.free_capacity import free_capacity_of
+from gpupools.core.scheduling.packing.per_workload import workload_limits
 from gpupools.features.cost.fixed_charges import Charge, fixed_charges
 
 LEFT_OUT = "pools' disks, storage, traffic and monitoring"
@@ -24,7 +27,7 @@ HOURS_A_MONTH = 730
 
 @dataclass(frozen=True)
 class Cost:
-    """By the hour."""
+    """What a pool, or a whole stack, costs by the hour."""
 
     idle: float | None = 0  # With no pod.
     worst: float | None = 0  # With every pool at its maximum.
@@ -33,36 +36,40 @@ class Cost:
     peak: float | None = None  # With every server at its maximum.
     prepaid: bool = False  # Some nodes are bought by the month.
     fixed: tuple[Charge, ...] = ()  # Beside the pools, and in none of their figures.
+    too_many_pods: bool = False  # `steady` or `peak` is unknown because the packer ran out of steps.
 
     def as_json(self, hours: int = 1) -> dict[str, float | str | None]:
+        """Return the figures for so many hours, under the keys of the JSON output."""
         figures = {"min": self.idle, "steady": self.steady, "max": self.worst}
         return {**{key: _rounded(amount, hours) for key, amount in figures.items()}, "currency": CURRENCY}
 
     @property
     def basis(self) -> str:
+        """The sentences that tell a reader what the figures rest on and what they leave out."""
         dates = sorted(self.dates - {QUOTED})
         sources = ["the prices that the cloud quoted"] if QUOTED in self.dates else []
         sources += [f"list prices of {listing(dates)}"] if dates else []
         prices = f" at {' and '.join(sources)}" if sources else ""
         prepaid = " Prepaid nodes bill always, and count at their hourly price: give yours as hourlyPrice."
+        too_many = " The servers have too many pods to work out which nodes they keep running."
         return (
             f"The pools' nodes, in {CURRENCY} per hour{prices}; a month is {HOURS_A_MONTH} hours."
-            f"{prepaid if self.prepaid else ''} Left out: {LEFT_OUT}."
+            f"{prepaid if self.prepaid else ''}{too_many if self.too_many_pods else ''} Left out: {LEFT_OUT}."
         )
 
     @property
     def fixed_summary(self) -> str:
-        """Currencies are not converted, as no rate would stay true."""
-        by_currency, said = defaultdict(list), []
+        """The fixed charges of a month, in words. Currencies are not converted, as no rate stays true."""
+        by_currency, amounts = defaultdict(list), []
         for charge in (charge for charge in self.fixed if charge.hourly is not None):
             by_currency[charge.currency].append(charge)
         for currency, charges in by_currency.items():
             amount = money(monthly(total(charge.hourly for charge in charges)))
-            said.append(f"{amount} {currency} ({listing(charge.what for charge in charges)})")
+            amounts.append(f"{amount} {currency} ({listing(charge.what for charge in charges)})")
         unpriced = listing(charge.what for charge in self.fixed if charge.hourly is None)
         parts = [
-            f"Fixed, a month: {' and '.join(said)}." if said else "",
-            unpriced and f"Not priced: {unpriced}.",
+            f"Fixed, a month: {' and '.join(amounts)}." if amounts else "",
+            f"Not priced: {unpriced}." if unpriced else "",
         ]
         return " ".join(filter(None, parts))
 
@@ -72,14 +79,17 @@ def _rounded(amount: float | None, hours: int = 1, digits: int = 2) -> float | N
 
 
 def money(amount: float | None) -> str:
+    """Return an amount as it is shown to users."""
     return "unknown" if amount is None else f"{amount:,.2f}"
 
 
 def monthly(hourly: float | None) -> float | None:
+    """Return an hourly amount for a month."""
     return None if hourly is None else hourly * HOURS_A_MONTH
 
 
 def cost_json(cost: Cost) -> Properties:
+    """Return the hourly, monthly and fixed costs as they appear in JSON output."""
     fixed = [
         {
             "what": what,
@@ -101,24 +111,24 @@ def node_price(machine: Machine, pool: Pool, catalog: Catalog) -> float | None:
 
 
 def _prices(pool: Pool, catalog: Catalog) -> list[float]:
-    """Of all of its types, or of none: the cloud may pick any."""
+    """Return the prices of all of a pool's types, or none if any is unknown: the cloud may pick any."""
     prices = [node_price(machine, pool, catalog) for machine in pool.machines]
     is_unknown = pool.reserved or None in prices or "instanceTypes" in pool.unknown
     return [] if is_unknown else list(filter(None, prices))
 
 
 def _times(nodes: int | None, price: float | None) -> float | None:
-    return 0 if nodes == 0 else None if nodes is None or price is None else nodes * price
+    if nodes == 0:
+        return 0
+    return None if nodes is None or price is None else nodes * price
 
 
 def pool_cost(pool: Pool, catalog: Catalog) -> Cost:
-    """What its size alone decides. `pool_costs` adds what the workloads do."""
+    """Return the costs that a pool's size alone decides. `pool_costs` adds those of the workloads."""
     if pool.reserved:
         return Cost(None, None)
-    prices, listed = (
-        _prices(pool, catalog),
-        [catalog.price(machine, pool.region) for machine in pool.machines],
-    )
+    prices = _prices(pool, catalog)
+    listed = [catalog.price(machine, pool.region) for machine in pool.machines]
     return Cost(
         _times(pool.min_nodes, min(prices, default=None)),
         _times(pool.max_nodes, max(prices, default=None)),
@@ -127,52 +137,82 @@ def pool_cost(pool: Pool, catalog: Catalog) -> Cost:
     )
 
 
-def _running_costs(wanted: dict[Demand, int | None], facts: Facts) -> dict[Pool, float | None]:
-    room, prices = free_capacity_of(facts), cache(lambda pool: _prices(pool, facts.catalog))
+class _RunningCosts(NamedTuple):
+    """What each pool costs an hour while some servers run."""
 
-    def price(kind: NodeType) -> float | None:
-        return node_price(kind.node.machine, kind.pool, facts.catalog) if prices(kind.pool) else None
+    by_pool: dict[Pool, float | None]
+    unjudged: NodeTypeMask  # The types whose pods were too many to lay out.
 
-    nodes = defaultdict(list)
-    for kind in nodes_for({d: count for d, count in wanted.items() if count and d.kinds}, room, price):
-        nodes[kind.pool].append(price(kind))
-    unplaced = [d for d, count in wanted.items() if count is None or (count and not d.kinds)]
-    in_doubt = union(reaches(facts)[d.pod].possible for d in unplaced if d.unsure or d.kinds)
+
+def _at_most_what_fits(wanted: dict[Demand, int | None], facts: Facts) -> Counts:
+    """Return the pods to lay out. Those beyond all that a workload's pools hold would only stay Pending."""
+    most = workload_limits(facts).counts
+    return {
+        demand: min(count, most.get(demand.pod, count))
+        for demand, count in wanted.items()
+        if count and demand.types
+    }
+
+
+def _running_costs(wanted: dict[Demand, int | None], facts: Facts, effort: Effort) -> _RunningCosts:
+    """Price the nodes that so many pods of each server keep running. A count of None is unknown."""
+    capacity, prices = free_capacity_of(facts), cache(lambda pool: _prices(pool, facts.catalog))
+
+    def price(node_type: NodeType) -> float | None:
+        pool, node = node_type
+        return node_price(node.machine, pool, facts.catalog) if prices(pool) else None
+
+    bought = nodes_for(_at_most_what_fits(wanted, facts), capacity, price, effort)
+    node_prices = defaultdict(list)
+    for node_type in bought.nodes:
+        node_prices[node_type.pool].append(price(node_type))
+    unplaced = [d for d, count in wanted.items() if count is None or (count and not d.types)]
+    in_doubt = bought.unjudged | union(
+        reaches(facts)[d.pod].possible for d in unplaced if d.unsure or d.types
+    )
 
     def cost(pool: Pool) -> float | None:
         is_vague = "instanceTypes" in pool.unknown or pool.max_nodes is None
-        if pool.reserved or pool.min_nodes is None or room.fleet.of_pool[pool] & in_doubt:
+        if pool.reserved or pool.min_nodes is None or capacity.node_types.of_pool[pool] & in_doubt:
             return None
         if is_vague and any(count != 0 and demand.unsure for demand, count in wanted.items()):
             return None
-        idle = _times(max(pool.min_nodes - len(nodes[pool]), 0), min(prices(pool), default=None))
-        return total([idle, *nodes[pool]])
+        idle_nodes = max(pool.min_nodes - len(node_prices[pool]), 0)
+        return total([_times(idle_nodes, min(prices(pool), default=None)), *node_prices[pool]])
 
-    return {pool: cost(pool) for pool in facts.own_pools}
+    return _RunningCosts({pool: cost(pool) for pool in facts.own_pools}, bought.unjudged)
 
 
 def _pool_costs(facts: Facts) -> dict[Pool, Cost]:
     servers = [demand for pod, demand in demands_of(facts).items() if not pod.finishes]
     least, most = {d: d.scale.least for d in servers}, {d: d.scale.most for d in servers}
-    steady = _running_costs(least, facts)
-    peak = steady if least == most else _running_costs(most, facts)
+    effort = Effort(STEPS_FOR_COST)
+    steady = _running_costs(least, facts, effort)
+    peak = steady if least == most else _running_costs(most, facts, effort)
     return {
-        pool: replace(pool_cost(pool, facts.catalog), steady=steady[pool], peak=peak[pool])
+        pool: replace(
+            pool_cost(pool, facts.catalog),
+            steady=steady.by_pool[pool],
+            peak=peak.by_pool[pool],
+            too_many_pods=bool(node_types_of(facts).of_pool[pool] & (steady.unjudged | peak.unjudged)),
+        )
         for pool in facts.own_pools
     }
 
 
 def pool_costs(facts: Facts) -> dict[Pool, Cost]:
-    """Of the stack's own pools."""
+    """Return the cost of each of the stack's own pools."""
     return facts.once(_pool_costs)
 
 
 def total(amounts: Iterable[float | None]) -> float | None:
+    """Return the sum of the amounts, or None if any is unknown."""
     amounts = list(amounts)
     return None if None in amounts else sum(filter(None, amounts))
 
 
 def total_cost(costs: Iterable[Cost]) -> Cost:
+    """Return the sum of several costs, figure by figure."""
     costs = list(costs)
     return Cost(
         idle=total(cost.idle for cost in costs),
@@ -182,8 +222,10 @@ def total_cost(costs: Iterable[Cost]) -> Cost:
         peak=total(cost.peak for cost in costs),
         prepaid=any(cost.prepaid for cost in costs),
         fixed=tuple(charge for cost in costs for charge in cost.fixed),
+        too_many_pods=any(cost.too_many_pods for cost in costs),
     )
 
 
 def stack_cost(facts: Facts) -> Cost:
+    """Return the cost of the stack's own pools, with its fixed charges."""
     return replace(total_cost(pool_costs(facts).values()), fixed=fixed_charges(facts))

@@ -1,13 +1,14 @@
-"""Facts from a Kubernetes manifest."""
+"""Reads the facts of a workload's pods from its Kubernetes manifest."""
 
 from dataclasses import replace
 from typing import Any
 
 from gpupools.core.base.properties import UNKNOWN, Properties, at, items_at
 from gpupools.core.clouds.registry import PLATFORMS
-from gpupools.core.facts.needs import containers_of, peer_rules, read_needs, written_requests
+from gpupools.core.facts.needs import containers_of, read_needs, selects_own_pods, written_requests
 from gpupools.core.facts.pod import Pod
 from gpupools.core.kube.objects import KubernetesObject
+from gpupools.core.kube.pod_affinity import PodTerm, read_constraints
 from gpupools.core.kube.pod_templates.kinds import templates_of
 from gpupools.core.kube.pod_templates.template import PodTemplate
 from gpupools.core.kube.well_known import ACCELERATORS, ANY_ACCELERATOR, HOSTNAME
@@ -20,24 +21,29 @@ from gpupools.features.pods.virtual_nodes import (
 _API_VERSIONS = {"Job": "batch/v1", "CronJob": "batch/v1", "Pod": "v1"}
 
 
-def read_template(name: str, cluster: str | None, template: Any) -> Pod:
-    """One pod, whatever runs it."""
+def read_template(name: str, cluster: str | None, template: Any, namespace: str = "default") -> Pod:
+    """Return the facts of one pod that follow from its template alone, whatever runs it."""
+    constraints = read_constraints(template, namespace)
+
+    def keys_about_own_pods(terms: tuple[PodTerm, ...]) -> list[str]:
+        return [term.topology_key for term in terms if selects_own_pods(term, template, namespace)]
+
     return Pod(
         name=name,
         cluster=cluster,
         kind="Pod",
-        needs=read_needs(template),
+        namespace=namespace,
+        needs=read_needs(template, namespace),
         template=template if isinstance(template, dict) else {},
-        one_per_node=HOSTNAME in peer_rules(template, "podAntiAffinity")[0],
-        shared_label=next(iter(peer_rules(template, "podAffinity")[0]), None),
+        one_per_node=HOSTNAME in keys_about_own_pods(constraints.anti_affinity),
+        shared_label=next(iter(keys_about_own_pods(constraints.affinity)), None),
     )
 
 
-def _not_on_pools(template: Any, requested: list[str]) -> str | None:
-    """Why a pod with an accelerator cannot be matched to a pool."""
-    if any(platform.runs_without_pools(template) for platform in PLATFORMS.values()) or runs_on_virtual_nodes(
-        template
-    ):
+def _why_not_on_pools(template: Any, requested: list[str]) -> str | None:
+    """Return why a pod with an accelerator cannot be matched to a pool, or None if it can."""
+    needs_no_pool = any(platform.runs_without_pools(template) for platform in PLATFORMS.values())
+    if needs_no_pool or runs_on_virtual_nodes(template):
         return ON_VIRTUAL_NODES
     if any(key in (*ACCELERATORS, UNKNOWN) for key in requested):
         return None
@@ -46,44 +52,43 @@ def _not_on_pools(template: Any, requested: list[str]) -> str | None:
     return "it claims devices through DRA (resourceClaims), and which nodes offer them is unknown"
 
 
-def _read_part(made: KubernetesObject, part: PodTemplate) -> Pod | None:
-    template, containers = part.template, containers_of(part.template)
+def _read_workload_template(obj: KubernetesObject, pod_template: PodTemplate) -> Pod | None:
+    template, containers = pod_template.template, containers_of(pod_template.template)
     requested = [key for c in containers for key, text in written_requests(c).items() if text != "0"]
     has_accelerator = bool(items_at(template, "spec", "resourceClaims")) or any(
         key == UNKNOWN or ANY_ACCELERATOR.match(key) for key in requested
     )
-    if not (made.ours or has_accelerator):
+    if not (obj.ours or has_accelerator):
         return None
     platforms = PLATFORMS.values()
     never_placed = tuple(why for platform in platforms for why in platform.why_never_placed(template))
-    unsupported = tuple(
-        why for platform in platforms for why in platform.why_unsupported(made.kind, template)
-    )
+    unsupported = tuple(why for platform in platforms for why in platform.why_unsupported(obj.kind, template))
+    is_refused = bool(never_placed or unsupported)
     details: Properties = {
-        "kind": made.kind,
-        "namespace": made.namespace,
-        "ours": made.ours,
+        "kind": obj.kind,
+        "ours": obj.ours,
         "images": tuple(str(at(container, "image", default="")) for container in containers),
         "never_placed": never_placed,
         "unsupported": unsupported,
-        "unjudged": _not_on_pools(template, requested)
-        if has_accelerator and not (never_placed or unsupported)
-        else None,
+        "unjudged": _why_not_on_pools(template, requested) if has_accelerator and not is_refused else None,
         "overflows": tolerates_virtual_nodes(template),
-        **part.facts,
+        **pod_template.facts,
     }
-    return replace(read_template(made.name, made.cluster, template), **details)
+    return replace(read_template(obj.name, obj.cluster, template, obj.namespace), **details)
 
 
-def read_pods(made: KubernetesObject) -> list[Pod]:
-    """One for each template that needs an accelerator. Our own workloads are read whatever they need."""
-    parts = templates_of(made.api_version, made.kind, made.manifest)
-    return [pod for part in parts if (pod := _read_part(made, part))]
+def read_pods(obj: KubernetesObject) -> list[Pod]:
+    """Return a `Pod` for each of an object's templates that needs an accelerator.
+
+    This library's own workloads are read whatever they need.
+    """
+    templates = templates_of(obj.api_version, obj.kind, obj.manifest)
+    return [pod for pod_template in templates if (pod := _read_workload_template(obj, pod_template))]
 
 
 def read_pod(
     name: str, cluster: str | None, kind: str, manifest: Properties, *, ours: bool = False
 ) -> Pod | None:
-    """For Kubernetes' own kinds, which have one template."""
-    made = KubernetesObject(name, cluster, _API_VERSIONS.get(kind, "apps/v1"), kind, manifest, ours)
-    return next(iter(read_pods(made)), None)
+    """Return the `Pod` of one of Kubernetes' own kinds, which have one template, as `read_pods` would."""
+    obj = KubernetesObject(name, cluster, _API_VERSIONS.get(kind, "apps/v1"), kind, manifest, ours)
+    return next(iter(read_pods(obj)), None)

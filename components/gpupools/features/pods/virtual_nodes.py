@@ -1,4 +1,4 @@
-"""The ways in which a pod gets to Alibaba's virtual nodes, ECI and ACS, where it needs no pool."""
+"""Tells which pods go to Alibaba Cloud's virtual nodes (ECI and ACS), where they need no pool."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -8,6 +8,7 @@ from gpupools.core.base.properties import at, items_at
 from gpupools.core.clouds.acs.reservation import COMPUTE_CLASS, VIRTUAL_NODE, VIRTUAL_NODE_TAINT
 from gpupools.core.facts.pod import Pod
 from gpupools.core.kube.objects import KubernetesObject
+from gpupools.core.kube.selectors import labels_of, map_selector
 
 ON_VIRTUAL_NODES = "it runs on virtual nodes (ECI or ACS), whose stock and price are the cloud's"
 
@@ -16,7 +17,7 @@ _BURST = "alibabacloud.com/burst-resource"
 
 
 def _is_reserved(template: Any) -> bool:
-    """GPU-HPN nodes are virtual too, but a stack declares them as pools."""
+    """Return whether the pod asks for GPU-HPN nodes. They are virtual too, but are declared as pools."""
     return bool(at(template, "metadata", "labels", COMPUTE_CLASS) == "gpu-hpn")
 
 
@@ -25,6 +26,7 @@ def _is_labelled(manifest: Any) -> bool:
 
 
 def runs_on_virtual_nodes(template: Any) -> bool:
+    """Return whether a label, annotation or node selector sends the pod to virtual nodes only."""
     return not _is_reserved(template) and (
         _is_labelled(template)
         or at(template, "metadata", "annotations", _BURST) == "eci_only"
@@ -33,6 +35,7 @@ def runs_on_virtual_nodes(template: Any) -> bool:
 
 
 def tolerates_virtual_nodes(template: Any) -> bool:
+    """Return whether the pod may run on virtual nodes as well as on pools."""
     return not _is_reserved(template) and (
         at(template, "metadata", "annotations", _BURST) == "eci"
         or any(
@@ -42,23 +45,24 @@ def tolerates_virtual_nodes(template: Any) -> bool:
 
 
 class VirtualNodes:
-    """The objects that send pods there without a trace in the pod."""
+    """The namespaces, policies and profiles that send pods to virtual nodes with no trace in the pod."""
 
     def __init__(self, objects: Iterable[KubernetesObject]) -> None:
         self._namespaces: set[tuple[str | None, str]] = set()
         self._policies: list[KubernetesObject] = []
         self._profiled: set[str | None] = set()
-        for made in objects:
-            kind, name = made.kind.removesuffix("Patch"), str(at(made.manifest, "metadata", "name"))
-            units = [at(unit, "resource") for unit in items_at(made.manifest, "spec", "units")]
-            if kind == "Namespace" and _is_labelled(made.manifest):
-                self._namespaces.add((made.cluster, name))
+        for obj in objects:
+            kind, name = obj.kind.removesuffix("Patch"), str(at(obj.manifest, "metadata", "name"))
+            units = [at(unit, "resource") for unit in items_at(obj.manifest, "spec", "units")]
+            if kind == "Namespace" and _is_labelled(obj.manifest):
+                self._namespaces.add((obj.cluster, name))
             elif kind == "ResourcePolicy" and ("eci" in units or "acs" in units):
-                self._policies.append(made)
-            elif (kind, name) == ("ConfigMap", "eci-profile") and at(made.manifest, "data", "selectors"):
-                self._profiled.add(made.cluster)
+                self._policies.append(obj)
+            elif (kind, name) == ("ConfigMap", "eci-profile") and at(obj.manifest, "data", "selectors"):
+                self._profiled.add(obj.cluster)
 
     def applied_to(self, pod: Pod) -> Pod:
+        """Return the pod, marked as `unjudged` or `overflows` if these objects apply to it."""
         if _is_reserved(pod.template):
             return pod
         if (pod.cluster, pod.namespace) in self._namespaces:
@@ -69,8 +73,7 @@ class VirtualNodes:
 
 
 def _selects(policy: KubernetesObject, pod: Pod) -> bool:
-    selector = at(policy.manifest, "spec", "selector")
-    wanted = selector.items() if isinstance(selector, dict) else ()
-    return (policy.cluster, policy.namespace) == (pod.cluster, pod.namespace) and all(
-        at(pod.template, "metadata", "labels", key) == value for key, value in wanted
-    )
+    if (policy.cluster, policy.namespace) != (pod.cluster, pod.namespace):
+        return False
+    # A policy whose selector is unknown may select the pod.
+    return map_selector(at(policy.manifest, "spec", "selector")).matches(labels_of(pod.template)) is not False

@@ -20,22 +20,31 @@ _SHARE = "Use a ReadWriteMany claim, such as NAS or OSS under gpupools:storage"
 
 
 def _exclusive_mode(mount: Mount) -> str | None:
+    """Return the claim's access mode if it serves only one node or one pod."""
     if not mount.modes or not mount.modes <= {_ONE_NODE, _ONE_POD}:
         return None
     return _ONE_POD if _ONE_POD in mount.modes else _ONE_NODE
 
 
+def _pods_at_once(pod: Pod, facts: Facts) -> int:
+    """Return how many of a template's pods must be able to run at the same time."""
+    if pod.together:
+        return pod.replicas or 0
+    return 1 if pod.finishes else scales(facts)[pod].least or 0
+
+
 def _cannot_share(pod: Pod, fits: list[PoolFit], mode: str, facts: Facts) -> bool:
-    """Whether the pods that it always needs at once can never all mount the claim."""
-    pods = (pod.replicas if pod.together else 1 if pod.finishes else scales(facts)[pod].least) or 0
+    """Return whether the pods that must run at once can never all mount a claim of this mode."""
+    pods = _pods_at_once(pod, facts)
     if mode == _ONE_POD or pod.one_per_node:
         return pods > 1
     is_known = fits and not has_other_pools(pod, facts) and not any(fit.doubts for fit in fits)
     return bool(is_known) and pods > max(fit.per_node for fit in fits)
 
 
-def _certain(facts: Facts) -> dict[Pod, str]:
-    fleet, mounts, found = node_types_of(facts), mounts_of(facts), {}
+def _unmountable(facts: Facts) -> dict[Pod, str]:
+    """Return a message for each pod that surely cannot mount one of its claims."""
+    node_types, mounts, found = node_types_of(facts), mounts_of(facts), {}
     for pod, fits in placements(facts):
         possible = reaches(facts)[pod].possible
         is_known = possible and not has_other_pools(pod, facts)
@@ -43,7 +52,7 @@ def _certain(facts: Facts) -> dict[Pod, str]:
             if (mode := _exclusive_mode(mount)) and _cannot_share(pod, fits, mode, facts):
                 cause = "one pod" if mode == _ONE_POD else "one node, and its pods need several"
                 found[pod] = f"the claim {mount.name} is {mode}: it serves {cause}. {_SHARE}."
-            elif mount.zones and is_known and not near_volumes(mounts[pod], possible, fleet):
+            elif mount.zones and is_known and not near_volumes(mounts[pod], possible, node_types):
                 found[pod] = (
                     f"the volume of the claim {mount.name} is in {listing(sorted(mount.zones))}, where "
                     "no node that takes the pod can mount all of its volumes. "
@@ -57,10 +66,10 @@ def _in_unknown_zones(facts: Facts) -> Iterator[Unchecked]:
     for pod, reach in reaches(facts).items():
         cluster = facts.cluster_of(pod)
         names = [mount.name for mount in mounts_of(facts)[pod] if mount.is_unlocated]
-        if not (names and cluster and reach.possible) or pod in facts.once(_certain):
+        if not (names and cluster and reach.possible) or pod in facts.once(_unmountable):
             continue
         zones = {
-            zone for zone, kinds in node_types_of(facts).values_of(ZONE).items() if kinds & reach.possible
+            zone for zone, types in node_types_of(facts).values_of(ZONE).items() if types & reach.possible
         }
         if None not in zones and (lacking := [zone for zone in cluster.zones if zone not in zones]):
             claims = listing("whose name is unknown yet" if name == UNKNOWN else name for name in names)
@@ -80,29 +89,31 @@ def _in_unknown_zones(facts: Facts) -> Iterator[Unchecked]:
     fix="Use `ReadWriteMany`, or add the zone",
 )
 def unmountable_claim(facts: Facts) -> Reports:
-    yield from (Found(pod, message, "volumes") for pod, message in facts.once(_certain).items())
+    yield from (Found(pod, message, "volumes") for pod, message in facts.once(_unmountable).items())
     yield from _in_unknown_zones(facts)
 
 
-def _sharers(facts: Facts) -> Iterator[tuple[Mount, list[Pod]]]:
-    """Each claim that several pods may mount at once. Jobs of one pod can take turns."""
-    users = defaultdict(list)
+def _may_run_several(pod: Pod, facts: Facts) -> bool:
+    scale = scales(facts)[pod]
+    return scale.most != 1 or pod.kind == "DaemonSet" or needs_spare(pod, scale, facts)
+
+
+def _shared_claims(facts: Facts) -> Iterator[tuple[Mount, list[Pod]]]:
+    """Yield each claim that several pods may mount at once, with them. Jobs of one pod can take turns."""
+    users, scale = defaultdict(list), scales(facts)
     for pod in reaches(facts):
         for mount in mounts_of(facts)[pod]:
-            users[pod.cluster, pod.namespace, mount, mount.name == UNKNOWN and pod].append(pod)
+            # Two claims whose names are unknown need not be the same one.
+            owner = pod if mount.name == UNKNOWN else None
+            if scale[pod].most != 0:
+                users[pod.cluster, pod.namespace, mount, owner].append(pod)
     for (_, _, mount, _), pods in users.items():
-        most = {pod: scales(facts)[pod].most for pod in pods}
-        pods = [pod for pod in pods if most[pod] != 0]
-        is_shared = len({pod.workload for pod in pods}) < len(pods) or (
-            len(pods) > 1 and not all(pod.finishes for pod in pods)
-        )
-        crowds = [
-            p
-            for p in pods
-            if most[p] != 1 or p.kind == "DaemonSet" or needs_spare(p, scales(facts)[p], facts)
-        ]
-        if is_shared or crowds:
-            yield mount, pods if is_shared else crowds
+        within_a_workload = len({pod.workload for pod in pods}) < len(pods)
+        with_a_server = len(pods) > 1 and not all(pod.finishes for pod in pods)
+        if within_a_workload or with_a_server:
+            yield mount, pods
+        elif replicated := [pod for pod in pods if _may_run_several(pod, facts)]:
+            yield mount, replicated
 
 
 @rule(
@@ -113,7 +124,7 @@ def _sharers(facts: Facts) -> Iterator[tuple[Mount, list[Pod]]]:
     fix="Use `ReadWriteMany`",
 )
 def shared_claim(facts: Facts) -> Reports:
-    for mount, pods in _sharers(facts):
+    for mount, pods in _shared_claims(facts):
         pod, names = pods[-1], listing(dict.fromkeys(pod.name for pod in pods))
         if mount.claim is None or not mount.modes or UNKNOWN in mount.modes:
             claim = (
@@ -125,7 +136,7 @@ def shared_claim(facts: Facts) -> Reports:
                 "or declare it under gpupools:storage."
             )
             yield Unchecked(pod, message, "volumes")
-        elif (mode := _exclusive_mode(mount)) and not facts.once(_certain).keys() & pods:
+        elif (mode := _exclusive_mode(mount)) and not facts.once(_unmountable).keys() & pods:
             waits = "each but the first" if mode == _ONE_POD else "any that lands on a second node"
             message = f"several pods of {names} mount the {mode} claim {mount.name}: {waits} cannot start."
             yield Found(pod, f"{message} {_SHARE}.", "volumes")

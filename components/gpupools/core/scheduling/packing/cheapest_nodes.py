@@ -1,39 +1,72 @@
-"""The nodes that a set of pods keeps running, bought as an autoscaler would buy them."""
+"""Finds the nodes that a set of pods keeps running, bought as an autoscaler would buy them."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
+from typing import NamedTuple
 
-from gpupools.core.scheduling.node_types import NodeType, NodeTypeMask, members
-from gpupools.core.scheduling.packing.demand import Counts, Demand, independent_parts
+from gpupools.core.scheduling.node_types import NodeType, NodeTypeMask, members, union
+from gpupools.core.scheduling.packing.demand import Counts, Demand, independent_groups
+from gpupools.core.scheduling.packing.effort import Effort, OutOfStepsError
 from gpupools.core.scheduling.packing.free_capacity import FreeCapacity
-from gpupools.core.scheduling.packing.layout import Layout
+from gpupools.core.scheduling.packing.layout import Assignment, Layout
 from gpupools.core.scheduling.packing.search import Search
 
-Price = Callable[[NodeType], float | None]
+PriceOf = Callable[[NodeType], float | None]
 
 
-class _Thrifty(Layout):
+class BoughtNodes(NamedTuple):
+    """The nodes that some pods keep running."""
+
+    nodes: list[NodeType]  # One item for each node.
+    unjudged: NodeTypeMask  # The types that pods may use which were too many to lay out.
+
+
+class _CheapestLayout(Layout):
+    """A layout that adds the cheapest node, and whose spread constraints count only nodes that exist."""
+
     every_node_exists = False
 
-    def __init__(self, room: FreeCapacity, demands: Iterable[Demand], prices: list[float]) -> None:
-        super().__init__(room, demands)
-        self._cheapest_first = cache(lambda kinds: sorted(members(kinds), key=prices.__getitem__))
-        self._standing = [pool for pool in self.fleet.pools if pool.min_nodes]
+    def __init__(self, search: Search, prices: list[float]) -> None:
+        super().__init__(search.capacity, search.demands, search.effort)
+        self._cheapest_first = cache(lambda types: sorted(members(types), key=prices.__getitem__))
+        self._with_minimum = [pool for pool in self.node_types.pools if pool.min_nodes]
 
-    def kinds_to_add(self, demand: Demand, kinds: NodeTypeMask) -> Iterator[int]:
-        """The nodes that bill anyway, and then the cheapest that takes the pod."""
-        for pool in (pool for pool in self._standing if self.nodes[pool] < (pool.min_nodes or 0)):
-            yield from self._cheapest_first(kinds & self.fleet.of_pool[pool])
-        yield from (i for i in self._cheapest_first(kinds) if self.can_grow(self.fleet.kinds[i].pool))
+    def types_to_add(self, demand: Demand, types: NodeTypeMask) -> Iterator[int]:
+        """Yield the types of the pools below their minimum, which bill anyway, then the cheapest first."""
+        self.effort.spend(len(self._with_minimum))
+        for pool in self._with_minimum:
+            if self.node_counts[pool] < (pool.min_nodes or 0):
+                yield from self._cheapest_first(types & self.node_types.of_pool[pool])
+        for index in self._cheapest_first(types):
+            self.effort.spend(1)
+            if self.can_grow(self.node_types.all[index].pool):
+                yield index
 
 
-def nodes_for(counts: Counts, room: FreeCapacity, price: Price) -> Iterator[NodeType]:
-    prices = [math.inf if (hourly := price(kind)) is None else hourly for kind in room.fleet.kinds]
-    for demands in independent_parts(counts, room.fleet):
-        search, own = Search(room, demands), {demand: counts[demand] for demand in demands}
-        seats, missing = search.add(_Thrifty(room, demands, prices), own)
-        if missing:
-            # Small nodes used up a pool's maximum, where larger ones may hold more.
-            seats = max(seats, search.run(own).layout.seats, key=len)
-        yield from (room.fleet.kinds[host.index] for host in dict.fromkeys(seat.host for seat in seats))
+def _assignments(search: Search, counts: Counts, prices: list[float]) -> list[Assignment]:
+    placed, missing = search.add(_CheapestLayout(search, prices), counts)
+    if not missing:
+        return placed
+    # Small nodes used up a pool's maximum, where larger ones may hold more.
+    on_largest, _ = search.add(Layout(search.capacity, search.demands, search.effort), counts)
+    # Retries only refine a layout that is already known, so the estimate stands if their steps run out.
+    with suppress(OutOfStepsError):
+        on_largest = search.run(counts).layout.assignments
+    return max(placed, on_largest, key=len)
+
+
+def nodes_for(counts: Counts, capacity: FreeCapacity, price_of: PriceOf, effort: Effort) -> BoughtNodes:
+    """Return the nodes that run these pods, or as many of the pods as fit."""
+    node_types = capacity.node_types
+    prices = [math.inf if (hourly := price_of(each)) is None else hourly for each in node_types.all]
+    nodes, unjudged = list[NodeType](), 0
+    for group in independent_groups(counts, node_types):
+        try:
+            placed = _assignments(Search(capacity, group, effort), {d: counts[d] for d in group}, prices)
+        except OutOfStepsError:
+            unjudged |= union(demand.types for demand in group)
+        else:
+            nodes += [node_types.all[node.type_index] for node in dict.fromkeys(each.node for each in placed)]
+    return BoughtNodes(nodes, unjudged)

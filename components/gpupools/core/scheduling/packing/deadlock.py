@@ -1,15 +1,16 @@
-"""Multi-node Jobs that each hold a part of what the other needs."""
+"""Finds multi-node Jobs that can each hold a part of the nodes that the others need."""
 
 from gpupools.core.base.properties import at
 from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.stack import Facts
-from gpupools.core.scheduling.object_index import index_of, mapping_at
+from gpupools.core.kube.selectors import string_map
+from gpupools.core.scheduling.object_index import index_of
 from gpupools.core.scheduling.packing.demand import Counts
 from gpupools.core.scheduling.packing.layout import Layout
 from gpupools.core.scheduling.packing.search import Search
 
-# Kueue's, and those of the gang schedulers.
-_MARKS = {
+# The labels and annotations by which Kueue and the gang schedulers know a workload as theirs.
+_GANG_KEYS = {
     "kueue.x-k8s.io/queue-name",
     "pod-group.scheduling.sigs.k8s.io/name",
     "scheduling.x-k8s.io/pod-group",
@@ -18,39 +19,44 @@ _MARKS = {
 }
 
 
-def waits_whole(pod: Pod, facts: Facts) -> bool:
-    """Whether something starts all of its pods or none."""
+def starts_whole(pod: Pod, facts: Facts) -> bool:
+    """Return whether a queue or a gang scheduler starts all of a workload's pods or none."""
     manifest = index_of(facts).manifest_of(pod)
-    marks = {
+    keys = {
         key
         for holder in (manifest, at(manifest, "spec", "jobTemplate"), pod.template)
         for part in ("labels", "annotations")
-        for key in mapping_at(holder, "metadata", part)
+        for key in string_map(at(holder, "metadata", part))
     }
     schedulers = [at(holder, "spec", "schedulerName") for holder in (manifest, pod.template)]
     is_volcano_job = pod.kind == "VolcanoJob"
-    return bool(facts.queue_of(pod) or is_volcano_job or "volcano" in schedulers or marks & _MARKS)
+    return bool(facts.queue_of(pod) or is_volcano_job or "volcano" in schedulers or keys & _GANG_KEYS)
 
 
 def stuck_gangs(gangs: list[Counts], layout: Layout, search: Search) -> list[Counts]:
-    """Lets each take all but one of its pods. Any that can then start whole ends, and frees its nodes."""
+    """Return the gangs that can block each other for ever. The layout is left as it was.
+
+    Each gang takes all but one of its pods, or as many as fit. Any that can then place the rest runs to its
+    end and frees its nodes, and the others try again. Those that remain and hold nodes are stuck, if there
+    are at least two.
+    """
     if len(gangs) < 2:
         return []
     waiting = []
     for gang in gangs:
         last = max(gang, key=search.size)
-        seats, missing = search.add(layout, {**gang, last: gang[last] - 1})
-        waiting.append((gang, seats, {**missing, last: missing.get(last, 0) + 1}))
+        placed, missing = search.add(layout, {**gang, last: gang[last] - 1})
+        waiting.append((gang, placed, {**missing, last: missing.get(last, 0) + 1}))
     while True:
         stuck = []
-        for gang, seats, rest in waiting:
+        for gang, placed, rest in waiting:
             more, missing = search.add(layout, rest)
-            layout.vacate(more if missing else [*more, *seats])
+            layout.remove(more if missing else [*more, *placed])
             if missing:
-                stuck.append((gang, seats, rest))
+                stuck.append((gang, placed, rest))
         if len(stuck) == len(waiting):
             break
         waiting = stuck
-    layout.vacate([seat for _, seats, _ in stuck for seat in seats])
-    holders = [gang for gang, seats, _ in stuck if seats]
+    layout.remove([each for _, placed, _ in stuck for each in placed])
+    holders = [gang for gang, placed, _ in stuck if placed]
     return holders if len(holders) > 1 else []

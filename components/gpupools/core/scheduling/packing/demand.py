@@ -1,5 +1,6 @@
-"""Each pod template as the packer sees it: its size, its nodes, and its rules about other pods."""
+"""Describes each pod template for the packer: its size, its node types and its constraints."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
@@ -9,103 +10,128 @@ from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.stack import Facts
 from gpupools.core.kube.well_known import ACCELERATORS, HOSTNAME, ZONE
 from gpupools.core.scheduling.claims import Mount, mounts_of
+from gpupools.core.scheduling.fit import PODS, Requests, total_at_maximum
 from gpupools.core.scheduling.matching import reaches
 from gpupools.core.scheduling.node_types import NodeTypeMask, NodeTypes, Reach, union
-from gpupools.core.scheduling.packing.free_capacity import PODS, Requests, free_capacity_of
+from gpupools.core.scheduling.packing.free_capacity import free_capacity_of
 from gpupools.core.scheduling.replicas import Scale, scales
-from gpupools.core.scheduling.topology import Spread, Topology, topology_of
+from gpupools.core.scheduling.topology import ResolvedSpread, Topology, topology_of
 
 
 class Domains(NamedTuple):
-    """Where a spread constraint counts pods."""
+    """The nodes over which a spread constraint counts pods."""
 
-    kinds: NodeTypeMask
-    total: int  # With every pool at its maximum.
+    types: NodeTypeMask
+    total: int  # The number of domains, with every pool at its maximum.
 
 
 @dataclass(eq=False)
 class Demand:
+    """One pod template, as the packer sees it."""
+
     pod: Pod
     scale: Scale
     requests: Requests
-    kinds: NodeTypeMask  # Those that take it, beside their DaemonSets and in reach of its volumes.
-    peers: Topology
+    types: NodeTypeMask  # Those that take it, beside their DaemonSets and in reach of its volumes.
+    topology: Topology
     unsure: bool  # It may have room that is unknown here.
-    lacking: str | None = None  # A label that its affinity or spread needs, and none of its nodes has.
-    domains: dict[Spread, Domains] = field(default_factory=dict)
+    missing_label: str | None = None  # A label that its affinity or spread needs, and none of its nodes has.
+    domains: dict[ResolvedSpread, Domains] = field(default_factory=dict)
 
     @property
     def label(self) -> str:
+        """The template's name in messages."""
         return f"{self.pod.name} ({self.pod.role})" if self.pod.role else self.pod.name
 
 
-Counts = dict[Demand, int]
+Counts = dict[Demand, int]  # A number of pods for each template.
 
 
-def near_volumes(mounts: Iterable[Mount], kinds: NodeTypeMask, fleet: NodeTypes) -> NodeTypeMask:
+def near_volumes(mounts: Iterable[Mount], types: NodeTypeMask, node_types: NodeTypes) -> NodeTypeMask:
+    """Return those of the types that are in a zone where all of these claims can be mounted."""
     for zones in (mount.zones for mount in mounts if mount.zones is not None):
-        kinds &= union(own for zone, own in fleet.values_of(ZONE).items() if zone is None or zone in zones)
-    return kinds
+        types &= union(
+            own for zone, own in node_types.values_of(ZONE).items() if zone is None or zone in zones
+        )
+    return types
 
 
 def requests_of(pod: Pod) -> Requests:
-    """Accelerators first, as they run out first."""
+    """Return a pod's requests with its one pod slot. Accelerators come first, as they run out first."""
     asked = [request for request in pod.needs.requests if request[1] > 0]
     return (*sorted(asked, key=lambda request: request[0] not in ACCELERATORS), (PODS, 1))
 
 
-def _domains(spread: Spread, reach: Reach, alive: NodeTypeMask, fleet: NodeTypes) -> Domains:
-    kinds = alive & (reach.selected if spread.honours_affinity else -1)
-    kinds &= reach.admitted if spread.honours_taints else -1
-    nodes = sum(pool.max_nodes or 0 for pool in fleet.pools_of(kinds))
+def _domains(spread: ResolvedSpread, reach: Reach, alive: NodeTypeMask, node_types: NodeTypes) -> Domains:
+    types = alive
+    if spread.constraint.honours_affinity:
+        types &= reach.selected
+    if spread.constraint.honours_taints:
+        types &= reach.admitted
+    nodes = total_at_maximum(dict.fromkeys(node_types.pools_of(types), 1))
     if spread.term.key == HOSTNAME:
-        return Domains(kinds, nodes)
-    return Domains(
-        kinds, min(nodes, sum(1 for own in fleet.values_of(spread.term.key).values() if own & kinds))
-    )
+        return Domains(types, nodes)
+    values = sum(1 for own in node_types.values_of(spread.term.key).values() if own & types)
+    return Domains(types, min(nodes, values))
+
+
+def _with_topology_keys(
+    types: NodeTypeMask, topology: Topology, node_types: NodeTypes
+) -> tuple[NodeTypeMask, str | None]:
+    """Return the types that have every label that affinity and spread need, and the label if none has."""
+    for term in topology.affinity_and_spread:
+        labelled = types & union(node_types.values_of(term.key).values())
+        if types and not labelled:
+            return 0, term.key
+        types = labelled
+    return types, None
 
 
 def _demands(facts: Facts) -> dict[Pod, Demand]:
-    room, peers, scale, mounts = free_capacity_of(facts), topology_of(facts), scales(facts), mounts_of(facts)
-    fleet, values_of, demands = room.fleet, room.fleet.values_of, {}
-    unbounded = union(kinds for pool, kinds in fleet.of_pool.items() if pool.max_nodes is None)
-    open_ended = {pool.cluster for pool in fleet.pools if "instanceTypes" in pool.unknown}
+    capacity, demands = free_capacity_of(facts), {}
+    node_types = capacity.node_types
+    of_unknown_maximum = union(types for pool, types in node_types.of_pool.items() if pool.max_nodes is None)
+    with_unknown_types = {pool.cluster for pool in node_types.pools if "instanceTypes" in pool.unknown}
     for pod, reach in reaches(facts).items():
-        requests, own = requests_of(pod), peers[pod]
-        kinds = near_volumes(mounts[pod], room.holding(requests, reach.sure), fleet)
-        lacking = None
-        for term in (*own.near, *(spread.term for spread in own.spread)):
-            if kinds and not (kinds := kinds & union(values_of(term.key).values())):
-                lacking = term.key
-        unnamed = union(values_of(term.key).get(None, 0) for term in own.terms if term.key != HOSTNAME)
-        unsure = reach.sure != reach.possible or bool(reach.sure & (unbounded | unnamed))
-        if pod.kind != "DaemonSet":
-            is_open_ended = bool(open_ended & {pod.cluster, None} if pod.cluster else open_ended)
-            demands[pod] = Demand(pod, scale[pod], requests, kinds, own, unsure or is_open_ended, lacking)
+        if pod.kind == "DaemonSet":
+            continue
+        requests, topology = requests_of(pod), topology_of(facts)[pod]
+        types = near_volumes(mounts_of(facts)[pod], capacity.holding(requests, reach.sure), node_types)
+        types, missing_label = _with_topology_keys(types, topology, node_types)
+        keys = {term.key for term in topology.terms} - {HOSTNAME}
+        in_unknown_domain = union(node_types.values_of(key).get(None, 0) for key in keys)
+        unsure = bool(
+            reach.sure != reach.possible
+            or reach.sure & (of_unknown_maximum | in_unknown_domain)
+            or (with_unknown_types & {pod.cluster, None} if pod.cluster else with_unknown_types)
+        )
+        demands[pod] = Demand(pod, scales(facts)[pod], requests, types, topology, unsure, missing_label)
     # A pool that nothing uses has no node, and so adds no domain.
-    used = union(demand.kinds for demand in demands.values())
-    alive = union(kinds for pool, kinds in fleet.of_pool.items() if pool.min_nodes or kinds & used)
+    used = union(demand.types for demand in demands.values())
+    alive = union(types for pool, types in node_types.of_pool.items() if pool.min_nodes or types & used)
     for pod, demand in demands.items():
-        here = alive & fleet.in_cluster(pod.cluster)
-        demand.domains = {s: _domains(s, reaches(facts)[pod], here, fleet) for s in demand.peers.spread}
+        here, reach = alive & node_types.in_cluster(pod.cluster), reaches(facts)[pod]
+        demand.domains = {each: _domains(each, reach, here, node_types) for each in demand.topology.spread}
     return demands
 
 
 def demands_of(facts: Facts) -> dict[Pod, Demand]:
+    """Return the demand of each pod template that can be matched to pools, except DaemonSets'."""
     return facts.once(_demands)
 
 
-def independent_parts(demands: Iterable[Demand], fleet: NodeTypes) -> list[list[Demand]]:
-    """Workloads that share no pool and no rule cannot hinder each other, and are packed apart."""
+def independent_groups(demands: Iterable[Demand], node_types: NodeTypes) -> list[list[Demand]]:
+    """Split templates into groups that share no pool and no constraint, and so can be packed apart."""
     demands = list(demands)
-    pools = cache(lambda kinds: union(fleet.of_pool[pool] for pool in fleet.pools_of(kinds)))
-    own = {demand.pod: pools(demand.kinds) for demand in demands}
-    among = cache(lambda pods: union(own.get(pod, 0) for pod in pods))
-    spans = {own[d.pod] | union(among(term.pods) for term in d.peers.terms) for d in demands}
-    gangs: dict[object, NodeTypeMask] = {}
-    for pod in own:
-        gangs[pod.workload] = gangs.get(pod.workload, 0) | own[pod]
-    parts: list[NodeTypeMask] = []
-    for span in sorted({*spans, *gangs.values()}):
-        parts = [*(part for part in parts if not part & span), span | union(p for p in parts if p & span)]
-    return [[demand for demand in demands if demand.kinds & part] for part in parts if part]
+    pools_of = {demand.pod: node_types.whole_pools(demand.types) for demand in demands}
+    pools_of_all = cache(lambda pods: union(pools_of.get(pod, 0) for pod in pods))
+    # A workload links the pools of all its templates, and those of the pods that its constraints select.
+    linked: dict[object, NodeTypeMask] = defaultdict(int)
+    for demand in demands:
+        selected = union(pools_of_all(term.pods) for term in demand.topology.terms)
+        linked[demand.pod.workload] |= pools_of[demand.pod] | selected
+    groups: list[NodeTypeMask] = []
+    for types in sorted(set(linked.values())):
+        merged = types | union(group for group in groups if group & types)
+        groups = [*(group for group in groups if not group & types), merged]
+    return [[demand for demand in demands if demand.types & group] for group in groups if group]

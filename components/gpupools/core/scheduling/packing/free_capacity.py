@@ -1,4 +1,4 @@
-"""What each kind of node has left for workloads, once its DaemonSets run."""
+"""Works out what each node type has left for workloads once its DaemonSets run."""
 
 import math
 from collections import Counter
@@ -9,36 +9,39 @@ from gpupools.core.facts.needs import read_needs
 from gpupools.core.facts.pool import Node
 from gpupools.core.facts.stack import Facts
 from gpupools.core.kube.quantities import MIB
+from gpupools.core.scheduling.fit import DEFAULT_MAX_PODS, PODS, Requests, pods_in
 from gpupools.core.scheduling.matching import node_types_of
 from gpupools.core.scheduling.node_types import NodeTypeMask, members, union
 from gpupools.core.scheduling.object_index import index_of
 
-PODS = "pods"
-Requests = tuple[tuple[str, int], ...]
-# An allowance for Terway, the CSI plugin, kube-proxy, the device plugin and the exporters.
+# An estimate, not a measurement, for Terway, the CSI plugin, kube-proxy, the device plugin and the exporters.
 ACK_DAEMONS = {"cpu": 1000, "memory": 1536 * MIB, PODS: 3}
 
 
 def _size(node: Node) -> dict[str, int]:
+    """Return the most that a node may have of each resource."""
     limits = {resource: int(most) for resource, most in node.ceiling.items() if most != math.inf}
-    return {PODS: 110, **node.allocatable, **limits}
+    return {PODS: DEFAULT_MAX_PODS, **node.allocatable, **limits}
 
 
 class FreeCapacity:
+    """What is free on an empty node of each type. Its lists are in the order of `NodeTypes.all`."""
+
     def __init__(self, facts: Facts) -> None:
-        self.fleet = fleet = node_types_of(facts)
-        self.taken = [Counter(ACK_DAEMONS if pool.platform == "ack" else {}) for pool, _ in fleet.kinds]
-        self.daemons: list[list[str]] = [[] for _ in fleet.kinds]  # Those that the stack declares.
+        self.node_types = node_types = node_types_of(facts)
+        self.taken = [Counter(ACK_DAEMONS if pool.platform == "ack" else {}) for pool, _ in node_types.all]
+        self.daemons: list[list[str]] = [[] for _ in node_types.all]  # Those that the stack declares.
         for daemon in index_of(facts).objects("apps", "DaemonSet"):
-            needs = read_needs(at(daemon.manifest, "spec", "template"))
-            for index in members(fleet.reach(needs, daemon.cluster).possible):
+            needs = read_needs(at(daemon.manifest, "spec", "template"), daemon.namespace)
+            for index in members(node_types.reach(needs, daemon.cluster).possible):
                 self.taken[index].update({**dict(needs.requests), PODS: 1})
                 self.daemons[index].append(daemon.name)
         self.free = [
             {resource: max(amount - taken[resource], 0) for resource, amount in _size(node).items()}
-            for (_, node), taken in zip(fleet.kinds, self.taken, strict=True)
+            for (_, node), taken in zip(node_types.all, self.taken, strict=True)
         ]
         self._by_amount, self.most = cache(self._group_by_amount), cache(self._most)
+        self.pods_per_node = cache(self._pods_per_node)
 
     def _group_by_amount(self, resource: str) -> dict[int, NodeTypeMask]:
         groups: Counter[int] = Counter()
@@ -46,17 +49,23 @@ class FreeCapacity:
             groups[free.get(resource, 0)] |= 1 << index
         return groups
 
-    def _most(self, kinds: NodeTypeMask, resource: str) -> int:
+    def _most(self, types: NodeTypeMask, resource: str) -> int:
+        """Return the most of a resource that is free on a node of any of these types."""
         return max(
-            (amount for amount, group in self._by_amount(resource).items() if group & kinds), default=0
+            (amount for amount, group in self._by_amount(resource).items() if group & types), default=0
         )
 
-    def holding(self, requests: Requests, kinds: NodeTypeMask) -> NodeTypeMask:
-        """Those of the kinds whose empty node takes one such pod."""
+    def _pods_per_node(self, index: int, requests: Requests) -> int:
+        """Return how many pods with these requests an empty node of one type holds."""
+        return pods_in(self.free[index], requests, self.node_types.all[index].node.per_pod)
+
+    def holding(self, requests: Requests, types: NodeTypeMask) -> NodeTypeMask:
+        """Return those of the types whose empty node takes one pod with these requests."""
         for resource, wanted in requests:
-            kinds &= union(group for amount, group in self._by_amount(resource).items() if wanted <= amount)
-        return kinds
+            types &= union(group for amount, group in self._by_amount(resource).items() if wanted <= amount)
+        return types
 
 
 def free_capacity_of(facts: Facts) -> FreeCapacity:
+    """Return the stack's free capacity, which is worked out once."""
     return facts.once(FreeCapacity)

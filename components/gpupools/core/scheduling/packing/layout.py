@@ -1,4 +1,4 @@
-"""Pods on nodes. Every step is one that the scheduler would allow, so a finished layout is a proof."""
+"""Places pods on nodes. The scheduler would allow every placement, so a finished layout is a proof."""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
@@ -8,167 +8,230 @@ from typing import NamedTuple
 from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.pool import Pool
 from gpupools.core.kube.well_known import HOSTNAME
+from gpupools.core.scheduling.fit import Requests
 from gpupools.core.scheduling.node_types import NodeTypeMask, members
 from gpupools.core.scheduling.packing.demand import Demand
-from gpupools.core.scheduling.packing.free_capacity import FreeCapacity, Requests
-from gpupools.core.scheduling.packing.node import Card, PackedNode
+from gpupools.core.scheduling.packing.effort import (
+    POOLS_SORTED_PER_STEP,
+    STEPS_PER_BATCH,
+    STEPS_PER_NEW_NODE,
+    STEPS_PER_POD,
+    STEPS_PER_SHARED_GPU,
+    STEPS_PER_TYPE,
+    Effort,
+)
+from gpupools.core.scheduling.packing.free_capacity import FreeCapacity
+from gpupools.core.scheduling.packing.node import PackedNode, SharedGpu
 from gpupools.core.scheduling.packing.topology_filter import TopologyFilter
+
+# How much a random layout strays from the best choice of node. Both were chosen by trial.
+_ODDS_OF_RANKING_BY_SIZE = 0.9  # Otherwise a type goes before the others of its pool, whatever its size.
+_MOST_RANDOM_LOAD = 2  # Added to a pool's load, which is 1 when the pool is full.
 
 
 class Assignment(NamedTuple):
+    """One pod on one node."""
+
     demand: Demand
-    host: PackedNode
-    card: Card
+    node: PackedNode
+    gpu: SharedGpu
 
 
 class Layout:
+    """Nodes with pods on them. A node is added for its first pod, and removed with its last."""
+
     every_node_exists = True  # Spread constraints count the nodes that are still to be made.
     looks_ahead = True  # A group's first pod goes where the rest can follow.
 
-    def __init__(self, room: FreeCapacity, demands: Iterable[Demand], chance: Random | None = None) -> None:
-        """`demands` are all that may be placed. With `chance`, the choice of nodes varies."""
-        self.room, self.fleet, self.chance = room, room.fleet, chance
-        self.seats: list[Assignment] = []
-        self.homes: dict[Pod, Counter[PackedNode]] = defaultdict(Counter)
-        self.nodes: Counter[Pool] = Counter()
+    def __init__(
+        self, capacity: FreeCapacity, demands: Iterable[Demand], effort: Effort, rng: Random | None = None
+    ) -> None:
+        """Start with no nodes. `demands` are all that may be placed. `rng` varies the choice of nodes."""
+        self.capacity, self.node_types, self.effort, self.rng = capacity, capacity.node_types, effort, rng
+        self.assignments: list[Assignment] = []  # Those that the caller keeps. `place` does not add to it.
+        self.nodes_by_pod: dict[Pod, Counter[PackedNode]] = defaultdict(Counter)
+        self.node_counts: Counter[Pool] = Counter()
         self.extra_nodes: Counter[Pool] = Counter()  # Allowed beyond a pool's maximum.
-        self._of_kind: Counter[int] = Counter()
-        self.open: dict[PackedNode, None] = {}  # Those that may take another pod, oldest first.
-        self._smallest: dict[NodeTypeMask, dict[str, int]] = {}
+        self.open_nodes: dict[PackedNode, None] = {}  # Those that may take another pod, oldest first.
+        self._nodes_of_type: Counter[int] = Counter()
+        self._load: dict[Pool, float] = defaultdict(
+            (lambda: rng.random() * _MOST_RANDOM_LOAD) if rng else float
+        )
+        self._least_by_type: dict[int, Requests] = {}
+        self._least_by_mask: dict[NodeTypeMask, dict[str, int]] = {}
         for demand in demands:
-            self._smallest[demand.kinds] = _common(self._smallest.get(demand.kinds), demand.requests)
-        self._least: dict[int, Requests] = {}
-        self._load: dict[Pool, float] = defaultdict((lambda: chance.random() * 2) if chance else float)
+            self._least_by_mask[demand.types] = _common(
+                self._least_by_mask.get(demand.types), demand.requests
+            )
 
     def place(self, demand: Demand, count: int, *, evenly: bool = False) -> list[Assignment]:
-        """As many of `count` pods as fit: each on the first node with room, or else `evenly` over nodes."""
-        gate = self._gate(demand)
-        if not (self.looks_ahead and gate and gate.is_first_of_its_group):
-            return self._place(demand, count, demand.kinds, gate, evenly)
-        # The first pod decides where all the others must go, so each choice is tried.
-        keys, best = [term.key for term in demand.peers.near], (-1, demand.kinds, evenly)
-        choices = [(kinds, evenly) for kinds in self.fleet.split(demand.kinds, keys)]
-        if HOSTNAME in keys:
-            choices += [(1 << index, True) for index in members(demand.kinds)]
-        if self.chance:
-            self.chance.shuffle(choices)
-        for kinds, on_a_new_node in choices:
-            seats = self._place(demand, count, kinds, self._gate(demand), on_a_new_node)
-            if len(seats) == count:
-                return seats
-            best = max(best, (len(seats), kinds, on_a_new_node))
-            self.vacate(seats)
-        return self._place(demand, count, best[1], self._gate(demand), best[2])
+        """Place as many of `count` pods as fit: each on the first node with room, or `evenly` over nodes."""
+        topology = self._filter_for(demand)
+        if self.looks_ahead and topology and topology.is_first_of_its_group:
+            return self._place_group(demand, count, evenly)
+        return self._place(demand, count, demand.types, topology, evenly)
 
-    def seat(self, seats: list[Assignment]) -> None:
-        """Where they are known to fit."""
-        for demand, host, card in seats:
-            if not host.pods:
-                self.open[host] = None
-                self._count_node(host, 1)
-            host.take(demand.requests, card)
-            self.homes[demand.pod][host] += 1
-            if not host.holds(self._least_for(host)):
-                del self.open[host]
+    def assign(self, assignments: list[Assignment]) -> None:
+        """Put pods on nodes where they are known to fit."""
+        for demand, node, gpu in assignments:
+            self.effort.spend(STEPS_PER_POD + STEPS_PER_SHARED_GPU * len(node.gpus))
+            if not node.pods:
+                self.open_nodes[node] = None
+                self._count_node(node, 1)
+            node.take(demand.requests, gpu)
+            self.nodes_by_pod[demand.pod][node] += 1
+            if not node.holds(self._least_request(node)):
+                del self.open_nodes[node]
 
-    def vacate(self, seats: list[Assignment]) -> None:
-        for demand, host, card in seats:
-            host.give_back(demand.requests, card)
-            homes = self.homes[demand.pod]
-            homes[host] -= 1
-            if not homes[host]:
-                del homes[host]
-            self.open[host] = None
-            if not host.pods:
-                del self.open[host]
-                self._count_node(host, -1)
-
-    def _gate(self, demand: Demand) -> TopologyFilter | None:
-        return (
-            TopologyFilter(demand, self.homes, every_node_exists=self.every_node_exists)
-            if demand.peers.terms
-            else None
-        )
-
-    def _place(
-        self, demand: Demand, count: int, kinds: NodeTypeMask, gate: TopologyFilter | None, evenly: bool
-    ) -> list[Assignment]:
-        requests, seats = demand.requests, list[Assignment]()
-        hosts = sorted(self.open, key=lambda host: host.pods) if evenly else list(self.open)
-        unseen, seen = (host for host in hosts if host.bit & kinds), deque[PackedNode]()
-        while len(seats) < count:
-            host = self._new_host(demand, kinds, gate) if evenly else None
-            host = host or _first_with_room(requests, gate, unseen, seen, in_turn=evenly)
-            if not (host := host or (None if evenly else self._new_host(demand, kinds, gate))):
-                break
-            (seen.append if evenly else seen.appendleft)(host)
-            seats.append(Assignment(demand, host, host.card_for(requests, evenly=evenly)))
-            self.seat(seats[-1:])
-            if gate:
-                gate.record(host)
-        return seats
-
-    def _least_for(self, host: PackedNode) -> Requests:
-        """What every pod that may use this kind of node asks for."""
-        if host.index not in self._least:
-            least = None
-            for requests in (asked for kinds, asked in self._smallest.items() if kinds & host.bit):
-                least = _common(least, tuple(requests.items()))
-            self._least[host.index] = tuple((least or {}).items())
-        return self._least[host.index]
-
-    def _count_node(self, host: PackedNode, change: int) -> None:
-        self.nodes[host.pool] += change
-        self._of_kind[host.index] += change
-        self._load[host.pool] += change / (host.pool.max_nodes or 1)
+    def remove(self, assignments: list[Assignment]) -> None:
+        """Take pods off their nodes."""
+        for demand, node, gpu in assignments:
+            node.give_back(demand.requests, gpu)
+            nodes = self.nodes_by_pod[demand.pod]
+            nodes[node] -= 1
+            if not nodes[node]:
+                del nodes[node]
+            self.open_nodes[node] = None
+            if not node.pods:
+                del self.open_nodes[node]
+                self._count_node(node, -1)
 
     def can_grow(self, pool: Pool) -> bool:
-        return self.nodes[pool] < (pool.max_nodes or 0) + self.extra_nodes[pool]
+        """Return whether a pool is below its maximum."""
+        return self.node_counts[pool] < (pool.max_nodes or 0) + self.extra_nodes[pool]
 
-    def _new_host(
-        self, demand: Demand, kinds: NodeTypeMask, gate: TopologyFilter | None
-    ) -> PackedNode | None:
-        for index in self.kinds_to_add(demand, gate.narrow(kinds, self.fleet) if gate else kinds):
-            host = PackedNode(index, self.room)
-            if not (gate and gate.is_skewed(host)):
-                return host
-        return None
+    def types_to_add(self, demand: Demand, types: NodeTypeMask) -> Iterator[int]:
+        """Yield the types that a new node may have, best first.
 
-    def kinds_to_add(self, demand: Demand, kinds: NodeTypeMask) -> Iterator[int]:
-        """Best first: the emptiest pool, its roomiest type, and the zone that has the fewest."""
+        The best is in the emptiest pool, is its roomiest type, and is in the zone that has the fewest.
+        """
+        sized_by = (demand.requests[0][0], "cpu", "memory")
 
         def rank(index: int) -> tuple[object, ...]:
-            free = self.room.free[index]
-            pods = min(free[resource] // amount for resource, amount in demand.requests)
-            luck = self.chance.random() if self.chance else 0
-            size = [-free.get(resource, 0) for resource in (demand.requests[0][0], "cpu", "memory")]
-            return luck < 0.9, -pods, size, luck, self._of_kind[index]
+            draw = self.rng.random() if self.rng else 0
+            pods = self.capacity.pods_per_node(index, demand.requests)
+            size = [-self.capacity.free[index].get(resource, 0) for resource in sized_by]
+            return draw < _ODDS_OF_RANKING_BY_SIZE, -pods, size, draw, self._nodes_of_type[index]
 
-        for pool in filter(self.can_grow, sorted(self.fleet.pools_of(kinds), key=self._load.__getitem__)):
-            yield from sorted(members(kinds & self.fleet.of_pool[pool]), key=rank)
+        pools = self.node_types.pools_of(types)
+        self.effort.spend(len(pools) // POOLS_SORTED_PER_STEP)
+        for pool in sorted(pools, key=self._load.__getitem__):
+            self.effort.spend(1)
+            if self.can_grow(pool):
+                own = types & self.node_types.of_pool[pool]
+                self.effort.spend(STEPS_PER_TYPE * own.bit_count())
+                yield from sorted(members(own), key=rank)
+
+    def _filter_for(self, demand: Demand) -> TopologyFilter | None:
+        if not demand.topology.terms:
+            return None
+        return TopologyFilter(
+            demand, self.nodes_by_pod, self.effort, every_node_exists=self.every_node_exists
+        )
+
+    def _place_group(self, demand: Demand, count: int, evenly: bool) -> list[Assignment]:
+        """Place pods that must be near each other. The first decides for all, so each domain is tried."""
+        keys = [term.key for term in demand.topology.affinity]
+        choices = [(types, evenly) for types in self.node_types.split(demand.types, keys)]
+        if HOSTNAME in keys:
+            # Placing evenly starts with a new node.
+            choices += [(1 << index, True) for index in members(demand.types)]
+        if self.rng:
+            self.rng.shuffle(choices)
+        best = (-1, demand.types, evenly)
+        for types, on_a_new_node in choices:
+            placed = self._place(demand, count, types, self._filter_for(demand), on_a_new_node)
+            if len(placed) == count:
+                return placed
+            best = max(best, (len(placed), types, on_a_new_node))
+            self.remove(placed)
+        _, types, on_a_new_node = best
+        return self._place(demand, count, types, self._filter_for(demand), on_a_new_node)
+
+    def _place(
+        self, demand: Demand, count: int, types: NodeTypeMask, topology: TopologyFilter | None, evenly: bool
+    ) -> list[Assignment]:
+        self.effort.spend(STEPS_PER_BATCH + len(self.open_nodes))
+        nodes = sorted(self.open_nodes, key=lambda node: node.pods) if evenly else list(self.open_nodes)
+        existing = _Candidates((node for node in nodes if node.type_bit & types), demand, topology, evenly)
+        placed: list[Assignment] = []
+        while len(placed) < count:
+            if evenly:
+                node = self._new_node(demand, types, topology) or existing.pop()
+            else:
+                node = existing.pop() or self._new_node(demand, types, topology)
+            if not node:
+                break
+            existing.put_back(node)
+            placed.append(Assignment(demand, node, node.gpu_for(demand.requests, evenly=evenly)))
+            self.assign(placed[-1:])
+            if topology:
+                topology.record(node)
+        return placed
+
+    def _new_node(
+        self, demand: Demand, types: NodeTypeMask, topology: TopologyFilter | None
+    ) -> PackedNode | None:
+        allowed = topology.narrow(types, self.node_types) if topology else types
+        for index in self.types_to_add(demand, allowed):
+            self.effort.spend(STEPS_PER_NEW_NODE)
+            node = PackedNode(index, self.capacity)
+            if not (topology and topology.is_skewed(node)):
+                return node
+        return None
+
+    def _least_request(self, node: PackedNode) -> Requests:
+        """Return what every pod that may use this type of node asks for. A node with less is full."""
+        if node.type_index not in self._least_by_type:
+            self.effort.spend(len(self._least_by_mask))
+            least = None
+            for types, requests in self._least_by_mask.items():
+                if types & node.type_bit:
+                    least = _common(least, tuple(requests.items()))
+            self._least_by_type[node.type_index] = tuple((least or {}).items())
+        return self._least_by_type[node.type_index]
+
+    def _count_node(self, node: PackedNode, change: int) -> None:
+        self.node_counts[node.pool] += change
+        self._nodes_of_type[node.type_index] += change
+        self._load[node.pool] += change / (node.pool.max_nodes or 1)
 
 
 def _common(so_far: dict[str, int] | None, requests: Requests) -> dict[str, int]:
+    """Return the resources that both ask for, each with the smaller amount."""
     if so_far is None:
         return dict(requests)
     return {resource: min(amount, so_far[resource]) for resource, amount in requests if resource in so_far}
 
 
-def _first_with_room(
-    requests: Requests,
-    gate: TopologyFilter | None,
-    unseen: Iterator[PackedNode],
-    seen: deque[PackedNode],
-    *,
-    in_turn: bool,
-) -> PackedNode | None:
-    """Takes it out of `unseen` or `seen`. Those that a later pod might still use stay in `seen`."""
-    again = (seen.popleft() for _ in range(len(seen)))
-    for hosts in (unseen, again) if in_turn else (again, unseen):
-        for host in hosts:
-            if not host.holds(requests) or (gate and gate.shuts_out(host)):
-                continue
-            if not (gate and gate.is_skewed(host)):
-                return host
-            seen.append(host)
-    return None
+class _Candidates:
+    """The existing nodes that a template's next pod may go on.
+
+    A node that is full or shut out is dropped, since no later pod of the template could use it either.
+    """
+
+    def __init__(
+        self, nodes: Iterator[PackedNode], demand: Demand, topology: TopologyFilter | None, evenly: bool
+    ) -> None:
+        self._unseen, self._seen = nodes, deque[PackedNode]()
+        self._requests, self._topology, self._evenly = demand.requests, topology, evenly
+
+    def pop(self) -> PackedNode | None:
+        """Remove and return the first node that takes the pod."""
+        topology = self._topology
+        again = (self._seen.popleft() for _ in range(len(self._seen)))
+        for nodes in (self._unseen, again) if self._evenly else (again, self._unseen):
+            for node in nodes:
+                if not node.holds(self._requests) or (topology and topology.shuts_out(node)):
+                    continue
+                if not (topology and topology.is_skewed(node)):
+                    return node
+                self._seen.append(node)
+        return None
+
+    def put_back(self, node: PackedNode) -> None:
+        """Offer a node to the next pod: last if pods are placed evenly, and otherwise first."""
+        if self._evenly:
+            self._seen.append(node)
+        else:
+            self._seen.appendleft(node)

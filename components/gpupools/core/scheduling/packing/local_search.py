@@ -1,4 +1,4 @@
-"""Placing several templates' pods, and moving pods about to make room for more."""
+"""Places several templates' pods in order, and moves pods about to make room for more."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
@@ -6,17 +6,28 @@ from random import Random
 
 from gpupools.core.facts.pod import Pod
 from gpupools.core.scheduling.packing.demand import Counts, Demand
+from gpupools.core.scheduling.packing.effort import NODES_LISTED_PER_STEP
 from gpupools.core.scheduling.packing.layout import Assignment, Layout
 from gpupools.core.scheduling.packing.node import PackedNode
 
+# Both were chosen by trial.
+_NODES_PICKED = 2  # In each round, of the nodes that suit the missing pod, and again of those with room.
+_SIZE_NOISE = (
+    0.5,
+    1,
+)  # Pods go back largest first, with each size multiplied by a random factor in this range.
+
 
 def _anchors_first(order: list[Demand]) -> Iterator[Demand]:
-    """A pod that must be near another comes straight after it, while there is still room there."""
+    """Yield the templates in order, but with each straight after the one that it has affinity to.
+
+    There is then still room beside that one's pods.
+    """
     by_pod, done = {demand.pod: demand for demand in order}, set[Demand]()
     followers: dict[Pod, list[Demand]] = {}
     waits: dict[Demand, bool] = {}
     for demand in order:
-        anchors = [pod for term in demand.peers.near[:1] for pod in term.pods if pod in by_pod]
+        anchors = [pod for term in demand.topology.affinity[:1] for pod in term.pods if pod in by_pod]
         waits[demand] = bool(anchors) and demand.pod not in anchors
         for pod in anchors:
             followers.setdefault(pod, []).append(demand)
@@ -32,67 +43,79 @@ def _anchors_first(order: list[Demand]) -> Iterator[Demand]:
 def fill(
     layout: Layout, order: list[Demand], counts: Counts, evenly: Collection[Demand] = ()
 ) -> tuple[list[Assignment], Counts]:
-    """The seats that were taken, and the pods that found none."""
-    seats, missing = [], {}
+    """Place each template's pods in turn, and return those that were placed and those that found no room."""
+    placed, missing = [], {}
+    layout.effort.spend(sum(len(term.pods) for demand in order for term in demand.topology.affinity))
     for demand in _anchors_first(order):
         taken = layout.place(demand, counts[demand], evenly=demand in evenly)
-        seats += taken
+        placed += taken
         if len(taken) < counts[demand]:
             missing[demand] = counts[demand] - len(taken)
-    return seats, missing
+    return placed, missing
 
 
-class Shuffler:
+class LocalSearch:
     """Empties a few nodes and fills them anew, and keeps the change unless it leaves more out."""
 
     def __init__(self, layout: Layout, pinned: Collection[Pod], size: Callable[[Demand], float]) -> None:
-        self.layout, self.pinned, self.size, self.chance = layout, pinned, size, Random(0)
-        self.moved = 0
+        self.layout, self.pinned, self.size, self.rng = layout, pinned, size, Random(0)
+        self.moves = 0
         self._movable: dict[PackedNode, list[Assignment]] = defaultdict(list)
         self._fixed: list[Assignment] = []
-        self._note(layout.seats)
+        layout.effort.spend(len(layout.assignments))
+        self._track(layout.assignments)
 
-    def _note(self, seats: list[Assignment]) -> None:
-        for seat in seats:
-            (self._fixed if seat.demand.pod in self.pinned else self._movable[seat.host]).append(seat)
+    def _track(self, placed: list[Assignment]) -> None:
+        for each in placed:
+            if each.demand.pod in self.pinned:
+                self._fixed.append(each)
+            else:
+                self._movable[each.node].append(each)
 
     def _weight(self, missing: Counts) -> float:
+        """Return the total size of some pods, rounded so that equal totals compare as equal."""
         return round(sum(self.size(demand) * count for demand, count in missing.items()), 9)
 
-    def _some_hosts(self, demand: Demand) -> list[PackedNode]:
-        """Two that could take the pod, and two that have room for what those hold."""
-        suitable = [host for host in self._movable if host.bit & demand.kinds]
-        roomy = [host for host in self.layout.open if host in self._movable]
+    def _some_nodes(self, demand: Demand) -> list[PackedNode]:
+        """Pick a few nodes that could take the pod, and a few that have room for what those hold."""
+        self.layout.effort.spend((len(self._movable) + len(self.layout.open_nodes)) // NODES_LISTED_PER_STEP)
+        suitable = [node for node in self._movable if node.type_bit & demand.types]
+        roomy = [node for node in self.layout.open_nodes if node in self._movable]
         picked = (
-            host for hosts in (suitable, roomy) for host in self.chance.sample(hosts, min(2, len(hosts)))
+            node
+            for nodes in (suitable, roomy)
+            for node in self.rng.sample(nodes, min(_NODES_PICKED, len(nodes)))
         )
         return list(dict.fromkeys(picked))
 
     def make_room(self, missing: Counts, most_moves: int) -> bool:
-        """Where it fails, the layout is as it was."""
+        """Move pods until the missing ones fit, and return whether they do. If not, undo every move."""
         layout, changes = self.layout, []
-        while missing and self.moved < most_moves:
-            hosts = self._some_hosts(self.chance.choice(list(missing)))
-            if not (out := [seat for host in hosts for seat in self._movable[host]]):
+        while missing and self.moves < most_moves:
+            nodes = self._some_nodes(self.rng.choice(list(missing)))
+            if not (removed := [each for node in nodes for each in self._movable[node]]):
                 break
-            layout.vacate(out)
-            counts = Counter(seat.demand for seat in out) + Counter(missing)
-            order = sorted(counts, key=lambda demand: -self.size(demand) * self.chance.uniform(0.5, 1))
-            seats, left_out = fill(layout, order, counts)
-            self.moved += len(seats) + len(left_out)
+            layout.remove(removed)
+            counts = Counter(each.demand for each in removed) + Counter(missing)
+            order = sorted(counts, key=lambda demand: -self.size(demand) * self.rng.uniform(*_SIZE_NOISE))
+            placed, left_out = fill(layout, order, counts)
+            self.moves += len(placed) + len(left_out)
             if self._weight(left_out) > self._weight(missing):
-                layout.vacate(seats)
-                layout.seat(out)
+                layout.remove(placed)
+                layout.assign(removed)
                 continue
-            for host in hosts:
-                del self._movable[host]
-            self._note(seats)
-            changes.append((out, seats))
+            for node in nodes:
+                del self._movable[node]
+            self._track(placed)
+            changes.append((removed, placed))
             missing = left_out
         if not missing:
-            layout.seats = [*self._fixed, *(seat for seats in self._movable.values() for seat in seats)]
+            layout.assignments = [
+                *self._fixed,
+                *(each for placed in self._movable.values() for each in placed),
+            ]
             return True
-        for out, seats in reversed(changes):
-            layout.vacate(seats)
-            layout.seat(out)
+        for removed, placed in reversed(changes):
+            layout.remove(placed)
+            layout.assign(removed)
         return False

@@ -1,16 +1,21 @@
-"""What to say of pods for which no layout was found."""
+"""Words the findings about pods for which no layout was found."""
+
+from collections.abc import Iterable
 
 from gpupools.core.base.messages import count, listing
+from gpupools.core.facts.pod import Pod
+from gpupools.core.facts.pool import Pool
 from gpupools.core.facts.stack import Facts
 from gpupools.core.kube.quantities import show_amount
 from gpupools.core.kube.well_known import ACCELERATORS, GPU, GPU_MEMORY, PPU, SCRATCH
 from gpupools.core.rules.rule import Found, Unchecked
-from gpupools.core.scheduling.capacity import at_most, fewest, grow
-from gpupools.core.scheduling.packing.demand import Demand
+from gpupools.core.scheduling.capacity import at_most, fewest, grow, maximum_of
+from gpupools.core.scheduling.packing.demand import Counts, Demand
 from gpupools.core.scheduling.packing.per_workload import among_ours
 from gpupools.core.scheduling.packing.search import Shortage
-from gpupools.core.scheduling.packing.whole_stack import PackingFailure
+from gpupools.core.scheduling.packing.whole_stack import Overdemand, PackingFailure
 
+_TOO_LARGE = "the stack is too large to search for a layout"
 _UNITS = {
     GPU: "GPUs",
     PPU: "PPUs",
@@ -21,7 +26,7 @@ _UNITS = {
 }
 
 
-def amount(resource: str, size: float) -> str:
+def _amount(resource: str, size: float) -> str:
     return f"{show_amount(resource, size)} {_UNITS.get(resource, resource)}"
 
 
@@ -29,58 +34,60 @@ def _names(demands: list[Demand]) -> str:
     return listing(dict.fromkeys(demand.label for demand in demands))
 
 
-def _place(misfit: PackingFailure) -> str:
-    return listing(sorted(pool.name for pool in misfit.pools))
+def _pool_names(pools: list[Pool]) -> str:
+    return listing(sorted(pool.name for pool in pools))
 
 
-def _rules(demand: Demand) -> str:
-    peers = demand.peers
-    return listing(
-        dict.fromkeys(
-            [
-                *(f"affinity on {term.key}" for term in peers.near),
-                *(f"anti-affinity on {term.key}" for term in peers.apart),
-                *(f"spread over {spread.term.key}" for spread in peers.spread),
-            ]
-        )
-    )
+def _constraints(demand: Demand) -> str:
+    topology = demand.topology
+    constraints = [
+        *(f"affinity on {term.key}" for term in topology.affinity),
+        *(f"anti-affinity on {term.key}" for term in topology.anti_affinity),
+        *(f"spread over {spread.term.key}" for spread in topology.spread),
+    ]
+    return listing(dict.fromkeys(constraints))
 
 
-def _supply(shortage: Shortage, misfit: PackingFailure) -> str:
+def _supply(shortage: Shortage, pools: list[Pool]) -> str:
     left = "" if shortage.resource in ACCELERATORS else ", after the nodes' own pods"
     supply = show_amount(shortage.resource, shortage.supply)
-    return f"{at_most(misfit.pools)} there are {supply} on {_place(misfit)}{left}"
+    return f"{at_most(pools)} there are {supply} on {_pool_names(pools)}{left}"
 
 
-def _cause(misfit: PackingFailure, demand: Demand) -> str:
-    if misfit.shortage:
-        wanted = amount(misfit.shortage.resource, misfit.shortage.wanted)
-        return f"That takes {wanted}, but {_supply(misfit.shortage, misfit)}."
-    where = f"{at_most(misfit.pools)} on {_place(misfit)}"
-    if rules := _rules(demand):
-        return f"No node {where} has room and meets its required {rules}."
+def _cause(failure: PackingFailure, demand: Demand) -> str:
+    if failure.shortage:
+        wanted = _amount(failure.shortage.resource, failure.shortage.wanted)
+        return f"That takes {wanted}, but {_supply(failure.shortage, failure.pools)}."
+    where = f"{at_most(failure.pools)} on {_pool_names(failure.pools)}"
+    if constraints := _constraints(demand):
+        return f"No node {where} has room and meets its required {constraints}."
     whole = "card" if demand.requests[0][0] == GPU_MEMORY else "node"
     return f"What is left {where} is in pieces, and a pod needs all of its own on one {whole}."
 
 
-def _fix(misfit: PackingFailure, demand: Demand, otherwise: str) -> str:
-    if misfit.growth:
-        return f"{grow(*misfit.growth)}, or {otherwise}."
-    if _rules(demand):
+def _fix(failure: PackingFailure, demand: Demand, otherwise: str) -> str:
+    if failure.growth:
+        return f"{grow(*failure.growth)}, or {otherwise}."
+    if _constraints(demand):
         return f"More nodes alone do not help: add a zone, make the rule a preference, or {otherwise}."
     return f"Add nodes, or {otherwise}."
 
 
-def _found(misfit: PackingFailure, demand: Demand, message: str, key: str, facts: Facts) -> Found:
-    pod = demand.pod
-    if misfit.gave_up:
+def _as_sure_as_known(found: Found, pod: Pod, involved: Iterable[Demand], facts: Facts) -> Found:
+    """Return the finding, made `unchecked` if the pods may have room that is unknown here."""
+    if any(demand.unsure for demand in involved):
         return Unchecked(
-            pod, f"the stack is too large to search for a layout. In those tried, {message}", key
+            pod, f"some pools are not wholly known. By what is known, {found.message}", found.key
         )
-    if any(each.unsure for each in (*misfit.wanted, *misfit.rivals)):
-        return Unchecked(pod, f"some pools are not wholly known. By what is known, {message}", key)
     # Our own workloads select only the pools that are declared.
-    return Found(pod, message, key) if pod.ours else among_ours(Found(pod, message, key), pod, facts)
+    return found if pod.ours else among_ours(found, pod, facts)
+
+
+def _found(failure: PackingFailure, demand: Demand, message: str, key: str, facts: Facts) -> Found:
+    pod = demand.pod
+    if failure.gave_up:
+        return Unchecked(pod, f"{_TOO_LARGE}. In those tried, {message}", key)
+    return _as_sure_as_known(Found(pod, message, key), pod, (*failure.wanted, *failure.competitors), facts)
 
 
 def _lower(demands: list[Demand]) -> str:
@@ -88,48 +95,84 @@ def _lower(demands: list[Demand]) -> str:
     return f"lower {' or '.join(fields[:2])}"
 
 
-def of_servers(misfit: PackingFailure, facts: Facts) -> Found:
-    short = next(iter(misfit.missing))
-    if misfit.shortage and len(misfit.wanted) > 1:
-        resource, wanted, _ = misfit.shortage
-        rivals = [demand for demand in misfit.wanted if resource in dict(demand.requests)]
-        demand = next((d for d in reversed(rivals) if d.kinds == short.kinds), rivals[-1])
-        supply = _supply(misfit.shortage, misfit)
-        said = f"{_names(rivals)} together want {amount(resource, wanted)}, but {supply}."
+def _users_of(resource: str, wanted: Counts) -> list[Demand]:
+    return [demand for demand in wanted if resource in dict(demand.requests)]
+
+
+def _totals(users: list[Demand], shortage: Shortage, pools: list[Pool]) -> str:
+    want = "together want" if len(users) > 1 else "wants"
+    wanted = _amount(shortage.resource, shortage.wanted)
+    return f"{_names(users)} {want} {wanted}, but {_supply(shortage, pools)}."
+
+
+def _how_many_fit(placed: int, pods: int) -> str:
+    if pods == 1:
+        return "its pod does not fit"
+    return f"only {placed} of its {pods} pods fit" if placed else f"none of its {pods} pods fit"
+
+
+def of_servers(failure: PackingFailure, facts: Facts) -> Found:
+    """Return the finding for servers that do not all fit at once."""
+    short, *also_short = failure.missing
+    if failure.shortage and len(failure.wanted) > 1:
+        competitors = _users_of(failure.shortage.resource, failure.wanted)
+        demand = next((d for d in reversed(competitors) if d.types == short.types), competitors[-1])
+        problem = _totals(competitors, failure.shortage, failure.pools)
     else:
-        demand, pods = short, misfit.wanted[short]
-        rivals = [rival for rival in misfit.rivals if rival is not short]
-        beside = f" beside {_names(rivals)}" if rivals else ""
-        also = f" Nor do all of {_names([*misfit.missing][1:])}." if len(misfit.missing) > 1 else ""
-        room = pods - misfit.missing[short]
-        fit = (
-            f"{f'only {room}' if room else 'none'} of its {pods} pods fit"
-            if pods > 1
-            else "its pod does not fit"
+        demand, pods = short, failure.wanted[short]
+        competitors = [competitor for competitor in failure.competitors if competitor is not short]
+        beside = f" beside {_names(competitors)}" if competitors else ""
+        also = f" Nor do all of {_names(also_short)}." if also_short else ""
+        problem = (
+            f"{_how_many_fit(pods - failure.missing[short], pods)}{beside}.{also} {_cause(failure, short)}"
         )
-        said = f"{fit}{beside}.{also} {_cause(misfit, short)}"
-    fix = _fix(misfit, short, _lower([demand, *rivals]))
-    return _found(misfit, demand, f"{said} {fix}", demand.scale.key, facts)
+    fix = _fix(failure, short, _lower([demand, *competitors]))
+    return _found(failure, demand, f"{problem} {fix}", demand.scale.key, facts)
 
 
-def of_rollout(misfit: PackingFailure, facts: Facts) -> Found:
-    [demand] = misfit.wanted
-    said = f"a rollout needs a spare pod beside {_names(misfit.rivals)}, and would stall."
-    fix = _fix(misfit, demand, "roll out without surge")
-    return _found(misfit, demand, f"{said} {_cause(misfit, demand)} {fix}", "surge", facts)
+def of_overdemand(overdemand: Overdemand, facts: Facts) -> Found:
+    """Return the finding for servers whose totals exceed their pools."""
+    wanted, pools, shortage = overdemand
+    users = _users_of(shortage.resource, wanted)
+    demand = users[-1]
+    message = (
+        f"{_totals(users, shortage, pools)} Raise {maximum_of(pools[0])}, add a pool, or {_lower(users)}."
+    )
+    return _as_sure_as_known(Found(demand.pod, message, demand.scale.key), demand.pod, wanted, facts)
 
 
-def of_job(misfit: PackingFailure, facts: Facts) -> Found:
-    demand, pods = next(iter(misfit.missing)), sum(misfit.wanted.values())
-    room = pods - sum(misfit.missing.values())
-    beside = f" beside {_names(misfit.rivals)}" if misfit.rivals else ""
-    if any(rival.scale.least != rival.scale.most for rival in misfit.rivals):
+def of_unjudged(demands: list[Demand], question: str) -> Unchecked:
+    """Return the finding for workloads that the search had no steps left for. `question` stays open."""
+    message = (
+        f"{_TOO_LARGE}, so it is not known whether {_names(demands)} {question}. "
+        "Give workloads pools of their own, or lower their numbers of pods, or waive this."
+    )
+    return Unchecked(demands[-1].pod, message, demands[-1].scale.key)
+
+
+def of_rollout(failure: PackingFailure, facts: Facts) -> Found:
+    """Return the finding for a rollout whose spare pod does not fit."""
+    [demand] = failure.wanted
+    problem = f"a rollout needs a spare pod beside {_names(failure.competitors)}, and would stall."
+    fix = _fix(failure, demand, "roll out without surge")
+    return _found(failure, demand, f"{problem} {_cause(failure, demand)} {fix}", "surge", facts)
+
+
+def of_job(failure: PackingFailure, facts: Facts) -> Found:
+    """Return the finding for a Job whose pods do not all fit."""
+    demand, pods = next(iter(failure.missing)), sum(failure.wanted.values())
+    room = pods - sum(failure.missing.values())
+    beside = f" beside {_names(failure.competitors)}" if failure.competitors else ""
+    if any(competitor.scale.least != competitor.scale.most for competitor in failure.competitors):
         beside += " at full scale"
     if not room:
-        said = f"cannot start: there is no room for its {'pod' if pods == 1 else 'pods'}{beside}."
+        problem = f"cannot start: there is no room for its {'pod' if pods == 1 else 'pods'}{beside}."
     elif fewest(demand.pod):
-        said = f"its {pods} pods must run together, but there is room for {room}{beside}, so it never starts."
+        problem = (
+            f"its {pods} pods must run together, but there is room for {room}{beside}, so it never starts."
+        )
     else:
-        said = f"runs only {count(room, 'pod')} of {pods} at a time{beside}."
-    fix = _fix(misfit, demand, _lower([*([demand] if pods > 1 else []), *misfit.rivals] or [demand]))
-    return _found(misfit, demand, f"{said} {_cause(misfit, demand)} {fix}", demand.scale.key, facts)
+        problem = f"runs only {count(room, 'pod')} of {pods} at a time{beside}."
+    reducible = [demand, *failure.competitors] if pods > 1 else failure.competitors or [demand]
+    fix = _fix(failure, demand, _lower(reducible))
+    return _found(failure, demand, f"{problem} {_cause(failure, demand)} {fix}", demand.scale.key, facts)

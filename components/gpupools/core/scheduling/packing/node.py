@@ -1,51 +1,58 @@
-"""One node, as pods come and go."""
+"""Tracks what is free on one node of a layout, as pods come and go."""
 
 from gpupools.core.kube.well_known import HOSTNAME
-from gpupools.core.scheduling.packing.free_capacity import FreeCapacity, Requests
+from gpupools.core.scheduling.fit import Requests
+from gpupools.core.scheduling.packing.free_capacity import FreeCapacity
 
-Card = dict[str, int]
+SharedGpu = dict[str, int]  # What is free on one GPU that pods share. It is empty where GPUs are not shared.
 
 
 class PackedNode:
-    __slots__ = ("bit", "cards", "free", "index", "node", "pods", "pool")
+    """One node of a layout. It starts with no pods but its DaemonSets'."""
 
-    def __init__(self, index: int, room: FreeCapacity) -> None:
-        self.index, self.bit = index, 1 << index
-        self.pool, self.node = room.fleet.kinds[index]
-        self.free, self.pods = dict(room.free[index]), 0
-        # A share of a GPU must lie within one card.
-        each = self.node.per_pod
-        cards = min((self.free.get(key, 0) // amount for key, amount in each.items() if amount), default=0)
-        self.cards: list[Card] = [dict(each) for _ in range(cards)]
+    __slots__ = ("free", "gpus", "labels", "pods", "pool", "type_bit", "type_index")
+
+    def __init__(self, type_index: int, capacity: FreeCapacity) -> None:
+        self.type_index, self.type_bit = type_index, 1 << type_index
+        self.pool, node = capacity.node_types.all[type_index]
+        self.labels = node.labels
+        self.free = dict(capacity.free[type_index])
+        self.pods = 0
+        # A share of a GPU must lie within one GPU, so each is tracked apart.
+        counts = (self.free.get(key, 0) // amount for key, amount in node.per_pod.items() if amount)
+        self.gpus: list[SharedGpu] = [dict(node.per_pod) for _ in range(min(counts, default=0))]
 
     def domain(self, key: str) -> object:
-        return self if key == HOSTNAME else self.node.labels.get(key)
+        """Return the node's topology domain under a label. Under the hostname, that is the node itself."""
+        return self if key == HOSTNAME else self.labels.get(key)
 
-    def _cards_for(self, requests: Requests) -> list[Card]:
-        return [
-            card for card in self.cards if all(card.get(key, amount) >= amount for key, amount in requests)
-        ]
+    def _gpus_for(self, requests: Requests) -> list[SharedGpu]:
+        return [gpu for gpu in self.gpus if all(gpu.get(key, amount) >= amount for key, amount in requests)]
 
     def holds(self, requests: Requests) -> bool:
+        """Return whether there is room for one more pod with these requests."""
         free = self.free
         for resource, amount in requests:
             if free.get(resource, 0) < amount:
                 return False
-        return not self.cards or bool(self._cards_for(requests))
+        return not self.gpus or bool(self._gpus_for(requests))
 
-    def card_for(self, requests: Requests, *, evenly: bool) -> Card:
+    def gpu_for(self, requests: Requests, *, evenly: bool) -> SharedGpu:
+        """Return the fullest shared GPU that has room for a pod, or with `evenly` the emptiest."""
         choose = max if evenly else min
-        return choose(self._cards_for(requests), key=lambda card: sum(card.values())) if self.cards else {}
+        return choose(self._gpus_for(requests), key=lambda gpu: sum(gpu.values())) if self.gpus else {}
 
-    def take(self, requests: Requests, card: Card) -> None:
-        self._add(requests, card, -1)
+    def take(self, requests: Requests, gpu: SharedGpu) -> None:
+        """Count a pod that arrives."""
+        self._add(requests, gpu, -1)
 
-    def give_back(self, requests: Requests, card: Card) -> None:
-        self._add(requests, card, 1)
+    def give_back(self, requests: Requests, gpu: SharedGpu) -> None:
+        """Count a pod that leaves."""
+        self._add(requests, gpu, 1)
 
-    def _add(self, requests: Requests, card: Card, sign: int) -> None:
+    def _add(self, requests: Requests, gpu: SharedGpu, sign: int) -> None:
         self.pods -= sign
         for resource, amount in requests:
             self.free[resource] += sign * amount
-            if resource in card:
-                card[resource] += sign * amount
+            if resource in gpu:
+                gpu[resource] += sign * amount

@@ -1,83 +1,130 @@
-"""Workloads that pack, but only if their pods come in a lucky order. The scheduler does not search."""
+"""Finds workloads that pack only if their pods arrive in a good order.
+
+The packer searches for a layout, but the scheduler places pods as they come. So a few orders of arrival are
+tried with no search. One that leaves a pod out is reported, unless each pool may have a node to spare.
+"""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from random import Random
 from typing import NamedTuple
 
 from gpupools.core.facts.pool import Pool
 from gpupools.core.facts.stack import Facts
 from gpupools.core.scheduling.packing.demand import Demand, demands_of
+from gpupools.core.scheduling.packing.effort import STEPS_PER_POD, Effort, OutOfStepsError
+from gpupools.core.scheduling.packing.free_capacity import free_capacity_of
 from gpupools.core.scheduling.packing.layout import Layout
 from gpupools.core.scheduling.packing.local_search import fill
 from gpupools.core.scheduling.packing.per_workload import workload_limits
-from gpupools.core.scheduling.packing.whole_stack import Packed, pack_stack
+from gpupools.core.scheduling.packing.search import Search
+from gpupools.core.scheduling.packing.whole_stack import PackedGroup, pack, pack_stack
 
-_MOST_ORDERS, _EFFORT, _FEW_PODS = 12, 1500, 12
+# All of these were chosen by trial.
+_FIXED_ORDERS = 2  # Easiest first, placed evenly and then tightly. The other orders are random.
+_MOST_ORDERS = 12
+_PODS_IN_RANDOM_ORDERS = 1500  # In all, so that a larger group gets fewer orders.
+_TIGHTLY_EVERY = 3  # One order in so many fills each node before it adds another.
+_FEW_PODS = 12  # Up to this many, the search is trusted to find a layout if there is one.
 
 
 class OrderDependentFit(NamedTuple):
-    demand: Demand  # One that was left with no room.
-    rivals: list[Demand]
+    """A template that one order of arrival left with no room."""
+
+    demand: Demand
+    competitors: list[Demand]
     pools: list[Pool]
 
 
+@dataclass
+class OrderSensitivity:
+    """What trying orders of arrival found."""
+
+    fits: list[OrderDependentFit] = field(default_factory=list)
+    unjudged: list[list[Demand]] = field(default_factory=list)  # The groups for which the steps ran out.
+
+
 class GreedyLayout(Layout):
+    """A layout that, like the scheduler, places a group's first pod with no thought for the rest."""
+
     looks_ahead = False
 
 
-def _arrivals(part: Packed) -> Iterator[tuple[Layout, list[Demand]]]:
-    """The servers, laid out in several orders, with those that found no room. The first are the worst."""
-    search, chance = part.search, Random(0)
-    order = search.hardest_first(part.servers)[::-1]
-    for attempt in range(min(_MOST_ORDERS, 2 + _EFFORT // (1 + sum(part.servers.values()) + len(part.jobs)))):
-        layout = GreedyLayout(search.room, search.demands, chance if attempt > 1 else None)
+def _arrivals(group: PackedGroup, search: Search) -> Iterator[tuple[Layout, list[Demand]]]:
+    """Yield layouts of the servers in several orders, worst first, each with those that found no room."""
+    order, rng = search.hardest_first(group.servers)[::-1], Random(0)
+    pods = 1 + sum(group.servers.values()) + len(group.jobs)
+    for attempt in range(min(_MOST_ORDERS, _FIXED_ORDERS + _PODS_IN_RANDOM_ORDERS // pods)):
+        is_random = attempt >= _FIXED_ORDERS
+        if is_random:
+            order = rng.sample(order, len(order))
+        layout = GreedyLayout(search.capacity, search.demands, search.effort, rng if is_random else None)
         # The scheduler prefers an empty node, but one may not have been bought yet.
-        layout.seats, missing = fill(layout, order, part.servers, set() if attempt % 3 == 1 else set(order))
+        evenly = set() if attempt % _TIGHTLY_EVERY == 1 else set(order)
+        layout.assignments, missing = fill(layout, order, group.servers, evenly)
         yield layout, list(missing)
-        order = chance.sample(order, len(order)) if attempt else order
 
 
-def _left_out(part: Packed) -> tuple[Layout, list[Demand]] | None:
-    for layout, missing in _arrivals(part):
-        for job in () if missing else part.jobs:
-            seats, short = part.search.add(layout, job)
-            layout.vacate(seats)
-            if short:
+def _left_out(group: PackedGroup, search: Search) -> tuple[Layout, list[Demand]] | None:
+    """Return the first layout that has no room for a server or a Job, with the templates left out."""
+    for layout, servers in _arrivals(group, search):
+        if servers:
+            return layout, servers
+        for job in group.jobs:
+            placed, missing = search.add(layout, job)
+            layout.remove(placed)
+            if missing:
                 return layout, list(job)
-        if missing:
-            return layout, missing
     return None
 
 
-def _may_pack_with_a_node_to_spare(demands: list[Demand], facts: Facts) -> bool:
+def _may_pack_with_a_node_to_spare(demands: list[Demand], facts: Facts, effort: Effort) -> bool:
+    effort.spend(STEPS_PER_POD * sum(len(pool.nodes) for pool in facts.pools))  # Every type is indexed anew.
     pools = [replace(pool, max_nodes=max((pool.max_nodes or 0) - 1, 0)) for pool in facts.pools]
     smaller = replace(facts, pools=pools, pods=[demand.pod for demand in demands])
-    counts, now, together = (
-        workload_limits(facts).counts,
-        workload_limits(smaller).counts,
-        pack_stack(smaller),
-    )
-    is_whole = all(now.get(pod) == counts[pod] and demands_of(smaller)[pod].kinds for pod in smaller.pods)
+    counts, counts_in_smaller = workload_limits(facts).counts, workload_limits(smaller).counts
+    if not all(
+        counts_in_smaller.get(pod) == counts[pod] and demands_of(smaller)[pod].types for pod in smaller.pods
+    ):
+        return False
+    packing = pack(smaller, effort)
     # Among many pods the search may miss an exact layout, so only a proof counts.
-    is_few = sum(now.values()) <= _FEW_PODS
-    return is_whole and not any(is_few or misfit.shortage for misfit in (*together.servers, *together.jobs))
+    are_few = sum(counts_in_smaller.values()) <= _FEW_PODS
+    if packing.overdemands or any(are_few or each.shortage for each in (*packing.servers, *packing.jobs)):
+        return False
+    if packing.unjudged.capacity or packing.unjudged.jobs:
+        raise OutOfStepsError
+    return True
 
 
-def order_dependent_fits(facts: Facts) -> Iterator[OrderDependentFit]:
-    for part in pack_stack(facts).packed:
-        demands, fleet = part.search.demands, part.search.fleet
-        is_uniform = len({(d.kinds, d.requests) for d in demands}) == 1 and not any(
-            d.peers.terms for d in demands
-        )
-        if is_uniform or any(demand.unsure for demand in demands):
+def _order_dependent_fit(group: PackedGroup, facts: Facts, effort: Effort) -> OrderDependentFit | None:
+    search = Search(free_capacity_of(facts), group.demands, effort)
+    if not (found := _left_out(group, search)):
+        return None
+    layout, left_out = found
+    if _may_pack_with_a_node_to_spare(list(dict.fromkeys([*group.servers, *left_out])), facts, effort):
+        return None
+    demand = left_out[0]
+    types = search.node_types.whole_pools(demand.types)
+    present = {each.demand for each in layout.assignments if each.node.type_bit & types} - {demand}
+    competitors = [server for server in group.servers if server in present]
+    return OrderDependentFit(demand, competitors, search.node_types.pools_of(types))
+
+
+def _are_interchangeable(demands: list[Demand]) -> bool:
+    shapes = {(demand.types, demand.requests) for demand in demands}
+    return len(shapes) == 1 and not any(demand.topology.terms for demand in demands)
+
+
+def order_sensitivity(facts: Facts) -> OrderSensitivity:
+    """Try orders of arrival on each group that packs, and return the pods that one of them leaves out."""
+    result, effort = OrderSensitivity(), Effort(pack_stack(facts).steps_left)
+    for group in pack_stack(facts).packed:
+        if _are_interchangeable(group.demands) or any(demand.unsure for demand in group.demands):
             continue
-        if not (found := _left_out(part)):
-            continue
-        layout, short = found
-        if not _may_pack_with_a_node_to_spare(list(dict.fromkeys([*part.servers, *short])), facts):
-            span = part.search.span(short[0].kinds)
-            present = {seat.demand for seat in layout.seats if seat.host.bit & span} - {short[0]}
-            yield OrderDependentFit(
-                short[0], [demand for demand in part.servers if demand in present], fleet.pools_of(span)
-            )
+        try:
+            if fit := _order_dependent_fit(group, facts, effort):
+                result.fits.append(fit)
+        except OutOfStepsError:
+            result.unjudged.append(group.demands)
+    return result

@@ -1,27 +1,39 @@
-"""Looking for a layout that holds every pod. It is seeded, so one stack always gets one verdict."""
+"""Searches for a layout that holds every pod. The search is seeded, so one stack always gets one verdict."""
 
 from collections import Counter
 from functools import cache
 from random import Random
 from typing import NamedTuple
 
-from gpupools.core.scheduling.node_types import NodeTypeMask, union
+from gpupools.core.scheduling.fit import total_at_maximum
+from gpupools.core.scheduling.node_types import NodeTypeMask
 from gpupools.core.scheduling.packing.demand import Counts, Demand
+from gpupools.core.scheduling.packing.effort import Effort
 from gpupools.core.scheduling.packing.free_capacity import FreeCapacity
 from gpupools.core.scheduling.packing.layout import Assignment, Layout
-from gpupools.core.scheduling.packing.local_search import Shuffler, fill
+from gpupools.core.scheduling.packing.local_search import LocalSearch, fill
 
-_MOST_TRIES, _TRIES_BEFORE_MOVING, _MOST_MOVES = 60, (3, 30), 8000
-_MANY_PODS = 500  # With fewer, only what truly does not fit uses up the effort.
-_ODDS_OF_SPREADING = (1, 0, 0.5, 0, 0.2)
-# Retries may place this many pods in all, and a number for each template, so time grows with the stack.
-_EFFORT, _EFFORT_PER_TEMPLATE = 20_000, 10
+# All of these were chosen by trial. tests/core/scheduling/test_packing_search.py holds the search to the
+# exact answer on small stacks, and to layouts that are known to exist on larger ones.
+_MOST_RETRIES = 60
+_RETRIES_BEFORE_LOCAL_SEARCH = (3, 30)
+_RETRIES_WITH_BEST_NODES = 2  # Later retries choose their nodes partly at random.
+_SORT_BY_SIZE_EVERY = 7  # One retry in so many starts afresh, with the largest pods first.
+_SIZE_NOISE = (0.7, 1)  # That order multiplies each size by a random factor in this range.
+_ODDS_OF_SPREADING = (1, 0, 0.5, 0, 0.2)  # That a template's pods are placed evenly, for each retry in turn.
+_MOST_MOVES = 8000  # Of one local search.
+_MOVES_PER_PAIR_OF_PODS = 4  # Ends the local search of a small layout sooner.
+# Retries and moves may place this many pods in all. Then the best layout so far is the answer.
+_RETRIED_PODS, _RETRIED_PODS_PER_TEMPLATE = 20_000, 10
+_MANY_PODS = 500  # A smaller layout gets enough retries for a failure to be reported as a warning.
 
 
-class Outcome(NamedTuple):
+class SearchResult(NamedTuple):
+    """The best layout that was found, and the pods that it leaves out."""
+
     layout: Layout
     missing: Counts
-    gave_up: bool = False  # The effort ran out before the search had got far.
+    gave_up: bool = False  # There were too few retries for `missing` to mean much.
 
 
 class Shortage(NamedTuple):
@@ -33,100 +45,125 @@ class Shortage(NamedTuple):
 
 
 class Search:
-    def __init__(self, room: FreeCapacity, demands: list[Demand]) -> None:
-        self.room, self.fleet, self.demands = room, room.fleet, demands
-        self.effort = _EFFORT + _EFFORT_PER_TEMPLATE * len(demands)
-        self.span, self._supply, self.size = cache(self._span), cache(self._supply_of), cache(self._size)
-        # Moving these could break a rule that was met when another pod was placed.
-        terms = {term for d in demands for term in (*d.peers.near, *(s.term for s in d.peers.spread))}
-        self._pinned = {pod for term in terms for pod in term.pods}
-        self._pinned |= {demand.pod for demand in demands if demand.peers.near or demand.peers.spread}
+    """The search for layouts of one group of workloads. It raises `OutOfStepsError` if `effort` runs out."""
 
-    def _span(self, kinds: NodeTypeMask) -> NodeTypeMask:
-        """With the other kinds of their pools."""
-        return union(self.fleet.of_pool[pool] for pool in self.fleet.pools_of(kinds))
+    def __init__(self, capacity: FreeCapacity, demands: list[Demand], effort: Effort) -> None:
+        self.capacity, self.node_types = capacity, capacity.node_types
+        self.demands, self.effort = demands, effort
+        effort.allow_for(len(demands))
+        self.size, self._supply = cache(self._size), cache(self._supply_of)
+        self._retried_pods_left = _RETRIED_PODS + _RETRIED_PODS_PER_TEMPLATE * len(demands)
+        # Moving these could break an affinity or a spread that was met when another pod was placed.
+        self._pinned = {d.pod for d in demands if d.topology.affinity or d.topology.spread}
+        for term in {term for demand in demands for term in demand.topology.affinity_and_spread}:
+            self._pinned |= term.pods
 
-    def _supply_of(self, kinds: NodeTypeMask, resource: str) -> int:
-        pools = self.fleet.pools_of(kinds)
-        return sum((p.max_nodes or 0) * self.room.most(self.fleet.of_pool[p], resource) for p in pools)
+    def _size(self, demand: Demand) -> float:
+        """Return the largest share that a pod takes of any resource of a node."""
+        return max(
+            amount / self.capacity.most(demand.types, resource) for resource, amount in demand.requests
+        )
 
-    def confined(self, counts: Counts, kinds: NodeTypeMask) -> Counts:
-        """Those that can use no pool but the pools of these kinds."""
-        elsewhere = ~self.span(kinds)
-        return {demand: count for demand, count in counts.items() if not demand.kinds & elsewhere}
+    def _supply_of(self, types: NodeTypeMask, resource: str) -> int:
+        pools, of_pool = self.node_types.pools_of(types), self.node_types.of_pool
+        return total_at_maximum({pool: self.capacity.most(of_pool[pool], resource) for pool in pools})
 
-    def wants(self, counts: Counts, kinds: NodeTypeMask) -> Counter[str]:
+    def confined(self, counts: Counts, types: NodeTypeMask) -> Counts:
+        """Return the pods that can use no pool but the pools of these types."""
+        elsewhere = ~self.node_types.whole_pools(types)
+        return {demand: count for demand, count in counts.items() if not demand.types & elsewhere}
+
+    def wants(self, counts: Counts, types: NodeTypeMask) -> Counter[str]:
+        """Return the total requests of the pods that are confined to the pools of these types."""
         wanted: Counter[str] = Counter()
-        for demand, count in self.confined(counts, kinds).items():
+        for demand, count in self.confined(counts, types).items():
             for resource, amount in demand.requests:
                 wanted[resource] += count * amount
         return wanted
 
-    def shortage(self, wanted: Counter[str], kinds: NodeTypeMask) -> Shortage | None:
-        found = (
-            Shortage(resource, amount, self._supply(kinds, resource)) for resource, amount in wanted.items()
-        )
-        return next((shortage for shortage in found if shortage.wanted > shortage.supply), None)
-
-    def _size(self, demand: Demand) -> float:
-        """Its largest share of a node."""
-        return max(amount / self.room.most(demand.kinds, resource) for resource, amount in demand.requests)
+    def shortage(self, wanted: Counter[str], types: NodeTypeMask) -> Shortage | None:
+        """Return the first resource of which the pools of these types have less than is wanted."""
+        for resource, amount in wanted.items():
+            if amount > (supply := self._supply(types, resource)):
+                return Shortage(resource, amount, supply)
+        return None
 
     def hardest_first(self, counts: Counts) -> list[Demand]:
+        """Sort templates: those with the fewest pools first, then with constraints, then the largest."""
+
         def ease(demand: Demand) -> tuple[int, bool, float]:
-            return len(self.fleet.pools_of(demand.kinds)), not demand.peers.terms, -self.size(demand)
+            return len(self.node_types.pools_of(demand.types)), not demand.topology.terms, -self.size(demand)
 
         return sorted(counts, key=ease)
 
     def add(self, layout: Layout, counts: Counts) -> tuple[list[Assignment], Counts]:
-        """Moves no pod that is there."""
+        """Add pods to a layout without moving any, and return those placed and those left out."""
         return fill(layout, self.hardest_first(counts), counts)
 
     def make_room(self, layout: Layout, missing: Counts) -> bool:
-        """By moving the pods that are there."""
-        if self.effort <= 0:
+        """Try to add pods to a layout by moving those that are there, and return whether all now fit."""
+        if self._retried_pods_left <= 0:
             return False
-        shuffler = Shuffler(layout, self._pinned, self.size)
-        is_made = shuffler.make_room(missing, min(self.effort // 2, _MOST_MOVES, len(layout.seats) ** 2 * 4))
-        self.effort -= shuffler.moved
-        return is_made
+        pairs = len(layout.assignments) ** 2
+        most_moves = min(self._retried_pods_left // 2, _MOST_MOVES, pairs * _MOVES_PER_PAIR_OF_PODS)
+        local_search = LocalSearch(layout, self._pinned, self.size)
+        all_fit = local_search.make_room(missing, most_moves)
+        self._retried_pods_left -= local_search.moves
+        return all_fit
 
-    def run_again(self, running: Counts, more: Counts) -> Outcome:
-        """From empty pools."""
-        self.effort -= sum(running.values())
-        if self.effort < 0:
-            return Outcome(Layout(self.room, ()), more, gave_up=sum(running.values()) > _MANY_PODS)
+    def run_again(self, running: Counts, more: Counts) -> SearchResult:
+        """Search anew for a layout of the running pods and some more. It counts as a retry."""
+        pods = sum(running.values())
+        self._retried_pods_left -= pods
+        if self._retried_pods_left < 0:
+            return SearchResult(Layout(self.capacity, (), self.effort), more, gave_up=pods > _MANY_PODS)
         return self.run({**running, **more})
 
-    def run(self, counts: Counts) -> Outcome:
-        """Whatever found no room goes earlier in the next try."""
-        order, chance, layout = self.hardest_first(counts), Random(0), Layout(self.room, self.demands)
-        layout.seats, missing = fill(layout, order, counts)
-        best, placed = Outcome(layout, missing), len(layout.seats)
-        short = {demand.kinds for demand in missing}
-        hopeless = {kinds for kinds in short if self.shortage(self.wants(counts, kinds), kinds)}
-        for attempt in range(_MOST_TRIES):
-            if all(demand.kinds in hopeless for demand in best.missing):
+    def run(self, counts: Counts) -> SearchResult:
+        """Search for a layout of these pods, starting with no nodes in any pool.
+
+        The first try places the hardest templates first. Each retry starts from empty pools again, with
+        whatever found no room earlier in the order. It stops when all pods fit, when totals prove that
+        those left out cannot, or when the retries are used up.
+        """
+        order, rng = self.hardest_first(counts), Random(0)
+        layout = Layout(self.capacity, self.demands, self.effort)
+        layout.assignments, missing = fill(layout, order, counts)
+        best, placed = SearchResult(layout, missing), len(layout.assignments)
+        short = {demand.types for demand in missing}
+        self.effort.spend(len(short) * len(counts))
+        hopeless = {types for types in short if self.shortage(self.wants(counts, types), types)}
+        for retry in range(_MOST_RETRIES):
+            if all(demand.types in hopeless for demand in best.missing):
                 break
-            if attempt in _TRIES_BEFORE_MOVING and not hopeless and self.make_room(best.layout, best.missing):
-                return Outcome(best.layout, {})
-            if self.effort < placed:
-                return best._replace(gave_up=attempt < _TRIES_BEFORE_MOVING[0] and placed > _MANY_PODS)
-            self.effort -= placed
-            order = self._reordered(order, missing, attempt, chance)
-            layout = Layout(self.room, self.demands, chance if attempt > 1 else None)
-            odds = _ODDS_OF_SPREADING[attempt % len(_ODDS_OF_SPREADING)]
-            layout.seats, missing = fill(layout, order, counts, {d for d in order if chance.random() < odds})
+            moves_pods = retry in _RETRIES_BEFORE_LOCAL_SEARCH and not hopeless
+            if moves_pods and self.make_room(best.layout, best.missing):
+                return SearchResult(best.layout, {})
+            if self._retried_pods_left < placed:
+                return best._replace(gave_up=retry < _RETRIES_BEFORE_LOCAL_SEARCH[0] and placed > _MANY_PODS)
+            self._retried_pods_left -= placed
+            order = self._reordered(order, missing, retry, rng)
+            result = self._retry(order, counts, retry, rng)
+            missing = result.missing
             if sum(missing.values()) < sum(best.missing.values()):
-                best = Outcome(layout, missing)
+                best = result
         return best
 
-    def _reordered(self, order: list[Demand], missing: Counts, attempt: int, chance: Random) -> list[Demand]:
-        if attempt == 0:
+    def _retry(self, order: list[Demand], counts: Counts, retry: int, rng: Random) -> SearchResult:
+        is_random = retry >= _RETRIES_WITH_BEST_NODES
+        layout = Layout(self.capacity, self.demands, self.effort, rng if is_random else None)
+        odds = _ODDS_OF_SPREADING[retry % len(_ODDS_OF_SPREADING)]
+        evenly = {demand for demand in order if rng.random() < odds}
+        layout.assignments, missing = fill(layout, order, counts, evenly)
+        return SearchResult(layout, missing)
+
+    def _reordered(self, order: list[Demand], missing: Counts, retry: int, rng: Random) -> list[Demand]:
+        if retry == 0:
             return order
-        if attempt % 7 == 6:
-            return sorted(order, key=lambda demand: -self.size(demand) * chance.uniform(0.7, 1))
-        places = {
-            demand: chance.uniform(-1, at - 1) if demand in missing else at for at, demand in enumerate(order)
+        if (retry + 1) % _SORT_BY_SIZE_EVERY == 0:
+            return sorted(order, key=lambda demand: -self.size(demand) * rng.uniform(*_SIZE_NOISE))
+        positions = {
+            demand: rng.uniform(-1, position - 1) if demand in missing else position
+            for position, demand in enumerate(order)
         }
-        return sorted(order, key=places.__getitem__)
+        return sorted(order, key=positions.__getitem__)

@@ -1,4 +1,4 @@
-"""The scheduler's rules about other pods, for one template's pods as they are placed in turn."""
+"""Applies the scheduler's affinity, anti-affinity and spread filters while one template's pods are placed."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -7,83 +7,109 @@ from gpupools.core.facts.pod import Pod
 from gpupools.core.kube.well_known import HOSTNAME
 from gpupools.core.scheduling.node_types import NodeTypeMask, NodeTypes, union
 from gpupools.core.scheduling.packing.demand import Demand
+from gpupools.core.scheduling.packing.effort import STEPS_PER_TERM, Effort
 from gpupools.core.scheduling.packing.node import PackedNode
-from gpupools.core.scheduling.topology import Term
+from gpupools.core.scheduling.topology import ResolvedSpread, ResolvedTerm
 
-Homes = Mapping[Pod, Counter[PackedNode]]
-
-
-def _placed(term: Term, homes: Homes) -> Iterator[tuple[PackedNode, int]]:
-    for pod in homes.keys() & term.pods:
-        yield from ((host, pods) for host, pods in homes[pod].items() if term.key in host.node.labels)
+NodesByPod = Mapping[Pod, Counter[PackedNode]]  # How many pods of each template are on each node.
 
 
-def _occupied(term: Term, homes: Homes) -> set[object]:
-    return {host.domain(term.key) for host, _ in _placed(term, homes)}
+def _types_in(domains: set[object], key: str, node_types: NodeTypes) -> NodeTypeMask:
+    """Return the types whose new nodes would be in these domains. None shares another node's hostname."""
+    values = {} if key == HOSTNAME else node_types.values_of(key)
+    return union(types for value, types in values.items() if value in domains)
 
 
-def _kinds_in(domains: set[object], key: str, fleet: NodeTypes) -> NodeTypeMask:
-    """No new node is in the domain of another node's name."""
-    values = {} if key == HOSTNAME else fleet.values_of(key)
-    return union(kinds for value, kinds in values.items() if value in domains)
+class _SpreadCounts:
+    """The pods that one spread constraint counts in each domain."""
+
+    def __init__(self, spread: ResolvedSpread, counts: Counter[object], domains: int, pod: Pod) -> None:
+        self._key, self._max_skew = spread.term.key, spread.constraint.max_skew
+        self._counts = counts
+        self._domains = max(domains, spread.constraint.min_domains)
+        self._counts_own_pods = pod in spread.term.pods
+        self._domains_by_count = Counter(counts.values())  # Keeps the smallest count cheap to find.
+
+    def is_skewed(self, node: PackedNode) -> bool:
+        """Return whether one more pod on this node would exceed `maxSkew`."""
+        fewest = min(self._domains_by_count) if len(self._counts) >= self._domains else 0
+        return self._counts[node.domain(self._key)] + self._counts_own_pods - fewest > self._max_skew
+
+    def record(self, node: PackedNode) -> None:
+        """Count a pod that was placed on this node."""
+        if not self._counts_own_pods:
+            return
+        before = self._counts[node.domain(self._key)]
+        self._counts[node.domain(self._key)] = before + 1
+        self._domains_by_count[before + 1] += 1
+        self._domains_by_count[before] -= 1
+        if self._domains_by_count[before] <= 0:
+            del self._domains_by_count[before]
 
 
 class TopologyFilter:
-    def __init__(self, demand: Demand, homes: Homes, *, every_node_exists: bool) -> None:
-        self.demand, peers = demand, demand.peers
-        self.barred = {term: _occupied(term, homes) for term in peers.apart}
-        self.anchored = {term: _occupied(term, homes) for term in peers.near}
-        self.counts = {spread: Counter[object]() for spread in peers.spread}
-        for spread, counts in self.counts.items():
-            for host, pods in _placed(spread.term, homes):
-                if host.bit & demand.domains[spread].kinds:
-                    counts[host.domain(spread.term.key)] += pods
-        self._every_node_exists = every_node_exists
-        self._most = self._most_in_a_domain()
+    """The domains that one template's next pod must be in, must avoid, and must keep even."""
+
+    def __init__(
+        self, demand: Demand, nodes_by_pod: NodesByPod, effort: Effort, *, every_node_exists: bool
+    ) -> None:
+        self._demand, self._nodes_by_pod, self._effort = demand, nodes_by_pod, effort
+        topology = demand.topology
+        self._steps_per_node = STEPS_PER_TERM * len(topology.terms)
+        self._forbidden = {term: self._occupied(term) for term in topology.anti_affinity}
+        self._required = {term: self._occupied(term) for term in topology.affinity}
+        self._spreads = [self._count(spread, every_node_exists) for spread in topology.spread]
+
+    def _placed(self, term: ResolvedTerm) -> Iterator[tuple[PackedNode, int]]:
+        """Yield the nodes that hold pods which a term selects, with the number of pods."""
+        selected = [self._nodes_by_pod[pod] for pod in term.pods if pod in self._nodes_by_pod]
+        self._effort.spend(STEPS_PER_TERM + len(term.pods) + sum(map(len, selected)))
+        for nodes in selected:
+            yield from ((node, pods) for node, pods in nodes.items() if term.key in node.labels)
+
+    def _occupied(self, term: ResolvedTerm) -> set[object]:
+        return {node.domain(term.key) for node, _ in self._placed(term)}
+
+    def _count(self, spread: ResolvedSpread, every_node_exists: bool) -> _SpreadCounts:
+        domains, counts = self._demand.domains[spread], Counter[object]()
+        for node, pods in self._placed(spread.term):
+            if node.type_bit & domains.types:
+                counts[node.domain(spread.term.key)] += pods
+        return _SpreadCounts(spread, counts, domains.total if every_node_exists else 1, self._demand.pod)
 
     @property
     def is_first_of_its_group(self) -> bool:
-        """A pod that must be near its like may go anywhere while there is none."""
-        return any(self.demand.pod in term.pods and not found for term, found in self.anchored.items())
+        """Whether the pod has affinity to pods like itself and there is none yet, so it may go anywhere."""
+        return any(self._demand.pod in term.pods and not found for term, found in self._required.items())
 
-    def _most_in_a_domain(self) -> list[int]:
-        limits = []
-        for spread, counts in self.counts.items():
-            domains = max(
-                spread.min_domains, self.demand.domains[spread].total if self._every_node_exists else 1
-            )
-            fewest = min(counts.values()) if len(counts) >= domains else 0
-            limits.append(fewest + spread.max_skew - (self.demand.pod in spread.term.pods))
-        return limits
-
-    def shuts_out(self, host: PackedNode) -> bool:
-        """For good, whatever else of this template is placed."""
-        if any(host.domain(term.key) in barred for term, barred in self.barred.items()):
+    def shuts_out(self, node: PackedNode) -> bool:
+        """Return whether affinity or anti-affinity rules out a node for all of the template's later pods."""
+        self._effort.spend(self._steps_per_node)
+        if any(node.domain(term.key) in domains for term, domains in self._forbidden.items()):
             return True
         return not self.is_first_of_its_group and any(
-            host.domain(term.key) not in found for term, found in self.anchored.items()
+            node.domain(term.key) not in domains for term, domains in self._required.items()
         )
 
-    def narrow(self, kinds: NodeTypeMask, fleet: NodeTypes) -> NodeTypeMask:
-        """To those whose new node it would not shut out."""
-        for term, barred in self.barred.items():
-            kinds &= ~_kinds_in(barred, term.key, fleet)
-        for term, found in () if self.is_first_of_its_group else self.anchored.items():
-            kinds &= _kinds_in(found, term.key, fleet)
-        return kinds
+    def narrow(self, types: NodeTypeMask, node_types: NodeTypes) -> NodeTypeMask:
+        """Return those of the types whose new node affinity and anti-affinity would allow."""
+        self._effort.spend(self._steps_per_node)
+        for term, domains in self._forbidden.items():
+            types &= ~_types_in(domains, term.key, node_types)
+        if not self.is_first_of_its_group:
+            for term, domains in self._required.items():
+                types &= _types_in(domains, term.key, node_types)
+        return types
 
-    def is_skewed(self, host: PackedNode) -> bool:
-        return any(
-            counts[host.domain(spread.term.key)] > most
-            for (spread, counts), most in zip(self.counts.items(), self._most, strict=True)
-        )
+    def is_skewed(self, node: PackedNode) -> bool:
+        """Return whether a spread constraint rules out a node until other domains have caught up."""
+        return any(spread.is_skewed(node) for spread in self._spreads)
 
-    def record(self, host: PackedNode) -> None:
-        pod = self.demand.pod
-        for term, domains in (*self.barred.items(), *self.anchored.items()):
-            if pod in term.pods and term.key in host.node.labels:
-                domains.add(host.domain(term.key))
-        for spread, counts in self.counts.items():
-            if pod in spread.term.pods:
-                counts[host.domain(spread.term.key)] += 1
-        self._most = self._most_in_a_domain()
+    def record(self, node: PackedNode) -> None:
+        """Count one of the template's pods, which was placed on this node."""
+        self._effort.spend(self._steps_per_node)
+        for term, domains in (*self._forbidden.items(), *self._required.items()):
+            if self._demand.pod in term.pods and term.key in node.labels:
+                domains.add(node.domain(term.key))
+        for spread in self._spreads:
+            spread.record(node)

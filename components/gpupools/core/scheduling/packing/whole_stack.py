@@ -1,4 +1,4 @@
-"""Servers all run at once. Beside them, each rollout and each Job must have its turn."""
+"""Packs a stack's workloads together: all servers at once, and beside them each rollout and Job in turn."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
@@ -7,15 +7,18 @@ from typing import NamedTuple
 
 from gpupools.core.facts.pool import Pool
 from gpupools.core.facts.stack import Facts
+from gpupools.core.kube.well_known import HOSTNAME
 from gpupools.core.scheduling.capacity import fewest
-from gpupools.core.scheduling.node_types import NodeTypeMask, union
-from gpupools.core.scheduling.packing.deadlock import stuck_gangs, waits_whole
-from gpupools.core.scheduling.packing.demand import Counts, Demand, demands_of, independent_parts
-from gpupools.core.scheduling.packing.free_capacity import free_capacity_of
+from gpupools.core.scheduling.fit import total_at_maximum
+from gpupools.core.scheduling.node_types import NodeTypeMask, members, union
+from gpupools.core.scheduling.packing.deadlock import starts_whole, stuck_gangs
+from gpupools.core.scheduling.packing.demand import Counts, Demand, demands_of, independent_groups
+from gpupools.core.scheduling.packing.effort import STEPS_FOR_RULES, Effort, OutOfStepsError
+from gpupools.core.scheduling.packing.free_capacity import FreeCapacity, free_capacity_of
 from gpupools.core.scheduling.packing.per_workload import workload_limits
-from gpupools.core.scheduling.packing.search import Outcome, Search, Shortage
+from gpupools.core.scheduling.packing.search import Search, SearchResult, Shortage
 
-_MOST_POOLS_TRIED = 3
+_MOST_POOLS_GROWN = 3  # For advice on which pool to raise. An arbitrary limit, to keep failures cheap.
 
 
 class PackingFailure(NamedTuple):
@@ -24,95 +27,120 @@ class PackingFailure(NamedTuple):
     wanted: Counts
     missing: Counts
     pools: list[Pool]
-    rivals: list[Demand]  # The servers that run on those pools.
+    competitors: list[Demand]  # The servers that run on those pools.
     shortage: Shortage | None
     growth: tuple[Pool, int] | None  # More nodes with which they were seen to fit.
     gave_up: bool
 
 
-class Packed(NamedTuple):
+class Overdemand(NamedTuple):
+    """Servers that were too many to lay out, but whose totals prove that they do not fit."""
+
+    wanted: Counts
+    pools: list[Pool]
+    shortage: Shortage
+
+
+class PackedGroup(NamedTuple):
     """Workloads that may hinder each other, for all of which a layout was found."""
 
-    search: Search
+    demands: list[Demand]
     servers: Counts
     jobs: list[Counts]
 
 
 @dataclass
+class Unjudged:
+    """The workloads that each question had not reached when the steps ran out, with a list for each group."""
+
+    capacity: list[list[Demand]] = field(default_factory=list)  # Servers, rollouts, and Jobs with no servers.
+    jobs: list[list[Demand]] = field(default_factory=list)  # Jobs beside servers.
+    deadlocks: list[list[Demand]] = field(default_factory=list)
+
+
+@dataclass
 class StackPacking:
+    """All that packing a stack found."""
+
     servers: list[PackingFailure] = field(default_factory=list)
     rollouts: list[PackingFailure] = field(default_factory=list)
     jobs: list[PackingFailure] = field(default_factory=list)
     deadlocks: list[list[Counts]] = field(default_factory=list)
-    packed: list[Packed] = field(default_factory=list)
+    overdemands: list[Overdemand] = field(default_factory=list)
+    packed: list[PackedGroup] = field(default_factory=list)
+    unjudged: Unjudged = field(default_factory=Unjudged)
+    steps_left: int = 0  # For trying orders of arrival.
 
 
-class _Part:
-    """Workloads that may hinder each other."""
+class _RunningServers:
+    """A layout of one group's servers, beside which other pods are tried."""
 
     def __init__(self, search: Search, servers: Counts) -> None:
-        self.search, self.servers = search, servers
+        self.search, self.node_types, self.servers = search, search.node_types, servers
         self.layout, self.missing, self.gave_up = search.run(servers)
-        self.running = dict(Counter(seat.demand for seat in self.layout.seats))
-        self.wants, self.rivals = cache(lambda kinds: search.wants(self.running, kinds)), cache(self._rivals)
+        self.running = dict(Counter(each.demand for each in self.layout.assignments))
+        self._wants = cache(lambda types: search.wants(self.running, types))
+        self._competitors = cache(self._servers_on)
 
-    def _rivals(self, span: NodeTypeMask) -> list[Demand]:
-        present = {seat.demand for seat in self.layout.seats if seat.host.bit & span}
+    def _servers_on(self, types: NodeTypeMask) -> list[Demand]:
+        self.search.effort.spend(len(self.layout.assignments))
+        present = {each.demand for each in self.layout.assignments if each.node.type_bit & types}
         return [demand for demand in self.servers if demand in present]
 
     def _growth(self, counts: Counts, pools: list[Pool]) -> tuple[Pool, int] | None:
+        """Return a pool, and how many more nodes it needs for these pods to fit. The roomiest are tried."""
         layout, resource = self.layout, next(iter(counts)).requests[0][0]
-        of_pool, most = self.search.fleet.of_pool, self.search.room.most
-        for pool in sorted(pools, key=lambda pool: -most(of_pool[pool], resource))[:_MOST_POOLS_TRIED]:
+        of_pool, most = self.node_types.of_pool, self.search.capacity.most
+        for pool in sorted(pools, key=lambda pool: -most(of_pool[pool], resource))[:_MOST_POOLS_GROWN]:
             layout.extra_nodes[pool] = sum(counts.values())
-            seats, missing = self.search.add(layout, counts)
-            more = layout.nodes[pool] - (pool.max_nodes or 0)
-            layout.vacate(seats)
+            placed, missing = self.search.add(layout, counts)
+            more = layout.node_counts[pool] - (pool.max_nodes or 0)
+            layout.remove(placed)
             layout.extra_nodes.clear()
             if not missing:
                 return pool, max(more, 1)
         return None
 
-    def server_misfits(self) -> list[PackingFailure]:
-        """One for each set of pools."""
-        search, by_span = self.search, defaultdict[NodeTypeMask, Counts](dict)
+    def failures(self) -> list[PackingFailure]:
+        """Return the servers' own failures, one for each set of pools."""
+        search, by_pools = self.search, defaultdict[NodeTypeMask, Counts](dict)
         for demand, count in self.missing.items():
-            by_span[search.span(demand.kinds)][demand] = count
-        misfits = []
-        for span, missing in by_span.items():
-            wanted, pools = search.confined(self.servers, span), search.fleet.pools_of(span)
-            shortage = search.shortage(search.wants(wanted, span), span)
+            by_pools[self.node_types.whole_pools(demand.types)][demand] = count
+        failures = []
+        for types, missing in by_pools.items():
+            wanted, pools = search.confined(self.servers, types), self.node_types.pools_of(types)
+            shortage = search.shortage(search.wants(wanted, types), types)
             growth, gave_up = self._growth(missing, pools), self.gave_up and not shortage
-            misfits.append(
-                PackingFailure(wanted, missing, pools, self.rivals(span), shortage, growth, gave_up)
+            failures.append(
+                PackingFailure(wanted, missing, pools, self._competitors(types), shortage, growth, gave_up)
             )
-        return misfits
+        return failures
 
-    def misfit_of(self, turn: Counts) -> PackingFailure | None:
-        """Of pods that come and go, while the servers run."""
+    def failure_of(self, visitors: Counts) -> PackingFailure | None:
+        """Try pods that come and go while the servers run, and return the failure if they do not fit."""
         search = self.search
-        seats, missing = search.add(self.layout, turn)
-        self.layout.vacate(seats)
+        placed, missing = search.add(self.layout, visitors)
+        self.layout.remove(placed)
         if not missing:
             return None
-        span, gave_up = search.span(union(demand.kinds for demand in turn)), False
-        if not (shortage := search.shortage(self.wants(span) + search.wants(turn, span), span)):
-            is_made = search.make_room(self.layout, turn)
-            outcome = Outcome(self.layout, {}) if is_made else search.run_again(self.running, turn)
-            layout, gave_up = outcome.layout, outcome.gave_up
-            if not outcome.missing:
-                layout.vacate([seat for seat in layout.seats if seat.demand in turn])
-                layout.seats = [seat for seat in layout.seats if seat.demand not in turn]
-                self.layout = layout
+        types, gave_up = self.node_types.whole_pools(union(demand.types for demand in visitors)), False
+        shortage = search.shortage(self._wants(types) + search.wants(visitors, types), types)
+        if not shortage:
+            all_fit = search.make_room(self.layout, visitors)
+            result = SearchResult(self.layout, {}) if all_fit else search.run_again(self.running, visitors)
+            if not result.missing:
+                self.layout = layout = result.layout
+                layout.remove([each for each in layout.assignments if each.demand in visitors])
+                layout.assignments = [each for each in layout.assignments if each.demand not in visitors]
                 return None
-        pools = search.fleet.pools_of(span)
-        return PackingFailure(
-            turn, missing, pools, self.rivals(span), shortage, self._growth(turn, pools), gave_up
-        )
+            gave_up = result.gave_up
+        pools = self.node_types.pools_of(types)
+        competitors, growth = self._competitors(types), self._growth(visitors, pools)
+        return PackingFailure(visitors, missing, pools, competitors, shortage, growth, gave_up)
 
 
 def _jobs(demands: list[Demand], facts: Facts) -> list[Counts]:
-    """The templates of one gang take their turn together."""
+    """Return the pods of each Job. The templates of one gang count as one Job."""
     counts, jobs = workload_limits(facts).counts, defaultdict[object, Counts](dict)
     gangs = {demand.pod.workload for demand in demands if demand.pod.together}
     for demand in (demand for demand in demands if demand.pod.finishes):
@@ -122,34 +150,133 @@ def _jobs(demands: list[Demand], facts: Facts) -> list[Counts]:
     return list(jobs.values())
 
 
-def _spare_pod(demand: Demand) -> Demand:
-    return replace(demand, peers=demand.peers.of_new_revision())
+def _can_start_in_part(job: Counts, facts: Facts) -> bool:
+    """Return whether a Job needs several pods at once, and nothing keeps it from starting with fewer."""
+    pod = next(iter(job)).pod
+    return bool(fewest(pod)) and sum(job.values()) > 1 and not starts_whole(pod, facts)
 
 
-def _judge(facts: Facts) -> StackPacking:
-    alone, room, together = workload_limits(facts), free_capacity_of(facts), StackPacking()
-    demands = [demand for pod, demand in demands_of(facts).items() if pod in alone.counts and demand.kinds]
-    for members in independent_parts(demands, room.fleet):
-        search = Search(room, members)
-        part = _Part(search, {d: alone.counts[d.pod] for d in members if not d.pod.finishes})
-        together.servers += part.server_misfits()
-        spares = [{_spare_pod(d): 1} for d in members if d.pod in alone.spares and not part.missing]
-        together.rollouts += filter(None, map(part.misfit_of, spares))
-        jobs, gangs, misfits_before = _jobs(members, facts), [], len(together.jobs)
-        for job in jobs:
-            pod = next(iter(job)).pod
-            if misfit := part.misfit_of(job):
-                together.jobs.append(misfit)
-            elif fewest(pod) and sum(job.values()) > 1 and not waits_whole(pod, facts):
-                gangs.append(job)
-        if not part.missing and len(together.jobs) == misfits_before:
-            together.packed.append(Packed(search, part.servers, jobs))
-        if stuck := stuck_gangs(gangs, part.layout, search):
-            everyone = {demand: count for gang in stuck for demand, count in gang.items()}
-            if search.run_again(part.running, everyone).missing:
-                together.deadlocks.append(stuck)
-    return together
+def _spare_pod(demand: Demand) -> Counts:
+    return {replace(demand, topology=demand.topology.of_new_revision()): 1}
+
+
+def _fits_by_arithmetic(demand: Demand, pods: int, capacity: FreeCapacity) -> bool:
+    """Return whether a template that has its pools to itself surely fits, with no need for a layout.
+
+    That can be told if it has no constraint, or none but one pod on each node.
+    """
+    topology, node_types = demand.topology, capacity.node_types
+    one_per_node = [
+        term for term in topology.anti_affinity if term.key == HOSTNAME and demand.pod in term.pods
+    ]
+    if topology.terms != one_per_node:
+        return False
+
+    def per_node(pool: Pool) -> int:
+        types = members(demand.types & node_types.of_pool[pool])
+        return 1 if one_per_node else max(capacity.pods_per_node(index, demand.requests) for index in types)
+
+    return pods <= total_at_maximum({pool: per_node(pool) for pool in node_types.pools_of(demand.types)})
+
+
+class _GroupPacker:
+    """Asks each question of one group of workloads in turn, and adds the answers to a `StackPacking`."""
+
+    def __init__(self, search: Search, facts: Facts, packing: StackPacking) -> None:
+        limits, demands = workload_limits(facts), search.demands
+        self.search, self.packing = search, packing
+        self.servers = {demand: limits.counts[demand.pod] for demand in demands if not demand.pod.finishes}
+        self.jobs = _jobs(demands, facts)
+        # The questions that are still open. Each is taken off its list once it is answered.
+        self._open_servers = list(self.servers)
+        self._open_rollouts = [demand for demand in demands if demand.pod in limits.spares]
+        self._open_jobs = list(self.jobs)
+        self._open_gangs = [job for job in self.jobs if _can_start_in_part(job, facts)]
+
+    def pack(self) -> None:
+        """Answer as many questions as the steps allow, and record the others as unjudged."""
+        try:
+            running = _RunningServers(self.search, self.servers)
+            self.packing.servers += running.failures()
+            self._open_servers = []
+            self._try_rollouts(running)
+            self._try_jobs(running)
+            self._find_deadlock(running)
+        except OutOfStepsError:
+            self._record_open_questions()
+
+    def _try_rollouts(self, running: _RunningServers) -> None:
+        if running.missing:
+            self._open_rollouts = []
+        while self._open_rollouts:
+            if failure := running.failure_of(_spare_pod(self._open_rollouts[0])):
+                self.packing.rollouts.append(failure)
+            del self._open_rollouts[0]
+
+    def _try_jobs(self, running: _RunningServers) -> None:
+        all_fit = not running.missing
+        while self._open_jobs:
+            job = self._open_jobs[0]
+            if failure := running.failure_of(job):
+                self.packing.jobs.append(failure)
+                self._open_gangs = [gang for gang in self._open_gangs if gang is not job]
+                all_fit = False
+            del self._open_jobs[0]
+        if all_fit:
+            self.packing.packed.append(PackedGroup(self.search.demands, self.servers, self.jobs))
+
+    def _find_deadlock(self, running: _RunningServers) -> None:
+        if stuck := stuck_gangs(self._open_gangs, running.layout, self.search):
+            all_at_once = {demand: count for gang in stuck for demand, count in gang.items()}
+            if self.search.run_again(running.running, all_at_once).missing:
+                self.packing.deadlocks.append(stuck)
+
+    def _overdemands(self) -> list[Overdemand]:
+        """Return what totals alone prove about the servers. No server is in more than one."""
+        search, node_types = self.search, self.search.node_types
+        found, reported = [], set[Demand]()
+        pool_sets = {node_types.whole_pools(demand.types) for demand in self._open_servers}
+        for types in sorted(pool_sets, key=lambda types: (types.bit_count(), types)):
+            wanted = search.confined(self.servers, types)
+            if reported.isdisjoint(wanted) and (
+                shortage := search.shortage(search.wants(wanted, types), types)
+            ):
+                found.append(Overdemand(wanted, node_types.pools_of(types), shortage))
+                reported.update(wanted)
+        return found
+
+    def _record_open_questions(self) -> None:
+        unjudged, overdemands = self.packing.unjudged, self._overdemands()
+        self.packing.overdemands += overdemands
+        proven = {demand for each in overdemands for demand in each.wanted}
+        servers = [demand for demand in self._open_servers or self._open_rollouts if demand not in proven]
+        jobs = [demand for job in self._open_jobs for demand in job]
+        if servers:
+            unjudged.capacity.append(servers)
+        if jobs:
+            (unjudged.jobs if self.servers else unjudged.capacity).append(jobs)
+        if len(self._open_gangs) > 1:
+            unjudged.deadlocks.append([demand for gang in self._open_gangs for demand in gang])
+
+
+def pack(facts: Facts, effort: Effort) -> StackPacking:
+    """Pack each independent group of a stack's workloads, within the steps that `effort` has left."""
+    limits, capacity, packing = workload_limits(facts), free_capacity_of(facts), StackPacking()
+    demands = [demand for pod, demand in demands_of(facts).items() if pod in limits.counts and demand.types]
+    for group in independent_groups(demands, capacity.node_types):
+        if len(group) == 1:
+            pod = group[0].pod
+            if _fits_by_arithmetic(group[0], limits.counts[pod] + (pod in limits.spares), capacity):
+                continue
+        _GroupPacker(Search(capacity, group, effort), facts, packing).pack()
+    packing.steps_left = effort.steps_left
+    return packing
+
+
+def _pack_with_full_effort(facts: Facts) -> StackPacking:
+    return pack(facts, Effort(STEPS_FOR_RULES))
 
 
 def pack_stack(facts: Facts) -> StackPacking:
-    return facts.once(_judge)
+    """Return the stack's packing, which is worked out once for all rules."""
+    return facts.once(_pack_with_full_effort)

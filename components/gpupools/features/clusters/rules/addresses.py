@@ -1,4 +1,4 @@
-"""Pods and nodes against the addresses of their vSwitches."""
+"""The rule that a cluster's vSwitches have an address for every pod and node."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -21,6 +21,7 @@ _RESERVED = 4  # A vSwitch keeps its first address and its last three.
 
 
 def _addresses(cluster: Cluster, role: str, zones: Zones) -> int | None:
+    """Return the usable addresses of these zones' pod or node ranges, or None if any is unknown."""
     ranges = [cluster.subnets.get(f"the {role} range of {zone}") or "" for zone in zones]
     try:
         return sum(IPv4Network(cidr).num_addresses - _RESERVED for cidr in ranges) if ranges else None
@@ -28,17 +29,17 @@ def _addresses(cluster: Cluster, role: str, zones: Zones) -> int | None:
         return None
 
 
-def _pods(cluster: Cluster, facts: Facts) -> dict[Zones, int]:
-    """By set of zones: the servers that can run nowhere else, and the largest such Job."""
+def _pods_by_zones(cluster: Cluster, facts: Facts) -> dict[Zones, int]:
+    """Count, for each set of zones, the servers' pods that can run nowhere else and the largest such Job."""
     by_zone, servers, jobs = node_types_of(facts).values_of(ZONE), Counter[Zones](), Counter[Zones]()
 
     @cache
-    def zones_of(kinds: NodeTypeMask) -> Zones:
-        return frozenset(zone for zone, own in by_zone.items() if own & kinds)
+    def zones_of(types: NodeTypeMask) -> Zones:
+        return frozenset(zone for zone, own in by_zone.items() if own & types)
 
     for pod, count in workload_limits(facts).counts.items():
         if pod.cluster == cluster.key and at(pod.template, "spec", "hostNetwork") is not True:
-            zones = zones_of(demands_of(facts)[pod].kinds)
+            zones = zones_of(demands_of(facts)[pod].types)
             if pod.finishes:
                 jobs[zones] = max(jobs[zones], count)
             else:
@@ -49,7 +50,8 @@ def _pods(cluster: Cluster, facts: Facts) -> dict[Zones, int]:
     }
 
 
-def _nodes(cluster: Cluster, facts: Facts) -> dict[Zones, int]:
+def _nodes_by_zones(cluster: Cluster, facts: Facts) -> dict[Zones, int]:
+    """Count, for each set of zones, the most nodes of the pools that have no other zone."""
     nodes = Counter[Zones]()
     for pool in (pool for pool in facts.node_pools if pool.cluster == cluster.key):
         nodes[frozenset(pool.zones)] += pool.max_nodes or 0
@@ -57,15 +59,17 @@ def _nodes(cluster: Cluster, facts: Facts) -> dict[Zones, int]:
 
 
 def _sets_of(sets: list[Zones]) -> list[Zones]:
-    """Narrowest first, and last all of them together."""
+    """Return the distinct sets of zones and their union, narrowest first."""
     return sorted(dict.fromkeys([*sets, frozenset().union(*sets)]), key=len)
 
 
 def _within(counts: Counter[Zones], zones: Zones) -> int:
+    """Add up the counts that are confined to these zones."""
     return sum(count for own, count in counts.items() if own and own <= zones)
 
 
 def _shortages(cluster: Cluster, role: str, wanted: dict[Zones, int]) -> Iterator[Found]:
+    """Report the narrowest set of zones that has too few addresses."""
     for zones, count in wanted.items():
         if (have := _addresses(cluster, role, zones)) is not None and count > have:
             who = f"the workloads run {count} pods" if role == "pod" else f"the pools grow to {count} nodes"
@@ -86,5 +90,5 @@ def _shortages(cluster: Cluster, role: str, wanted: dict[Zones, int]) -> Iterato
 )
 def too_few_addresses(facts: Facts) -> Reports:
     for cluster in (cluster for cluster in facts.clusters.values() if cluster.subnets):
-        yield from _shortages(cluster, "pod", _pods(cluster, facts))
-        yield from _shortages(cluster, "node", _nodes(cluster, facts))
+        yield from _shortages(cluster, "pod", _pods_by_zones(cluster, facts))
+        yield from _shortages(cluster, "node", _nodes_by_zones(cluster, facts))

@@ -1,37 +1,34 @@
-"""Disruption budgets that never let a node go."""
+"""The rule that a disruption budget must let a node be drained."""
 
-import math
 from collections import defaultdict
-from typing import Any
 
 from gpupools.core.base.messages import listing
-from gpupools.core.base.properties import at, known, number
+from gpupools.core.base.properties import at, known
 from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.stack import Facts
 from gpupools.core.kube.objects import KubernetesObject
+from gpupools.core.kube.rollout import budget_count
+from gpupools.core.kube.selectors import label_selector
 from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
-from gpupools.core.scheduling.object_index import index_of, requirements, same_cluster
-from gpupools.core.scheduling.replicas import scales
+from gpupools.core.scheduling.object_index import index_of, same_cluster
+from gpupools.core.scheduling.replicas import Scale, scales
 
-_HARM = "so its nodes can be neither released nor upgraded"
-
-
-def _pods_in(amount: Any, pods: int) -> int | None:
-    """Kubernetes rounds a percentage up."""
-    value = number(str(amount).removesuffix("%"))
-    if value is None or not math.isfinite(value):
-        return None
-    return math.ceil(value * pods / 100 if str(amount).endswith("%") else value)
+_EFFECT = "so its nodes can be neither released nor upgraded"
 
 
-def _blocks(budget: KubernetesObject, pods: int) -> str | None:
-    """The advice, where it allows no eviction."""
+def _fix_if_blocking(budget: KubernetesObject, pods: int) -> str | None:
+    """Return the fix if a budget allows none of so many pods to be evicted."""
     spec = at(budget.manifest, "spec")
-    if _pods_in(at(spec, "maxUnavailable"), pods) == 0:
+    if budget_count(at(spec, "maxUnavailable"), pods) == 0:
         return f"Set {'disruptionBudget' if budget.ours else 'its spec.maxUnavailable'} to 1 or more"
-    if (_pods_in(at(spec, "minAvailable"), pods) or 0) >= pods:
+    if (budget_count(at(spec, "minAvailable"), pods) or 0) >= pods:
         return "Lower its spec.minAvailable, or run more replicas"
     return None
+
+
+def _fewest_running(scale: Scale) -> int:
+    """Return the fewest pods that a workload has while it has any."""
+    return scale.least or (1 if scale.most else 0)
 
 
 @rule(
@@ -47,7 +44,7 @@ def blocked_drain(facts: Facts) -> Reports:
         if not known(at(budget.manifest, "spec")):
             yield Unchecked(budget, "this disruption budget is unknown until the update.")
             continue
-        selected = index.select(requirements(at(budget.manifest, "spec", "selector")))
+        selected = index.select(label_selector(at(budget.manifest, "spec", "selector")))
         pods = [
             p
             for p in selected
@@ -55,11 +52,11 @@ def blocked_drain(facts: Facts) -> Reports:
         ]
         for pod in pods:
             budgets_of[pod].append(budget.name)
-        fewest = sum(max(scales(facts)[pod].least or 0, bool(scales(facts)[pod].most)) for pod in pods)
-        if fewest and (fix := _blocks(budget, fewest)):
+        fewest = sum(_fewest_running(scales(facts)[pod]) for pod in pods)
+        if fewest and (fix := _fix_if_blocking(budget, fewest)):
             cause = f"the disruption budget {budget.name} lets none of its pods be evicted"
-            yield Found(pods[-1], f"{cause}, {_HARM}. {fix}.", "disruptionBudget")
+            yield Found(pods[-1], f"{cause}, {_EFFECT}. {fix}.", "disruptionBudget")
     for pod, names in budgets_of.items():
         if len(names) > 1:
             cause = f"Kubernetes evicts no pod that has several disruption budgets ({listing(names)})"
-            yield Found(pod, f"{cause}, {_HARM}. Keep one.", "disruptionBudget")
+            yield Found(pod, f"{cause}, {_EFFECT}. Keep one.", "disruptionBudget")

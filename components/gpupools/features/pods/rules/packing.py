@@ -6,13 +6,13 @@ from gpupools.core.facts.stack import Facts
 from gpupools.core.kube.quantities import show_amount
 from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
 from gpupools.core.scheduling.capacity import grow
-from gpupools.core.scheduling.fit import resource_name
+from gpupools.core.scheduling.fit import Requests, resource_name
 from gpupools.core.scheduling.matching import has_other_pools, reaches
-from gpupools.core.scheduling.node_types import members
-from gpupools.core.scheduling.packing import messages as wording
+from gpupools.core.scheduling.node_types import NodeTypeMask, members
+from gpupools.core.scheduling.packing import messages
 from gpupools.core.scheduling.packing.demand import demands_of, requests_of
-from gpupools.core.scheduling.packing.free_capacity import free_capacity_of
-from gpupools.core.scheduling.packing.order_sensitivity import order_dependent_fits
+from gpupools.core.scheduling.packing.free_capacity import FreeCapacity, free_capacity_of
+from gpupools.core.scheduling.packing.order_sensitivity import order_sensitivity
 from gpupools.core.scheduling.packing.per_workload import workload_limits
 from gpupools.core.scheduling.packing.whole_stack import pack_stack
 from gpupools.core.scheduling.replicas import has_unknown_target, scalers
@@ -27,15 +27,17 @@ from gpupools.core.scheduling.topology import topology_of
     fix="Raise `maxNodes`",
 )
 def exceeds_capacity(facts: Facts) -> Reports:
-    together = pack_stack(facts)
+    packing = pack_stack(facts)
     yield from workload_limits(facts).too_many
-    yield from (wording.of_servers(misfit, facts) for misfit in together.servers)
-    yield from (wording.of_rollout(misfit, facts) for misfit in together.rollouts)
-    yield from (wording.of_job(misfit, facts) for misfit in together.jobs if not misfit.rivals)
+    yield from (messages.of_servers(failure, facts) for failure in packing.servers)
+    yield from (messages.of_overdemand(each, facts) for each in packing.overdemands)
+    yield from (messages.of_rollout(failure, facts) for failure in packing.rollouts)
+    yield from (messages.of_job(failure, facts) for failure in packing.jobs if not failure.competitors)
+    yield from (messages.of_unjudged(demands, "would fit") for demands in packing.unjudged.capacity)
     for pod in workload_limits(facts).counts:
         if topology_of(facts)[pod].unknown:
             yield Unchecked(pod, "its affinity or spread is unknown until the update.", "affinity")
-        if label := demands_of(facts)[pod].lacking:
+        if label := demands_of(facts)[pod].missing_label:
             message = (
                 f"its affinity or spread needs the label {label}, which its nodes lack. Correct topologyKey."
             )
@@ -52,19 +54,29 @@ def exceeds_capacity(facts: Facts) -> Reports:
     fix="Raise `maxNodes`, or give the Job a pool of its own",
 )
 def starved_job(facts: Facts) -> Reports:
-    return (wording.of_job(misfit, facts) for misfit in pack_stack(facts).jobs if misfit.rivals)
+    packing = pack_stack(facts)
+    yield from (messages.of_job(failure, facts) for failure in packing.jobs if failure.competitors)
+    for demands in packing.unjudged.jobs:
+        yield messages.of_unjudged(demands, "would have room beside the servers")
 
 
 @rule(
     "tight-fit",
     severity="warning",
     scope="stack",
-    why="The pods pack only if they come in a lucky order, and there is no node to spare",
+    why="The pods pack only if they arrive in a good order, and there is no node to spare",
     fix="Raise `maxNodes`, or give each size of pod a pool",
 )
 def tight_fit(facts: Facts) -> Reports:
-    for demand, rivals, pools in order_dependent_fits(facts):
-        beside = f" beside {listing(dict.fromkeys(rival.label for rival in rivals))}" if rivals else ""
+    sensitivity = order_sensitivity(facts)
+    for demands in sensitivity.unjudged:
+        yield messages.of_unjudged(demands, "would fit in whatever order the pods come")
+    for demand, competitors, pools in sensitivity.fits:
+        beside = (
+            f" beside {listing(dict.fromkeys(competitor.label for competitor in competitors))}"
+            if competitors
+            else ""
+        )
         message = (
             f"fits on {listing(pool.name for pool in pools)}{beside} only if the pods land well, and the "
             "scheduler places them as they come. It may stay Pending. "
@@ -82,11 +94,13 @@ def tight_fit(facts: Facts) -> Reports:
     fix="Queue them: give their namespace `gpus` under `gpupools:namespaces`",
 )
 def job_deadlock(facts: Facts) -> Reports:
-    fleet = free_capacity_of(facts).fleet
+    node_types = free_capacity_of(facts).node_types
+    for demands in pack_stack(facts).unjudged.deadlocks:
+        yield messages.of_unjudged(demands, "could block each other")
     for gangs in pack_stack(facts).deadlocks:
         demands = [demand for gang in gangs for demand in gang]
         jobs = listing(f"{next(iter(gang)).pod.name} ({sum(gang.values())} pods)" for gang in gangs)
-        pools = listing(dict.fromkeys(pool.name for d in demands for pool in fleet.pools_of(d.kinds)))
+        pools = listing(dict.fromkeys(pool.name for d in demands for pool in node_types.pools_of(d.types)))
         pod = demands[-1].pod
         label = "" if all(d.pod.ours for d in demands) else ", and label each kueue.x-k8s.io/queue-name"
         message = (
@@ -102,6 +116,15 @@ def job_deadlock(facts: Facts) -> Reports:
             yield Found(pod, message, "nodes")
 
 
+def _closest_type(requests: Requests, types: NodeTypeMask, capacity: FreeCapacity) -> int:
+    """Return the type that has the largest share free of whichever resource it is shortest of."""
+
+    def share(index: int) -> float:
+        return min(capacity.free[index].get(resource, 0) / amount for resource, amount in requests)
+
+    return max(members(types), key=share)
+
+
 @rule(
     "no-room-for-daemonsets",
     severity="warning",
@@ -110,20 +133,22 @@ def job_deadlock(facts: Facts) -> Reports:
     fix="Ask for less, or use a larger type",
 )
 def no_room_for_daemonsets(facts: Facts) -> Reports:
-    room = free_capacity_of(facts)
+    capacity = free_capacity_of(facts)
     for pod, reach in reaches(facts).items():
         requests = requests_of(pod)
-        if pod.kind == "DaemonSet" or is_spare(pod) or not reach.sure or room.holding(requests, reach.sure):
+        if (
+            pod.kind == "DaemonSet"
+            or is_spare(pod)
+            or not reach.sure
+            or capacity.holding(requests, reach.sure)
+        ):
             continue
-        index = max(
-            members(reach.sure), key=lambda i: min(room.free[i].get(name, 0) / n for name, n in requests)
-        )
-        free, (pool, node) = room.free[index], room.fleet.kinds[index]
+        index = _closest_type(requests, reach.sure, capacity)
+        free, (pool, node) = capacity.free[index], capacity.node_types.all[index]
         resource, wanted = next((name, n) for name, n in requests if n > free.get(name, 0))
         key, left = resource_name(resource, ours=pod.ours), free.get(resource, 0)
-        daemons = listing(
-            [*(["ACK's own, by estimate"] if pool.platform == "ack" else []), *room.daemons[index]][::-1]
-        )
+        built_in = ["ACK's own, by estimate"] if pool.platform == "ack" else []
+        daemons = listing([*reversed(capacity.daemons[index]), *built_in])
         fix = f"Set {key} to at most {show_amount(resource, left)}" if left else "Keep the DaemonSets off it"
         message = (
             f"asks for {key}: {show_amount(resource, wanted)}, but DaemonSets ({daemons}) leave "

@@ -1,4 +1,4 @@
-"""Rules that judge a pod against the pools."""
+"""Rules that judge each pod against the nodes that the pools can make."""
 
 from gpupools.core.base.messages import listing
 from gpupools.core.facts.pod import Pod
@@ -12,56 +12,64 @@ from gpupools.core.scheduling.node_types import NodeTypes, Reach, members
 from gpupools.core.scheduling.packing.per_workload import placeable, workload_limits
 from gpupools.core.specs.pool import POOL_LABEL
 
-_MOST_POOLS_EXPLAINED, _EXPLAINED_OF_MANY = 12, 3
+# A message explains each pool, unless there are more than this. Then it explains only the nearest few.
+_MOST_POOLS_EXPLAINED = 12
+_EXPLAINED_OF_MANY = 3
 
 
 def _nearest_pools(pod: Pod, pools: list[Pool], facts: Facts) -> list[Pool]:
-    """A rough ranking, since judging every node of many pools for many pods is slow."""
-    fleet, reach = node_types_of(facts), reaches(facts)[pod]
-    tests = [
+    """Return the few pools that come closest to taking a pod.
+
+    The ranking is rough, since judging every node of many pools for many pods is slow.
+    """
+    node_types, reach = node_types_of(facts), reaches(facts)[pod]
+    conditions = [
         reach.selected,
         reach.admitted,
-        *(fleet.holding(*asked).possible for asked in pod.needs.requests),
+        *(node_types.holding(*asked).possible for asked in pod.needs.requests),
     ]
-    short = [name for name, wanted in pod.needs.requests if not fleet.holding(name, wanted).possible]
+    short = [name for name, wanted in pod.needs.requests if not node_types.holding(name, wanted).possible]
 
     def nearness(pool: Pool) -> list[float]:
-        kinds = fleet.of_pool[pool]
-        return [sum(1 for test in tests if test & kinds), *(offer(pool.nodes[-1], name)[1] for name in short)]
+        types = node_types.of_pool[pool]
+        return [
+            sum(1 for condition in conditions if condition & types),
+            *(offer(pool.nodes[-1], name)[1] for name in short),
+        ]
 
     return sorted(pools, key=nearness, reverse=True)[:_EXPLAINED_OF_MANY]
 
 
 def _why_not(pod: Pod, facts: Facts) -> str:
+    """Return why each pool refuses a pod, and the smallest fix."""
     pools = [pool for pool in facts.pools_in(pod.cluster) if pool.nodes]
     refusals: list[tuple[Pool, Fit]] = []
     for pool in pools if len(pools) <= _MOST_POOLS_EXPLAINED else _nearest_pools(pod, pools, facts):
-        verdict = PoolFit(pool, pod.needs, pod.ours).closest
+        fit = PoolFit(pool, pod.needs, pod.ours).closest
         if pool.max_nodes == 0:
             size = maximum_of(pool)
-            verdict = Fit((*verdict.misses, Miss(f"{size} is 0", f"raise {size}", 0.5)), ())
-        refusals.append((pool, verdict))
+            fit = Fit((*fit.misses, Miss(f"{size} is 0", f"raise {size}", 0.5)), ())
+        refusals.append((pool, fit))
     if not refusals:
         return "no GPU pool is declared. Add one."
     refusals.sort(key=lambda refusal: distance(refusal[1]))
-    reasons = [
-        f"{pool.name}: {'; '.join(miss.reason for miss in verdict.misses)}." for pool, verdict in refusals
-    ]
+    reasons = [f"{pool.name}: {'; '.join(miss.reason for miss in fit.misses)}." for pool, fit in refusals]
     if len(pools) > len(reasons):
         reasons.append(f"{len(pools) - len(reasons)} more pools are further off.")
-    nearest, verdict = refusals[0]
-    fix = ", and ".join(miss.fix for miss in verdict.misses)
+    nearest, fit = refusals[0]
+    fix = ", and ".join(miss.fix for miss in fit.misses)
     kept = " A Job that exists keeps its placement until its runId changes." if pod.keeps_placement else ""
     whom = f"its {pod.role} pods" if pod.role else "it"
     cause = f"no pool can make a node for {whom}. {' '.join(reasons)}"
     return f"{cause} Smallest fix, for {nearest.name}: {fix}.{kept}"
 
 
-def _too_small(pod: Pod, reach: Reach, fleet: NodeTypes) -> Reports:
+def _too_small(pod: Pod, reach: Reach, node_types: NodeTypes) -> Reports:
+    """Report a pod that fits some of a pool's instance types, and is too large for others."""
     small = reach.selected & reach.admitted & ~reach.possible
-    if pools := [pool for pool in fleet.pools_of(small) if fleet.of_pool[pool] & reach.sure]:
+    if pools := [pool for pool in node_types.pools_of(small) if node_types.of_pool[pool] & reach.sure]:
         pool, *others = pools
-        nodes = [fleet.kinds[index].node for index in members(small & fleet.of_pool[pool])]
+        nodes = [node_types.all[index].node for index in members(small & node_types.of_pool[pool])]
         reason = judge(pod.needs, pool, nodes[0], ours=pod.ours).misses[0].reason
         likewise = f" So it is in {listing(other.name for other in others)}." if others else ""
         message = (
@@ -69,15 +77,16 @@ def _too_small(pod: Pod, reach: Reach, fleet: NodeTypes) -> Reports:
             f"{reason}.{likewise} An autoscaler that models a pool by its smallest type adds no node. "
             "Give the larger types a pool of their own."
         )
-        yield pod, message
+        yield Found(pod, message)
 
 
-def _late_labels(pod: Pod, reach: Reach, fleet: NodeTypes) -> Reports:
-    possible = (fleet.kinds[index] for index in members(reach.possible))
+def _late_labels(pod: Pod, reach: Reach, node_types: NodeTypes) -> Reports:
+    """Report a pod that selects on labels which no autoscaler can foresee, if its pools may be empty."""
+    possible = (node_types.all[index] for index in members(reach.possible))
     if not reach.possible or any(pool.min_nodes or foreseen(pod.needs, node) for pool, node in possible):
         return
-    pool, node = fleet.kinds[next(members(reach.possible))]
-    missing = unmet(pod.needs, node.labels_before_boot)[0]
+    pool, node = node_types.all[next(members(reach.possible))]
+    missing = unmet(pod.needs, node.labels_before_boot).failing
     late = listing(dict.fromkeys(requirement.key for requirement in missing))
     own = next((f"{key}={value}" for key, value in pool.labels.items()), None)
     if POOL_LABEL in node.labels:
@@ -88,7 +97,7 @@ def _late_labels(pod: Pod, reach: Reach, fleet: NodeTypes) -> Reports:
         else "Select on a label of the pool"
     )
     message = f"needs {late}, which nodes get only after boot, so {pool.name} may stay empty. {fix}."
-    yield Found(pod, (message))
+    yield Found(pod, message)
 
 
 @rule(
@@ -116,7 +125,7 @@ def unschedulable(facts: Facts) -> Reports:
             )
             yield Unchecked(pod, f"{others}.{ours}")
         else:
-            yield pod, _why_not(pod, facts)
+            yield Found(pod, _why_not(pod, facts))
 
 
 @rule(

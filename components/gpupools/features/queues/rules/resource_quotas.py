@@ -1,15 +1,16 @@
-"""Workloads against the ResourceQuotas of their namespace."""
+"""Rules that judge workloads against the ResourceQuotas of their namespace."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from gpupools.core.base.messages import listing
 from gpupools.core.base.properties import at, items_at, known
-from gpupools.core.facts.needs import containers_of, entries, written_requests
+from gpupools.core.facts.needs import containers_of, written_requests
 from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.stack import Facts
 from gpupools.core.kube.objects import KubernetesObject
 from gpupools.core.kube.quantities import amount_of, show_amount
+from gpupools.core.kube.selectors import string_map
 from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
 from gpupools.core.scheduling.capacity import fewest
 from gpupools.core.scheduling.object_index import index_of, same_cluster
@@ -20,6 +21,8 @@ _SHORT_NAMES = ("cpu", "memory", "ephemeral-storage")
 
 
 class _Limit(NamedTuple):
+    """One entry of a quota's `spec.hard`, with the pods that it counts."""
+
     quota: KubernetesObject
     key: str
     resource: str
@@ -27,15 +30,18 @@ class _Limit(NamedTuple):
     pods: list[Pod]
 
     def use_of(self, pod: Pod) -> int:
-        """By one pod."""
+        """Return how much of the limit one pod takes."""
         if self.resource == "pods":
             return 1
         if not self.key.startswith("limits."):
             return dict(pod.needs.requests).get(self.resource, 0)
-        limits = [entries(at(c, "resources", "limits")) for c in items_at(pod.template, "spec", "containers")]
+        limits = [
+            string_map(at(c, "resources", "limits")) for c in items_at(pod.template, "spec", "containers")
+        ]
         return sum(amount_of(self.resource, each.get(self.resource, "0")) or 0 for each in limits)
 
     def exceeded_by(self, amount: int) -> str:
+        """Return the end of a message, which sets an amount against the limit and gives the fix."""
         return (
             f"{self.key}: {show_amount(self.resource, amount)}, but the quota {self.quota.name} allows "
             f"{show_amount(self.resource, self.hard)} in {self.quota.namespace}. "
@@ -44,6 +50,7 @@ class _Limit(NamedTuple):
 
 
 def _resource_of(key: str) -> str | None:
+    """Return the resource that a key of `spec.hard` limits, or None if pods take none of it."""
     if key in ("pods", "count/pods"):
         return "pods"
     bound, _, resource = key.partition(".")
@@ -61,7 +68,7 @@ def _quotas(facts: Facts) -> Iterator[tuple[KubernetesObject, list[Pod]]]:
             yield quota, pods
 
 
-def _is_plain(quota: KubernetesObject) -> bool:
+def _can_be_judged(quota: KubernetesObject) -> bool:
     spec = at(quota.manifest, "spec")
     return known([spec, quota.namespace]) and not (at(spec, "scopes") or at(spec, "scopeSelector"))
 
@@ -70,14 +77,14 @@ def _limits(facts: Facts) -> list[_Limit]:
     return [
         _Limit(quota, key, resource, hard, pods)
         for quota, pods in _quotas(facts)
-        if _is_plain(quota)
-        for key, text in entries(at(quota.manifest, "spec", "hard")).items()
+        if _can_be_judged(quota)
+        for key, text in string_map(at(quota.manifest, "spec", "hard")).items()
         if (resource := _resource_of(key)) and (hard := amount_of(resource, text)) is not None
     ]
 
 
 def _refused(limit: _Limit, facts: Facts) -> dict[Pod, int]:
-    """The workloads that exceed it alone, with the least that each needs."""
+    """Return the workloads that exceed a limit alone, with the least that each needs."""
     firsts: dict[object, Pod] = {}
     needs: dict[Pod, int] = {}
     for pod in (pod for pod in limit.pods if scales(facts)[pod].most != 0):
@@ -96,10 +103,11 @@ def _refused(limit: _Limit, facts: Facts) -> dict[Pod, int]:
 def refused_by_quota(facts: Facts) -> Reports:
     for limit in facts.once(_limits):
         for pod, amount in _refused(limit, facts).items():
-            yield pod, f"cannot run on less than {limit.exceeded_by(amount)}"
+            yield Found(pod, f"cannot run on less than {limit.exceeded_by(amount)}")
 
 
-def _crowded(limit: _Limit, facts: Facts) -> Reports:
+def _exceeded_together(limit: _Limit, facts: Facts) -> Reports:
+    """Report servers that exceed a limit together, or else each Job and rollout that does beside them."""
     scale = scales(facts)
     users = [pod for pod in limit.pods if limit.use_of(pod) and scale[pod].most]
     servers = {pod: (scale[pod].most or 0) * limit.use_of(pod) for pod in users if not pod.finishes}
@@ -108,10 +116,12 @@ def _crowded(limit: _Limit, facts: Facts) -> Reports:
         pod = [*servers][-1]
         yield Found(pod, f"the pods of {names} take {limit.exceeded_by(steady)}", scale[pod].key)
         return
+    # Jobs and rollouts take turns, so each is added to the servers alone. A gang's templates share a turn.
     turns: dict[object, tuple[Pod, int]] = {}
     for pod in users:
         pods = (pod.least or pod.replicas or 0) if pod.finishes else int(needs_spare(pod, scale[pod], facts))
-        first, so_far = turns.get(turn := pod.workload if pod.together else pod, (pod, 0))
+        turn = pod.workload if pod.together else pod
+        first, so_far = turns.get(turn, (pod, 0))
         turns[turn] = first, so_far + pods * limit.use_of(pod)
     for pod, amount in turns.values():
         if steady + amount > limit.hard:
@@ -123,7 +133,7 @@ def _crowded(limit: _Limit, facts: Facts) -> Reports:
 
 
 def _unstated(limit: _Limit, facts: Facts) -> Reports:
-    """A quota of CPU or memory refuses a container that does not say how much it takes."""
+    """Report containers that do not say how much CPU or memory they take, which such a quota refuses."""
     defaults = index_of(facts).objects("", "LimitRange")
     if limit.resource not in ("cpu", "memory") or any(d.namespace == limit.quota.namespace for d in defaults):
         return
@@ -131,7 +141,7 @@ def _unstated(limit: _Limit, facts: Facts) -> Reports:
     for pod in limit.pods:
         containers = containers_of(pod.template)
         stated = [
-            entries(at(c, "resources", "limits")) if is_limit else written_requests(c) for c in containers
+            string_map(at(c, "resources", "limits")) if is_limit else written_requests(c) for c in containers
         ]
         if not pod.needs.unknown and any(limit.resource not in each for each in stated):
             field = f"resources.{'limits' if is_limit else 'requests'}.{limit.resource}"
@@ -140,7 +150,7 @@ def _unstated(limit: _Limit, facts: Facts) -> Reports:
             cause = (
                 f"the quota {limit.quota.name} counts {limit.key}, so it refuses a container that gives none"
             )
-            yield pod, f"{cause}. Set {field}, or add a LimitRange."
+            yield Found(pod, f"{cause}. Set {field}, or add a LimitRange.")
 
 
 @rule(
@@ -152,9 +162,9 @@ def _unstated(limit: _Limit, facts: Facts) -> Reports:
 )
 def exceeds_quota(facts: Facts) -> Reports:
     for quota, _ in _quotas(facts):
-        if not _is_plain(quota):
+        if not _can_be_judged(quota):
             yield Unchecked(quota, "this quota has scopes, or is unknown until the update.")
     for limit in facts.once(_limits):
         yield from _unstated(limit, facts)
         if not _refused(limit, facts):
-            yield from _crowded(limit, facts)
+            yield from _exceeded_together(limit, facts)
