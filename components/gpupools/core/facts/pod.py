@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gpupools.core.base.properties import Properties
-from gpupools.core.kube.selectors import Requirement as Requirement
+from gpupools.core.kube.selectors import Requirement
 
 
 class Toleration(NamedTuple):

@@ -44,9 +44,6 @@ class Fit(NamedTuple):
         return not self.misses and not self.doubts
 
 
-matches = Requirement.matches  # The sandbox imports this name.
-
-
 def node_matches(requirement: Requirement, labels: Labels, *, may_have_more: bool) -> bool | None:
     """Return whether a node meets a requirement, or None if that is unknown.
 
