@@ -1,6 +1,7 @@
 """The package's layers, its public names and types, and its effect on the process that imports it."""
 
 import inspect
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -50,6 +51,7 @@ import gc, weakref
 class Node: pass
 cycle = Node()
 cycle.itself, alive = cycle, weakref.ref(cycle)
+gc.disable = gc.freeze = None
 from gpupools import AckCluster
 from gpupools.testing import run_program
 assert run_program(lambda: AckCluster("ml", {"zones": ["cn-hangzhou-j"]})).resources
@@ -84,3 +86,16 @@ def test_dir_shows_every_public_name_and_every_component_has_its_own_docstring()
 
 def test_the_users_own_cycles_are_still_collected():
     assert run(sys.executable, "-c", LEAVES_THE_COLLECTOR_ALONE).stdout == "True 0 None\n"
+
+
+def test_pulumis_private_parts_are_used_in_one_file():
+    private = re.compile(r"from pulumi(_policy)?\.(runtime\.\w+|policy) import")
+    package = Path(gpupools.__file__).parent
+    users = {path.relative_to(package) for path in package.rglob("*.py") if private.search(path.read_text())}
+    # The sandbox is a provider, and speaks the plugin protocol through the SDK's generated code.
+    assert {str(path) for path in users if path.parts[0] != "sandbox"} == {"runtime/pulumi_compat.py"}
+
+
+def test_no_test_imports_another():
+    imports = re.compile(r"^(from|import) (\w+\.)*test_", re.MULTILINE)
+    assert [path for path in (ROOT / "tests").rglob("*.py") if imports.search(path.read_text())] == []
