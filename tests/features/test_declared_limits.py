@@ -73,12 +73,12 @@ class TestClaims:
 
     def class_in(self, zone):
         topologies = [{"matchLabelExpressions": [{"key": ZONE, "values": [zone]}]}]
-        made = raw("storage.k8s.io/v1", "StorageClass", "essd", allowedTopologies=topologies)
-        return claim("ReadWriteOnce", storageClassName="essd"), made
+        storage_class = raw("storage.k8s.io/v1", "StorageClass", "essd", allowedTopologies=topologies)
+        return claim("ReadWriteOnce", storageClassName="essd"), storage_class
 
     def disks_in(self, zone):
-        made = raw("storage.k8s.io/v1", "StorageClass", "essd", parameters={"zoneId": zone})
-        return claim("ReadWriteOnce", storageClassName="essd"), made
+        storage_class = raw("storage.k8s.io/v1", "StorageClass", "essd", parameters={"zoneId": zone})
+        return claim("ReadWriteOnce", storageClassName="essd"), storage_class
 
     @pytest.mark.parametrize("pinned", [volume_in, class_in, disks_in])
     def test_a_volume_in_a_zone_that_no_pool_has(self, pinned):

@@ -119,8 +119,8 @@ def test_pods_that_may_overflow_onto_virtual_nodes():
 def test_a_group_that_must_be_whole_among_several():
     def groups(size, nodes):
         spec = {"replicas": 2, "leaderWorkerTemplate": {"size": size, "workerTemplate": template("l")}}
-        made = raw("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "l", spec)
-        return [text.split()[0] for text in judged(ONE, nodes, {}, made)]
+        workload = raw("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "l", spec)
+        return [text.split()[0] for text in judged(ONE, nodes, {}, workload)]
 
     assert (groups(3, 2), groups(3, 3), groups(3, 6)) == (["error"], ["warning"], [])
 

@@ -1,15 +1,15 @@
 """Limits the packer's work by counting steps, so that the verdict does not depend on the machine."""
 
 # A step is about the work of looking at one node once. The weights were chosen by trial, so that a step takes
-# much the same time on each of the stacks in benchmarks/hard_stacks.py.
+# a similar time on each of the stacks in benchmarks/hard_stacks.py.
 STEPS_PER_BATCH = 60  # To start placing the pods of one template.
 STEPS_PER_POD = 10  # To place one pod, and later to remove it.
 STEPS_PER_SHARED_GPU = 4  # More for that pod, for each shared GPU of its node.
 STEPS_PER_NEW_NODE = 10  # To set up a node.
 STEPS_PER_TYPE = 3  # To rank one node type for a new node.
-POOLS_SORTED_PER_STEP = 4
-NODES_LISTED_PER_STEP = 8
 STEPS_PER_TERM = 2  # To hold one node against one term of affinity, anti-affinity or spread.
+POOLS_SORTED_PER_STEP = 4  # To find the emptiest.
+NODES_LISTED_PER_STEP = 8  # To pick some at random.
 
 # Chosen by trial. Each is enough to fill a pool of 2,000 nodes with eight pods on each, and the first
 # allows all the retries of a few hundred pods. With much more, `check` would be slow on the hard stacks.

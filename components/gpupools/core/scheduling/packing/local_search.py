@@ -12,10 +12,8 @@ from gpupools.core.scheduling.packing.node import PackedNode
 
 # Both were chosen by trial.
 _NODES_PICKED = 2  # In each round, of the nodes that suit the missing pod, and again of those with room.
-_SIZE_NOISE = (
-    0.5,
-    1,
-)  # Pods go back largest first, with each size multiplied by a random factor in this range.
+# Pods go back largest first, with each size multiplied by a random factor in this range.
+_SIZE_NOISE = (0.5, 1)
 
 
 def _anchors_first(order: list[Demand]) -> Iterator[Demand]:
