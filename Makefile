@@ -4,15 +4,24 @@ SANDBOX := $(BIN)/gpupools sandbox
 # The engine tests spend much of their time waiting, so four at once suit even two cores.
 PYTEST := $(BIN)/pytest --numprocesses 4 --dist worksteal
 
-.PHONY: demo test test-real lint generate bytecode bench
+.PHONY: demo test test-fast test-real lint generate bytecode bench
 
-.venv/installed: pyproject.toml
+.venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[dev]'
+
+# Most of an install is compiling the providers' SDKs, of which the demo loads a small part.
+.venv/installed-for-demo: pyproject.toml | .venv/pyvenv.cfg
+	$(BIN)/pip install --quiet --no-compile --editable '.[sandbox]'
 	touch $@
 
+.venv/installed: pyproject.toml | .venv/pyvenv.cfg
+	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
+	-$(BIN)/python -m compileall -qq -j 0 .venv/lib
+	touch .venv/installed-for-demo $@
+
 # The refresh lets the demo run again after its own `kubectl scale`.
-demo: .venv/installed
+demo: export PYTHONDONTWRITEBYTECODE :=
+demo: .venv/installed-for-demo
 	@printf "\n== Check the stack file, offline\n"
 	@$(BIN)/gpupools check stacks/Pulumi.dev.yaml
 	@printf "\n== Bring it up: two pods wait, and two GPU nodes appear\n"
@@ -27,6 +36,9 @@ demo: .venv/installed
 
 test: lint bytecode
 	$(PYTEST) $(ARGS)
+
+test-fast: bytecode
+	$(BIN)/pytest --numprocesses auto --dist worksteal --ignore tests/engine -m "not slow" $(ARGS)
 
 # The journeys again, and the tests that need more, on the newest engine, the real provider and Kueue.
 test-real: bytecode

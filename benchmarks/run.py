@@ -9,10 +9,12 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
+from hard_stacks import HARD_STACKS
 from raw_program import raw_program
 
 from gpupools.core.base.messages import count
@@ -89,18 +91,17 @@ def preview(folder: Path) -> Sample:
 
 def command(folder: Path, *words: str) -> Sample:
     started = time.perf_counter()
-    result = subprocess.run(
-        [sys.executable, "-c", MEASURED, *words], cwd=folder, capture_output=True, check=True
-    )
+    result = subprocess.run([sys.executable, "-c", MEASURED, *words], cwd=folder, capture_output=True)
+    assert result.returncode in (0, 1), result.stderr  # With 1, it found an error in the stack.
     return Sample(time.perf_counter() - started, int(result.stderr) / 1024)
 
 
-def medians(*tasks: Callable[[], Sample]) -> list[Sample]:
-    """In turns, so that a change in the machine's load reaches all alike."""
-    rounds = [[task() for task in tasks] for _ in range(ROUNDS)]
+def medians(*tasks: Callable[[], Sample], rounds: int = ROUNDS) -> list[Sample]:
+    """Run the tasks in turns, so that a change in the machine's load reaches all alike."""
+    samples = [[task() for task in tasks] for _ in range(rounds)]
     return [
         Sample(statistics.median(s.seconds for s in each), max(s.megabytes for s in each))
-        for each in zip(*rounds, strict=True)
+        for each in zip(*samples, strict=True)
     ]
 
 
@@ -161,8 +162,20 @@ def growth(root: Path) -> list[bool]:
     return results
 
 
+def hard_packing(root: Path) -> list[bool]:
+    """Hold the slowest of the stacks that are hard to pack against an ordinary `check`."""
+    configs = [stack_config(1, 1), *HARD_STACKS.values()]
+    folders = [project(root / f"hard-{n}", PROGRAM, config) for n, config in enumerate(configs)]
+    ordinary, *hard = medians(*(partial(command, folder, "check") for folder in folders), rounds=3)
+    slowest, name = max(zip(hard, HARD_STACKS, strict=True))
+    detail = f"{slowest.seconds:.2f} s ({name}), {ordinary.seconds:.2f} s"
+    what = f"slowest `check` of {len(hard)} hard stacks ÷ an ordinary one"
+    return [row(what, slowest.seconds / ordinary.seconds, detail, most=10)]
+
+
 if __name__ == "__main__":
     print(f"{os.cpu_count()} cores, Python {sys.version.split()[0]}\n")
     print("| Measure | Result | Target | Medians |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name:
-        sys.exit(not all([*against_raw(Path(name), 1), *against_raw(Path(name), 20), *growth(Path(name))]))
+        root = Path(name)
+        sys.exit(not all([*against_raw(root, 1), *against_raw(root, 20), *growth(root), *hard_packing(root)]))

@@ -27,7 +27,7 @@ def test_make_demo_scales_the_pool_out_and_in_and_can_run_twice(tmp_path):
     scripts = Path(sys.executable).parent
     settings = [f"BIN={scripts}", f"SANDBOX={scripts}/gpupools sandbox --state {tmp_path}"]
     for _ in range(2):
-        command = ["make", "--assume-old=.venv/installed", "demo", *settings]
+        command = ["make", "--assume-old=.venv/installed-for-demo", "demo", *settings]
         result = subprocess.run(
             command, cwd=ROOT, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True
         )
