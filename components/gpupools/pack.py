@@ -1,4 +1,4 @@
-"""The rules as a CrossGuard policy pack."""
+"""Serves the rules as a CrossGuard policy pack, with one policy for each rule."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -8,6 +8,7 @@ from pulumi_policy import (
     EnforcementLevel,
     Policy,
     PolicyPack,
+    PolicyResource,
     ReportViolation,
     ResourceValidationArgs,
     ResourceValidationPolicy,
@@ -28,7 +29,10 @@ _LEVELS = {"error": EnforcementLevel.MANDATORY, "warning": EnforcementLevel.ADVI
 
 
 def _plain(value: Any) -> Any:
-    """Left uncaught, touching one unknown value would turn a whole policy into an advisory."""
+    """Return a policy's proxy of some properties as plain data, with UNKNOWN for each unknown value.
+
+    Left uncaught, touching one unknown value would turn a whole policy into an advisory.
+    """
 
     def item(key: Any) -> Any:
         try:
@@ -44,62 +48,79 @@ def _plain(value: Any) -> Any:
 
 
 def _namesake_parent(urn: str) -> str:
-    """A resource policy is not told the parent. Ours share their name with the pool or workload inside."""
+    """Return the URN that a resource's parent has if the two share a name.
+
+    A resource policy is not told the parent. Our components share their name with the pool or workload
+    inside.
+    """
     stack, project, types, name = urn.split("::", 3)
     return "::".join([stack, project, types.rpartition("$")[0], name])
 
 
 class Judge:
-    """Remembers each resource's inputs: a stack policy sees outputs, which a first preview lacks."""
+    """Runs the rules once for all the policies of a pack, each of which then picks out its own findings.
+
+    The engine calls every resource policy for each resource, and every stack policy at the end. `resource`
+    judges one resource alone and remembers its inputs. `stack` judges those inputs together, since a stack
+    policy is given outputs, which a first preview lacks. `policy_of` and `stack_policy_of` say which policy
+    reports a finding.
+    """
 
     def __init__(self) -> None:
         self._graph = Graph(engine_config())
         # Policies are named before any resource is seen, so these are the built-in rules and the config's.
-        self.rules: dict[str, Rule] = self._graph.settings.rulebook.rules
-        self._local: dict[str, list[Finding]] = {}
-        self._whole: list[Finding] | None = None
+        self.rules: dict[str, Rule] = self._graph.settings.rule_registry.rules
+        self._resource_findings: dict[str, list[Finding]] = {}
+        self._stack_findings: list[Finding] | None = None
 
     def resource(self, args: ResourceValidationArgs) -> list[Finding]:
-        if args.urn not in self._local:
+        """Return the findings that one resource shows on its own."""
+        if args.urn not in self._resource_findings:
             graph, provider = self._graph, args.provider
             if provider and provider.urn not in graph.resources:
                 graph.add(Resource(provider.urn, provider.resource_type, _plain(provider.props)))
             parent, provider_urn = _namesake_parent(args.urn), provider.urn if provider else None
             resource = Resource(args.urn, args.resource_type, _plain(args.props), parent, provider_urn)
             graph.add(resource)
-            self._local[args.urn] = graph.settings.judge(graph.facts_of(resource), view="resource")
-        return self._local[args.urn]
+            self._resource_findings[args.urn] = graph.settings.judge(
+                graph.facts_of(resource), view="resource"
+            )
+        return self._resource_findings[args.urn]
 
     def stack(self, args: StackValidationArgs) -> list[Finding]:
-        """What no resource policy has reported."""
-        if self._whole is None:
-            graph = Graph(engine_config())
-            for seen in args.resources:
-                known = self._graph.resources.get(seen.urn) or Resource(
-                    seen.urn, seen.resource_type, _plain(seen.props)
-                )
-                links = {
-                    key: [other.urn for other in others] for key, others in seen.property_dependencies.items()
-                }
-                graph.add(replace(known, parent=seen.parent.urn if seen.parent else None, dependencies=links))
+        """Return the findings of the whole stack that no resource policy has reported."""
+        if self._stack_findings is None:
+            graph = Graph(engine_config(), map(self._with_links, args.resources))
             reported = {
-                f for findings in self._local.values() for f in findings if self.policy_of(f, "resource")
+                finding
+                for findings in self._resource_findings.values()
+                for finding in findings
+                if self.policy_of(finding, "resource")
             }
-            self._whole = [f for f in graph.settings.judge(graph.facts()) if f not in reported]
-        return self._whole
+            self._stack_findings = [f for f in graph.settings.judge(graph.facts()) if f not in reported]
+        return self._stack_findings
+
+    def _with_links(self, seen: PolicyResource) -> Resource:
+        """Return a resource with its remembered inputs, and the links that only a stack policy is told."""
+        resource = self._graph.resources.get(seen.urn)
+        if resource is None:
+            resource = Resource(seen.urn, seen.resource_type, _plain(seen.props))
+        links = {key: [other.urn for other in others] for key, others in seen.property_dependencies.items()}
+        return replace(resource, parent=seen.parent.urn if seen.parent else None, dependencies=links)
 
     def policy_of(self, finding: Finding, scope: str) -> str | None:
-        """The rule's own policy, if it runs in this scope and at this finding's level."""
+        """Return the name of the rule's own policy, if that runs in this scope and at the finding's level."""
         rule = self.rules.get(finding.rule)
         return rule.name if rule and (rule.severity, rule.scope) == (finding.severity, scope) else None
 
     def stack_policy_of(self, finding: Finding) -> str:
-        return self.policy_of(finding, "stack") or (
-            "cross-resource" if finding.severity == "error" else "notes"
-        )
+        """Return the name of the stack policy that reports a finding: the rule's own, or a catch-all."""
+        catch_all = "cross-resource" if finding.severity == "error" else "notes"
+        return self.policy_of(finding, "stack") or catch_all
 
 
 def policies() -> list[Policy]:
+    """Return a policy for each rule of resource or stack scope, and two for the findings that those leave."""
     judge = Judge()
 
     def reporter(
@@ -133,7 +154,7 @@ def policies() -> list[Policy]:
 
 
 def serve() -> None:
-    """All that a policy pack's __main__.py needs to call."""
+    """Run the policy pack. This is all that a pack's __main__.py needs to call."""
     served = policies()
 
     def renew() -> None:

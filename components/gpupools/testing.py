@@ -16,8 +16,9 @@ from google.protobuf.json_format import MessageToDict
 from gpupools.core.base.resource import Resource
 from gpupools.core.base.wire import decoded
 from gpupools.core.rules.findings import Finding
-from gpupools.core.stackfile.config import stack_config
+from gpupools.core.stackfile.config import StackConfig, stack_config
 from gpupools.core.stackfile.files import project_root
+from gpupools.features.pods.rules.credentials import plain_secret
 from gpupools.runtime.enforce import FindingsError
 from gpupools.runtime.pulumi_compat import start_mocked_stack
 from gpupools.stack.from_resources.graph import Graph
@@ -28,22 +29,23 @@ __all__ = ["MockRun", "assert_clean", "run_program"]
 
 @dataclass
 class MockRun:
-    """What a program declared, and what the rules make of it."""
+    """Holds the resources that a program declared, and the rules' findings about them."""
 
     resources: list[Resource] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     requests: dict[str, Any] = field(default_factory=dict)  # URN → the registration, with its options.
 
     def rules(self, severity: str | None = None) -> set[str]:
+        """Return the names of the rules that have a finding, of this severity if one is given."""
         return {finding.rule for finding in self.findings if severity in (None, finding.severity)}
 
     def of_type(self, kind: str) -> list[Resource]:
-        """`kind` is a type token's last part, such as NodePool or Job."""
+        """Return the resources of a kind, which is a type token's last part, such as NodePool or Job."""
         return [resource for resource in self.resources if resource.type.endswith(f":{kind}")]
 
 
 class _FirstPreview(pulumi.runtime.Mocks):
-    """Ids and computed outputs stay unknown."""
+    """Answers as a first preview does: ids and computed outputs stay unknown."""
 
     def new_resource(self, args: pulumi.runtime.MockResourceArgs) -> tuple[str | None, dict[Any, Any]]:
         return "", args.inputs
@@ -64,12 +66,34 @@ def _record(run: MockRun, urn: str, request: Any) -> None:
         run.resources.append(Resource(urn, request.type, props, request.parent or None, provider, links))
 
 
-def _concealed(resource: Resource, request: Any) -> Resource:
-    return replace(resource, props=decoded(MessageToDict(request.object), secrets=False))
+def _judge(run: MockRun, config: StackConfig) -> list[Finding]:
+    """Return the rules' findings about a finished run.
+
+    A run's resources show their secrets, so that tests can read them. To `plain-secret` those look written in
+    clear, so its findings stand only if they remain once the secrets are concealed.
+    """
+
+    def findings_in(resources: Iterable[Resource]) -> list[Finding]:
+        graph = Graph(config, resources)
+        return graph.settings.judge(graph.facts())
+
+    def concealed(resource: Resource) -> Resource:
+        return replace(
+            resource, props=decoded(MessageToDict(run.requests[resource.urn].object), secrets=False)
+        )
+
+    findings = findings_in(run.resources)
+    if all(finding.rule != plain_secret.name for finding in findings):
+        return findings
+    in_clear = findings_in(map(concealed, run.resources))
+    return [finding for finding in findings if finding.rule != plain_secret.name or finding in in_clear]
 
 
-def _unless_refused(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    """A refusal fails every Output that waited for the verdict, and is reported once, as findings."""
+def _report_unless_refused(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """Report an event loop's exception, unless it is a refusal.
+
+    A refusal fails every Output that waited for the rules, and is reported once, as findings.
+    """
     if not isinstance(context.get("exception"), FindingsError):
         loop.default_exception_handler(context)
 
@@ -93,7 +117,7 @@ def run_program(
 
     def isolated() -> None:
         loop = asyncio.new_event_loop()
-        loop.set_exception_handler(_unless_refused)
+        loop.set_exception_handler(_report_unless_refused)
         asyncio.set_event_loop(loop)
         try:
             pulumi.runtime.set_all_config(values, secret_keys)
@@ -118,15 +142,7 @@ def run_program(
     # Resources register side by side, so their order would differ from run to run.
     run.resources.sort(key=lambda resource: (resource.name, resource.urn))
     config_read = stack_config(values, secret_keys, project_root(None, Path.cwd()) or Path.cwd())
-    graph = Graph(config_read, run.resources)
-    run.findings = graph.settings.judge(graph.facts())
-    if "plain-secret" in run.rules():
-        # The resources show their secrets, so that tests can. Only what was never secret is written in clear.
-        concealed = Graph(
-            config_read, (_concealed(resource, run.requests[resource.urn]) for resource in run.resources)
-        )
-        in_clear = concealed.settings.judge(concealed.facts())
-        run.findings = [f for f in run.findings if f.rule != "plain-secret" or f in in_clear]
+    run.findings = _judge(run, config_read)
     return run
 
 

@@ -4,45 +4,17 @@ import json
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
-from typing_extensions import Required, TypedDict
 
 from gpupools.core.base.properties import UNKNOWN, Properties
 from gpupools.core.catalog.provider_schemas import Schema, schemas
 from gpupools.core.clouds.registry import BY_CLUSTER_TYPE, BY_POOL_TYPE, PLATFORMS
-from gpupools.core.facts.cluster import Cluster
+from gpupools.stack.notes import Note
 
-
-class _Reservation(TypedDict, total=False):
-    """An ACS pool's properties, as its note holds them."""
-
-    gpuModelSeries: Required[str]
-    gpuResource: Required[str]
-    nodes: Required[int]
-    throughAck: Required[bool]
-    nodeSeries: str
-    hpnZone: str
-    gpusPerNode: int
-    cpuPerNode: float
-    memoryGibPerNode: float
-
-
-class _Note(TypedDict, total=False):
-    """The keys of a component's note whose types matter. Others pass, since a later release may add some."""
-
-    facts: Cluster
-    pool: str
-    workload: str
-    storage: str
-    namespace: str
-    region: str
-    zones: list[str | None]
-    reservation: _Reservation
-
-
-_NOTE = TypeAdapter(_Note)
+_NOTE = TypeAdapter(Note)
 
 
 def _conformed(value: Any, schema: Schema, path: str) -> Any:
+    """Return a value, with UNKNOWN for each part whose shape differs from the schema's at its path."""
     kind = schema[path]["type"] if path in schema else None
     if isinstance(value, dict) and kind in (None, "object"):
         return {
@@ -70,11 +42,11 @@ def conform_to_schema(resource_type: str, inputs: Properties) -> Properties:
     return result
 
 
-def is_valid_note(note: Properties) -> bool:
+def is_valid_note(note: Note) -> bool:
     """Return whether this library could have written the note."""
     try:
         _NOTE.validate_json(json.dumps(note), strict=True)
     except ValidationError:
         return False
     has_platform = "reservation" not in note or str(note.get("system")) in PLATFORMS
-    return not note or (isinstance(note.get("cluster"), str) and has_platform)
+    return not note or ("cluster" in note and has_platform)

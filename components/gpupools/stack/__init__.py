@@ -1,1 +1,1 @@
-"""Specs, checked and turned into what the providers are sent."""
+"""Turns a whole stack, given as config or as resources, into the facts that the rules judge."""

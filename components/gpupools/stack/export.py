@@ -1,7 +1,10 @@
-"""What a platform stack tells other stacks: its pools, namespaces and claims, with a version."""
+"""Writes and reads the export, in which a platform stack tells other stacks of its cluster.
+
+It lists the pools, namespaces and claims, and has a version, since the stacks may run different releases.
+"""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from gpupools.core.base.names import normalize_key
 from gpupools.core.base.properties import Properties, at, compact, items_at, to_int
@@ -19,29 +22,33 @@ from gpupools.features.queues.namespaces import DeclaredNamespace
 from gpupools.stack.environment import Environment, ForeignCluster
 from gpupools.stack.settings import Settings
 
+S = TypeVar("S", bound=Spec)
+
 EXPORT_VERSION = 1
 # These may hold ids or secrets, and have no bearing on placement.
 _PRIVATE = {"cluster", "name", "gpu", "image_id", "reservation_id", "tags", "overrides"}
 
 
 class ExportError(Exception):
-    pass
+    """Raised for an export that cannot be read. Its text follows the name of the key that holds it."""
+
+
+def _exported_pool(pool: DeclaredPool) -> Properties:
+    fields = pool.spec.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=_PRIVATE)
+    if not pool.facts.reserved:
+        # These come from the facts, so that picked types and overridden labels and taints count.
+        fields["instanceTypes"] = [machine.name for machine in pool.facts.machines]
+        fields["labels"] = compact(dict(pool.facts.labels))
+        fields["taints"] = [taint._asdict() for taint in pool.facts.taints]
+    if pool.spec.reservation_id is not None:
+        fields["reservationId"] = pool.spec.reservation_id
+    return fields
 
 
 def export_of(environment: Environment) -> Properties:
+    """Return the export of an environment's cluster."""
     context = environment.context
     assert context is not None
-
-    def entry(pool: DeclaredPool) -> Properties:
-        fields = pool.spec.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=_PRIVATE)
-        if not pool.facts.reserved:
-            # From the facts, so that picked types and overridden labels and taints count.
-            fields["instanceTypes"] = [machine.name for machine in pool.facts.machines]
-            fields["labels"] = compact(dict(pool.facts.labels))
-            fields["taints"] = [taint._asdict() for taint in pool.facts.taints]
-        if pool.spec.reservation_id is not None:
-            fields["reservationId"] = pool.spec.reservation_id
-        return fields
 
     namespaces = {
         name: {"gpus": dict(namespace.facts.gpus), "borrow": namespace.facts.borrow}
@@ -53,14 +60,27 @@ def export_of(environment: Environment) -> Properties:
         "version": EXPORT_VERSION,
         "cluster": compact({**cluster, "keda": exported_keda(context.spec.keda)}),
         "instanceTypes": context.catalog.own,
-        "pools": {pool.name: entry(pool) for pool in environment.pools.values()},
+        "pools": {pool.name: _exported_pool(pool) for pool in environment.pools.values()},
         **compact(
             {"namespaces": namespaces, "claims": claims, "leastMinor": environment.cluster.least_minor}
         ),
     }
 
 
+def _read_spec(spec: type[S], raw: Any) -> S:
+    """Parse one part of an export. Unknown keys are dropped: a later release may add some in this version."""
+    if isinstance(raw, dict):
+        raw = {name: value for name, value in raw.items() if normalize_key(name) in keys_of(spec)}
+    parsed = parse(spec, raw)
+    if parsed.problems:
+        path, message = parsed.problems[0]
+        raise ExportError(f"is damaged at {'.'.join(map(str, path))}: {message} Update the platform stack.")
+    assert parsed.spec is not None
+    return parsed.spec
+
+
 def import_environment(key: str, export: Any, settings: Settings) -> Environment:
+    """Return an environment with the cluster, pools and namespaces of an export, or raise ExportError."""
     if not isinstance(export, dict) or not isinstance(export.get("pools"), dict) or "version" not in export:
         raise ExportError("is not a gpupools export. Pass the output that cluster.export() made.")
     if export["version"] != EXPORT_VERSION:
@@ -68,27 +88,15 @@ def import_environment(key: str, export: Any, settings: Settings) -> Environment
             f"has version {export['version']}, which this gpupools cannot read. Upgrade gpupools."
         )
 
-    def readable(spec: type[Spec], fields: Any) -> Any:
-        """A later release may add keys without raising the version."""
-        if isinstance(fields, dict):
-            fields = {name: value for name, value in fields.items() if normalize_key(name) in keys_of(spec)}
-        parsed = parse(spec, fields)
-        if parsed.problems:
-            path, message = parsed.problems[0]
-            raise ExportError(
-                f"is damaged at {'.'.join(map(str, path))}: {message} Update the platform stack."
-            )
-        return parsed.spec
-
-    types = Settings(models=settings.models).add({"instanceTypes": export.get("instanceTypes")})
-    types.instance_types |= settings.instance_types
-    written = export.get("cluster")
-    if isinstance(written, dict):
-        written = {**written, "keda": imported_keda(written.get("keda"))}
-    cluster = readable(ClusterSpec, written)
-    context = ClusterContext(key, cluster, cluster.region, settings.policy, types.catalog)
+    with_types = Settings(models=settings.models).add({"instanceTypes": export.get("instanceTypes")})
+    with_types.instance_types |= settings.instance_types
+    raw_cluster = export.get("cluster")
+    if isinstance(raw_cluster, dict):
+        raw_cluster = {**raw_cluster, "keda": imported_keda(raw_cluster.get("keda"))}
+    cluster = _read_spec(ClusterSpec, raw_cluster)
+    context = ClusterContext(key, cluster, cluster.region, settings.policy, with_types.catalog)
     pools = [
-        declare_pool(name, readable(PoolSpec, fields), context) for name, fields in export["pools"].items()
+        declare_pool(name, _read_spec(PoolSpec, fields), context) for name, fields in export["pools"].items()
     ]
     facts = Cluster(
         key,
@@ -102,7 +110,7 @@ def import_environment(key: str, export: Any, settings: Settings) -> Environment
     environment = Environment(settings, context=context, foreign=foreign)
     namespaces = export.get("namespaces")
     for name, fields in namespaces.items() if isinstance(namespaces, dict) else ():
-        spec = readable(NamespaceSpec, fields)
+        spec = _read_spec(NamespaceSpec, fields)
         namespace = Namespace(name, key, spec.gpus, spec.borrow, foreign=True)
         environment.namespaces[name] = DeclaredNamespace(spec, namespace)
     return environment

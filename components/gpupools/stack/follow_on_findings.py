@@ -1,33 +1,54 @@
-"""Findings that may stem only from config that could not be read. They would bury its real faults."""
+"""Drops the findings that may stem only from config that could not be read.
+
+A pool with a typo is missing from the facts, so the workloads that need it would seem unschedulable. Such
+findings would bury the real fault.
+"""
 
 from gpupools.core.base.names import normalize_key
 from gpupools.core.rules.findings import Finding
+from gpupools.core.rules.waivers import UNUSED_WAIVER
 from gpupools.core.specs.parsing import KeyPath
-
-_NEEDS_EVERY_POOL = (
-    "unschedulable",
-    "exceeds-capacity",
-    "starved-job",
-    "job-deadlock",
-    "no-room-for-daemonsets",
-    "unmountable-claim",
-    "over-budget",
-    "too-many-gpus",
-    "unused-waiver",
-    "no-scale-from-zero",
+from gpupools.features.cost.rules import over_budget, too_many_gpus
+from gpupools.features.pods.rules.packing import (
+    exceeds_capacity,
+    job_deadlock,
+    no_room_for_daemonsets,
+    starved_job,
 )
+from gpupools.features.pods.rules.scheduling import no_scale_from_zero, unschedulable
+from gpupools.features.storage.rules import unmountable_claim
+
+_NEEDS_EVERY_POOL = {
+    rule.name
+    for rule in (
+        unschedulable,
+        exceeds_capacity,
+        starved_job,
+        job_deadlock,
+        no_room_for_daemonsets,
+        unmountable_claim,
+        over_budget,
+        too_many_gpus,
+        no_scale_from_zero,
+    )
+}
 
 
-def _folded(path: KeyPath) -> KeyPath:
+def _normalized(path: KeyPath) -> KeyPath:
     return tuple(normalize_key(str(key)) for key in path)
 
 
 def without_follow_ons(findings: list[Finding], faults: list[Finding], *, lacks_pools: bool) -> list[Finding]:
-    faulty = {_folded(fault.path[:depth]) for fault in faults for depth in range(3)}
+    """Return the findings that stand whatever the config's `faults` hide.
 
-    def is_echo(finding: Finding) -> bool:
-        if finding.rule == "unused-waiver" or (lacks_pools and finding.rule in _NEEDS_EVERY_POOL):
+    `lacks_pools` says that some pool could not be read. Of a section or an entry that has a fault, only the
+    errors are kept.
+    """
+    faulty = {_normalized(fault.path[:depth]) for fault in faults for depth in range(3)}
+
+    def is_follow_on(finding: Finding) -> bool:
+        if finding.rule == UNUSED_WAIVER.name or (lacks_pools and finding.rule in _NEEDS_EVERY_POOL):
             return True
-        return finding.severity != "error" and _folded(finding.path[:2]) in faulty
+        return finding.severity != "error" and _normalized(finding.path[:2]) in faulty
 
-    return [finding for finding in findings if not (faults and is_echo(finding))]
+    return [finding for finding in findings if not (faults and is_follow_on(finding))]

@@ -1,12 +1,18 @@
-"""What no provider resource carries. A component registers it under `note`, as input and output.
+"""Describes, writes and reads notes: what a component knows and none of its provider resources carries.
 
-Notes live in users' state, so a later release may add keys but must read these.
+A component registers its note under `note`, as input and output. That is how the review and the policy pack,
+which see only resources, learn of it. Notes live in users' state, so a later release may add keys but must go
+on reading these.
 """
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, fields
+from typing import Annotated, Any, cast
 
-from gpupools.core.base.properties import UNKNOWN, Properties, compact, known, to_int
+from pydantic import GetPydanticSchema, SkipValidation
+from typing_extensions import Required, TypedDict
+
+from gpupools.core.base.properties import UNKNOWN, Properties, compact, known, mapping_at, to_int
 from gpupools.core.base.resource import Resource
 from gpupools.core.catalog.quotes import Quotes
 from gpupools.core.facts.cluster import Cluster
@@ -22,70 +28,137 @@ REFUSAL = f"{TOKEN}Refusal"
 PROTECTION = f"{TOKEN}DeletionProtection"
 
 
+class Reservation(TypedDict, total=False):
+    """Describes an ACS pool's properties, as its note holds them."""
+
+    gpuModelSeries: Required[str]
+    gpuResource: Required[str]
+    nodes: Required[int]
+    throughAck: Required[bool]
+    nodeSeries: str
+    hpnZone: str
+    gpusPerNode: int
+    cpuPerNode: float
+    memoryGibPerNode: float
+
+
+def _shaped_like(shape: type) -> GetPydanticSchema:
+    """Return an annotation under which a plain dict is validated as `shape`."""
+    return GetPydanticSchema(lambda _, handler: handler.generate_schema(shape))
+
+
+class Note(TypedDict, total=False):
+    """Describes every key of a note. Each kind of component writes `cluster` and some of the others.
+
+    The review refuses a plan whose note has a value of another type, except under `SkipValidation`. Keys that
+    are not listed here pass, since a later release may add some.
+    """
+
+    cluster: str  # The key of the cluster that the component is, or belongs to.
+
+    # A cluster, or a shared cluster:
+    facts: Annotated[Properties, _shaped_like(Cluster)]
+    grants: SkipValidation[dict[str, str]]  # The name of each grant, by its principal.
+    export: Any  # The platform stack's export. It comes from an Output, so it may be unknown or secret.
+    policy: SkipValidation[Properties]
+    instanceTypes: SkipValidation[dict[str, Properties]]
+    models: SkipValidation[dict[str, Properties]]
+
+    # A pool:
+    pool: str
+    system: SkipValidation[str]  # The name of its platform.
+    region: str
+    zones: list[str | None]
+    adopted: SkipValidation[bool]
+    ownTags: SkipValidation[list[str]]  # The keys of the tags that its author gave.
+    reservation: Annotated[Properties, _shaped_like(Reservation)]  # On ACS, where a pool has no resource.
+    quotes: SkipValidation[Quotes]  # The cloud's live prices for its types.
+
+    # A namespace:
+    namespace: str
+    gpus: SkipValidation[dict[str, int]]
+    borrow: SkipValidation[bool]
+
+    # Storage:
+    storage: str
+    listed: SkipValidation[list[str]]  # The namespaces that its spec lists.
+
+    # A workload:
+    workload: str
+
+
+def _stored(note: Note) -> Properties:
+    """Return a note as it is registered, without its empty values."""
+    return compact(dict(note))
+
+
 def cluster_note(cluster: Cluster, settings: Settings, grants: Mapping[str, GrantSpec]) -> Properties:
+    """Return a cluster's note, with its facts and the stack's settings."""
     facts = compact(asdict(cluster))
     if cluster.overlays:
         facts["overlays"] = {name: "" if cidr == UNKNOWN else cidr for name, cidr in cluster.overlays.items()}
     names = {grant.principal: name for name, grant in grants.items() if isinstance(grant.principal, str)}
-    return compact({"cluster": cluster.key, "facts": facts, "grants": names, **settings.as_sections()})
+    return _stored(Note(cluster=cluster.key, facts=facts, grants=names)) | compact(settings.as_sections())
 
 
 def shared_note(key: str, export: object, settings: Settings) -> Properties:
-    return compact({"cluster": key, "export": export, **settings.as_sections()})
+    """Return a shared cluster's note, with the platform stack's export and this stack's settings."""
+    return _stored(Note(cluster=key, export=export)) | compact(settings.as_sections())
 
 
 def pool_note(pool: DeclaredPool, quotes: Quotes) -> Properties:
     """Return a pool's note. It carries the cloud's live prices for its types to the review and the pack."""
     facts = pool.facts
-    in_region = quotes.get(facts.region or "", {})
-    prices = {
-        machine.name: in_region[machine.name] for machine in facts.machines if machine.name in in_region
-    }
-    return compact(
-        {
-            "cluster": facts.cluster,
-            "pool": pool.name,
-            "system": facts.platform,
-            "region": facts.region,
-            "zones": list(facts.zones),
-            "adopted": bool(pool.spec.adopt) or None,
-            "ownTags": sorted(pool.spec.tags),
-            "reservation": None if pool.platform.pool_type else pool.properties,
-            "quotes": {facts.region: prices} if prices else None,
-        }
+    note = Note(
+        pool=pool.name, system=facts.platform, zones=list(facts.zones), ownTags=sorted(pool.spec.tags)
     )
+    if facts.cluster is not None:
+        note["cluster"] = facts.cluster
+    if facts.region is not None:
+        note["region"] = facts.region
+        quoted = quotes.get(facts.region, {})
+        if prices := {m.name: quoted[m.name] for m in facts.machines if m.name in quoted}:
+            note["quotes"] = {facts.region: prices}
+    if pool.spec.adopt:
+        note["adopted"] = True
+    if not pool.platform.pool_type:
+        note["reservation"] = pool.properties
+    return _stored(note)
 
 
 def namespace_note(namespace: Namespace) -> Properties:
-    fields = {"namespace": namespace.name, "gpus": dict(namespace.gpus), "borrow": namespace.borrow}
-    return compact({"cluster": namespace.cluster, **fields})
-
-
-def read_namespace_note(note: Properties) -> Namespace:
-    written = note.get("gpus")
-    gpus = (
-        {pool: to_int(amount) or 0 for pool, amount in written.items()} if isinstance(written, dict) else {}
-    )
-    return Namespace(str(note["namespace"]), note.get("cluster"), gpus, note.get("borrow") is not False)
+    """Return a namespace's note, with its guarantees."""
+    note = Note(namespace=namespace.name, gpus=dict(namespace.gpus), borrow=namespace.borrow)
+    if namespace.cluster is not None:
+        note["cluster"] = namespace.cluster
+    return _stored(note)
 
 
 def storage_note(name: str, cluster: str, namespaces: Iterable[str]) -> Properties:
-    return compact({"cluster": cluster, "storage": name, "listed": sorted(namespaces)})
+    """Return the note of a storage entry."""
+    return _stored(Note(cluster=cluster, storage=name, listed=sorted(namespaces)))
 
 
 def workload_note(name: str, cluster: str) -> Properties:
-    return {"cluster": cluster, "workload": name}
+    """Return a workload's note."""
+    return _stored(Note(cluster=cluster, workload=name))
 
 
-def note_of(resource: Resource | None) -> Properties:
+def note_of(resource: Resource | None) -> Note:
+    """Return a component's note. It is empty for any other resource, and while the note is unknown."""
     note = resource.props.get("note") if resource and resource.type.startswith(TOKEN) else None
-    # Only an export comes from an Output, and so may be unknown or secret.
-    is_readable = isinstance(note, dict) and all(
-        known(value) for key, value in note.items() if key != "export"
-    )
-    return note if note and is_readable else {}
+    if isinstance(note, dict) and all(known(value) for key, value in note.items() if key != "export"):
+        return cast(Note, note)
+    return Note()
 
 
-def read_cluster_note(note: Properties) -> Cluster:
+def read_cluster_note(note: Note) -> Cluster:
+    """Return the facts in a cluster's note, without any that a later release added."""
     names = {field.name for field in fields(Cluster)}
     return Cluster(**{name: value for name, value in note["facts"].items() if name in names})
+
+
+def read_namespace_note(note: Note) -> Namespace:
+    """Return the facts in a namespace's note."""
+    gpus = {pool: to_int(amount) or 0 for pool, amount in mapping_at(note, "gpus").items()}
+    return Namespace(str(note["namespace"]), note.get("cluster"), gpus, note.get("borrow") is not False)

@@ -1,4 +1,4 @@
-"""What a stack's state held before the running update."""
+"""Finds this library's components in the state that a stack had before the running update."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ _NOTE_KEYS = ("pool", "storage", "workload", "namespace")
 
 @dataclass(frozen=True)
 class StoredResource:
-    """One resource of the state. Its secrets are UNKNOWN."""
+    """Holds one resource of the state. Its secrets are UNKNOWN."""
 
     urn: str
     type: str
@@ -24,22 +24,24 @@ class StoredResource:
 
     @property
     def name(self) -> str:
+        """Return the name that the program gave the resource."""
         return name_in(self.urn)
 
 
 @dataclass(frozen=True)
 class StoredComponent:
-    """One of this library's components, with the resources that are its direct children."""
+    """Holds the note of one of this library's components, and its direct children."""
 
     note: Properties
     children: list[StoredResource]
 
     def of_type(self, *types: str) -> list[StoredResource]:
+        """Return the children that have one of these type tokens."""
         return [child for child in self.children if child.type in types]
 
 
 class StoredCluster:
-    """The components that the state has for one cluster. It is empty before the first update."""
+    """Holds the components that the state has for one cluster. It is empty before the first update."""
 
     def __init__(self, state: Mapping[str, Properties], key: str) -> None:
         children = defaultdict(list)
@@ -61,21 +63,24 @@ class StoredCluster:
 
     @property
     def pools(self) -> dict[str, StoredComponent]:
+        """Return the cluster's pools, by name."""
         return {pool.note["pool"]: pool for pool in self._members["pool"]}
 
     @property
     def storage(self) -> dict[str, StoredComponent]:
+        """Return the cluster's storage, by name."""
         return {storage.note["storage"]: storage for storage in self._members["storage"]}
 
     @property
     def namespaces(self) -> dict[str, StoredComponent]:
+        """Return the cluster's namespaces, by name."""
         return {namespace.note["namespace"]: namespace for namespace in self._members["namespace"]}
 
     @property
     def releases(self) -> dict[str, StoredResource]:
-        """The Helm releases that gpupools installed on the cluster, by name."""
-        parts = (part for part in self.cluster.children if part.type.startswith(TOKEN))
-        children = (child for part in parts for child in self._children[part.urn])
+        """Return the Helm releases that gpupools installed on the cluster, by name."""
+        components = (component for component in self.cluster.children if component.type.startswith(TOKEN))
+        children = (child for component in components for child in self._children[component.urn])
         return {child.inputs["name"]: child for child in children if child.type.endswith(":Release")}
 
     def service(self, namespace: str, name: str) -> Properties:

@@ -1,4 +1,4 @@
-"""The config sections that hold for a whole stack, whatever program declares it."""
+"""Holds `Settings`: the config sections that apply to a whole stack, whatever program declares it."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -23,15 +23,24 @@ from gpupools.stack.rules import RULES
 
 @dataclass
 class Settings:
+    """Holds a stack's policy, and the instance types, models and prices that it adds to the catalog.
+
+    Start with `Settings.of(config)`, and `add` the sections that a component's arguments or its note bring.
+    Then `catalog` looks up types and prices, and `judge` runs the rules on some facts. A bad section raises
+    nothing: its errors collect in `findings`.
+    """
+
     policy: PolicySpec = field(default_factory=PolicySpec.model_construct)
     instance_types: dict[str, Properties] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
-    root: Path | None = None
+    root: Path | None = None  # The project's folder, where its own rule files are.
     quotes: Quotes = field(default_factory=dict)
     models: dict[str, Properties] = field(default_factory=dict)
+    _rule_registry: RuleRegistry | None = field(default=None, init=False, repr=False, compare=False)
 
     @classmethod
     def of(cls, config: StackConfig) -> "Settings":
+        """Return the settings that a stack's config gives."""
         return cls(root=config.root).add(config.sections)
 
     def judge(
@@ -41,31 +50,38 @@ class Settings:
         view: View = "stack",
         standing: Collection[Waiver] = (),
     ) -> list[Finding]:
-        """By the built-in rules and the policy's own."""
-        return judge(
-            facts, self.rulebook, [*([] if view == "resource" else self.findings), *more], view, standing
-        )
+        """Return the findings of the built-in rules and the project's own, together with `more`."""
+        own_faults = [] if view == "resource" else self.findings
+        return judge(facts, self.rule_registry, [*own_faults, *more], view, standing)
 
     @property
-    def rulebook(self) -> RuleRegistry:
-        return RuleRegistry(RULES, self.policy.rules, self.root)
+    def rule_registry(self) -> RuleRegistry:
+        """Return the rules in force. The project's rule files are read again only if the policy changes."""
+        if self._rule_registry is None:
+            self._rule_registry = RuleRegistry(RULES, self.policy.rules, self.root)
+        return self._rule_registry
 
     @property
     def catalog(self) -> Catalog:
+        """Return the catalog, with this stack's own types and models and the cloud's quoted prices."""
         return QuotedCatalog(self.quotes, self.instance_types, LanguageModels(self.models))
 
     def add(self, sections: Mapping[str, Any]) -> "Settings":
-        """Join in a `policy`, `instanceTypes` and `models`, from config or from a component's arguments."""
-        if (given := sections.get("policy")) is not None:
-            policy = parse(PolicySpec, given)
-            self.findings += [invalid(problem, ("policy",)) for problem in policy.problems]
-            self.policy = self.policy.joined(policy.spec) if policy.spec else self.policy
+        """Merge in `policy`, `quotes`, `instanceTypes` and `models`, and return these settings."""
+        if (raw := sections.get("policy")) is not None:
+            self._add_policy(raw)
         self.quotes = merge_quotes(self.quotes, sections.get("quotes"))
         for name, entry in entries(sections, "instanceTypes", self.findings).items():
             self._add_type(name, entry)
         self.models, problems = read_models(entries(sections, "models", self.findings), self.models)
         self.findings += [invalid(problem, ("models",)) for problem in problems]
         return self
+
+    def _add_policy(self, raw: Any) -> None:
+        parsed = parse(PolicySpec, raw)
+        self.findings += [invalid(problem, ("policy",)) for problem in parsed.problems]
+        if parsed.spec and (joined := self.policy.joined(parsed.spec)) != self.policy:
+            self.policy, self._rule_registry = joined, None
 
     def _add_type(self, written: str, entry: Any) -> None:
         parsed, name = parse(InstanceTypeSpec, entry), written.strip().lower()
@@ -78,25 +94,26 @@ class Settings:
         self.findings += [invalid(problem, ("instanceTypes", written)) for problem in parsed.problems]
 
     def faults(self, config: StackConfig) -> list[Finding]:
-        """What is wrong in these, and in the keys of the config that they came from."""
-        book = self.rulebook
+        """Return the errors in these settings, and in the keys of the config that they came from."""
+        registry = self.rule_registry
         return [
             *map(invalid, config.problems),
             *self.findings,
-            *book.faults,
-            *waiver_problems(self.policy, book),
+            *registry.faults,
+            *waiver_problems(self.policy, registry),
         ]
 
     def as_sections(self) -> Properties:
+        """Return the policy, instance types and models in the form that `add` takes, for a note."""
         policy = self.policy.model_dump(mode="json", by_alias=True, exclude_defaults=True)
         return {"policy": policy, "instanceTypes": self.instance_types, "models": self.models}
 
 
 def entries(sections: Mapping[str, Any], section: str, findings: list[Finding]) -> dict[str, Any]:
-    """A section that maps names to things."""
-    given = sections.get(section) or {}
-    if isinstance(given, Mapping):
-        return {str(name): {} if entry is None else entry for name, entry in given.items()}
+    """Return a section's entries by name. If it is not a map, add an error to `findings` and return none."""
+    raw = sections.get(section) or {}
+    if isinstance(raw, Mapping):
+        return {str(name): {} if entry is None else entry for name, entry in raw.items()}
     findings.append(
         invalid(Problem((section,), "must be a map by name, as in {name: {…}}, not a list or text."))
     )
@@ -104,4 +121,5 @@ def entries(sections: Mapping[str, Any], section: str, findings: list[Finding]) 
 
 
 def secret_names(config: StackConfig, findings: list[Finding]) -> list[str]:
+    """Return the names under `gpupools:secrets`. An error in that section goes to `findings`."""
     return list(entries(config.sections, "secrets", findings))

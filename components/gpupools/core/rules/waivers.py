@@ -8,9 +8,10 @@ from datetime import datetime, timezone
 from gpupools.core.base.messages import suggest
 from gpupools.core.base.redaction import shown
 from gpupools.core.facts.stack import Facts
+from gpupools.core.rules.changes import INCOMPLETE_PLAN, UNSAFE_UPDATE
 from gpupools.core.rules.findings import Finding, invalid
 from gpupools.core.rules.registry import RuleRegistry
-from gpupools.core.rules.rule import Found, Rule
+from gpupools.core.rules.rule import Found, Rule, Target
 from gpupools.core.specs.parsing import KeyPath, Problem
 from gpupools.core.specs.policy import PolicySpec, Waiver
 
@@ -23,7 +24,8 @@ UNUSED_WAIVER = Rule(
 )
 
 
-_UNWAIVABLE = ("invalid-config", "incomplete-plan", "unused-waiver", "unsafe-update")
+# The rule invalid-config belongs to a feature, which this layer cannot import. A test checks its name.
+UNWAIVABLE = ("invalid-config", INCOMPLETE_PLAN.name, UNUSED_WAIVER.name, UNSAFE_UPDATE.name)
 # By a rule's scope, for the rules that do not run everywhere.
 _RUNS_ONLY_IN = {"review": "a review", "cloud": "a preview", "config": "check or a preview"}
 
@@ -39,14 +41,14 @@ def _waived_note(waiver: Waiver) -> str:
 
 
 def _unused(waiver: Waiver, path: KeyPath, message: str) -> Finding:
-    return replace(UNUSED_WAIVER.finding(Found(path, message)), target=waiver.target)
+    return UNUSED_WAIVER.finding(Found(Target(waiver.target, path), message))
 
 
 def waiver_problems(policy: PolicySpec, registry: RuleRegistry) -> Iterator[Finding]:
     """Yield an error for each waiver of a rule that does not exist or cannot be waived."""
     for index, waiver in enumerate(policy.waivers):
         path = ("policy", "waivers", index, "rule")
-        if waiver.rule in _UNWAIVABLE:
+        if waiver.rule in UNWAIVABLE:
             yield invalid(Problem(path, f"{waiver.rule} cannot be waived. Remove the waiver."))
         elif waiver.rule not in registry.rules and not registry.faults:
             yield invalid(
@@ -93,9 +95,7 @@ class Waivers:
         covering = {
             finding: waiver
             for waiver in self.facts.policy.waivers
-            if not _expired(waiver)
-            and waiver.rule not in _UNWAIVABLE
-            and len(self._target_kinds(waiver)) == 1
+            if not _expired(waiver) and waiver.rule not in UNWAIVABLE and len(self._target_kinds(waiver)) == 1
             for finding in self._matched(waiver)
         }
         return [
@@ -115,7 +115,7 @@ class Waivers:
         """
         for index, waiver in enumerate(self.facts.policy.waivers):
             path, what = ("policy", "waivers", index), f"the waiver of {waiver.rule} ({waiver.reason})"
-            if waiver.rule not in self.registry.rules or waiver.rule in _UNWAIVABLE:
+            if waiver.rule not in self.registry.rules or waiver.rule in UNWAIVABLE:
                 continue
             scope = self.registry.rules[waiver.rule].scope
             if len(kinds := self._target_kinds(waiver)) > 1:

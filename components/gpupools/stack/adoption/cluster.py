@@ -1,4 +1,4 @@
-"""What a spec asks of a cluster that it adopts."""
+"""Compares a cluster's spec with the existing cluster that it adopts."""
 
 from gpupools.core.base.properties import at, plain
 from gpupools.core.clouds.ack.takeover import Takeover
@@ -8,10 +8,12 @@ from gpupools.core.specs.parsing import problem
 from gpupools.stack.adoption.keys import kind_of
 
 
-def _version(cluster: Takeover, key: str, wanted: str) -> None:
+def _compare_version(cluster: Takeover, key: str, wanted: str) -> None:
+    """Record an upgrade to the wanted version, or refuse one that ACK cannot make."""
     running = cluster.live.get("version")
     before, after = numbers_in(running), numbers_in(wanted)
     if not (before and after) or wanted == running or (not is_full(wanted) and before[: len(after)] == after):
+        # A version is unreadable, or the cluster runs the wanted one already.
         cluster.changes.pop("version", None)
     elif after < before[: len(after)]:
         cluster.refuse(key, "ACK cannot downgrade a cluster", running)
@@ -22,7 +24,8 @@ def _version(cluster: Takeover, key: str, wanted: str) -> None:
         cluster.changes = {"upgradePolicy": {"controlPlaneOnly": True}, **cluster.changes, "version": wanted}
 
 
-def _hold_network(cluster: Takeover, spec: ClusterSpec) -> None:
+def _compare_network(cluster: Takeover, spec: ClusterSpec) -> None:
+    """Refuse each network key that differs from what the cluster has."""
     network = spec.network
     if network.service_cidr:
         cluster.hold("network.serviceCidr", "serviceCidr", network.service_cidr)
@@ -38,16 +41,17 @@ def _hold_network(cluster: Takeover, spec: ClusterSpec) -> None:
 
 
 def compare_cluster(cluster: Takeover, spec: ClusterSpec) -> None:
-    live, given = cluster.live, spec.given()
+    """Record on the takeover what the spec would change, and what it asks that cannot be done in place."""
+    live, written = cluster.live, spec.given()
     if (kind := kind_of(live)) is None:
         message = f"its profile is {live['profile']}, and only ACK's own clusters can be adopted."
         cluster.mismatches.append(problem("adopt", f"{message} Attach to it with existingId instead."))
     elif kind != spec.kind:
         cluster.refuse("kind", "switching Auto Mode would replace the cluster", kind)
-    _hold_network(cluster, spec)
-    if "deletionProtection" in given:
+    _compare_network(cluster, spec)
+    if "deletionProtection" in written:
         cluster.ask("deletionProtection", spec.deletion_protection)
-    if "tags" in given and spec.tags != (live.get("tags") or {}):
+    if "tags" in written and spec.tags != (live.get("tags") or {}):
         cluster.changes["tags"] = spec.tags
     if spec.encryption_key_id is not None:
         cluster.ask("encryptionProviderKey", spec.encryption_key_id)
@@ -56,7 +60,7 @@ def compare_cluster(cluster: Takeover, spec: ClusterSpec) -> None:
         cluster.changes["disableEncryption"] = False
     cluster.override(spec.overrides)
     if isinstance(version := plain(spec.overrides.get("version", spec.version)), str):
-        _version(cluster, "overrides.version" if "version" in spec.overrides else "version", version)
+        _compare_version(cluster, "overrides.version" if "version" in spec.overrides else "version", version)
     if "enableRrsa" in cluster.changes and not cluster.changes["enableRrsa"]:
         cluster.refuse("overrides.enableRrsa", "RRSA cannot be switched off", True)
     if cluster.changes.get("clusterSpec") == "ack.standard" and live.get("clusterSpec"):
@@ -66,5 +70,6 @@ def compare_cluster(cluster: Takeover, spec: ClusterSpec) -> None:
 
 
 def lacks_rrsa(cluster: Takeover) -> bool:
+    """Return whether RRSA, which gives pods RAM roles, is known to be off and will stay off."""
     is_on = cluster.changes.get("enableRrsa") or at(cluster.live, "rrsaMetadata", "enabled")
     return "rrsaMetadata" in cluster.live and not is_on

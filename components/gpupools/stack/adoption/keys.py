@@ -1,4 +1,4 @@
-"""The config keys that describe a cluster or pool as it is."""
+"""Reads the provider's properties of an existing ACK cluster or pool as this library's config keys."""
 
 from typing import Any
 
@@ -7,13 +7,17 @@ from gpupools.core.clouds.ack.pool_properties import DRIVER_LABEL, SHARING_LABEL
 from gpupools.core.clouds.nodes import users_labels
 
 _SHARING_MODES = ("cgpu", "core_mem", "share", "mps")
+_AUTO_MODE_MAX_NODES = 50  # Assumed for an Auto Mode pool that has no scalingConfig.
 
 
 def labels_in(props: Properties) -> dict[str, Any]:
+    """Return a pool's labels as a map."""
     return {str(at(item, "key")): at(item, "value", default="") for item in items_at(props, "labels")}
 
 
 def taints_in(props: Properties) -> list[str]:
+    """Return a pool's taints as `key=value:Effect`, sorted."""
+
     def spelt(taint: Any) -> str:
         pair = "=".join(map(str, filter(None, (at(taint, "key"), at(taint, "value")))))
         return f"{pair}:{at(taint, 'effect') or 'NoSchedule'}"
@@ -22,24 +26,28 @@ def taints_in(props: Properties) -> list[str]:
 
 
 def is_auto_mode(props: Properties) -> bool:
+    """Return whether a cluster or a pool has Auto Mode on."""
     return at(props, "autoMode", "enabled") is True
 
 
 def is_fixed_size(pool: Properties) -> bool:
+    """Return whether a pool neither scales nor is in Auto Mode."""
     scaling = pool.get("scalingConfig")
     return not is_auto_mode(pool) and (not scaling or at(scaling, "enable") is False)
 
 
 def sizes_of(pool: Properties) -> tuple[int, int]:
+    """Return the least and the most nodes that a pool can have."""
     if is_fixed_size(pool):
         counts = (to_int(pool.get(field)) for field in ("desiredSize", "nodeCount"))
         size = next((count for count in counts if count is not None), len(items_at(pool, "instances")))
         return size, size
     least, most = (to_int(at(pool, "scalingConfig", field)) or 0 for field in ("minSize", "maxSize"))
-    return least, most if pool.get("scalingConfig") else 50
+    return least, (most if pool.get("scalingConfig") else _AUTO_MODE_MAX_NODES)
 
 
 def sharing_in(labels: Properties) -> str | None:
+    """Return the GPU sharing mode that a pool's labels turn on, or None."""
     return str(labels[SHARING_LABEL]) if labels.get(SHARING_LABEL) in _SHARING_MODES else None
 
 
@@ -62,15 +70,20 @@ def _prepaid(pool: Properties) -> Properties | None:
 
 
 def pool_keys(pool: Properties) -> Properties:
-    """Only what the rules reason about. No field that may hold a secret is read."""
-    labels, disks, (least, most) = labels_in(pool), items_at(pool, "dataDisks"), sizes_of(pool)
+    """Return the config keys that describe a pool as it is.
+
+    They cover only what the rules reason about. No field that may hold a secret is read.
+    """
+    labels, disks = labels_in(pool), items_at(pool, "dataDisks")
+    least, most = sizes_of(pool)
     sharing, reserved = sharing_in(labels), pool.get("privatePoolOptions")
-    lifted = (DRIVER_LABEL, SHARING_LABEL) if sharing else (DRIVER_LABEL,)
+    is_reserved = at(reserved, "privatePoolOptionsMatchCriteria") == "Target"
+    with_own_keys = (DRIVER_LABEL, SHARING_LABEL) if sharing else (DRIVER_LABEL,)
     keys = {
         "instanceTypes": pool.get("instanceTypes"),
         "minNodes": least or None,
         "maxNodes": most,
-        "labels": {key: value for key, value in users_labels(labels).items() if key not in lifted},
+        "labels": {key: value for key, value in users_labels(labels).items() if key not in with_own_keys},
         "dataDiskGib": to_int(at(disks[-1], "size")) if disks else None,
     }
     unless_auto_mode = {
@@ -79,15 +92,13 @@ def pool_keys(pool: Properties) -> Properties:
         "prepaid": _prepaid(pool),
         "gpuSharing": sharing,
         "driverVersion": labels.get(DRIVER_LABEL),
-        "reservationId": at(reserved, "privatePoolOptionsId")
-        if at(reserved, "privatePoolOptionsMatchCriteria") == "Target"
-        else None,
+        "reservationId": at(reserved, "privatePoolOptionsId") if is_reserved else None,
     }
     return {**compact(keys if is_auto_mode(pool) else keys | unless_auto_mode), "taints": taints_in(pool)}
 
 
 def kind_of(cluster: Properties) -> str | None:
-    """None for the kinds that are not ACK's own: ACS, serverless and edge clusters."""
+    """Return a cluster's `kind`, or None for those that are not ACK's own: ACS, serverless and edge."""
     if cluster.get("profile") not in (None, "", "Default"):
         return None
     return "ack-auto" if is_auto_mode(cluster) else "ack"

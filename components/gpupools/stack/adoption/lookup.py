@@ -1,10 +1,10 @@
-"""Finds what `adopt` names, in the stack's state or in the account, and holds the specs against it."""
+"""Finds what `adopt` names, in the stack's state or in the account, and compares the specs with it."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gpupools.core.base.messages import listing, nearest
+from gpupools.core.base.messages import did_you_mean, listing, nearest
 from gpupools.core.base.names import name_in
 from gpupools.core.base.properties import Properties, known
 from gpupools.core.clouds.ack.edits import CLUSTER_TYPE
@@ -26,10 +26,12 @@ ById = Mapping[str, Properties]
 
 
 class NotFoundError(Exception):
-    pass
+    """Raised when `adopt` names nothing that can be adopted. Its text says what to do."""
 
 
-class Stored(NamedTuple):
+class Candidate(NamedTuple):
+    """Holds a cluster or a pool of the stack's state, which `adopt` may name."""
+
     urn: str
     id: str | None
     outputs: Properties
@@ -37,46 +39,55 @@ class Stored(NamedTuple):
 
 @dataclass(frozen=True)
 class Sources:
-    """Each is None where nobody answers, as under mocks."""
+    """Holds the places where existing resources are looked up.
+
+    Each gives None if nothing answers, as under mocks.
+    """
 
     state: Mapping[str, Properties] | None  # URN → its type and outputs.
     clusters: Callable[[], ById | None]
     pools: Callable[[str], ById | None]  # Of one cluster.
 
-    def stored(self, resource_type: str) -> list[Stored]:
+    def stored(self, resource_type: str) -> list[Candidate]:
+        """Return the state's resources of one type."""
         key = "nodePoolId" if resource_type == POOL_TYPE else "id"
         return [
-            Stored(urn, entry["outputs"].get(key), entry["outputs"])
+            Candidate(urn, entry["outputs"].get(key), entry["outputs"])
             for urn, entry in (self.state or {}).items()
             if entry["type"] == resource_type
         ]
 
 
-def _is_ours(stored: Stored, name: str) -> bool:
+def _is_ours(stored: Candidate, name: str) -> bool:
+    """Return whether a resource has this name, and one of this library's components for its parent."""
     parents = stored.urn.split("::")[2].split("$")[:-1]
     return name_in(stored.urn) == name and bool(parents) and parents[-1].startswith(TOKEN)
 
 
-def _instead(wanted: str, choices: list[str]) -> str:
-    near = nearest(wanted, choices)
-    return f"Did you mean {near}?" if near else f"It has {listing(choices) or 'none'}."
+def _suggestion(wanted: str, choices: list[str]) -> str:
+    return did_you_mean(nearest(wanted, choices), otherwise=f"It has {listing(choices) or 'none'}.")
 
 
-def _by_resource(wanted: str, noun: str, ours: Stored | None, others: list[Stored]) -> Stored:
+def _by_resource(wanted: str, noun: str, ours: Candidate | None, others: list[Candidate]) -> Candidate:
+    """Return the resource with this name or URN, or else ours, which has adopted it already."""
     named = [stored for stored in others if wanted in (stored.urn, name_in(stored.urn))]
     if len(named) > 1:
         raise NotFoundError(f"several have that name. Write one of: {listing(s.urn for s in named)}.")
     if found := next(iter(named), ours):
         return found
-    choices = _instead(wanted, [name_in(stored.urn) for stored in others])
+    choices = _suggestion(wanted, [name_in(stored.urn) for stored in others])
     raise NotFoundError(f"this stack has no {noun} {wanted}. {choices} For one outside the stack, give id.")
 
 
 def _find(
     resource_type: str, adopt: AdoptSpec, name: str, sources: Sources, in_account: Callable[[], ById | None]
 ) -> Takeover:
-    """`name` is that of our own resource, under which the state has it once it is adopted."""
-    noun, stored = "pool" if resource_type == POOL_TYPE else "cluster", sources.stored(resource_type)
+    """Return a takeover of what `adopt` names, from the state if it is there and otherwise from the account.
+
+    `name` is that of our own resource, under which the state has it once it is adopted.
+    """
+    noun = "pool" if resource_type == POOL_TYPE else "cluster"
+    stored = sources.stored(resource_type)
     ours = next((each for each in stored if _is_ours(each, name)), None)
     others = [each for each in stored if each is not ours]
     # Pulumi shows a pool's id as cluster:pool, and the console as pool alone.
@@ -104,9 +115,9 @@ def _find(
         )
     existing = in_account()
     if existing is not None and wanted_id not in existing:
-        place = "the cluster" if noun == "pool" else "this account and region"
+        where = "the cluster" if noun == "pool" else "this account and region"
         raise NotFoundError(
-            f"there is no {noun} {wanted_id} in {place}. {_instead(str(wanted_id), list(existing))}"
+            f"there is no {noun} {wanted_id} in {where}. {_suggestion(str(wanted_id), list(existing))}"
         )
     return Takeover(resource_type, (existing or {}).get(str(wanted_id), {}), wanted_id, is_import=True)
 
@@ -144,17 +155,18 @@ def _adopt_cluster(environment: Environment, adopt: AdoptSpec, sources: Sources)
 
 
 def _cluster_id(environment: Environment, sources: Sources) -> str | None:
+    """Return the id of the existing cluster that adopted pools must be in, or None if it is unknown."""
     assert environment.context
     if CLUSTER in environment.takeovers:
         return environment.takeovers[CLUSTER].id
-    if (given := environment.context.spec.existing_id) is not None:
-        if not isinstance(given, str):
+    if (existing_id := environment.context.spec.existing_id) is not None:
+        if not isinstance(existing_id, str):
             raise NotFoundError("needs the cluster's existingId as plain text, and not as an Output.")
-        return given
-    made = [each.id for each in sources.stored(CLUSTER_TYPE) if _is_ours(each, environment.context.key)]
-    if not made and sources.state is not None:
+        return existing_id
+    ids = [each.id for each in sources.stored(CLUSTER_TYPE) if _is_ours(each, environment.context.key)]
+    if not ids and sources.state is not None:
         raise NotFoundError("a pool cannot move to a new cluster. Give the cluster `adopt` or existingId.")
-    return next(iter(made), None)
+    return next(iter(ids), None)
 
 
 def _adopt_pool(environment: Environment, name: str, resource_name: str, sources: Sources) -> Takeover:
@@ -167,15 +179,14 @@ def _adopt_pool(environment: Environment, name: str, resource_name: str, sources
         sources,
         lambda: sources.pools(cluster_id) if cluster_id else None,
     )
-    for home in (pool.live.get("clusterId"), (spec.adopt.id or "").rpartition(":")[0]):
-        if home and known(home) and cluster_id and home != cluster_id:
+    for its_cluster in (pool.live.get("clusterId"), (spec.adopt.id or "").rpartition(":")[0]):
+        if its_cluster and known(its_cluster) and cluster_id and its_cluster != cluster_id:
             raise NotFoundError(
-                f"that pool is in the cluster {home}, and this one is {cluster_id}. Remove it here."
+                f"that pool is in the cluster {its_cluster}, and this one is {cluster_id}. Remove it here."
             )
-    if twin := next(
-        (key for key, other in environment.takeovers.items() if pool.id and other.id == pool.id), None
-    ):
-        raise NotFoundError(f"the pool {twin} adopts the same one. Remove one of them.")
+    duplicates = (key for key, other in environment.takeovers.items() if pool.id and other.id == pool.id)
+    if duplicate := next(duplicates, None):
+        raise NotFoundError(f"the pool {duplicate} adopts the same one. Remove one of them.")
     if pool.is_import and cluster_id:
         pool.live = {**pool.live, "clusterId": cluster_id} if pool.live else {}
     if pool.live:
@@ -186,10 +197,14 @@ def _adopt_pool(environment: Environment, name: str, resource_name: str, sources
 def _scaler_findings(
     environment: Environment, sources: Sources, names: Mapping[str, str]
 ) -> Iterator[Finding]:
-    """An adopted cluster gets an autoscaler only by asking, and a new pool is of no use without one."""
+    """Yield a finding if a new pool scales on an adopted cluster that may have no autoscaler.
+
+    An adopted cluster gets an autoscaler only by asking, and a new pool is of no use without one.
+    """
     assert environment.context
     spec, cluster = environment.context.spec, environment.takeovers.get(CLUSTER)
-    new = [pool for name in names if not (pool := environment.pools[name]).spec.adopt and pool.facts.scales]
+    declared = [environment.pools[name] for name in names]
+    new = [pool for pool in declared if pool.facts.scales and not pool.spec.adopt]
     if not (new and cluster and cluster.id) or spec.kind != "ack" or "autoscaler" in spec.given():
         return
     ours = {
@@ -207,7 +222,10 @@ def _scaler_findings(
 def adopt(
     environment: Environment, sources: Sources, pools: Mapping[str, str], *, with_cluster: bool
 ) -> Iterator[Finding]:
-    """Fills in the environment's takeovers. `pools` gives each pool to look at the name of its resource."""
+    """Fill in the environment's takeovers, and yield the findings about them.
+
+    `pools` maps the name of each pool to look at to the name of its resource.
+    """
     assert environment.context
     if with_cluster and (wanted := environment.context.spec.adopt):
         try:

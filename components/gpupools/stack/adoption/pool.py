@@ -1,4 +1,4 @@
-"""What a spec asks of a pool that it adopts."""
+"""Compares a pool's spec with the existing node pool that it adopts."""
 
 from gpupools.core.base.properties import UNKNOWN, Properties, at, compact, items_at, known, pairs, plain
 from gpupools.core.clouds.ack.pool_properties import (
@@ -36,7 +36,8 @@ _FIELD_OF_KEY = {
     "imageId": "imageId",
     "reservationId": "privatePoolOptions",
 }
-# Key → what the cloud will not do, and the fields of its terms, which it will change
+# The keys that the cloud cannot turn on or off in place. Each has its name in messages, and the fields of its
+# terms, which the cloud can change.
 _SWITCHES = {
     "spot": ("spot billing", "spotStrategy spotPriceLimits compensateWithOnDemand multiAzPolicy"),
     "prepaid": ("subscription billing", "period periodUnit autoRenew autoRenewPeriod"),
@@ -44,7 +45,8 @@ _SWITCHES = {
 }
 
 
-def _sizes(pool: Takeover, spec: PoolSpec) -> None:
+def _compare_sizes(pool: Takeover, spec: PoolSpec) -> None:
+    """Record a change of the pool's size, or refuse one that is unsafe or impossible."""
     least, most = sizes_of(pool.live)
     has_min = "minNodes" in spec.given()
     if is_fixed_size(pool.live) and has_min and spec.min_nodes != spec.max_nodes:
@@ -67,34 +69,36 @@ def _sizes(pool: Takeover, spec: PoolSpec) -> None:
             pool.changes["scalingConfig"] = {**set_in(pool.live.get("scalingConfig") or {}), **sizes}
 
 
-def _switches(pool: Takeover, spec: PoolSpec, wanted: Properties) -> None:
-    has, asked = pool_keys(pool.live), pool_keys(plain(wanted))
+def _compare_switches(pool: Takeover, spec: PoolSpec, wanted: Properties) -> None:
+    """Compare spot, subscription and GPU sharing, and report those and the taints that the spec omits."""
+    current, asked = pool_keys(pool.live), pool_keys(plain(wanted))
     for key, (what, terms) in _SWITCHES.items():
-        if key in spec.given() and (key in has) != (key in asked):
-            pool.refuse(key, f"{what} cannot be switched in place", has.get(key, False))
-        elif key in spec.given() and has.get(key) != asked.get(key):
+        if key in spec.given() and (key in current) != (key in asked):
+            pool.refuse(key, f"{what} cannot be switched in place", current.get(key, False))
+        elif key in spec.given() and current.get(key) != asked.get(key):
             pool.changes |= {name: wanted.get(name) for name in terms.split()}
-        elif key in has and key not in spec.given():
-            message = f"the pool keeps its {what}, which the rules do not see. {to_write(key, has[key])}"
+        elif key in current and key not in spec.given():
+            message = f"the pool keeps its {what}, which the rules do not see. {to_write(key, current[key])}"
             pool.omissions.append(problem("adopt", message))
-    if "taints" not in spec.given() and not set(has["taints"]) <= set(asked["taints"]):
+    if "taints" not in spec.given() and not set(current["taints"]) <= set(asked["taints"]):
         message = "the pool keeps its taints, which workloads will not tolerate."
-        pool.omissions.append(problem("adopt", f"{message} {to_write('taints', has['taints'])}"))
+        pool.omissions.append(problem("adopt", f"{message} {to_write('taints', current['taints'])}"))
 
 
-def _labels_and_taints(pool: Takeover, spec: PoolSpec, wanted: Properties) -> None:
-    has = labels_in(pool.live)
+def _compare_labels_and_taints(pool: Takeover, spec: PoolSpec, wanted: Properties) -> None:
+    """Record the labels and taints to send. The labels that keys of ours stand for are kept."""
+    current = labels_in(pool.live)
     with_own_keys = (POOL_LABEL, CPU_ONLY_LABEL, DRIVER_LABEL, SHARING_LABEL)
-    kept = {key: has[key] for key in has if key in with_own_keys or "labels" not in spec.given()}
+    kept = {key: current[key] for key in current if key in with_own_keys or "labels" not in spec.given()}
     labels = {**kept, **labels_in(wanted)}
-    if SHARING_LABEL in spec.labels and bool(sharing_in(labels)) != bool(sharing_in(has)):
+    if SHARING_LABEL in spec.labels and bool(sharing_in(labels)) != bool(sharing_in(current)):
         pool.mismatches.append(
             problem("labels", f"GPU sharing cannot be switched in place. Remove {SHARING_LABEL}.")
         )
-    if labels != has and UNKNOWN in (*labels, *labels.values()):
+    if labels != current and UNKNOWN in (*labels, *labels.values()):
         message = "some of the pool's labels are secret, so gpupools cannot add its own."
         pool.mismatches.append(problem("labels", f"{message} List them all, or set adopt.label to false."))
-    elif labels != has:
+    elif labels != current:
         pool.changes["labels"] = pairs(labels)
     if "taints" in spec.given() and taints_in(wanted) != taints_in(pool.live):
         pool.changes["taints"] = wanted.get("taints", [])
@@ -102,20 +106,15 @@ def _labels_and_taints(pool: Takeover, spec: PoolSpec, wanted: Properties) -> No
         pool.changes["updateNodes"] = True
 
 
-def _hold_overridden(pool: Takeover) -> None:
-    """The provider plans an update for these, which the API refuses."""
+def _refuse_impossible_overrides(pool: Takeover) -> None:
+    """Refuse the overrides for which the provider plans an update that the API would reject."""
     live, changes = pool.live, pool.changes
     scaling = changes.get("scalingConfig")
+    new_type, live_type = plain(at(scaling, "type")), at(live, "scalingConfig", "type")
     if scaling and is_fixed_size(live) != is_fixed_size({**live, **changes}):
         pool.refuse("overrides.scalingConfig", "scaling cannot be switched in place", None)
-    elif (
-        scaling
-        and known(kind := plain(at(scaling, "type")))
-        and kind != (at(live, "scalingConfig", "type") or None)
-    ):
-        pool.refuse(
-            "overrides.scalingConfig.type", "the cloud cannot change it", at(live, "scalingConfig", "type")
-        )
+    elif scaling and known(new_type) and new_type != (live_type or None):
+        pool.refuse("overrides.scalingConfig.type", "the cloud cannot change it", live_type)
     if "desiredSize" in changes and not is_fixed_size(live):
         pool.refuse("overrides.desiredSize", "a pool that scales takes no size", None)
     if "spotStrategy" in changes and is_spot(changes) != is_spot(live):
@@ -125,17 +124,18 @@ def _hold_overridden(pool: Takeover) -> None:
 
 
 def compare_pool(pool: Takeover, name: str, spec: PoolSpec, context: ClusterContext) -> None:
-    live, given, wanted = pool.live, spec.given(), pool_properties(name, spec, context)
+    """Record on the takeover what the spec would change, and what it asks that cannot be done in place."""
+    live, written, wanted = pool.live, spec.given(), pool_properties(name, spec, context)
     if pool.reports("autoMode") and is_auto_mode(live) != is_intelligent(spec, context):
         mode = "intelligent" if is_auto_mode(live) else "auto-scaling"
         pool.refuse("mode", "switching it would replace the pool", mode)
-    _sizes(pool, spec)
-    _switches(pool, spec, wanted)
-    _labels_and_taints(pool, spec, wanted)
+    _compare_sizes(pool, spec)
+    _compare_switches(pool, spec, wanted)
+    _compare_labels_and_taints(pool, spec, wanted)
     for key, field in _FIELD_OF_KEY.items():
-        if key in given and field in wanted:
+        if key in written and field in wanted:
             pool.ask(field, wanted[field])
-    if "tags" in given and spec.tags != (live.get("tags") or {}):
+    if "tags" in written and spec.tags != (live.get("tags") or {}):
         pool.changes["tags"] = spec.tags
     disks = set_in(items_at(live, "dataDisks"))
     if spec.data_disk_gib and spec.data_disk_gib != at(disks[-1] if disks else None, "size"):
@@ -144,21 +144,21 @@ def compare_pool(pool: Takeover, name: str, spec: PoolSpec, context: ClusterCont
     switches = context.spec.network.vswitch_ids
     if spec.zones and switches.keys() >= set(spec.zones):
         pool.ask("vswitchIds", [switches[zone] for zone in sorted(spec.zones)])
-    if (
-        "deletionProtection" in context.spec.given()
-        and not context.spec.deletion_protection
-        and live.get("forceDelete") is False
-    ):
+    lifts_protection = "deletionProtection" in context.spec.given() and not context.spec.deletion_protection
+    if lifts_protection and live.get("forceDelete") is False:
         pool.changes["forceDelete"] = True
     pool.override(spec.overrides)
-    _hold_overridden(pool)
+    _refuse_impossible_overrides(pool)
     if pool.changes and live.get("upgradePolicy") and "upgradePolicy" not in spec.overrides:
         # While it is there, every update upgrades the nodes again.
         pool.changes["upgradePolicy"] = None
 
 
 def described(pool: Takeover) -> Properties:
-    """Sent though they are kept, so that a plan that imports the pool shows what it is."""
+    """Return the live properties that the rules read.
+
+    They are sent although they do not change, so that a plan that imports the pool shows what it is.
+    """
     fields = {name: set_in(pool.live.get(name)) or None for name in DESCRIBING_FIELDS}
     fields.pop("scalingConfig" if is_fixed_size(pool.live) else "desiredSize")
     return compact({name: value for name, value in fields.items() if known(value)})

@@ -1,4 +1,4 @@
-"""The stack file that adopts the clusters and pools in a stack's exported state."""
+"""Writes the config that adopts a cluster and its pools, from a stack's exported state."""
 
 import re
 from collections import Counter
@@ -27,7 +27,7 @@ _CARRIED = (
 
 @dataclass(frozen=True)
 class Entry:
-    """A resource of the state. Its secrets are UNKNOWN."""
+    """Holds one resource of the exported state. Its secrets are UNKNOWN."""
 
     urn: str
     type: str
@@ -40,10 +40,12 @@ class Entry:
 
     @property
     def name(self) -> str:
+        """Return the name that the program gave the resource."""
         return name_in(self.urn)
 
     @property
     def props(self) -> Properties:
+        """Return the inputs, with the outputs laid over them."""
         return {**self.inputs, **self.outputs}
 
     def __str__(self) -> str:
@@ -52,6 +54,12 @@ class Entry:
 
 @dataclass
 class AdoptionFile:
+    """Builds `config`, which adopts `cluster` and its pools, and `notes` on what the user must still do.
+
+    `entries` are all the resources of the state. With `by_id` the config names the resources by their cloud
+    ids, for use in another stack.
+    """
+
     entries: list[Entry]
     cluster: Entry
     by_id: bool = False
@@ -73,6 +81,7 @@ class AdoptionFile:
         self.notes += [*self._kept_fields(), *self._left_in_the_program()]
 
     def _free_name(self, name: str) -> str:
+        """Return a valid pool name that is like this one and not yet taken."""
         is_valid = re.fullmatch(r"(?!aliyun)[A-Za-z0-9]([-_.A-Za-z0-9]{0,34}[A-Za-z0-9])?", name)
         stem = name if is_valid else f"pool-{slug(name, 30)}".rstrip("-")
         taken = {other.lower() for other in self.pools}
@@ -86,19 +95,23 @@ class AdoptionFile:
         return {"resource": entry.name if namesakes == 1 else entry.urn, **entry.options}
 
     def _switches(self) -> dict[str, str]:
-        """Zone → the vSwitch that the pools use most, or else the cluster's."""
+        """Return, by zone, the vSwitch that the pools and the cluster use most."""
         zones = {e.id: e.props.get("zoneId") for e in self.entries if e.type == _SWITCH_TYPE}
         users = (*self.pools.values(), self.cluster)
         used = Counter(str(switch) for entry in users for switch in items_at(entry.props, "vswitchIds"))
-        if elsewhere := [
+        elsewhere = [
             switch for switch in used if not isinstance(zones.get(switch), str) or not known(zones[switch])
-        ]:
+        ]
+        if elsewhere:
             self.notes.append(
                 f"The state has no zone for {listing(filter(known, elsewhere)) or 'a secret vSwitch'}. "
                 "Before you add a pool, give the cluster network.vswitchIds by zone."
             )
             return {}
-        return dict(sorted({str(zones[switch]): switch for switch, _ in used.most_common()[::-1]}.items()))
+        by_zone: dict[str, str] = {}
+        for switch, _ in used.most_common():
+            by_zone.setdefault(str(zones[switch]), switch)
+        return dict(sorted(by_zone.items()))
 
     def _region(self) -> str | None:
         provider = next((e for e in self.entries if self.cluster.provider.startswith(f"{e.urn}::")), None)
@@ -143,7 +156,10 @@ class AdoptionFile:
         return {key: value for key, value in keys.items() if key not in secret}
 
     def _drop_what_is_refused(self) -> None:
-        """An adopted resource keeps whatever its file leaves out."""
+        """Remove each key that `check` would refuse, and each pool that cannot do without such a key.
+
+        That is safe, since an adopted resource keeps whatever its config leaves out.
+        """
         pools = self.config["gpupools:pools"]
         for finding in read_environment(stack_config(self.config, ())).invalid:
             section, name, key = (*finding.path, None, None)[:3]
@@ -160,19 +176,22 @@ class AdoptionFile:
                 self.config["gpupools:cluster"]["network"].pop(key, None)
 
     def _kept_fields(self) -> Iterator[str]:
+        """Yield a note for each resource with inputs that no key of the config stands for."""
         for entry in (self.cluster, *self.pools.values()):
-            unsaid = {*_CARRIED, *map(str, items_at(entry.inputs, "__defaults"))}
-            if kept := sorted(name for name in entry.inputs if name not in unsaid):
+            covered = {*_CARRIED, *map(str, items_at(entry.inputs, "__defaults"))}
+            if kept := sorted(name for name in entry.inputs if name not in covered):
                 yield f"{entry} keeps these as they are, with no key here: {listing(kept, 100)}."
 
     def _left_in_the_program(self) -> Iterator[str]:
+        """Yield notes on what to remove from the old program, and what must stay in it."""
         adopted = [self.cluster, *self.pools.values()]
         urns = {entry.urn for entry in adopted}
         others = [e for e in self.entries if e.urn not in urns and not e.name.startswith("default_")]
         others = [e for e in others if (e.type, e.name) != ("pulumi:providers:pulumi", "default")]
         if self.by_id:
             yield f"Afterwards, take these out of the old stack's state, undeleted: {listing(adopted, 100)}."
-            yield from [f"These stay in the old stack: {listing(others, 100)}."] if others else []
+            if others:
+                yield f"These stay in the old stack: {listing(others, 100)}."
             return
         yield f"Remove from the program: {listing(adopted, 100)}."
         if others:
@@ -184,5 +203,5 @@ class AdoptionFile:
 
 
 def _is_plain(value: Any) -> bool:
-    """A secret may be a map's key, or a part of a text."""
+    """Return whether a value holds no secret, not even as a map's key or as a part of a text."""
     return UNKNOWN not in repr(value)

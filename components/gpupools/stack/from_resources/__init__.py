@@ -1,1 +1,1 @@
-"""Facts from the resources of a plan, a policy run or a mocked run."""
+"""Reads facts from the resources of a plan, a policy run or a mocked run."""

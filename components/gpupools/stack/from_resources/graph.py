@@ -1,4 +1,4 @@
-"""Facts from a stack's resources, whether or not this library declared them."""
+"""Reads facts from a stack's resources, whether or not this library declared them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 
-from gpupools.core.base.properties import UNKNOWN, Properties, at, items_at, known
+from gpupools.core.base.properties import UNKNOWN, at, items_at, known
 from gpupools.core.base.resource import Resource
 from gpupools.core.clouds.platform import PoolContext
 from gpupools.core.clouds.registry import BY_CLUSTER_TYPE, BY_POOL_TYPE, PLATFORMS
@@ -27,14 +27,22 @@ from gpupools.stack.from_resources.unsupported import (
     why_object_unsupported,
     why_resource_unsupported,
 )
-from gpupools.stack.notes import note_of, read_cluster_note, read_namespace_note
+from gpupools.stack.notes import Note, note_of, read_cluster_note, read_namespace_note
 from gpupools.stack.settings import Settings
 
 _PROVIDER = "pulumi:providers:kubernetes"
 
 
 class Graph:
-    """Resources can be added one by one, since a resource policy meets them so."""
+    """Holds a stack's resources with the links between them, and reads the rules' facts from them.
+
+    The review and `run_program` pass all the resources at once, and call `settings.judge(graph.facts())`. A
+    resource policy meets them one by one, so the pack calls `add` and then `facts_of` for each. `pools`,
+    `objects` and `workloads` are computed once, so use them, and `facts`, only after the last `add`.
+
+    Our components say in their notes which cluster they belong to. Any other resource is traced to its
+    cluster through its provider and its dependencies.
+    """
 
     def __init__(self, config: StackConfig, resources: Iterable[Resource] = ()) -> None:
         self.regions = config.regions
@@ -45,22 +53,27 @@ class Graph:
             self.add(resource)
 
     def add(self, resource: Resource) -> None:
+        """Add a resource, and take in the settings and the cluster that its note holds."""
         self.resources[resource.urn] = resource
         note = note_of(resource)
         self.settings.add(note)
         if isinstance(note.get("facts"), dict):
             self.clusters[note["cluster"]] = read_cluster_note(note)
 
-    def note(self, resource: Resource) -> Properties:
-        """Its own, or that of the component that made it."""
+    def note(self, resource: Resource) -> Note:
+        """Return a resource's own note, or else that of its parent."""
         return note_of(resource) or note_of(self.resources.get(resource.parent or ""))
 
     def needed_by(self, resource: Resource, *keys: str) -> list[Resource]:
-        """The resources whose outputs feed these properties, or any property."""
+        """Return the resources whose outputs feed these properties, or any property if none is named."""
         urns = [urn for key, urns in resource.dependencies.items() if not keys or key in keys for urn in urns]
         return [self.resources[urn] for urn in dict.fromkeys(urns) if urn in self.resources]
 
     def cluster_key(self, resource: Resource) -> str | None:
+        """Return the key of a resource's cluster, or None if it cannot be traced.
+
+        A raw cluster's key is its URN.
+        """
         if key := self.note(resource).get("cluster"):
             return str(key)
         if resource.type in BY_CLUSTER_TYPE:
@@ -78,17 +91,15 @@ class Graph:
         return region if isinstance(region, str) and region != UNKNOWN else None
 
     def _zones(self, resource: Resource) -> tuple[str, ...] | None:
+        """Return the zones of a pool's vSwitches, or None unless the stack shows every one."""
         zones = [switch.props.get("zoneId") for switch in self.needed_by(resource, "vswitchIds")]
-        if (
-            zones
-            and all(zones)
-            and known(zones)
-            and len(zones) == len(items_at(resource.props, "vswitchIds"))
-        ):
+        has_every_switch = len(zones) == len(items_at(resource.props, "vswitchIds"))
+        if zones and has_every_switch and all(zones) and known(zones):
             return tuple(sorted(set(map(str, zones))))
         return None
 
     def pool(self, resource: Resource) -> Pool | None:
+        """Return the facts of the pool or ACS reservation that a resource is, or None."""
         note = self.note(resource)
         if "reservation" in note_of(resource):
             platform, props = PLATFORMS[note["system"]], note["reservation"]
@@ -101,75 +112,81 @@ class Graph:
             cluster=self.cluster_key(resource),
             region=note.get("region") or self._region(resource, platform.cloud),
             catalog=self.settings.catalog,
-            zones=tuple(note.get("zones", ())) or self._zones(resource),
+            zones=tuple(items_at(note, "zones")) or self._zones(resource),
             ours="pool" in note,
         )
         return platform.read_pool(props, context)
 
     def objects_of(self, resource: Resource) -> list[KubernetesObject]:
+        """Return a resource's Kubernetes objects. Those of our components take the component's name."""
         if not resource.type.startswith("kubernetes:") or is_rendered(resource):
             return []
         note = self.note(resource)
-        name = next((note[key] for key in ("workload", "storage", "namespace") if key in note), resource.name)
+        name = note.get("workload") or note.get("storage") or note.get("namespace") or resource.name
         return objects_in(resource, str(name), self.cluster_key(resource))
 
     def _pods_of(self, resource: Resource, objects: list[KubernetesObject]) -> list[Pod]:
         # A user's own resource may have one of our clusters for a parent.
         is_workload = "workload" in self.note(resource)
-        pods = [pod for made in objects for pod in read_pods(replace(made, ours=made.ours and is_workload))]
+        pods = [pod for obj in objects for pod in read_pods(replace(obj, ours=obj.ours and is_workload))]
         return [replace(pod, keeps_placement=True) if pod.ours and pod.kind == "Job" else pod for pod in pods]
 
     @cached_property
     def pools(self) -> dict[str, Pool]:
-        """By URN. Read once, so only after every resource is added."""
+        """Return the facts of each pool, by URN."""
         return {urn: pool for urn, resource in self.resources.items() if (pool := self.pool(resource))}
 
     @cached_property
     def objects(self) -> dict[str, list[KubernetesObject]]:
-        return {urn: made for urn, resource in self.resources.items() if (made := self.objects_of(resource))}
+        """Return the Kubernetes objects of each resource that has any, by URN."""
+        return {
+            urn: found for urn, resource in self.resources.items() if (found := self.objects_of(resource))
+        }
 
     @cached_property
     def workloads(self) -> dict[str, list[Pod]]:
-        """The templates of each resource that has any, by URN."""
+        """Return a `Pod` for each pod template of each resource that has any, by URN."""
         virtual = VirtualNodes(chain(*self.objects.values()))
-        found = {urn: self._pods_of(self.resources[urn], made) for urn, made in self.objects.items()}
+        found = {urn: self._pods_of(self.resources[urn], objects) for urn, objects in self.objects.items()}
         return {urn: [virtual.applied_to(pod) for pod in pods] for urn, pods in found.items() if pods}
 
     def _raw_clusters(self) -> Iterator[Cluster]:
-        """Only those with GPU pools are judged."""
+        """Yield the clusters that this library did not declare. Only those with GPU pools are judged."""
         members = defaultdict(list)
         for resource in self.resources.values():
             for cluster in self.needed_by(resource, "clusterId"):
                 members[cluster.urn].append(resource)
         for key in dict.fromkeys(pool.cluster for pool in self.pools.values()):
             if raw := self.resources.get(key or ""):
-                direct = [near for member in (raw, *members[raw.urn]) for near in self.needed_by(member)]
-                related = [
-                    *members[raw.urn],
-                    *direct,
-                    *(far for near in direct for far in self.needed_by(near)),
-                ]
-                yield BY_CLUSTER_TYPE[raw.type].read_cluster(raw, list({r.urn: r for r in related}.values()))
+                yield BY_CLUSTER_TYPE[raw.type].read_cluster(raw, self._related(raw, members[raw.urn]))
+
+    def _related(self, cluster: Resource, members: list[Resource]) -> list[Resource]:
+        """Return a cluster's members, and what it and they depend on, up to two steps away."""
+        direct = [needed for resource in (cluster, *members) for needed in self.needed_by(resource)]
+        indirect = [needed for resource in direct for needed in self.needed_by(resource)]
+        return list({resource.urn: resource for resource in (*members, *direct, *indirect)}.values())
 
     def _unread(self) -> Iterator[Unread]:
+        """Yield the resources that may use accelerators in a way that no rule can follow."""
         parents = {resource.parent for resource in self.resources.values()}
         for urn, resource in self.resources.items():
             if is_rendered(resource) and urn not in parents:
                 yield Unread(resource.name, "this run shows none of the objects that it makes")
-            for made in self.objects.get(urn, ()):
-                if reason := why_object_unsupported(made):
-                    yield Unread(made.name, reason)
+            for obj in self.objects.get(urn, ()):
+                if reason := why_object_unsupported(obj):
+                    yield Unread(obj.name, reason)
             is_read = resource.type in (*BY_POOL_TYPE, *BY_CLUSTER_TYPE) or has_our_parent(resource)
             if not is_read and (reason := why_resource_unsupported(resource, self.settings.catalog)):
                 yield Unread(resource.name, reason)
 
     def facts_of(self, resource: Resource) -> Facts:
-        """What one resource shows on its own."""
+        """Return the facts that one resource shows on its own."""
         settings, objects = self.settings, self.objects_of(resource)
         pools, pods = list(filter(None, [self.pool(resource)])), self._pods_of(resource, objects)
         return Facts(self.clusters, pools, pods, settings.policy, settings.catalog, objects)
 
     def facts(self) -> Facts:
+        """Return the facts of the whole stack, with what the exports of its shared clusters hold."""
         clusters = {**self.clusters, **{cluster.key: cluster for cluster in self._raw_clusters()}}
         pools = list(self.pools.values())
         notes = list(filter(None, map(note_of, self.resources.values())))

@@ -1,4 +1,4 @@
-"""The resources that may use accelerators in a way that no reader follows."""
+"""Says why a resource may use accelerators in a way that no rule can follow."""
 
 import re
 from collections.abc import Iterator
@@ -30,62 +30,63 @@ _CLOUDS = ("alicloud", "huaweicloud")
 
 
 def is_rendered(resource: Resource) -> bool:
+    """Return whether a resource is a chart or a set of files, whose objects become resources of their own."""
     return bool(_RENDERED.fullmatch(resource.type))
 
 
-def _within(place: Field, skipped: list[Path]) -> Iterator[Field]:
-    inner = (
-        place if isinstance(place.value, list) else place.entries() if isinstance(place.value, dict) else ()
-    )
-    for item in (item for item in inner if item.path not in skipped and item.value not in _NOTHING):
-        yield item
-        yield from _within(item, skipped)
+def _fields_within(field: Field, skipped: list[Path]) -> Iterator[Field]:
+    """Yield every field below this one, at any depth, but for the empty ones and those under `skipped`."""
+    if not isinstance(field.value, list | dict):
+        return
+    for item in field if isinstance(field.value, list) else field.entries():
+        if item.path not in skipped and item.value not in _NOTHING:
+            yield item
+            yield from _fields_within(item, skipped)
 
 
-def _names_accelerator(place: Field) -> bool:
-    return bool(ANY_ACCELERATOR.search(place.key) or ANY_ACCELERATOR.search(place.text))
+def _names_accelerator(field: Field) -> bool:
+    return bool(ANY_ACCELERATOR.search(field.key) or ANY_ACCELERATOR.search(field.text))
 
 
-def _suggests_accelerator(place: Field) -> bool:
-    """An operator may have words of its own for one."""
-    is_field = place.key.isidentifier() and _GPU_FIELD.search(place.key)
-    return bool(is_field or _GPU_PROFILE.match(place.text)) or _names_accelerator(place)
+def _suggests_accelerator(field: Field) -> bool:
+    """Return whether a field hints at an accelerator, for which an operator may have words of its own."""
+    is_field = field.key.isidentifier() and _GPU_FIELD.search(field.key)
+    return bool(is_field or _GPU_PROFILE.match(field.text)) or _names_accelerator(field)
 
 
-def why_object_unsupported(made: KubernetesObject) -> str | None:
-    root, kind = Field(made.manifest), made.kind.removesuffix("Patch")
-    if (made.group, kind) == ("helm.sh", "Release"):
-        if made.ours and root["name"].text in ADDONS:
+def why_object_unsupported(obj: KubernetesObject) -> str | None:
+    """Return why the rules may miss an accelerator that a Kubernetes object uses, or None."""
+    root, kind = Field(obj.manifest), obj.kind.removesuffix("Patch")
+    if (obj.group, kind) == ("helm.sh", "Release"):
+        if obj.ours and root["name"].text in ADDONS:
             return None
         return "a preview does not show the objects of a Helm release. Use helm.v4.Chart, which lists them"
-    is_custom = "." in made.group and not made.group.endswith(".k8s.io")
-    if kind in _HARMLESS or (made.ours and made.group in _OUR_GROUPS):
+    is_custom = "." in obj.group and not obj.group.endswith(".k8s.io")
+    if kind in _HARMLESS or (obj.ours and obj.group in _OUR_GROUPS):
         return None
     if kind in _INDIRECT:
         return f"what a {kind} needs is set in other objects, which no rule reads"
-    parts = templates_of(made.api_version, made.kind, made.manifest)
-    if parts and not is_custom:
+    templates = templates_of(obj.api_version, obj.kind, obj.manifest)
+    if templates and not is_custom:
         return None
-    if is_custom and not parts and root["spec"].is_unknown:
-        return f"the spec of this {made.kind} is unknown until the update"
+    if is_custom and not templates and root["spec"].is_unknown:
+        return f"the spec of this {obj.kind} is unknown until the update"
     # In a kind that is read, only what lies outside its templates is left.
-    places = _within(root, [("metadata",), ("status",), *(part.place.path for part in parts)])
-    found = next(
-        filter(_suggests_accelerator if is_custom and not parts else _names_accelerator, places), None
-    )
-    return (
-        None if found is None else f"this {made.kind} mentions an accelerator at {found}, which no rule reads"
-    )
+    fields = _fields_within(root, [("metadata",), ("status",), *(each.field.path for each in templates)])
+    is_suspect = _suggests_accelerator if is_custom and not templates else _names_accelerator
+    for field in filter(is_suspect, fields):
+        return f"this {obj.kind} mentions an accelerator at {field}, which no rule reads"
+    return None
 
 
 def why_resource_unsupported(resource: Resource, catalog: Catalog) -> str | None:
-    """About a resource that is neither a cluster nor a pool."""
+    """Return why the rules miss the GPUs of a cloud resource that is no cluster or pool, or None."""
     cloud, kind = resource.type.partition(":")[0], resource.type.rpartition(":")[2]
     if cloud not in _CLOUDS:
         return None
-    for place in _within(Field(resource.props), [("tags",)]):
-        is_type = any(step in _TYPE_FIELDS for step in place.path[-2:]) and place.text
-        has_gpu = is_type and catalog.get(place.text, cloud).gpu_model
-        if has_gpu or _CLOUD_GPU_FIELD.fullmatch(place.key):
-            return f"this {kind} has GPUs outside any pool ({place}), so no rule or cost counts them"
+    for field in _fields_within(Field(resource.props), [("tags",)]):
+        is_type = any(step in _TYPE_FIELDS for step in field.path[-2:]) and field.text
+        has_gpu = is_type and catalog.get(field.text, cloud).gpu_model
+        if has_gpu or _CLOUD_GPU_FIELD.fullmatch(field.key):
+            return f"this {kind} has GPUs outside any pool ({field}), so no rule or cost counts them"
     return None

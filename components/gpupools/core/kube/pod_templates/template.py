@@ -29,7 +29,7 @@ class TemplateFacts(TypedDict, total=False):
 class PodTemplate(NamedTuple):
     """One pod template of a workload, with what the rest of the manifest says about its pods."""
 
-    place: Field  # Where it is in the manifest.
+    field: Field  # Where it is in the manifest.
     template: Any  # The pod's metadata and spec. It may be absent, unknown or malformed.
     facts: TemplateFacts
 

@@ -15,7 +15,8 @@ _SET_IT = "pulumi config set --secret --path gpupools:secrets.NAME"
 _IN_CLEAR = "seems to hold a credential in clear"
 # These are where a credential belongs, hold it encrypted, or only describe one.
 _EXEMPT_KINDS = ("Secret", "SecretPatch", "SealedSecret", "CustomResourceDefinition")
-# Credentials in these releases' `values` are reported through the cluster's facts instead.
+# Credentials in these releases' `values` are reported through the cluster's facts instead. `ours` alone does
+# not pick them out: it is also true of a user's own release that has one of our clusters for its parent.
 _OUR_RELEASES = ("keda", "kueue")
 
 
