@@ -1,11 +1,12 @@
-"""The components' TypedDicts, from the specs."""
+"""Generates the TypedDicts of the components' arguments from the specs."""
 
 from datetime import date
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from gpupools.core.base.names import camel, snake
-from gpupools.core.specs.base import Also, Spec, nested_specs
+from gpupools.core.specs.base import Spec, nested_specs
+from gpupools.core.specs.field_types import Also
 from gpupools.core.specs.pod import EnvValue, PodSpec
 from gpupools.core.specs.shared import SharedClusterSpec
 from gpupools.core.specs.workloads import WORKLOAD_SPECS, WorkloadEntry
@@ -37,15 +38,16 @@ LINKS = {
 
 
 def name_of(spec: type[Spec]) -> str:
+    """Return the name of a spec's TypedDict."""
     return COMPONENTS.get(spec.__name__, spec.__name__.removesuffix("Spec")) + "Args"
 
 
-def forms(annotation: Any, notes: tuple[Any, ...] = ()) -> list[str]:
-    """The members of the union that a field takes."""
+def forms(annotation: Any, metadata: tuple[Any, ...] = ()) -> list[str]:
+    """Return the members of the union that a field takes. `metadata` is that of its `Annotated` types."""
     origin, inner = get_origin(annotation), get_args(annotation)
     if origin is Annotated:
-        return forms(inner[0], (*notes, *inner[1:]))
-    also = [note.kind.__name__ for note in notes if isinstance(note, Also)]
+        return forms(inner[0], (*metadata, *inner[1:]))
+    also = [item.kind.__name__ for item in metadata if isinstance(item, Also)]
     if origin in (Union, UnionType):
         return [*(form for member in inner if member is not NoneType for form in forms(member)), *also]
     if origin is Literal:
@@ -55,7 +57,7 @@ def forms(annotation: Any, notes: tuple[Any, ...] = ()) -> list[str]:
     if origin is dict:
         return [f"Mapping[str, {union(inner[1])}]"]
     if annotation is Any:
-        is_text = any(getattr(note, "json_schema_input_type", None) is str for note in notes)
+        is_text = any(getattr(item, "json_schema_input_type", None) is str for item in metadata)
         return ["Input[str]", "float"] if is_text else ["Any"]
     if annotation is EnvValue:
         return [name_of(annotation), "Spec", "Input[str]", "float"]
@@ -65,11 +67,13 @@ def forms(annotation: Any, notes: tuple[Any, ...] = ()) -> list[str]:
     return [annotation.__name__, *also]
 
 
-def union(annotation: Any, notes: tuple[Any, ...] = ()) -> str:
-    return " | ".join(dict.fromkeys(forms(annotation, notes)))
+def union(annotation: Any, metadata: tuple[Any, ...] = ()) -> str:
+    """Return the type that a field takes, as source text."""
+    return " | ".join(dict.fromkeys(forms(annotation, metadata)))
 
 
 def typed_dict(name: str, fields: dict[str, str], base: str = "TypedDict") -> str:
+    """Return the source of a TypedDict that has each field in snake_case and in camelCase."""
     spellings = {key: kind for field, kind in fields.items() for key in (snake(field), camel(field))}
     lines = [f"    {key}: {kind} | None\n" for key, kind in spellings.items()]
     return f"\n\nclass {name}({base}, total=False):\n{''.join(lines)}"
@@ -85,6 +89,7 @@ def fields_of(spec: type[Spec]) -> dict[str, str]:
 
 
 def argument_types() -> str:
+    """Return the source of core/specs/arguments.py."""
     workloads = WORKLOAD_SPECS.values()
     roots = [section.spec for section in SECTIONS.values() if section.spec not in (None, WorkloadEntry)]
     text = HEAD

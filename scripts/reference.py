@@ -1,4 +1,4 @@
-"""The config reference from the specs, and the table of rules from the rules."""
+"""Generates the config reference from the specs, and the table of rules from the rules."""
 
 import json
 from typing import Any
@@ -11,7 +11,10 @@ from gpupools.stack.rules import RULES
 
 
 def titles() -> dict[str, str]:
-    """By spec: each section, then the specs inside it. Kubernetes' own forms are left to its docs."""
+    """Return the heading of each spec by class name: each section, then the specs inside it.
+
+    Kubernetes' own forms, such as affinity, are left to its docs.
+    """
     top = {section.spec: (name, section.by) for name, section in SECTIONS.items() if section.spec}
     found = {}
     for section in top:
@@ -25,6 +28,7 @@ def titles() -> dict[str, str]:
 
 
 def type_of(schema: dict[str, Any]) -> str:
+    """Return the Type column for a key's JSON Schema."""
     if "$ref" in schema:
         title = titles().get(schema["$ref"].rpartition("/")[2])
         return f"[{title.lower()}](#{title.lower().replace(' ', '-')})" if title else "map"
@@ -41,15 +45,18 @@ def type_of(schema: dict[str, Any]) -> str:
 
 
 def default_of(key: str, schema: dict[str, Any], required: list[str]) -> str:
+    """Return the Default column for a key. Only a number, a boolean or text is shown."""
     default = schema.get("default")
     if key in required:
         return "required"
-    return (
-        f"`{json.dumps(default).strip(chr(34))}`" if isinstance(default, int | str) and default != "" else ""
-    )
+    if not isinstance(default, int | str) or default == "":
+        return ""
+    text = json.dumps(default).strip('"')
+    return f"`{text}`"
 
 
 def reference() -> str:
+    """Return the text of docs/config.md."""
     lines = [
         "# Config reference",
         "",
@@ -67,6 +74,7 @@ def reference() -> str:
 
 
 def rule_table() -> str:
+    """Return the Markdown table of the built-in rules, errors first."""
     rules = sorted(RULES.values(), key=lambda rule: (rule.severity, rule.name))
     rows = [f"| `{r.name}` | {r.severity} | {r.scope} | {r.why} | {r.fix} |" for r in rules]
     return "\n".join(["| Rule | Severity | Needs | Why | Fix |", "|---|---|---|---|---|", *rows]) + "\n"

@@ -1,4 +1,4 @@
-"""The pack's own gRPC service, sent raw resources as the engine sends them."""
+"""Tests the pack's gRPC service, by sending it raw resources as the engine does."""
 
 import pytest
 
@@ -73,10 +73,10 @@ def test_a_raw_pod_that_no_raw_pool_takes():
 
 
 def test_an_unknown_value_leaves_the_known_ones_mandatory():
-    given = raw_pool(
+    props = raw_pool(
         instanceTypes=[UNKNOWN, "ecs.gn6v-c8g1.2xlarge"], autoMode={"enabled": True}, labels=UNKNOWN
     )
-    reports = analyze(p=given)
+    reports = analyze(p=props)
     assert mandatory(reports) == [("resource", "error [excluded-family] p")]
     assert ("stack", "advisory", "unchecked [excluded-family] p") in reports
 

@@ -35,7 +35,7 @@ NETWORK = {"vswitchIds": {"cn-hangzhou-j": "vsw-1", "cn-hangzhou-k": "vsw-2"}}
 
 
 class Account(Cloud):
-    """Has one cluster with one pool, which the stack's state has too unless `prefix` is None."""
+    """Mocks an account with one cluster and one pool. The state has them too unless `prefix` is None."""
 
     def __init__(self, prefix="", names=("old", "gpu"), **fields):
         super().__init__()
@@ -157,20 +157,20 @@ def test_other_mistakes_are_refused():
 
 
 @pytest.mark.parametrize(
-    "given",
+    "stack",
     [
         config({**CCE, "adopt": {"id": "c1"}}, {"t4": pool(PI2)}),
         config(CCE, {"t4": pool(PI2, adopt={"id": "np1"})}),
         config({"kind": "acs", "adopt": {"id": "c1"}}, {}),
     ],
 )
-def test_only_ack_adopts(given):
-    assert any("Only ACK's own" in finding.message for finding in findings(given))
+def test_only_ack_adopts(stack):
+    assert any("Only ACK's own" in finding.message for finding in findings(stack))
 
 
-@pytest.mark.parametrize("given", [{}, "old", {"resource": "old", "id": "c1"}])
-def test_adopt_names_one_thing(given):
-    assert ("invalid-config", "error", "cluster") in verdicts(findings(values({"adopt": given})))
+@pytest.mark.parametrize("adopt", [{}, "old", {"resource": "old", "id": "c1"}])
+def test_adopt_names_one_thing(adopt):
+    assert ("invalid-config", "error", "cluster") in verdicts(findings(values({"adopt": adopt})))
 
 
 def test_once_adopted_it_can_shrink_but_not_be_swapped():
@@ -221,9 +221,9 @@ def test_a_pool_without_the_label_is_found_by_its_own():
         {"adopt": {"id": "np1"}, "labels": {"team": "chat"}},
         {"w": deployment(pool="gpu")},
     )
-    given = values(gpu=unlabelled, workloads=workloads)
-    assert "'values': ['chat']" in str(pod_spec(given, "w")["affinity"])
-    assert not {found.rule for found in findings(given)} & {"unschedulable", "indistinct-pool"}
+    stack = values(gpu=unlabelled, workloads=workloads)
+    assert "'values': ['chat']" in str(pod_spec(stack, "w")["affinity"])
+    assert not {found.rule for found in findings(stack)} & {"unschedulable", "indistinct-pool"}
     twins = values(gpu=unlabelled, pools={"twin": pool(**unlabelled)}, workloads=workloads)
     assert ("indistinct-pool", "warning", "gpu") in verdicts(findings(twins))
 

@@ -1,4 +1,4 @@
-"""The details that the readers take from resources: links, regions, needs and rollouts."""
+"""Tests what the readers take from resources: links, regions, needs and rollouts."""
 
 from dataclasses import replace
 
@@ -33,8 +33,8 @@ REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 CLUSTER = resource("alicloud:cs/managedKubernetes:ManagedKubernetes", {}, "c")
 
 
-def pod_of(made):
-    [pod] = facts(made).pods
+def pod_of(workload):
+    [pod] = facts(workload).pods
     return pod
 
 
@@ -72,9 +72,9 @@ def test_a_raw_pools_zones_are_known_only_if_every_switchs_is(zones, read):
 
 def test_our_workloads_are_ours_and_a_raw_one_under_our_cluster_is_not():
     values = config(workloads={"j": job(), "d": deployment()}, namespaces={"ml": {}})
-    made = run_program(GpuEnvironment.from_config, values).resources
-    [cluster] = [r for r in made if r.type.endswith(":AckCluster")]
-    found = facts(*made, resource("core/v1:Pod", T, "raw", f"{cluster.type}$", cluster.urn))
+    resources = run_program(GpuEnvironment.from_config, values).resources
+    [cluster] = [r for r in resources if r.type.endswith(":AckCluster")]
+    found = facts(*resources, resource("core/v1:Pod", T, "raw", f"{cluster.type}$", cluster.urn))
     assert {(pod.name, pod.ours, pod.keeps_placement) for pod in found.pods} == {
         ("j", True, True),
         ("d", True, False),

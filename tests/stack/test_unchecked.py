@@ -1,4 +1,4 @@
-"""What cannot be judged, or goes around a guard, is said."""
+"""Tests that whatever cannot be judged, or goes around a guard, is reported."""
 
 import pytest
 

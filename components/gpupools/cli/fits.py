@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpupools.cli.errors import UsageError
+from gpupools.core.base.messages import did_you_mean
 from gpupools.core.base.properties import Properties
 from gpupools.core.catalog.language_models import LanguageModel, LanguageModels
 from gpupools.core.catalog.machines import Machine
@@ -38,12 +39,8 @@ class ModelQuery:
         """Read --fits, --context and --server. Raise UsageError for an unknown model or a bad context."""
         models = _known_models()
         if (model := models.find(options.fits)) is None:
-            near = models.nearest(options.fits)
-            advice = (
-                f"Did you mean {near}?"
-                if near
-                else f"Add it under gpupools:models, or use one of: {', '.join(models.names)}."
-            )
+            choices = f"Add it under gpupools:models, or use one of: {', '.join(models.names)}."
+            advice = did_you_mean(models.nearest(options.fits), otherwise=choices)
             raise UsageError(f"the catalog has no model {options.fits}. {advice}")
         context = model.max_context if options.context is None else options.context
         if not 0 < context <= model.max_context:

@@ -1,4 +1,4 @@
-"""Placement and manifests, on every system."""
+"""Tests the placement and the manifests of workloads, on every platform."""
 
 import pytest
 
@@ -118,14 +118,14 @@ def test_samples_take_the_region_and_can_be_overridden():
 
 
 def test_a_default_job_is_shielded_and_never_awaited():
-    made = manifest(config(workloads={"w": job()}), "w")
-    metadata = made["spec"]["template"]["metadata"]
-    assert made["metadata"]["annotations"]["pulumi.com/skipAwait"] == "true"
+    obj = manifest(config(workloads={"w": job()}), "w")
+    metadata = obj["spec"]["template"]["metadata"]
+    assert obj["metadata"]["annotations"]["pulumi.com/skipAwait"] == "true"
     assert metadata["labels"] == {"app": "w", "goatscaler.io/safe-to-evict": "false"}
     assert metadata["annotations"]["goatscaler.io/safe-to-evict"] == "false"
     assert metadata["annotations"]["cluster-autoscaler.kubernetes.io/safe-to-evict"] == "false"
-    assert made["spec"]["podFailurePolicy"]["rules"][0]["onPodConditions"][0]["type"] == "DisruptionTarget"
-    assert "ttlSecondsAfterFinished" not in made["spec"]
+    assert obj["spec"]["podFailurePolicy"]["rules"][0]["onPodConditions"][0]["type"] == "DisruptionTarget"
+    assert "ttlSecondsAfterFinished" not in obj["spec"]
 
 
 def test_only_its_authors_own_edits_give_a_job_a_new_revision():

@@ -1,4 +1,4 @@
-"""A Job's shapes, where its pods go, and what overrides do to them."""
+"""Tests a Job's shapes, where its pods go, and what overrides do to them."""
 
 import json
 
@@ -147,13 +147,13 @@ def test_a_schedule_makes_a_cron_job_whose_runs_never_overlap():
 
 def test_workloads_of_one_priority_share_its_class():
     run = deploy(config(workloads={"a": job(priority="high"), "b": deployment(priority="high"), "c": job()}))
-    made = one(run, "PriorityClassPatch")
+    priority_class = one(run, "PriorityClassPatch")
     pods = [r.props["spec"]["template"]["spec"] for r in (*run.of_type("Deployment"), *run.of_type("Job"))]
     assert sorted(pod.get("priorityClassName", "") for pod in pods) == [
         "",
-        *[made.props["metadata"]["name"]] * 2,
+        *[priority_class.props["metadata"]["name"]] * 2,
     ]
-    assert made.urn in run.requests[one(run, "Deployment").urn].dependencies
+    assert priority_class.urn in run.requests[one(run, "Deployment").urn].dependencies
 
 
 def test_a_ram_role_comes_through_a_service_account():
@@ -166,7 +166,7 @@ def test_a_ram_role_comes_through_a_service_account():
 
 
 @pytest.mark.parametrize(
-    ("values", "said"),
+    ("values", "expected"),
     [
         (config(workloads={"w": job(schedule="0 25 * * *")}), "schedule"),
         (config(workloads={"w": job(schedule="@daily", timeZone="Mars/Olympus")}), "timeZone"),
@@ -186,9 +186,9 @@ def test_a_ram_role_comes_through_a_service_account():
         (config({"kind": "acs"}, {"big": reservation()}, {"w": job(gpus=0)}), "only GPU pods"),
     ],
 )
-def test_one_mistake_gives_one_error(values, said):
+def test_one_mistake_gives_one_error(values, expected):
     [error] = [finding for finding in findings(values) if finding.severity == "error"]
-    assert said in error.message
+    assert expected in error.message
 
 
 @pytest.mark.parametrize(
@@ -252,3 +252,8 @@ def test_a_service_keeps_its_identity_when_the_kind_changes(has_twin):
     run = update(program, {"alicloud:region": "cn-hangzhou"})
     [service] = [r for r in run.of_type("Service") if "GpuJob" in r.urn]
     assert ("GpuDeployment" in str(run.requests[service.urn])) != has_twin
+
+
+def test_a_job_is_deleted_before_it_is_replaced_so_that_two_runs_never_overlap():
+    run = deploy(config(workloads={"w": job()}))
+    assert run.requests[one(run, "Job").urn].deleteBeforeReplace

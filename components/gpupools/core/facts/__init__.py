@@ -1,1 +1,1 @@
-"""The public vocabulary of rules. None always means unknown, never absent."""
+"""Holds the facts, which are all that a rule sees of a stack. None always means unknown, never absent."""

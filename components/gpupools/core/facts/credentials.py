@@ -1,4 +1,4 @@
-"""Where a manifest, or any other properties, hold a credential in clear."""
+"""Finds where a manifest, or any other properties, hold a credential in clear."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -13,9 +13,13 @@ CREDENTIAL_VARIABLE = "GPUPOOLS_CREDENTIAL_"
 
 
 def credentials_in(value: Any, path: Path = (), name: str = "") -> Iterator[Path]:
-    """Yield the path of each text that holds one. `name` is what the value stands under."""
+    """Yield the path of each text that holds a credential.
+
+    `name` is the key or variable that has the value.
+    """
     if isinstance(value, str):
-        yield from [path] if spans_in(value, name) else ()
+        if spans_in(value, name):
+            yield path
     elif isinstance(value, list):
         yield from _in_words([((*path, index), item) for index, item in enumerate(value)])
     elif isinstance(value, dict):
@@ -32,6 +36,7 @@ def credentials_in(value: Any, path: Path = (), name: str = "") -> Iterator[Path
 
 
 def _in_words(items: list[tuple[Path, Any]]) -> Iterator[Path]:
+    """Yield the paths of the credentials in a list, read as a command line in which a flag may name one."""
     found = spans_in_words([item if isinstance(item, str) else "" for _, item in items])
     for (path, item), spans in zip(items, found, strict=True):
         if spans:

@@ -1,4 +1,4 @@
-"""The placeholders that keep a pool's spare GPUs warm."""
+"""Names and recognises the placeholder pods that keep a pool's spare GPUs warm."""
 
 import re
 
@@ -7,10 +7,13 @@ from gpupools.core.facts.pod import Pod
 
 
 def spare_name(pool: str) -> str:
-    """Of the placeholders' Deployment, and of their priority class."""
+    """Return the name of a pool's Deployment of placeholders, which is also that of their PriorityClass."""
     return f"gpupools-{pool}-spare"
 
 
 def is_spare(pod: Pod) -> bool:
-    """Any other pod preempts these, so they cost money but are nobody's rival."""
+    """Return whether a pod is a placeholder.
+
+    Any other pod preempts one, so it costs money but blocks none.
+    """
     return bool(re.fullmatch(spare_name(".+"), str(at(pod.template, "spec", "priorityClassName"))))

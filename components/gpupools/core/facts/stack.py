@@ -1,4 +1,4 @@
-"""Everything that is known of one stack."""
+"""Holds `Facts`, the argument of every rule."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -18,6 +18,8 @@ T = TypeVar("T")
 
 @dataclass
 class Facts:
+    """Holds everything that is known of one stack, whether it was read from config or from resources."""
+
     clusters: dict[str, Cluster] = field(default_factory=dict)
     pools: list[Pool] = field(default_factory=list)
     pods: list[Pod] = field(default_factory=list)
@@ -29,7 +31,7 @@ class Facts:
     _derived: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def once(self, derive: Callable[["Facts"], T]) -> T:
-        """For work that several rules need."""
+        """Return `derive(self)`, which is computed only the first time, for work that several rules need."""
         if derive not in self._derived:
             self._derived[derive] = derive(self)
         result: T = self._derived[derive]
@@ -37,11 +39,12 @@ class Facts:
 
     @property
     def own_pools(self) -> list[Pool]:
+        """Return the pools that this stack declares, without those of a shared cluster."""
         return [pool for pool in self.pools if not pool.foreign]
 
     @property
     def node_pools(self) -> list[Pool]:
-        """This stack's own, without ACS reservations."""
+        """Return this stack's own pools, without ACS reservations."""
         return [pool for pool in self.own_pools if not pool.reserved]
 
     def queue_of(self, pod: Pod) -> Namespace | None:
@@ -52,8 +55,9 @@ class Facts:
         return next((one for one in queues if one.name == pod.namespace), None)
 
     def cluster_of(self, subject: Pool | Pod | KubernetesObject) -> Cluster | None:
+        """Return the cluster that something is in, or None if that is unknown."""
         return self.clusters.get(subject.cluster or "")
 
     def pools_in(self, cluster: str | None) -> list[Pool]:
-        """Whatever cannot be traced to a cluster is taken to be in every one."""
+        """Return a cluster's pools. Whatever cannot be traced to a cluster is taken to be in every one."""
         return [pool for pool in self.pools if cluster is None or pool.cluster in (cluster, None)]

@@ -1,9 +1,11 @@
-"""A resource that may use accelerators, in a way that no rule can follow."""
+"""Holds the record of a resource that the rules could not read."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Unread:
+    """Names a resource that may use accelerators, and says why no rule can follow it."""
+
     name: str
     reason: str

@@ -1,4 +1,4 @@
-"""Where a multi-node Job can run whole: on one GPU model, in one zone."""
+"""Chooses the pools on which all of a multi-node Job's pods can run, on one GPU model and in one zone."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -13,6 +13,8 @@ _ANY_NUMBER = 10**6
 
 
 class MultiNodeChoice(NamedTuple):
+    """Holds the pools that a multi-node Job may use, and the node labels that keep its pods together."""
+
     pools: list[Pool]
     labels: tuple[str, ...]  # All pods run where each of these node labels has one value.
 
@@ -24,7 +26,10 @@ def _size(pool: Pool) -> int:
 def _in_large_groups(
     pools: list[Pool], groups_of: Callable[[Pool], Iterable[object]], nodes: int
 ) -> list[Pool]:
-    """The first pod decides for all, so it must not start where the rest could not follow."""
+    """Return the pools that are in a group, such as a zone, whose pools can reach `nodes` together.
+
+    The first pod decides for all, so it must not start where the rest could not follow.
+    """
     sizes: Counter[object] = Counter()
     for pool in pools:
         sizes.update(dict.fromkeys(groups_of(pool), _size(pool)))
@@ -32,23 +37,26 @@ def _in_large_groups(
 
 
 def together(nodes: int, pools: list[Pool], allowed: Callable[[Machine], bool]) -> MultiNodeChoice:
-    """Asks nothing that the pools cannot give: a Job that fits only across zones or models still runs."""
+    """Return where a Job of this many nodes runs.
+
+    It tries one GPU model in one zone, then one model in any zones, then any models. So it asks nothing that
+    the pools cannot give: a Job that fits only across zones or models still runs.
+    """
 
     def models_of(pool: Pool) -> set[str | None]:
         return {machine.gpu_model for machine in pool.machines if allowed(machine)}
 
-    def places_of(pool: Pool) -> list[object]:
+    def zones_and_models_of(pool: Pool) -> list[object]:
         return [(zone, model) for zone in pool.zones or [None] for model in models_of(pool) or {None}]
 
     labels = []
-    if in_one_zone := _in_large_groups(pools, places_of, nodes):
+    if in_one_zone := _in_large_groups(pools, zones_and_models_of, nodes):
         pools, labels = in_one_zone, [ZONE]
     elif of_one_model := _in_large_groups(pools, models_of, nodes):
         pools = of_one_model
     else:
-        return MultiNodeChoice(
-            pools, (ZONE,) if _in_large_groups(pools, lambda pool: pool.zones, nodes) else ()
-        )
+        fits_one_zone = _in_large_groups(pools, lambda pool: pool.zones, nodes)
+        return MultiNodeChoice(pools, (ZONE,) if fits_one_zone else ())
     if len({model for pool in pools for model in models_of(pool)}) < 2:
         return MultiNodeChoice(pools, tuple(labels))
     # The model's own label appears only after boot, so labels that an autoscaler foresees stand for it.

@@ -1,4 +1,4 @@
-"""`overrides`, merged into a manifest. Where one clashes with a field that we added, ours gives way."""
+"""Merges a workload's `overrides` into its manifest. A field of ours that clashes with one gives way."""
 
 from typing import Any
 
@@ -19,7 +19,10 @@ def _text(value: Any) -> Any:
 
 
 def _with_text(value: Any, key: str = "") -> Any:
-    """YAML reads `port: 8000` as a number, where Kubernetes takes only text."""
+    """Return overrides in which the values of labels, annotations, selectors and variables are text.
+
+    YAML reads `port: 8000` as a number, where Kubernetes takes only text.
+    """
     if isinstance(value, list):
         return [_with_text(item, key) for item in value]
     if not isinstance(value, dict):
@@ -36,7 +39,10 @@ def _by_name(owner: Any, key: str) -> dict[str, Properties]:
 
 
 def _follow_resources(ours: Properties, theirs: Properties) -> None:
-    """A device's request must equal its limit, and no request may pass its limit."""
+    """Edit our requests and limits to suit an override that gives only one of the two.
+
+    A device's request must equal its limit, and no request may pass its limit.
+    """
     requests, limits = mapping_at(ours, "requests"), mapping_at(ours, "limits")
     asked, capped = mapping_at(theirs, "requests"), mapping_at(theirs, "limits")
     for key in (asked.keys() ^ capped.keys()) & requests.keys():
@@ -51,12 +57,14 @@ def _follow_resources(ours: Properties, theirs: Properties) -> None:
 
 
 def _drop_other_sources(ours: Properties, theirs: Properties, key: str) -> None:
-    """A volume or a variable has one source."""
+    """Remove our source of each volume or variable to which the overrides give another.
+
+    It can have only one.
+    """
     written = _by_name(theirs, key)
     for name, item in _by_name(ours, key).items():
-        if sources := {field for field, value in written.get(name, {}).items() if value is not None} - {
-            "name"
-        }:
+        sources = {field for field, value in written.get(name, {}).items() if value is not None} - {"name"}
+        if sources:
             for field in item.keys() - sources - {"name"}:
                 del item[field]
 

@@ -1,4 +1,4 @@
-"""Placement: derived from the pools, then merged with what the author wrote."""
+"""Derives where a workload's pods may run from the pools, and merges that with what its author wrote."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -19,13 +19,21 @@ REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 RESERVATION_KEYS = frozenset(["nodeSeries", "preferNodeSeries", "hpnZone", "preferHpnZone"])
 
+# The match expressions of one node selector term. A node must satisfy all of them.
 Term = list[Properties]
 
 
 @dataclass
 class Placement:
+    """Holds the node selector, affinity and tolerations that put a workload on the right pools.
+
+    A platform's `place` derives it from the workload's spec and the cluster's pools; on nodes,
+    `place_on_pools` does the work. `Manifests` then builds the pod from it, and `pod_placement` merges it
+    with the author's own scheduling keys. An empty one constrains nothing.
+    """
+
     selector: dict[str, str] = field(default_factory=dict)
-    terms: list[Term] = field(default_factory=list)  # Any one will do.
+    terms: list[Term] = field(default_factory=list)  # A node must match one of these.
     preferred: list[Term] = field(default_factory=list)
     tolerations: list[Properties] = field(default_factory=list)
     shared_label: str | None = None  # A multi-node Job stays where this node label has one value.
@@ -33,22 +41,24 @@ class Placement:
     rdma: bool = False
     queued: bool = field(default=False, compare=False)
     impossible: str | None = None  # Why no declared pool has what the workload asks for.
-    # The system's own demands, which hold under manual placement too.
+    # The platform's own demands, which hold under manual placement too.
     pod_labels: dict[str, str] = field(default_factory=dict)
     gpu_resource: str = GPU
     fixed_size: dict[str, str] = field(default_factory=dict)  # Defaults; limits then equal requests.
 
     @property
     def virtual(self) -> bool:
-        """Whether its pods run on ACS, and not on nodes of a pool."""
+        """Return whether the pods run on ACS, and not on the nodes of a pool."""
         return bool(self.fixed_size)
 
 
 def among(key: str, values: Iterable[str], operator: str = "In") -> Properties:
+    """Return a match expression for a label and some values, which are sorted so that it is stable."""
     return {"key": key, "operator": operator, "values": sorted(set(values))}
 
 
 def tolerations_for(pools: list[Pool]) -> list[Properties]:
+    """Return a toleration for each taint of these pools."""
     return [
         compact(
             {"key": key, "operator": "Equal" if value else "Exists", "value": value or None, "effect": effect}
@@ -58,12 +68,13 @@ def tolerations_for(pools: list[Pool]) -> list[Properties]:
 
 
 def allows(spec: PodSpec, machine: Machine) -> bool:
-    return (not spec.gpu_models or machine.is_any(spec.gpu_models)) and not machine.is_any(
-        spec.avoid_gpu_models
-    )
+    """Return whether an instance type's GPU satisfies `gpuModels` and `avoidGpuModels`."""
+    is_wanted = not spec.gpu_models or machine.is_any(spec.gpu_models)
+    return is_wanted and not machine.is_any(spec.avoid_gpu_models)
 
 
 def no_such_model(spec: PodSpec, pools: list[Pool]) -> str:
+    """Return the message for a workload whose GPU model none of these pools has."""
     wanted = listing(spec.gpu_models) if spec.gpu_models else "a GPU"
     avoided = f" other than {listing(spec.avoid_gpu_models)}" if spec.avoid_gpu_models else ""
     have = [
@@ -75,21 +86,21 @@ def no_such_model(spec: PodSpec, pools: list[Pool]) -> str:
 
 @dataclass(frozen=True)
 class ModelLabel:
-    """The label that a cloud puts on a booted node to name its GPU."""
+    """Describes the label that a cloud puts on a booted node to name its GPU."""
 
     cloud: str
     key: str
     value_of: Callable[[Machine], str | None]
 
     def select(self, machines: Iterable[Machine], operator: str = "In") -> Properties:
-        """Falls back on instance types where a label's value is not on record."""
+        """Return a match expression for these types' GPUs, or for the types if a value is not on record."""
         values = {machine.name: self.value_of(machine) for machine in machines}
         if None in values.values():
             return among(INSTANCE_TYPE, values, operator)
         return among(self.key, filter(None, values.values()), operator)
 
     def select_models(self, models: tuple[str, ...], catalog: Catalog, operator: str = "In") -> Properties:
-        """For nodes that are not ours, where the models are all there is to go by."""
+        """Return a match expression for GPU models, for nodes outside the declared pools."""
         usable = catalog.usable(self.cloud, auto_mode=False)
         spelt_as_labels = all(model.lower().startswith(("nvidia-", "tesla-")) for model in models)
         if spelt_as_labels or not all(any(machine.is_any([model]) for machine in usable) for model in models):
@@ -98,6 +109,10 @@ class ModelLabel:
 
 
 def _pool_terms(pools: list[Pool], wanted: Callable[[Machine], bool], label: ModelLabel) -> list[Term]:
+    """Return the node selector terms that match the wanted instance types of these pools.
+
+    Pools whose types are all wanted share one term. Any other pool with a wanted type gets a term of its own.
+    """
     whole, terms = [], []
     for pool in sorted(pools, key=lambda pool: pool.name):
         machines = [machine for machine in pool.machines if wanted(machine)]
@@ -114,7 +129,7 @@ def _pool_terms(pools: list[Pool], wanted: Callable[[Machine], bool], label: Mod
 
 
 def is_resized(spec: PodSpec) -> bool:
-    """Whether overrides may ask for other GPUs than the keys do."""
+    """Return whether the overrides may ask for other GPUs than the spec's keys do."""
     parts = [
         at(main, "resources", part) for main in overridden_containers(spec) for part in ("requests", "limits")
     ]
@@ -122,7 +137,10 @@ def is_resized(spec: PodSpec) -> bool:
 
 
 def _can_hold(spec: PodSpec, pool: Pool) -> bool:
-    """A pool that a pod cannot use would still count as a zone to spread over."""
+    """Return whether a pool's nodes may have the kind and the number of GPUs that one pod needs.
+
+    The others are left out, since a pool that a pod cannot use would still count as a zone to spread over.
+    """
     if pool.cpu_only or not spec.gpus:
         return pool.cpu_only and not spec.gpus
     if is_resized(spec) or pool.unknown or not pool.nodes:
@@ -133,6 +151,7 @@ def _can_hold(spec: PodSpec, pool: Pool) -> bool:
 
 
 def _on_usable_pools(spec: PodSpec, pools: list[Pool], label: ModelLabel) -> Placement:
+    """Return the placement on pools with an allowed GPU. It prefers those that need no new stock."""
     # Where none can hold it, all stay, for the rules to say why.
     pools = [pool for pool in pools if _can_hold(spec, pool)] or pools
     shared: tuple[str, ...] = ()
@@ -152,7 +171,11 @@ def _on_usable_pools(spec: PodSpec, pools: list[Pool], label: ModelLabel) -> Pla
 
 
 def place_on_pools(spec: PodSpec, pools: list[Pool], catalog: Catalog, label: ModelLabel) -> Placement:
-    """Select on the pool's own label, which an autoscaler knows before any node exists."""
+    """Return a workload's placement on node pools.
+
+    It selects on each pool's own label, which an autoscaler knows before any node exists. If no pool has an
+    allowed GPU, it selects on the cloud's label for the model instead.
+    """
     if not spec.pool:
         pools = [pool for pool in pools if pool.cpu_only != bool(spec.gpus) or is_resized(spec)]
     if not (pools or spec.gpus):
@@ -177,7 +200,7 @@ def place_on_pools(spec: PodSpec, pools: list[Pool], catalog: Catalog, label: Mo
 
 
 def _spread_by_author(spec: PodSpec, affinity: Properties) -> list[Any]:
-    """The labels over whose values the author spreads the pods."""
+    """Return the node labels over whose values the author spreads the pods."""
     rules = [*items_at(plain(affinity), "podAntiAffinity", REQUIRED)]
     for pod in overridden_pods(spec):
         rules += items_at(pod, "affinity", "podAntiAffinity", REQUIRED)
@@ -186,7 +209,11 @@ def _spread_by_author(spec: PodSpec, affinity: Properties) -> list[Any]:
 
 
 def pod_placement(name: str, spec: PodSpec, derived: Placement) -> Properties:
-    """The pod spec's nodeSelector, affinity and tolerations."""
+    """Return the pod spec's nodeSelector, affinity and tolerations: the derived ones with the author's.
+
+    A node must satisfy both, so each derived term is joined with each of the author's. The pods of a
+    multi-node Job also avoid each other's nodes, and keep to one value of each shared label.
+    """
     if spec.placement == "manual":
         derived = Placement()
     affinity: Properties = manifest_form(spec.affinity) or {}

@@ -5,18 +5,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator
 
 from gpupools.core.base.properties import is_output
-from gpupools.core.specs.base import (
-    Distinct,
-    Id,
-    Spec,
-    Text,
-    Word,
-    field,
-    lowered,
-    matching,
-    not_empty,
-    one_of,
-)
+from gpupools.core.specs.base import Spec, field
+from gpupools.core.specs.field_types import Distinct, Id, Text, Word, lowered, matching, not_empty, one_of
 from gpupools.core.specs.namespace import NamespaceName
 
 Region = Annotated[Text, matching(r"[a-z]{2}(-[a-z0-9]+)+", "a region such as cn-hangzhou", lowered)]

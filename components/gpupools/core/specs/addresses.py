@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from gpupools.core.base.redaction import shown
-from gpupools.core.specs.base import Distinct, Word
+from gpupools.core.specs.field_types import Distinct, Word
 
 # A CLB's list takes 300 entries, and a security group 200 rules.
 _MOST_RANGES = 100

@@ -3,7 +3,8 @@
 from pydantic import model_validator
 from typing_extensions import Self
 
-from gpupools.core.specs.base import Spec, Text, Word, field
+from gpupools.core.specs.base import Spec, field
+from gpupools.core.specs.field_types import Text, Word
 
 
 class AdoptSpec(Spec):

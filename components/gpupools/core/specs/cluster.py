@@ -10,7 +10,8 @@ from typing_extensions import Unpack
 
 from gpupools.core.specs.access import GrantSpec, Region, RegistrySpec
 from gpupools.core.specs.adoption import AdoptSpec
-from gpupools.core.specs.base import (
+from gpupools.core.specs.base import Spec, field
+from gpupools.core.specs.field_types import (
     Count,
     Deferred,
     Distinct,
@@ -18,11 +19,9 @@ from gpupools.core.specs.base import (
     Id,
     InstanceType,
     Many,
-    Spec,
     Text,
     Word,
     Zone,
-    field,
     matching,
     one_of,
 )

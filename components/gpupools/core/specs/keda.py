@@ -2,7 +2,8 @@
 
 from typing import Annotated, Any
 
-from gpupools.core.specs.base import Spec, Text, Word, field, matching
+from gpupools.core.specs.base import Spec, field
+from gpupools.core.specs.field_types import Text, Word, matching
 from gpupools.core.specs.locations import OneWordLocation, without_credentials
 from gpupools.core.specs.namespace import NamespaceName
 

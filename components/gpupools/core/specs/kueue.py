@@ -2,7 +2,8 @@
 
 from typing import Annotated, Any
 
-from gpupools.core.specs.base import Spec, Word, field, matching
+from gpupools.core.specs.base import Spec, field
+from gpupools.core.specs.field_types import Word, matching
 from gpupools.core.specs.locations import Location, OneWordLocation
 
 

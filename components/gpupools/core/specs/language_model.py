@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator
 
-from gpupools.core.specs.base import Count, Spec, Word, field, lowered, one_of
+from gpupools.core.specs.base import Spec, field
+from gpupools.core.specs.field_types import Count, Word, lowered, one_of
 
 _MOST = 10**14
 

@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from gpupools.core.base.credentials import is_in_address
-from gpupools.core.specs.base import Text, matching
+from gpupools.core.specs.field_types import Text, matching
 
 
 def without_credentials(fix: str) -> AfterValidator:

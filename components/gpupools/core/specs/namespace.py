@@ -6,7 +6,8 @@ from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
 from gpupools.core.kube.names import DNS_LABEL
-from gpupools.core.specs.base import Count, LabelKey, LabelValue, Spec, Text, field, matching
+from gpupools.core.specs.base import Spec, field
+from gpupools.core.specs.field_types import Count, LabelKey, LabelValue, Text, matching
 
 # Every cluster has these.
 BUILT_IN_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")

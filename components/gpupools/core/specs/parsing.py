@@ -1,4 +1,4 @@
-"""Validation that reports every problem, and keeps what is sound so that the rules can still run."""
+"""Parses a spec, reporting every problem and keeping what is sound so that the rules can still run."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,6 +15,7 @@ from gpupools.core.specs.base import Spec, keys_of, unknown_key
 KeyPath = tuple[str | int, ...]
 S = TypeVar("S", bound=Spec)
 
+# The keys that a component's arguments may have and a stack file may not, by the name of the spec.
 PYTHON_ONLY = {
     "ClusterSpec": ("policy", "instanceTypes", "models", "kubeconfig"),
     "PoolSpec": ("cluster", "name"),
@@ -40,24 +41,31 @@ _MESSAGES = {
 
 
 class Problem(NamedTuple):
+    """Says what is wrong with the key at a path."""
+
     path: KeyPath
     message: str
 
 
 def problem(path: str, message: str) -> Problem:
+    """Return a problem at a dotted path. An empty path stands for the whole entry."""
     return Problem(tuple(path.split(".")) if path else (), message)
 
 
 @dataclass
 class Parsed(Generic[S]):
-    """`spec` lacks the keys that had problems, and is None where nothing could be kept."""
+    """Holds the result of `parse`.
+
+    `spec` lacks the keys with problems, and is None if nothing could be kept.
+    """
 
     spec: S | None
     problems: list[Problem] = field(default_factory=list)
-    dropped: set[str] = field(default_factory=set)
+    dropped: set[str] = field(default_factory=set)  # The keys that were left out or misspelt, normalized.
 
 
 def _problem(error: ErrorDetails) -> Problem:
+    """Return one of pydantic's errors as a problem, in this library's words."""
     path = tuple(part for part in error["loc"] if part != "[key]")
     context = error.get("ctx", {})
     if error["type"] == "extra_forbidden":
@@ -72,25 +80,29 @@ def _problem(error: ErrorDetails) -> Problem:
     return Problem(path, template.format(**context) if template else f"{error['msg']}.")
 
 
-def fields_of(given: Any) -> Any:
-    """A spec's own fields as a dict; anything else as it is."""
-    if isinstance(given, Spec):
-        return {name: value for name, value in given if name in given.model_fields_set}
-    return given
+def fields_of(raw: Any) -> Any:
+    """Return the fields that were set on a spec, as a dict. Anything else is returned as it is."""
+    if isinstance(raw, Spec):
+        return {name: value for name, value in raw if name in raw.model_fields_set}
+    return raw
 
 
-def parse(spec: type[S], given: Any, *, in_file: bool = False, filler: Mapping[str, Any] = {}) -> Parsed[S]:
-    """`filler` stands in for required keys that have problems."""
-    given = fields_of(given)
+def parse(spec: type[S], raw: Any, *, in_file: bool = False, filler: Mapping[str, Any] = {}) -> Parsed[S]:
+    """Validate raw input as a spec, and return it with all of its problems.
+
+    Keys that have problems are dropped, and the rest is validated again. `filler` stands in for those that
+    are required. With `in_file`, the keys that only Python may give are problems too.
+    """
+    raw = fields_of(raw)
     parsed: Parsed[S] = Parsed(None)
-    if in_file and isinstance(given, Mapping):
+    if in_file and isinstance(raw, Mapping):
         python_only = (key for base in spec.__mro__ for key in PYTHON_ONLY.get(base.__name__, ()))
         hidden = {normalize_key(key) for key in python_only}
-        for key in (key for key in given if normalize_key(key) in hidden):
+        for key in (key for key in raw if normalize_key(key) in hidden):
             parsed.problems.append(Problem((key,), "is not a key here. Remove it, or move it a level up."))
-        given = {key: value for key, value in given.items() if normalize_key(key) not in hidden}
+        raw = {key: value for key, value in raw.items() if normalize_key(key) not in hidden}
     try:
-        parsed.spec = spec.model_validate(given)
+        parsed.spec = spec.model_validate(raw)
         return parsed
     except ValidationError as error:
         errors = error.errors()
@@ -102,11 +114,12 @@ def parse(spec: type[S], given: Any, *, in_file: bool = False, filler: Mapping[s
         for path, message in found
         if len(path) == 1 and message == unknown_key(path[0], spec)
     }
+    # A required key that is only misspelt is not also reported as missing.
     parsed.problems += [p for p in found if not (p.message == _MESSAGES["missing"] and p.path[0] in misspelt)]
-    if isinstance(given, Mapping):
+    if isinstance(raw, Mapping):
         bad = {normalize_key(str(path[0])) for path, _ in found if path}
         parsed.dropped = bad | {normalize_key(key) for key in misspelt}
-        kept = {key: value for key, value in given.items() if normalize_key(str(key)) not in bad}
+        kept = {key: value for key, value in raw.items() if normalize_key(str(key)) not in bad}
         kept |= {key: value for key, value in filler.items() if normalize_key(key) in bad}
         try:
             parsed.spec = spec.model_validate(kept)

@@ -1,4 +1,4 @@
-"""What every kind of workload has: a pod, and where it may run."""
+"""Holds the keys that every kind of workload has: those of its pod, and of where that may run."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal
@@ -7,7 +7,8 @@ from pydantic import BeforeValidator, PlainValidator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from gpupools.core.base.names import normalize_key
-from gpupools.core.specs.base import (
+from gpupools.core.specs.base import Spec, field
+from gpupools.core.specs.field_types import (
     Count,
     Deferred,
     Distinct,
@@ -17,11 +18,9 @@ from gpupools.core.specs.base import (
     Many,
     ObjectName,
     Quantity,
-    Spec,
     Text,
     Word,
     as_text,
-    field,
     matching,
     one_of,
 )
@@ -34,28 +33,37 @@ EnvName = Annotated[Text, matching(r"[-._a-zA-Z][-._a-zA-Z0-9]*", "a variable na
 
 
 class SecretKeyRef(Spec):
+    """Names one key of an existing Kubernetes Secret."""
+
     name: ObjectName = field("The Secret's name.", ...)
     key: Word = field("The key within it.", ...)
 
 
 class EnvValue(Spec):
+    """Gives an environment variable its value: plain text, a secret of the stack, or a key of a Secret."""
+
     shorthands = (str,)
 
-    value: Deferred | None = field("Plain text; a bare value means the same.")
+    value: Deferred | None = field(
+        "The value, as plain text. `NAME: text` is short for `NAME: {value: text}`."
+    )
     secret: Word | None = field("A name under `gpupools:secrets`.")
     secret_key_ref: SecretKeyRef | None = field("A key of a Secret that already exists.")
 
     @classmethod
-    def expand(cls, given: Any) -> Any:
-        if isinstance(given, Mapping | EnvValue):
-            return given
-        return {"value": "" if given is None else given}
+    def expand(cls, raw: Any) -> Any:
+        """Take a bare value for `{value: ...}`, and a null for empty text."""
+        if isinstance(raw, Mapping | EnvValue):
+            return raw
+        return {"value": "" if raw is None else raw}
 
 
 class VolumeSpec(Spec):
+    """Mounts a storage entry or an existing claim in the container."""
+
     storage: ObjectName | None = field("A name under `gpupools:storage`.")
-    claim: ObjectName | None = field("An existing PersistentVolumeClaim instead.")
-    mount_path: Path = field("Where it appears in the container.", ...)
+    claim: ObjectName | None = field("The name of an existing PersistentVolumeClaim, in place of `storage`.")
+    mount_path: Path = field("Where the volume appears in the container.", ...)
     sub_path: Text | None = field("Mount only this folder of the volume.")
     read_only: bool = field("Mount it read-only.", False)
 
@@ -66,7 +74,7 @@ class VolumeSpec(Spec):
         return self
 
 
-def _words(value: Any) -> Any:
+def _refuse_command_line(value: Any) -> Any:
     if isinstance(value, str) and len(value.split()) > 1:
         raise ValueError(
             "no shell splits this text. Write a list, such as [python, train.py] or [sh, -c, …]."
@@ -75,7 +83,7 @@ def _words(value: Any) -> Any:
 
 
 def _pool_reference(value: Any) -> Any:
-    """A name, or in Python the GpuNodePool itself."""
+    """Accept a pool's name, or in Python the GpuNodePool itself."""
     value = as_text(value)
     if isinstance(value, str) or hasattr(type(value), "register_outputs"):
         return value
@@ -99,26 +107,36 @@ class PodSpec(Spec):
         ]
         | None
     ) = field("Start from a vendor guide's workload. Other keys override its fields.")
-    image: Id | None = field("Required, unless `sample` gives it. `{region}` becomes the cluster's region.")
-    command: Annotated[Many[Deferred], BeforeValidator(_words)] = field("The entry point, as a list.", ())
-    args: Many[Deferred] = field("Its arguments. Kubernetes expands `$(VARIABLE)`.", ())
+    image: Id | None = field(
+        "The container image. Required, unless `sample` gives it. `{region}` becomes the cluster's region."
+    )
+    command: Annotated[Many[Deferred], BeforeValidator(_refuse_command_line)] = field(
+        "The entry point, as a list.", ()
+    )
+    args: Many[Deferred] = field("The command's arguments. Kubernetes expands `$(VARIABLE)` in them.", ())
     env: dict[EnvName, EnvValue] = field("Environment variables.", {})
     working_dir: Path | None = field("The working directory.")
-    namespace: NamespaceName = field("Its namespace. A Job in one that has `gpus` is queued.", "default")
-    gpus: Count = field("Whole GPUs per pod. With 0, it runs on a `cpuOnly` pool.", 1, ge=0)
-    gpu_memory_gib: Count | None = field("A share of one GPU instead, on a `gpuSharing` pool.", ge=1)
+    namespace: NamespaceName = field(
+        "The Kubernetes namespace. A Job is queued if its namespace has `gpus`.", "default"
+    )
+    gpus: Count = field("Whole GPUs per pod. With 0, the pod runs on a `cpuOnly` pool.", 1, ge=0)
+    gpu_memory_gib: Count | None = field(
+        "GiB of one shared GPU's memory, in place of `gpus`. It needs a pool with `gpuSharing`.", ge=1
+    )
     cpu: Quantity | None = field("CPU request. On ACS also the limit, and 4 per GPU by default.")
     memory: Quantity | None = field("Memory request and limit. On ACS, 16Gi per GPU by default.")
     shared_memory: Quantity | None = field("Size of /dev/shm, which counts as memory. Default: 2Gi per GPU.")
     scratch: Quantity | None = field("Node disk to reserve, mounted at /scratch.")
     volumes: Many[VolumeSpec] = field("Storage or existing claims to mount.", ())
-    image_pull_secrets: Distinct[ObjectName] = field("Existing Secrets for the registry.", ())
+    image_pull_secrets: Distinct[ObjectName] = field(
+        "The names of existing Secrets with which to pull the image.", ()
+    )
     service_account: ObjectName | None = field("An existing service account.")
     ram_role: Id | None = field(
         "An existing RAM role's name. Pods get it through a service account of their own."
     )
     priority: Annotated[Literal["low", "normal", "high"], one_of("low", "normal", "high")] = field(
-        "Higher work starts first, and displaces lower work when GPUs are short.", "normal"
+        "Workloads of higher priority start first, and preempt lower ones when GPUs are short.", "normal"
     )
 
     pool: Distinct[PoolReference] = field("Run only on these pools. Default: any declared pool.", ())
@@ -129,11 +147,14 @@ class PodSpec(Spec):
     prefer_node_series: Distinct[LabelValue] = field("ACS. Prefer these node series.", ())
     hpn_zone: Distinct[LabelValue] = field("ACS. Run only in one of these HPN zones.", ())
     prefer_hpn_zone: Distinct[LabelValue] = field("ACS. Prefer these HPN zones.", ())
-    node_selector: dict[LabelKey, Deferred] = field("Kubernetes' own form, merged in.", {})
-    affinity: Affinity | None = field("Kubernetes' own form. Pods must satisfy it and the derived one.")
-    tolerations: Many[Toleration] = field("Kubernetes' own form, merged in.", ())
+    node_selector: dict[LabelKey, Deferred] = field(
+        "A Kubernetes node selector, merged with the derived one.", {}
+    )
+    affinity: Affinity | None = field("A Kubernetes affinity. Pods must satisfy both it and the derived one.")
+    tolerations: Many[Toleration] = field("Kubernetes tolerations, added to the derived ones.", ())
     placement: Annotated[Literal["derived", "manual"], one_of("derived", "manual")] = field(
-        "`manual` derives nothing, and uses only the three keys above.", "derived"
+        "`derived` follows the pools. `manual` uses only `nodeSelector`, `affinity` and `tolerations`.",
+        "derived",
     )
 
     overrides: dict[str, Any] = field("Fields of the Job's or Deployment's manifest, merged in last.", {})
@@ -144,28 +165,22 @@ class PodSpec(Spec):
 
     @property
     def nodes_together(self) -> int:
-        """How many nodes the workload needs at once, with one pod on each."""
+        """Return how many nodes the workload needs at once, with one pod on each."""
         return 1
 
     @classmethod
-    def expand(cls, given: Any) -> Any:
+    def expand(cls, raw: Any) -> Any:
         """Fill in the keys that `sample` gives and the author left out."""
-        if not isinstance(given, Mapping):
-            return given
-        written = {normalize_key(str(key)): key for key in given}
-        name = given.get(written.get("sample"))
-        sample = next(
-            (
-                s
-                for key, s in SAMPLES.items()
-                if isinstance(name, str) and normalize_key(key) == normalize_key(name)
-            ),
-            {},
-        )
+        if not isinstance(raw, Mapping):
+            return raw
+        written = {normalize_key(str(key)): key for key in raw}
+        name = raw.get(written.get("sample"))
+        samples = {normalize_key(key): fields for key, fields in SAMPLES.items()}
+        sample = samples.get(normalize_key(name), {}) if isinstance(name, str) else {}
         expanded = {
             **{key: value for key, value in sample.items() if normalize_key(key) not in written},
-            **given,
+            **raw,
         }
-        if "env" in sample and isinstance(env := given.get(written.get("env")), Mapping):
+        if "env" in sample and isinstance(env := raw.get(written.get("env")), Mapping):
             expanded[written["env"]] = {**sample["env"], **env}
         return expanded

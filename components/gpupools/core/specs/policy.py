@@ -7,16 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 from pydantic import AfterValidator, BeforeValidator
 from typing_extensions import Unpack
 
-from gpupools.core.specs.base import (
+from gpupools.core.specs.base import Spec, field
+from gpupools.core.specs.field_types import (
     Also,
     Amount,
     Count,
     Distinct,
     Many,
-    Spec,
     Text,
     Word,
-    field,
     lowered,
     matching,
     one_of,

@@ -7,7 +7,8 @@ from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import Unpack
 
 from gpupools.core.specs.adoption import PoolAdoptSpec
-from gpupools.core.specs.base import (
+from gpupools.core.specs.base import Spec, field
+from gpupools.core.specs.field_types import (
     Also,
     Amount,
     Count,
@@ -17,11 +18,9 @@ from gpupools.core.specs.base import (
     LabelKey,
     LabelValue,
     Many,
-    Spec,
     Text,
     Word,
     Zone,
-    field,
     matching,
     one_of,
 )

@@ -1,4 +1,4 @@
-"""The workloads of the vendors' guides, as workload fields."""
+"""Holds the workloads of the vendors' guides, as the keys that `sample` fills in."""
 
 from typing import Any
 

@@ -7,7 +7,8 @@ from pydantic import BeforeValidator, model_validator
 from gpupools.core.base.names import camel
 from gpupools.core.base.properties import Properties
 from gpupools.core.kube.selectors import NODE_OPERATORS
-from gpupools.core.specs.base import Count, Deferred, LabelKey, Many, Spec, Text, field, one_of
+from gpupools.core.specs.base import Spec, field
+from gpupools.core.specs.field_types import Count, Deferred, LabelKey, Many, Text, one_of
 
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 

@@ -8,7 +8,8 @@ from pydantic import AfterValidator
 
 from gpupools.core.kube.cron import cron
 from gpupools.core.specs.addresses import AddressRanges
-from gpupools.core.specs.base import Count, Deferred, Id, LabelKey, Many, Spec, Text, field, not_empty, one_of
+from gpupools.core.specs.base import Spec, field
+from gpupools.core.specs.field_types import Count, Deferred, Id, LabelKey, Many, Text, not_empty, one_of
 from gpupools.core.specs.time_zones import TimeZone
 
 

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from gpupools.core.specs.base import Deferred, Spec
+from gpupools.core.specs.base import Spec
+from gpupools.core.specs.field_types import Deferred
 from gpupools.core.specs.policy import PolicySpec
 
 

@@ -6,7 +6,8 @@ from pydantic import AfterValidator, BeforeValidator
 from pydantic.json_schema import SkipJsonSchema
 
 from gpupools.core.specs.addresses import AddressRanges
-from gpupools.core.specs.base import Distinct, Id, Spec, Text, field, matching, not_empty, one_of
+from gpupools.core.specs.base import Spec, field
+from gpupools.core.specs.field_types import Distinct, Id, Text, matching, not_empty, one_of
 from gpupools.core.specs.namespace import NamespaceName
 
 

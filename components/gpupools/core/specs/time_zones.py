@@ -6,7 +6,7 @@ from zoneinfo import available_timezones
 from pydantic import AfterValidator
 
 from gpupools.core.base.messages import did_you_mean, nearest
-from gpupools.core.specs.base import Text
+from gpupools.core.specs.field_types import Text
 
 
 def _time_zone(value: str) -> str:

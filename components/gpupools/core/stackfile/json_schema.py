@@ -1,4 +1,4 @@
-"""A stack file's JSON Schema, for editors. It knows the usual spellings; `check` has the last word."""
+"""Builds a stack file's JSON Schema, for editors. It knows only the usual spellings, and `check` decides."""
 
 import json
 from typing import Any
@@ -28,7 +28,10 @@ def _or_null(schema: Properties) -> Properties:
 
 
 def _as_overlay(definition: Properties) -> None:
-    """The defaults, which an editor does not see, may give any key, and a null may remove one."""
+    """Edit a definition so that no key is required and any may be null.
+
+    The project's defaults, which an editor does not see, may give any key, and a null may remove one.
+    """
     definition.pop("required", None)
     for name, field in definition["properties"].items():
         if isinstance(entry := field.get("additionalProperties"), dict):
@@ -37,7 +40,7 @@ def _as_overlay(definition: Properties) -> None:
 
 
 def _lenient(schema: Any) -> Any:
-    """Allow what the specs forgive: one value for a list, and numbers for text."""
+    """Return a schema that allows what the specs forgive: one value for a list, and numbers for text."""
     if isinstance(schema, list):
         return [_lenient(item) for item in schema]
     if not isinstance(schema, dict):
@@ -52,11 +55,13 @@ def _lenient(schema: Any) -> Any:
 
 
 def model_schemas() -> Properties:
+    """Return pydantic's own schema of every spec in a stack file, by class name."""
     definitions: Properties = models_json_schema([(spec, "validation") for spec in _SPECS])[1]["$defs"]
     return definitions
 
 
 def schema_text() -> str:
+    """Return the JSON Schema of a stack file, as text."""
     definitions = _lenient(model_schemas())
     for spec in merged_specs(*_SPECS):
         if spec.__name__ in definitions:

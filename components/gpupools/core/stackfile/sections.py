@@ -1,4 +1,4 @@
-"""The top-level keys of a stack file. The reader, the JSON Schema and the reference all follow this."""
+"""Lists the top-level keys of a stack file. The reader, the JSON Schema and the reference all follow it."""
 
 from typing import NamedTuple
 
@@ -13,6 +13,8 @@ from gpupools.core.specs.workloads import WorkloadEntry
 
 
 class Section(NamedTuple):
+    """Describes one top-level key, such as `gpupools:pools`."""
+
     spec: type[Spec] | None  # None where the values are not specs.
     by: str | None = None  # What its entries are keyed by, where it has entries.
     creates: bool = False  # It declares resources. The others hold for any program in the stack.

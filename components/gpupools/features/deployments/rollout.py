@@ -1,5 +1,6 @@
-"""A Deployment's strategy, port and probes, which give way to overrides that they would clash with."""
+"""Builds a Deployment's strategy, port and probes, which give way to overrides that they would clash with."""
 
+import math
 from typing import Any
 
 from gpupools.core.base.names import camel
@@ -12,11 +13,12 @@ _HANDLERS = ("httpGet", "tcpSocket", "grpc", "exec")
 
 
 def _fields(value: Any) -> Properties:
+    """Return a map with its keys in camelCase, or an empty one for anything else."""
     return {camel(str(key)): item for key, item in value.items()} if isinstance(value, dict) else {}
 
 
 def overridden(spec: DeploymentSpec, *path: str) -> Properties:
-    """The map that the overrides have at a path under the manifest's spec."""
+    """Return the map that the overrides have at a path under the manifest's spec."""
     found = _fields(spec.overrides.get("spec"))
     for key in path:
         found = _fields(found.get(key))
@@ -29,6 +31,10 @@ def _overridden_container(spec: DeploymentSpec) -> Properties:
 
 
 def strategy(spec: DeploymentSpec) -> Properties:
+    """Return the rollout strategy.
+
+    It replaces one pod at a time, and with `surge` starts the new one first.
+    """
     if overridden(spec, "strategy").get("type") == "Recreate":
         return {"type": "Recreate"}
     # Kubernetes refuses a rollout that may neither add a pod nor take one away.
@@ -39,7 +45,7 @@ def strategy(spec: DeploymentSpec) -> Properties:
 
 
 def target_port(spec: DeploymentSpec) -> str | int | None:
-    """Our named port, or its number where the overrides displace the name."""
+    """Return the name of the container's port, or its number where the overrides displace the name."""
     container = _overridden_container(spec)
     if "ports" not in container:
         return "main"
@@ -51,6 +57,7 @@ def target_port(spec: DeploymentSpec) -> str | int | None:
 
 
 def _probe(spec: DeploymentSpec, theirs: Properties) -> Properties:
+    """Return a probe of the port. It uses the handler of `theirs`, the overriding probe, if that has one."""
     port = target_port(spec)
     ours = "httpGet" if spec.health_path else "tcpSocket"
     handler = next((name for name in _HANDLERS if theirs.get(name) is not None), ours)
@@ -64,6 +71,7 @@ def _probe(spec: DeploymentSpec, theirs: Properties) -> Properties:
 
 
 def port_and_probes(spec: DeploymentSpec) -> Properties:
+    """Return the container's `ports` and its startup and readiness probes, or nothing without a `port`."""
     if spec.port is None:
         return {}
     container = _overridden_container(spec)
@@ -74,7 +82,7 @@ def port_and_probes(spec: DeploymentSpec) -> Properties:
         "ports": [{"name": "main", "containerPort": spec.port}] if target_port(spec) == "main" else [],
         "startupProbe": {
             **startup,
-            "failureThreshold": -(-seconds_in(spec.startup_timeout) // _PROBE_SECONDS),
+            "failureThreshold": math.ceil(seconds_in(spec.startup_timeout) / _PROBE_SECONDS),
         },
         "readinessProbe": readiness,
     }

@@ -1,4 +1,4 @@
-"""What KEDA is told about one Deployment."""
+"""Builds the ScaledObject with which KEDA scales one Deployment."""
 
 from gpupools.core.base.properties import Properties, compact
 from gpupools.core.specs.keda import PrometheusSpec
@@ -16,6 +16,7 @@ _GAUGES = {
 
 
 def _hour_triggers(scale: ScaleSpec) -> list[Properties]:
+    """Return a cron trigger for each span of `hours`."""
     usual = max(scale.min, 1) if scale.requests_per_replica else scale.max
     return [
         {
@@ -32,7 +33,10 @@ def _hour_triggers(scale: ScaleSpec) -> list[Properties]:
 
 
 def _pod_triggers(name: str, spec: DeploymentSpec, scale: ScaleSpec) -> list[Properties]:
-    """KEDA reads the Service's endpoints from this address, and asks each of them."""
+    """Return the triggers that read the servers' own metrics, with no Prometheus.
+
+    KEDA finds the Service's endpoints from the URL, and asks each of them.
+    """
     common = {
         "url": f"http://{name}.{spec.namespace}.svc:{spec.port}/metrics",
         "format": "prometheus",
@@ -49,6 +53,7 @@ def _pod_triggers(name: str, spec: DeploymentSpec, scale: ScaleSpec) -> list[Pro
 def _prometheus_trigger(
     name: str, spec: DeploymentSpec, scale: ScaleSpec, prometheus: PrometheusSpec
 ) -> Properties:
+    """Return the trigger that asks Prometheus for `query`, or else for the requests in flight."""
     pods = f'{{namespace="{spec.namespace}",pod=~"{name}-[a-z0-9]+-[a-z0-9]+"}}'
     in_flight = " + ".join(f"sum({gauge}{pods})" for gauge in _GAUGES[spec.server].values())
     mode = "basic" if prometheus.password_secret else "bearer" if prometheus.token_secret else None
@@ -65,7 +70,7 @@ def _prometheus_trigger(
 def scaled_object(
     name: str, spec: DeploymentSpec, scale: ScaleSpec, prometheus: PrometheusSpec | None
 ) -> Properties:
-    """Its spec."""
+    """Return the `spec` of a Deployment's ScaledObject."""
     triggers, advanced = _hour_triggers(scale), {}
     if scale.requests_per_replica and prometheus:
         triggers.append(_prometheus_trigger(name, spec, scale, prometheus))

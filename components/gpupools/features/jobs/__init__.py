@@ -1,1 +1,1 @@
-"""Jobs and CronJobs."""
+"""Checks the specs of Jobs and CronJobs, and builds their manifests."""

@@ -1,21 +1,22 @@
-"""What only a Job can get wrong."""
+"""Checks the keys that only a Job has."""
 
 from collections.abc import Iterator
 
 from gpupools.core.specs.parsing import Problem, problem
 from gpupools.core.specs.workloads.job import JobSpec
 
+# A pod's host name is the CronJob's name, the run's time and the pod's index, in 63 characters.
 _LONGEST_INDEXED_CRON_JOB = 63 - len("-12345678-99999")
 
 
 def job_problems(name: str, spec: JobSpec) -> Iterator[Problem]:
     """Yield the keys of a Job that contradict each other, and a name that is too long for its pods."""
-    given = spec.given()
-    for key in (key for key in ("parallelism", "completions") if key in given and "nodes" in given):
+    written = spec.given()
+    for key in (key for key in ("parallelism", "completions") if key in written and "nodes" in written):
         yield problem(key, "cannot go with nodes. Remove one.")
     if spec.completions and spec.parallelism > spec.completions:
         yield problem("parallelism", f"is more than completions, {spec.completions}. Lower it.")
-    if spec.time_zone and "schedule" not in given:
+    if spec.time_zone and "schedule" not in written:
         yield problem("schedule", "is required with timeZone. Add it.")
     if spec.schedule and spec.wait:
         yield problem("wait", "cannot go with schedule, which never ends. Remove one.")

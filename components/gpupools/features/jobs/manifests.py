@@ -1,4 +1,4 @@
-"""A Job's Kubernetes objects."""
+"""Builds the Kubernetes objects of a Job or a CronJob."""
 
 from typing import Any
 
@@ -21,10 +21,12 @@ DELETION = "pulumi.com/deletionPropagationPolicy"
 _RUN = "gpupools/run"
 _EVERY_NODE = "kubernetes.io/os"
 _RENDEZVOUS_PORT = 29500
+# The fields of the spec in which order and letter case mean nothing.
 _UNORDERED = (
     "pool gpu_models prefer_gpu_models avoid_gpu_models node_series prefer_node_series hpn_zone "
     "prefer_hpn_zone image_pull_secrets"
 ).split()
+# The fields of the spec whose edit does not run a Job again.
 _NO_RESTART = ("cluster", "name", "kind", "sample", "wait")
 # From Alibaba Cloud's "Use eRDMA to accelerate container networks in ACK clusters".
 _NCCL_OVER_ERDMA = {"NCCL_SOCKET_IFNAME": "eth0", "NCCL_IB_GID_INDEX": "1"}
@@ -42,9 +44,12 @@ def _ignoring_preemption() -> Properties:
 
 
 class JobManifests(Manifests[JobSpec]):
+    """Builds a Job, and the Service through which the pods of a multi-node Job find each other."""
+
     api_version, kind = "batch/v1", "Job"
 
     def service(self) -> Properties | None:
+        """Return the headless Service of a multi-node Job, or None for any other."""
         if self.spec.nodes == 1:
             return None
         # Workers look each other up before any of them is ready.
@@ -60,12 +65,12 @@ class JobManifests(Manifests[JobSpec]):
 
     def _workload(self, placement: Placement, revision: Any) -> Properties:
         spec, together = self.spec, self.spec.nodes > 1
-        shields = {"goatscaler.io/safe-to-evict": "false"}
+        no_eviction = {"goatscaler.io/safe-to-evict": "false"}
         template = self._template(
             placement,
-            labels=shields,
+            labels=no_eviction,
             annotations={
-                **shields,
+                **no_eviction,
                 "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
                 RUN_ID: spec.run_id,
             },
@@ -94,11 +99,15 @@ class JobManifests(Manifests[JobSpec]):
         return {"metadata": metadata, "spec": compact(job)}
 
     def workload(self, placement: Placement, version: Any = None) -> Properties:
+        """Return the Job's manifest. With a `version`, and on nodes, it waits for earlier runs' pods."""
         manifest = super().workload(placement, version)
         return manifest if version is None or placement.virtual else self._after_earlier_runs(manifest)
 
     def _after_earlier_runs(self, manifest: Properties) -> Properties:
-        """No pod starts anywhere while one of an earlier run may still be writing its checkpoint."""
+        """Return the manifest with an anti-affinity to the pods of the Job's earlier runs.
+
+        No pod then starts anywhere while one of an earlier run may still be writing its checkpoint.
+        """
         run = digest(self.authored(), 16)
         earlier = {
             "matchLabels": {"job-name": self.name},
@@ -107,14 +116,17 @@ class JobManifests(Manifests[JobSpec]):
         rules = at(manifest, "spec", "template", "spec", "affinity", "podAntiAffinity", REQUIRED, default=[])
         if not isinstance(rules, list | tuple):
             return manifest
-        apart = {
+        affinity = {
             "podAntiAffinity": {REQUIRED: [*rules, {"labelSelector": earlier, "topologyKey": _EVERY_NODE}]}
         }
-        template = {"metadata": {"labels": {_RUN: run}}, "spec": {"affinity": apart}}
+        template = {"metadata": {"labels": {_RUN: run}}, "spec": {"affinity": affinity}}
         return dict(merge(manifest, {"spec": {"template": template}}))
 
     def authored(self) -> Properties:
-        """What the author wrote, however it was spelt, and nothing that the pools decide."""
+        """Return what the author wrote, however it was spelt, and nothing that the pools decide.
+
+        Its digest is the Job's revision, so renaming a field of the spec would run existing Jobs again.
+        """
         written = {
             name: sorted(str(item).lower() for item in value) if name in _UNORDERED else manifest_form(value)
             for name, value in self.spec
@@ -128,6 +140,7 @@ class JobManifests(Manifests[JobSpec]):
         return written
 
     def _own_env(self, placement: Placement) -> list[Properties]:
+        """Return the variables with which the workers of a multi-node Job find each other."""
         if self.spec.nodes == 1:
             return []
         index = {
@@ -152,7 +165,7 @@ class JobManifests(Manifests[JobSpec]):
 
 
 class CronJobManifests(JobManifests):
-    """`overrides` are the Job's, but for the fields that a CronJob has itself."""
+    """Builds a CronJob. Its `overrides` go to the Job, but for the fields that a CronJob has itself."""
 
     kind = "CronJob"
 
@@ -165,13 +178,14 @@ class CronJobManifests(JobManifests):
         return [name, *super()._own_env(placement)] if self.spec.nodes > 1 else []
 
     def workload(self, placement: Placement, version: Any = None) -> Properties:
+        """Return the CronJob's manifest. It takes no `version`, since its schedule starts every run."""
         overrides = self.spec.overrides
         written = overrides["spec"] if isinstance(overrides.get("spec"), dict) else {}
-        own = {key: value for key, value in written.items() if key in _CRON_JOB_FIELDS}
-        of_job = {key: value for key, value in written.items() if key not in own}
+        of_cron_job = {key: value for key, value in written.items() if key in _CRON_JOB_FIELDS}
+        of_job = {key: value for key, value in written.items() if key not in of_cron_job}
         job = self._workload(placement, None)
         del job["metadata"]["annotations"]
-        job = overridden(job, {**overrides, "spec": of_job} if own else overrides, self.spec)
+        job = overridden(job, {**overrides, "spec": of_job} if of_cron_job else overrides, self.spec)
         metadata = job.get("metadata", {})
         shared = compact({key: at(metadata, key) for key in ("labels", "annotations")})
         spec = {
@@ -181,10 +195,11 @@ class CronJobManifests(JobManifests):
             "concurrencyPolicy": "Forbid",
             "jobTemplate": {"metadata": shared, "spec": job.get("spec")},
         }
-        return {"metadata": metadata, "spec": merge(compact(spec), own)}
+        return {"metadata": metadata, "spec": merge(compact(spec), of_cron_job)}
 
 
 def job_manifests(
     name: str, spec: JobSpec, region: str | None, cluster: ClusterSpec | None = None
 ) -> JobManifests:
+    """Return the builder of a CronJob if the spec has a schedule, and of a Job otherwise."""
     return (CronJobManifests if spec.schedule else JobManifests)(name, spec, region, cluster)

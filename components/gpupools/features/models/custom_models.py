@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gpupools.core.base.messages import listing
+from gpupools.core.base.messages import did_you_mean, listing
 from gpupools.core.base.names import camel
 from gpupools.core.base.properties import Properties
 from gpupools.core.catalog.language_models import LanguageModels
@@ -51,7 +51,7 @@ def read_models(
         like, model = shapes[name].get("like"), models.find(name)
         if model is None and like not in faulty:
             near = LanguageModels().nearest(str(like))
-            advice = f"Did you mean {near}?" if near else "Name one that it has, or give the whole shape."
+            advice = did_you_mean(near, otherwise="Name one that it has, or give the whole shape.")
             problems.append(Problem((name, "like"), f"the catalog has no {like}. {advice}"))
         elif model and model.sliding_layers > model.layers:
             problems.append(Problem((name, "slidingLayers"), f"must be at most its {model.layers} layers."))

@@ -1,1 +1,1 @@
-"""Placement, the pod, and each kind of workload, as plain data."""
+"""Builds, reads and judges the pods that every kind of workload runs."""

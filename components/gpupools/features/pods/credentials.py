@@ -23,7 +23,7 @@ _STAYS = re.compile(r"\$\((?:[-\w.]*\)|[^)]*)")
 
 @dataclass
 class Credentials:
-    """A workload's variables and words without their credentials, and those credentials."""
+    """Holds a workload's credentials, and its variables, command and arguments without them."""
 
     env: dict[str, str] = field(default_factory=dict)  # The variables that had one inside a longer text.
     words: list[Any] = field(default_factory=list)  # The command, then the arguments.
@@ -31,7 +31,7 @@ class Credentials:
     keys: list[str] = field(default_factory=list)  # The workload's keys that had one.
 
     def _take(self, key: str, text: str, spans: Sequence[Span]) -> str:
-        """Keep these parts of a text, and return it with variables in their place."""
+        """Move these spans of a text to the Secret, and return the text with variables in their place."""
         is_secret = bytearray(len(text))
         for start, end in spans:
             is_secret[start:end] = b"\1" * (end - start)
@@ -56,6 +56,7 @@ class Credentials:
 
     @classmethod
     def of(cls, spec: PodSpec) -> "Credentials":
+        """Return a spec's credentials, separated from the variables and words that held them."""
         found = cls(words=[*spec.command, *spec.args])
         # A null or an empty list there removes our variables, and nothing would expand them.
         if not all(main.get("env", True) for main in overridden_containers(spec)):

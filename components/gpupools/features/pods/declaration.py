@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
-from gpupools.core.base.messages import suggest
+from gpupools.core.base.messages import did_you_mean, suggest
 from gpupools.core.base.names import slug
 from gpupools.core.catalog.gpu_models import is_among
 from gpupools.core.catalog.machines import Catalog
@@ -25,29 +25,29 @@ GPU_MODEL_KEYS = {
 def name_problems(name: str) -> Iterator[Problem]:
     """Yield a problem if the name cannot be that of a Service, with room left for a suffix."""
     if not re.fullmatch(r"[a-z]([-a-z0-9]{0,50}[a-z0-9])?", name):
-        fix = f"Did you mean {slug(name)}?" if slug(name)[:1].isalpha() else "Rename it."
+        fix = did_you_mean(slug(name)) if slug(name)[:1].isalpha() else "Rename it."
         yield problem("", f"a workload's name takes a-z, then up to 51 of a-z, 0-9 and '-'. {fix}")
 
 
 def pod_problems(spec: PodSpec, secrets: Collection[str]) -> Iterator[Problem]:
     """Yield the keys that are missing or contradict each other. `secrets` are the stack's, by name."""
-    given = spec.given()
+    written = spec.given()
     for key, value in (("kind", spec.kind), ("image", spec.image)):
         if value is None:
             yield problem(key, "is required, unless sample gives it. Add it.")
-    if "gpus" in given and "gpuMemoryGib" in given:
+    if "gpus" in written and "gpuMemoryGib" in written:
         yield problem("gpuMemoryGib", "cannot go with gpus. Remove one.")
-    if "ramRole" in given and "serviceAccount" in given:
+    if "ramRole" in written and "serviceAccount" in written:
         fix = f"Remove one: your own account names its role in the annotation {ROLE_NAME}."
         yield problem("ramRole", f"makes a service account, so cannot go with serviceAccount. {fix}")
     if isinstance(spec.ram_role, str) and not re.fullmatch(r"[-.\w]{1,64}", spec.ram_role):
         yield problem(
             "ramRole", "must be the role's name, not its ARN: up to 64 letters, digits, '.' and '-'."
         )
-    for key in (key for key in given if key in GPU_MODEL_KEYS and not spec.gpus):
+    for key in (key for key in written if key in GPU_MODEL_KEYS and not spec.gpus):
         yield problem(key, "cannot go with gpus: 0. Remove one.")
     if spec.placement == "manual":
-        for key in (key for key in given if key in (*GPU_MODEL_KEYS, *RESERVATION_KEYS)):
+        for key in (key for key in written if key in (*GPU_MODEL_KEYS, *RESERVATION_KEYS)):
             yield problem(key, "would be ignored under placement: manual. Remove one of them.")
     mounts = ["/dev/shm", *(["/scratch"] if spec.scratch else [])]
     for index, volume in enumerate(spec.volumes):

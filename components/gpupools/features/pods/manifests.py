@@ -1,4 +1,4 @@
-"""The pod that every kind of workload runs, as plain data."""
+"""Holds `Manifests`, which builds the pod template that every kind of workload shares."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -26,12 +26,25 @@ _INJECT_IDENTITY = {"pod-identity.alibabacloud.com/injection": "on"}
 
 
 def is_secret(value: EnvValue) -> bool:
-    """An Output may turn out to be secret only after the manifest is declared."""
+    """Return whether a variable's value goes through the workload's Secret.
+
+    Every Output does, since it may turn out to be secret only after the manifest is declared.
+    """
     return value.secret is not None or is_output(value.value)
 
 
 @dataclass(frozen=True)
 class Manifests(ABC, Generic[S]):
+    """Builds one workload's Kubernetes objects from its spec, as plain dicts.
+
+    Each kind of workload has a subclass. It sets `api_version` and `kind`, builds its manifest in `_workload`
+    around the pod template from `_template`, and lists its other objects in `_companions`. It can add to the
+    container through `_own_env` and `_own_container_fields`.
+
+    The rules judge `objects(placement)`, and the component registers `workload(placement, version)`, so both
+    see the work of the same code.
+    """
+
     api_version: ClassVar[str]
     kind: ClassVar[str]
 
@@ -44,9 +57,11 @@ class Manifests(ABC, Generic[S]):
 
     @property
     def secret_name(self) -> str:
+        """Return the name of the Secret that holds the workload's secret variables."""
         return f"{self.name}-env"
 
     def metadata(self, annotations: Properties | None = None, name: str | None = None) -> Properties:
+        """Return the metadata for one of the workload's objects, which has its name unless given another."""
         return compact(
             {
                 "name": name or self.name,
@@ -57,48 +72,54 @@ class Manifests(ABC, Generic[S]):
         )
 
     def workload(self, placement: Placement, version: Any = None) -> Properties:
-        """A new `version` runs a Job again, and rolls a Deployment's pods."""
+        """Return the workload's own manifest, with its `overrides` merged in.
+
+        A new `version` runs a Job again, and rolls a Deployment's pods.
+        """
         return overridden(self._workload(placement, version), self.spec.overrides, self.spec)
 
     def service_account(self) -> Properties | None:
-        return (
-            None
-            if self.spec.ram_role is None
-            else {"metadata": self.metadata({ROLE_NAME: self.spec.ram_role})}
-        )
+        """Return the ServiceAccount that gives the pods their RAM role, or None if they have no role."""
+        if self.spec.ram_role is None:
+            return None
+        return {"metadata": self.metadata({ROLE_NAME: self.spec.ram_role})}
 
     @cached_property
     def credentials(self) -> Credentials:
-        """Those that the author wrote in clear, which the Secret holds in place of the manifest."""
+        """Return the credentials written in clear, which the Secret holds in place of the manifest."""
         return Credentials.of(self.spec)
 
     def deferred_words(self) -> Properties:
-        """The Outputs in `command` and `args`, by the variable through which a secret one is passed."""
+        """Return the Outputs in `command` and `args`, by the variable that carries each if it is secret."""
         words = filter(is_output, (*self.spec.command, *self.spec.args))
         return {f"GPUPOOLS_ARG_{index}": word for index, word in enumerate(words)}
 
     def objects(self, placement: Placement) -> list[Properties]:
-        """All that the rules should see, the workload first, each with its apiVersion and kind."""
+        """Return every object that the rules should see, with apiVersion and kind, the workload first."""
         kinds = {(self.api_version, self.kind): self.workload(placement), **self._companions()}
         kinds["v1", "ServiceAccount"] = self.service_account()
-        return [{"apiVersion": api, "kind": kind, **made} for (api, kind), made in kinds.items() if made]
+        return [{"apiVersion": api, "kind": kind, **obj} for (api, kind), obj in kinds.items() if obj]
 
     @abstractmethod
-    def _workload(self, placement: Placement, version: Any) -> Properties: ...
+    def _workload(self, placement: Placement, version: Any) -> Properties:
+        """Return the workload's manifest before its `overrides`."""
 
     @abstractmethod
     def _companions(self) -> dict[tuple[str, str], Properties | None]:
-        """By apiVersion and kind."""
+        """Return the workload's other objects by apiVersion and kind, with None for any that it lacks."""
 
     def _own_env(self, placement: Placement) -> list[Properties]:
+        """Return the variables that this kind of workload adds. The author's own replace them."""
         return []
 
     def _own_container_fields(self) -> Properties:
+        """Return the fields that this kind of workload adds to the container."""
         return {}
 
     def _template(
         self, placement: Placement, labels: Properties, annotations: Properties, pod: Properties
     ) -> Properties:
+        """Return the pod template, with the labels, annotations and pod spec fields that the kind adds."""
         spec = self.spec
         volumes, mounts = self._volumes()
         image, has_role = spec.image, spec.ram_role is not None
@@ -159,7 +180,8 @@ class Manifests(ABC, Generic[S]):
         return compact({"requests": requests, "limits": limits})
 
     def _env(self, placement: Placement) -> list[Properties]:
-        # First, so that the author's own values can refer to these.
+        """Return the container's variables, in an order in which Kubernetes can expand them."""
+        # Ours come first, so that the author's own values can refer to these.
         env = {
             entry["name"]: entry for entry in self._own_env(placement) if entry["name"] not in self.spec.env
         }
@@ -175,7 +197,7 @@ class Manifests(ABC, Generic[S]):
                 env[name] = {"name": name, "value": value.value} if value.value else {"name": name}
         # Kubernetes expands $(NAME) only from entries above, so those that refer to others go last.
         ordered = sorted(env.items(), key=lambda item: "$(" in item[1].get("value", ""))
-        # Only now, so that hiding a part of a value does not move its variable.
+        # Credentials are replaced after sorting, so that hiding a part of a value does not move its variable.
         return [
             {**entry, "value": credentials.env[name]} if name in credentials.env else entry
             for name, entry in ordered
@@ -185,6 +207,7 @@ class Manifests(ABC, Generic[S]):
         return {"name": name, "valueFrom": {"secretKeyRef": {"name": self.secret_name, "key": name}}}
 
     def _volumes(self) -> tuple[list[Properties], list[Properties]]:
+        """Return the pod's volumes, and the container's mounts of them."""
         spec = self.spec
         shared_memory = {"medium": "Memory", "sizeLimit": spec.shared_memory or f"{2 * max(spec.gpus, 1)}Gi"}
         volumes: dict[str, Properties] = {"shm": {"emptyDir": shared_memory}}

@@ -1,4 +1,4 @@
-"""The priorities of workloads, as Kubernetes' PriorityClasses."""
+"""Builds the PriorityClasses that stand for a workload's `priority`."""
 
 from gpupools.core.base.properties import Properties, compact
 
@@ -7,12 +7,14 @@ VALUES = {"low": -5, "normal": 0, "high": 1000}
 
 
 def class_name(priority: str, *, queued: bool = False) -> str | None:
+    """Return the name of a priority's class, or None for a normal pod outside a queue, which needs none."""
     if queued:
         return f"gpupools-queued-{priority}"
     return f"gpupools-{priority}" if VALUES[priority] else None
 
 
 def priority_class(priority: str, *, queued: bool = False) -> Properties:
+    """Return the manifest of a priority's class."""
     # Only the queue displaces a queued Job: the scheduler would take GPUs that another team is guaranteed.
     fields = {"value": VALUES[priority], "preemptionPolicy": "Never" if queued else None}
     return {"metadata": {"name": class_name(priority, queued=queued)}, **compact(fields)}

@@ -1,4 +1,4 @@
-"""Kueue's release and its objects, as plain data."""
+"""Builds Kueue's Helm release, and the specs of the Kueue objects that share GPUs among namespaces."""
 
 import json
 
@@ -79,10 +79,12 @@ KUEUE = HelmAddon(
 
 
 def flavor_name(pool: str) -> str:
+    """Return the name of a pool's ResourceFlavor. A digest keeps apart pools whose names simplify alike."""
     return f"gpupools-{pool}" if slug(pool) == pool else f"gpupools-{slug(pool)}-{digest(pool)}"
 
 
 def flavor(pool: Pool) -> Properties:
+    """Return the spec of a pool's ResourceFlavor, which selects the pool's nodes."""
     taints = [
         compact({"key": key, "value": value or None, "effect": effect})
         for key, value, effect in sorted(pool.taints)[:_MOST_TAINTS]
@@ -91,23 +93,24 @@ def flavor(pool: Pool) -> Properties:
 
 
 def _gpu_groups(quotas: dict[str, int], limit: str | None = None) -> list[Properties]:
+    """Return the resource groups that give these GPU quotas, by pool. `limit` caps borrowing."""
+
     def resources(gpus: int) -> list[Properties]:
-        return [
-            compact(
-                {"name": GPU, "nominalQuota": canonical(str(gpus)) if gpus else "0", "borrowingLimit": limit}
-            )
-        ]
+        quota = canonical(str(gpus)) if gpus else "0"
+        return [compact({"name": GPU, "nominalQuota": quota, "borrowingLimit": limit})]
 
     flavors = [{"name": flavor_name(pool), "resources": resources(gpus)} for pool, gpus in quotas.items()]
     return [{"coveredResources": [GPU], "flavors": flavors}] if flavors else []
 
 
 def cohort(shares: GpuShares) -> Properties:
+    """Return the spec of the Cohort, which lends out the GPUs that no namespace is guaranteed."""
     spare = shares.spare()
     return {"resourceGroups": _gpu_groups({pool: spare[pool] for pool in shares.borrowable_pools()})}
 
 
 def cluster_queue(namespace: Namespace, shares: GpuShares) -> Properties:
+    """Return the spec of a namespace's ClusterQueue, whose quotas are the namespace's guarantees."""
     quotas = {pool: namespace.gpus.get(pool, 0) for pool in shares.offered_to(namespace)}
     unmetered = [{"name": name, "nominalQuota": quota} for name, quota in _UNMETERED_QUOTAS.items()]
     return {

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from gpupools.core.base.messages import suggest
+from gpupools.core.base.messages import did_you_mean, suggest
 from gpupools.core.base.names import slug
 from gpupools.core.facts.namespace import Namespace
 from gpupools.core.kube.names import DNS_LABEL
@@ -26,7 +26,7 @@ def read_namespace(
     """Return the namespace, or None if its spec is unusable, and the problems with it."""
     problems, spec = list(parsed.problems), parsed.spec
     if not re.fullmatch(DNS_LABEL, name):
-        fix = f"Did you mean {slug(name)}?" if slug(name) else "Rename it."
+        fix = did_you_mean(slug(name), otherwise="Rename it.")
         problems.append(problem("", f"a namespace's name takes 1 to 63 of a-z, 0-9 and '-'. {fix}"))
     if spec is None:
         return None, problems

@@ -1,4 +1,4 @@
-"""The spec of each kind of workload. Every file in this folder defines one, as a subclass of `PodSpec`."""
+"""Collects the spec of each kind of workload. Every file in this folder defines one subclass of `PodSpec`."""
 
 import pkgutil
 from collections.abc import Iterator
@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import create_model
 
-from gpupools.core.specs.base import field, one_of
+from gpupools.core.specs.base import field
+from gpupools.core.specs.field_types import one_of
 from gpupools.core.specs.pod import PodSpec
 
 
@@ -26,5 +27,5 @@ _KIND: Any = Annotated[Literal[tuple(WORKLOAD_SPECS)], one_of(*WORKLOAD_SPECS)]
 WorkloadEntry: type[PodSpec] = create_model(
     "WorkloadEntry",
     __base__=tuple(WORKLOAD_SPECS.values()),
-    kind=(_KIND | None, field("Required, unless `sample` or `model` gives it.")),
+    kind=(_KIND | None, field("The kind of workload. Required, unless `sample` or `model` gives it.")),
 )

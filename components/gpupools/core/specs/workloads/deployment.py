@@ -1,4 +1,4 @@
-"""The keys of a Deployment."""
+"""Holds the keys that only a Deployment has."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typing_extensions import Unpack
 
 from gpupools.core.base.names import normalize_key
-from gpupools.core.specs.base import Count, Duration, Text, Word, field, matching, one_of
+from gpupools.core.specs.base import field
+from gpupools.core.specs.field_types import Count, Duration, Text, Word, matching, one_of
 from gpupools.core.specs.pod import Path, PodSpec
 from gpupools.core.specs.serving import ExposeSpec, ScaleSpec
 
@@ -22,9 +23,11 @@ class DeploymentSpec(PodSpec):
     kind_name = "deployment"
 
     replicas: Count | None = field(
-        "Deployment. Leave it out, or null, when an HPA scales it.", ge=0, le=100_000
+        "Deployment. The number of pods. Leave it out, or null, when an HPA scales it.", ge=0, le=100_000
     )
-    port: Count | None = field("Deployment. Adds a Service and probes on this port.", ge=1, le=65535)
+    port: Count | None = field(
+        "Deployment. The port that the container serves on. It gets a Service and probes.", ge=1, le=65535
+    )
     service_type: Annotated[
         Literal["ClusterIP", "NodePort", "LoadBalancer"], one_of("ClusterIP", "NodePort", "LoadBalancer")
     ] = field("Deployment. The Service's type. For a load balancer on ACK or ACS, use `expose`.", "ClusterIP")
@@ -32,13 +35,18 @@ class DeploymentSpec(PodSpec):
     startup_timeout: Duration = field(
         "Deployment. Time allowed for loading the model. A large `model` gets more.", "20m"
     )
-    surge: bool = field("Deployment. Start a new pod before stopping an old one. Needs a spare GPU.", False)
+    surge: bool = field(
+        "Deployment. Start a new pod before stopping an old one. This needs a spare GPU.", False
+    )
     disruption_budget: Count | None = field("Deployment. The most pods that a drain may take at once.", ge=0)
     rollout_timeout: Duration | None = field(
-        "Deployment. How long `pulumi up` waits for it. Default: by its replicas, up to 2 hours."
+        "Deployment. How long `pulumi up` waits for a rollout. The default grows with the replicas, "
+        "up to 2 hours."
     )
 
-    model: ModelName | None = field("Deployment. Serve this model: derives GPUs, arguments, port and probes.")
+    model: ModelName | None = field(
+        "Deployment. The language model to serve. GPUs, arguments, port and probes are derived from it."
+    )
     server: Annotated[Literal["vllm", "sglang"], one_of("vllm", "sglang")] = field(
         "Deployment. The model server. An image named for SGLang implies `sglang`.", "vllm"
     )
@@ -47,22 +55,24 @@ class DeploymentSpec(PodSpec):
     )
     weights: Word | None = field("Deployment. The storage whose folder holds the model's files.")
     scale: ScaleSpec | None = field("Deployment. Scale by requests or by hours, in place of `replicas`.")
-    expose: ExposeSpec | None = field("Deployment. A load balancer: `internal`, `public`, or a map.")
+    expose: ExposeSpec | None = field(
+        "Deployment. Put a load balancer in front: `internal`, `public`, or a map of settings."
+    )
     spread: Annotated[Literal["zones", "nodes"], one_of("zones", "nodes")] | None = field(
         "Deployment. Keep replicas even across zones, or each on a node of its own."
     )
 
     @classmethod
-    def expand(cls, given: Any) -> Any:
+    def expand(cls, raw: Any) -> Any:
         """Take a workload that has a `model` and no `kind` for a Deployment."""
-        given = super().expand(given)
-        if not isinstance(given, Mapping):
-            return given
-        keys = {normalize_key(str(key)) for key, value in given.items() if value is not None}
+        raw = super().expand(raw)
+        if not isinstance(raw, Mapping):
+            return raw
+        keys = {normalize_key(str(key)) for key, value in raw.items() if value is not None}
         if "model" not in keys or "kind" in keys:
-            return given
+            return raw
         return {
-            **{key: value for key, value in given.items() if normalize_key(str(key)) != "kind"},
+            **{key: value for key, value in raw.items() if normalize_key(str(key)) != "kind"},
             "kind": "deployment",
         }
 
