@@ -1,8 +1,8 @@
 """A team's stack keeps the platform's kubeconfig secret, and leaves in place what other stacks share."""
 
-from gpupools import GpuJob, SharedCluster
+from gpupools import GpuDeployment, SharedCluster
 from gpupools.stack.export import export_of
-from support import config, environment, job, one, update
+from support import config, deployment, environment, one, update
 
 
 def shared_cluster():
@@ -26,5 +26,5 @@ def test_a_kubeconfig_that_is_given_in_clear_becomes_secret():
 
 
 def test_a_priority_class_outlives_the_stack_since_others_may_use_it():
-    run = update(lambda: GpuJob("w", {"cluster": shared_cluster(), **job(priority="high")}))
+    run = update(lambda: GpuDeployment("w", {"cluster": shared_cluster(), **deployment(priority="high")}))
     assert run.requests[one(run, "PriorityClassPatch").urn].retainOnDelete

@@ -99,7 +99,8 @@ class TestAroundTheQueues:
 
     def test_a_deployment_is_counted_only_in_the_platforms_own_stack(self):
         server = deployment(namespace="vision", pool="a10")
-        assert findings(self.platform(w=server)) == []
+        # The only finding is about where Kueue comes from.
+        assert verdicts(findings(self.platform(w=server))) == {("distant-registry", "warning", "cluster")}
         assert on_shared_cluster(self.platform(), server) == {("skips-queue", "warning", "w")}
 
 

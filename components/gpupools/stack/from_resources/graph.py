@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 
-from gpupools.core.base.properties import UNKNOWN, at, items_at, known
+from gpupools.core.base.properties import UNKNOWN, Properties, at, items_at, known
 from gpupools.core.base.resource import Resource
 from gpupools.core.clouds.platform import PoolContext
 from gpupools.core.clouds.registry import BY_CLUSTER_TYPE, BY_POOL_TYPE, PLATFORMS
@@ -27,7 +27,7 @@ from gpupools.stack.from_resources.unsupported import (
     why_object_unsupported,
     why_resource_unsupported,
 )
-from gpupools.stack.notes import Note, note_of, read_cluster_note, read_namespace_note
+from gpupools.stack.notes import note_of, read_cluster_note, read_namespace_note
 from gpupools.stack.settings import Settings
 
 _PROVIDER = "pulumi:providers:kubernetes"
@@ -60,9 +60,9 @@ class Graph:
         if isinstance(note.get("facts"), dict):
             self.clusters[note["cluster"]] = read_cluster_note(note)
 
-    def note(self, resource: Resource) -> Note:
+    def note(self, resource: Resource) -> Properties:
         """Return a resource's own note, or else that of its parent."""
-        return note_of(resource) or note_of(self.resources.get(resource.parent or ""))
+        return dict(note_of(resource) or note_of(self.resources.get(resource.parent or "")))
 
     def needed_by(self, resource: Resource, *keys: str) -> list[Resource]:
         """Return the resources whose outputs feed these properties, or any property if none is named."""
