@@ -10,8 +10,7 @@ from gpupools import AckCluster, AcsCluster, GpuEnvironment, GpuJob, GpuNodePool
 from gpupools.core.base.properties import UNKNOWN
 from gpupools.core.base.wire import SIGNATURE
 from gpupools.core.catalog.provider_schemas import schema_of
-from gpupools.core.clouds.ack import pool_properties
-from gpupools.runtime.alicloud import managed
+from gpupools.core.clouds.ack import cluster_properties, pool_properties
 from gpupools.sandbox.cloud import field_rules
 from gpupools.testing import run_program
 from support import (
@@ -71,7 +70,7 @@ def test_a_pro_cluster():
         "slbInternetEnabled": False,
         "newNatGateway": False,
     }
-    assert expected.items() <= cluster.items()
+    assert {field: cluster.get(field) for field in expected} == expected
     assert {addon.props["name"] for addon in run.of_type("KubernetesAddon")} == {
         "terway-eniip",
         "arms-prometheus",
@@ -82,6 +81,11 @@ def test_a_pro_cluster():
     }
     assert one(run, "NodePool", "gpu-system").props["desiredSize"] == "2"
     assert one(run, "NodePool", "gpu-a10").props["forceDelete"] is False
+
+
+def test_a_new_nas_is_encrypted():
+    run = deploy(config(storage={"data": {"nas": {}}}))
+    assert one(run, "FileSystem").props["encryptType"] == 1
 
 
 def test_a_zones_letter_decides_its_ranges():
@@ -153,7 +157,7 @@ def test_a_pools_name_changes_with_whatever_replaces_it_and_with_nothing_else():
     ("resource_type", "listed"),
     [
         ("alicloud:cs/nodePool:NodePool", {*pool_properties.REPLACING_FIELDS, "clusterId"}),
-        ("alicloud:cs/managedKubernetes:ManagedKubernetes", set(managed.REPLACING_FIELDS)),
+        ("alicloud:cs/managedKubernetes:ManagedKubernetes", set(cluster_properties.REPLACING_FIELDS)),
     ],
 )
 def test_names_follow_every_field_that_the_provider_replaces_on(resource_type, listed):

@@ -7,16 +7,18 @@ import pulumi
 import pulumi_alicloud as alicloud
 
 from gpupools.core.base.properties import Properties, compact
-from gpupools.core.clouds.ack.addons import ERDMA_ADDON, ERDMA_CONFIG, TERWAY_FILTER, initial_addons
+from gpupools.core.clouds.ack.addons import ERDMA_ADDON, ERDMA_CONFIG, TERWAY_FILTER
+from gpupools.core.clouds.ack.cluster_properties import (
+    autoscaler_properties,
+    is_auto_mode,
+    system_pool_properties,
+)
 from gpupools.core.clouds.ack.pool_properties import (
-    DEFAULT_IMAGE,
-    DISK_CATEGORY,
     FIELDS_AUTO_MODE_FILLS,
     FIELDS_AUTO_MODE_IGNORES,
     terway_config_name,
 )
 from gpupools.core.clouds.ack.reading import MONITORING_ADDON
-from gpupools.core.kube.quantities import seconds_in
 from gpupools.core.specs.storage import StorageSpec
 from gpupools.features.pools.declaration import DeclaredPool
 from gpupools.runtime.alicloud.adoption import adopted_cluster, adopted_pool, adoption_findings
@@ -30,19 +32,8 @@ from gpupools.stack.adoption.lookup import CLUSTER
 if TYPE_CHECKING:
     from gpupools.node_pool import GpuNodePool
 
-_SYSTEM_TYPES = ("ecs.g7.xlarge", "ecs.g6.xlarge", "ecs.u1-c1m4.xlarge")
 # A refresh would show these as drift.
 _LEFT_TO_AUTO_MODE = [*FIELDS_AUTO_MODE_IGNORES, *FIELDS_AUTO_MODE_FILLS]
-_SCALERS: dict[str, Properties] = {
-    "instant": {"scalerType": "goatscaler"},
-    # ACK's own defaults, which the provider reads back.
-    "classic": {
-        "scalerType": "cluster-autoscaler",
-        "skipNodesWithSystemPods": True,
-        "scaleUpFromZero": True,
-        "maxGracefulTerminationSec": 14400,
-    },
-}
 
 
 class AckCluster(ManagedCluster):
@@ -59,21 +50,14 @@ class AckCluster(ManagedCluster):
             return self._adopt()
         self._make_network(with_nodes=True)
         network = self.network
-        own = {
-            "vswitchIds": list(network.nodes.values())[:5],
-            "podVswitchIds": list(network.pods.values()),
-            "addons": initial_addons(self.spec),
-            # Otherwise a new version upgrades busy GPU nodes too.
-            "upgradePolicy": {"controlPlaneOnly": True},
-            **self._auto_mode(),
-        }
+        ids = {"vswitchIds": list(network.nodes.values())[:5], "podVswitchIds": list(network.pods.values())}
         # The cluster reads its pod vSwitches once. Later zones reach Terway through its add-on, below.
-        self.resource = self._make_cluster(own, ignore_changes=["podVswitchIds"])
+        self.resource = self._make_cluster(ids, ignore_changes=["podVswitchIds"])
         self.cluster_id = self.resource.id
         self.system_pool = self._last_change = self._system_pool()
         pod_switches = {"PodVswitchId": {zone: [switch] for zone, switch in network.pods.items()}}
         self._terway = self.addon("terway-eniip", pod_switches, retain=True)
-        if self.spec.kind == "ack":
+        if not is_auto_mode(self.spec):
             self.autoscaler = self._in_turn(self._autoscaler)
         if self.spec.gpu_monitoring:
             self.addon(MONITORING_ADDON)
@@ -86,7 +70,7 @@ class AckCluster(ManagedCluster):
         self.cluster_id, given = self.resource.id, self.spec.given()
         if "systemPool" in given:
             self.system_pool = self._last_change = self._system_pool()
-        if "autoscaler" in given and self.spec.kind == "ack":
+        if "autoscaler" in given and not is_auto_mode(self.spec):
             self.autoscaler = self._in_turn(self._autoscaler)
         if "gpuMonitoring" in given and self.spec.gpu_monitoring:
             self.addon(MONITORING_ADDON)
@@ -107,67 +91,18 @@ class AckCluster(ManagedCluster):
             adopted.live.get("deletionProtection") or (adopted.was_protected if asked is None else asked)
         )
 
-    def _auto_mode(self) -> Properties:
-        if self.spec.kind != "ack-auto":
-            return {}
-        window = {
-            "duration": "3h",
-            "weeklyPeriod": "Sunday",
-            "maintenanceTime": "2025-01-05T02:00:00.000+08:00",
-        }
-        return {
-            "autoMode": {"enabled": True},
-            "maintenanceWindow": {"enable": True, **window},
-            # A pinned version would drift under automatic upgrades.
-            "operationPolicy": {
-                "clusterAutoUpgrade": {"enabled": not self.spec.version, "channel": "stable"}
-            },
-        }
-
     def _system_pool(self) -> alicloud.cs.NodePool:
-        """GPU nodes are tainted and may all be gone, so add-ons need somewhere else to run."""
-        spec, is_auto = self.spec, self.spec.kind == "ack-auto"
-        scaled = {
-            "autoMode": {"enabled": True},
-            "scalingConfig": {"minSize": 0, "maxSize": spec.system_pool.nodes},
-            "dataDisks": [{"category": DISK_CATEGORY, "size": 120, "encrypted": "true"}],
-        }
-        fixed = {
-            "desiredSize": str(spec.system_pool.nodes),
-            "instanceChargeType": "PostPaid",
-            "imageType": DEFAULT_IMAGE,
-            "keyName": spec.key_pair,
-            "systemDiskCategory": DISK_CATEGORY,
-            "systemDiskSize": 60,
-            "systemDiskEncrypted": True,
-        }
-        properties = {
-            "nodePoolName": "system",
-            "clusterId": self.cluster_id,
-            "vswitchIds": list(self.network.nodes.values())[:8],
-            "instanceTypes": list(spec.system_pool.instance_types or _SYSTEM_TYPES),
-            "forceDelete": not spec.deletion_protection,
-            "tags": spec.tags,
-            **(scaled if is_auto else fixed),
-        }
+        """Register the CPU pool for add-ons, since GPU nodes are tainted and may all be gone."""
+        ids = {"clusterId": self.cluster_id, "vswitchIds": list(self.network.nodes.values())[:8]}
         return alicloud.cs.NodePool(
             f"{self.resource_name}-system",
-            **keywords(compact(properties)),
-            opts=self.child(ignore_changes=_LEFT_TO_AUTO_MODE if is_auto else None),
+            **keywords({**compact(ids), **system_pool_properties(self.spec)}),
+            opts=self.child(ignore_changes=_LEFT_TO_AUTO_MODE if is_auto_mode(self.spec) else None),
         )
 
     def _autoscaler(self, options: pulumi.ResourceOptions) -> alicloud.cs.AutoscalingConfig:
-        scaler = self.spec.autoscaler
-        return alicloud.cs.AutoscalingConfig(
-            self.resource_name,
-            cluster_id=self.cluster_id,
-            # ACK's name for the idle time. Its unneededDuration is the pause after a scale-out.
-            cool_down_duration=f"{seconds_in(scaler.scale_down_after) // 60}m",
-            expander="least-waste",
-            scale_down_enabled=True,
-            **keywords(_SCALERS[scaler.kind]),
-            opts=options,
-        )
+        properties = {"clusterId": self.cluster_id, **autoscaler_properties(self.spec)}
+        return alicloud.cs.AutoscalingConfig(self.resource_name, **keywords(properties), opts=options)
 
     def system_ready(self) -> list[pulumi.Resource]:
         addons = (self._addons.get(name) for name in ("terway-eniip", MONITORING_ADDON))

@@ -20,13 +20,7 @@ class AcsCluster(ManagedCluster):
 
     def _create(self) -> pulumi.CustomResource:
         self._make_network(with_nodes=False)
-        cluster = self._make_cluster(
-            {
-                "profile": "Acs",
-                "vswitchIds": list(self.network.pods.values())[:5],
-                "addons": [{"name": "managed-coredns"}],
-            }
-        )
+        cluster = self._make_cluster({"vswitchIds": list(self.network.pods.values())[:5]})
         self.cluster_id = cluster.id
         self._give_access()
         return cluster

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 import pulumi
 
 from gpupools.core.base.names import letter_first, slug
-from gpupools.core.base.properties import Properties, compact
-from gpupools.core.clouds.cce import settings
+from gpupools.core.base.properties import Properties
 from gpupools.core.clouds.cce.kubeconfig import verifying_tls
 from gpupools.core.clouds.cce.pool_properties import system_pool_properties
+from gpupools.core.clouds.registry import CCE
 from gpupools.core.rules.findings import Finding
-from gpupools.features.pools.declaration import DeclaredPool, with_overrides
+from gpupools.features.pools.declaration import DeclaredPool
 from gpupools.runtime.cluster import GpuCluster
 from gpupools.runtime.huaweicloud.addons import autoscaler_addon, gpu_addon
 from gpupools.runtime.huaweicloud.busy_pools import (
@@ -47,23 +47,14 @@ class CceCluster(GpuCluster):
         # The provider derives cloud names from these, and CCE wants lower case and a letter first.
         name = letter_first(f"{slug(self.resource_name, 25)}-cce")
         self.network = network = make_network(self, name, spec)
-        properties = {
-            "flavorId": "cce.s2.small",
-            "clusterVersion": f"v1.{settings.minor(spec)}",
+        ids = {
             "vpcId": network.vpc_id,
             "subnetId": network.subnet_id,
-            "containerNetworkType": "vpc-router",
-            "containerNetworkCidr": settings.pod_cidr(spec),
-            "serviceNetworkCidr": settings.service_cidr(spec),
             "eip": public_address(self, f"{name}-api", spec, mbps=5).address if spec.public_api else None,
-            # Load balancers and network interfaces go with the cluster. Volumes hold data, and stay.
-            "deleteNet": "true",
-            "deleteEni": "true",
-            "tags": spec.tags,
         }
         cluster = huaweicloud.cce.Cluster(
             name,
-            **keywords(with_overrides(compact(properties), spec.overrides)),
+            **keywords(CCE.cluster_properties(spec, ids)),
             opts=self.child(
                 depends_on=network.egress,
                 # CCE's provider has no flag for this.

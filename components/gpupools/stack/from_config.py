@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from gpupools.core.clouds.registry import cluster_platform
+from gpupools.core.clouds.registry import PLATFORMS, cluster_platform
 from gpupools.core.rules.findings import Finding
 from gpupools.core.specs.parsing import Problem
 from gpupools.core.stackfile.config import StackConfig
@@ -30,9 +30,9 @@ def _read_cluster(environment: Environment, config: StackConfig, key: str, defau
     if (context := environment.context) and default_provider:
         cloud = cluster_platform(context.spec.kind).cloud
         if not regions.get(cloud):
-            fix = f"Add {cloud}:region: {context.region or 'cn-hangzhou'} under config:."
-            if cloud != "huaweicloud" and regions.get("huaweicloud"):
-                fix = "For Huawei Cloud, set the cluster's kind to cce instead."
+            configured = (platform for platform in PLATFORMS.values() if regions.get(platform.cloud))
+            advice = next(filter(None, (platform.wrong_kind_advice for platform in configured)), None)
+            fix = advice or f"Add {cloud}:region: {context.region or 'cn-hangzhou'} under config:."
             environment.report([Problem((f"{cloud}:region",), f"is required. {fix}")])
 
 

@@ -8,8 +8,7 @@ or replaces it. The file alone looks sound, so only the stack's state shows the 
 from collections.abc import Iterator
 
 from gpupools.core.base.properties import at, plain
-from gpupools.core.clouds.ack.edits import CLUSTER_TYPE, STAYS_PUBLIC, stays_public
-from gpupools.core.clouds.registry import BY_CLUSTER_TYPE, NETWORK_TYPES
+from gpupools.core.clouds.registry import BY_CLUSTER_TYPE, MOUNT_TARGET_TYPE, NETWORK_TYPES, cluster_platform
 from gpupools.core.rules.changes import REFUSED_CHANGE, UNSAFE_UPDATE
 from gpupools.core.rules.findings import Finding
 from gpupools.core.rules.rule import Found
@@ -18,7 +17,6 @@ from gpupools.stack.addons import ADDONS
 from gpupools.stack.environment import Environment
 from gpupools.stack.previous_state import StoredCluster
 
-_MOUNT_TARGET = "alicloud:nas/mountTarget:MountTarget"
 _HAND_OVER = "To hand it to another stack, move it there first, with `pulumi state move`."
 
 
@@ -64,9 +62,9 @@ def _storage_handovers(environment: Environment, stored: StoredCluster) -> Itera
     owners = {
         target.outputs.get("mountTargetDomain"): name
         for name, before in stored.storage.items()
-        for target in before.of_type(_MOUNT_TARGET)
+        for target in before.of_type(MOUNT_TARGET_TYPE)
     }
-    nas = {name: made.spec.nas for name, made in environment.storage.items() if made and made.spec.nas}
+    nas = {name: each.spec.nas for name, each in environment.storage.items() if each and each.spec.nas}
     for name, spec in nas.items():
         owner = owners.get(spec.server) if isinstance(spec.server, str) else None
         if owner and not (owner in nas and nas[owner].server is None):
@@ -85,10 +83,10 @@ def handover_findings(environment: Environment, stored: StoredCluster) -> Iterat
     yield from map(UNSAFE_UPDATE.finding, _release_handovers(environment, stored))
     yield from map(UNSAFE_UPDATE.finding, _pool_handovers(environment, stored))
     yield from _storage_handovers(environment, stored)
-    wanted = {"slbInternetEnabled": spec.overrides.get("slbInternetEnabled", spec.public_api)}
-    for cluster in stored.cluster.of_type(CLUSTER_TYPE):
-        if not spec.preexisting and stays_public(cluster.inputs, plain(wanted)):
-            yield REFUSED_CHANGE.finding(Found(("cluster",), STAYS_PUBLIC))
+    platform = cluster_platform(spec.kind)
+    for cluster in () if spec.preexisting else stored.cluster.of_type(platform.cluster_type):
+        if reason := platform.why_stays_public(cluster.inputs, plain(platform.cluster_properties(spec, {}))):
+            yield REFUSED_CHANGE.finding(Found(("cluster",), reason))
 
 
 def deleted_namespaces(environment: Environment, stored: StoredCluster) -> Iterator[Finding]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gpupools.core.base.messages import listing, suggest
+from gpupools.core.base.messages import did_you_mean, listing, suggest
 from gpupools.core.catalog.gpu_models import is_among
 from gpupools.core.catalog.machines import cloud_of
 from gpupools.core.clouds.platform import ClusterContext
@@ -61,7 +61,7 @@ def node_pool_problems(
     for index, name in enumerate(spec.instance_types):
         if cloud_of(name) != cloud:
             near = context.catalog.nearest(name, cloud)
-            fix = f"Did you mean {near}?" if near else "`gpupools catalog` lists them."
+            fix = did_you_mean(near, otherwise="`gpupools catalog` lists them.")
             yield Problem(("instanceTypes", index), f"{name} is not a type of {cloud}. {fix}")
     if spec.min_nodes > spec.max_nodes:
         yield problem("minNodes", f"is more than maxNodes ({spec.max_nodes}). Lower it, or raise maxNodes.")

@@ -99,9 +99,15 @@ def read_taints(items: list[Any]) -> tuple[Taint, ...]:
 
 
 def read_labels(pairs: Iterable[tuple[Any, Any]]) -> dict[str, str | None]:
-    """Older bridges add their list of defaults to every map."""
-    written = ((key, value) for key, value in pairs if key not in (UNKNOWN, "__defaults"))
+    """Return labels from pairs of key and value, with None for a value that is unknown."""
+    # Older bridges add their list of defaults to every map.
+    written = ((key, value) for key, value in pairs if key != "__defaults")
     return {str(key): None if value == UNKNOWN else str(value) for key, value in written}
+
+
+def known_labels(labels: Mapping[str, str | None]) -> dict[str, str | None]:
+    """Return the labels whose keys are known."""
+    return {key: value for key, value in labels.items() if key != UNKNOWN}
 
 
 def node_count(value: Any) -> int | None:

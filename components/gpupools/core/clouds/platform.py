@@ -1,15 +1,18 @@
 """What differs between ACK, ACS and CCE. Each folder implements this without importing an SDK."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import ClassVar
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
-from gpupools.core.base.properties import Properties
+from gpupools.core.base.properties import Properties, plain
 from gpupools.core.base.resource import Resource
 from gpupools.core.catalog.machines import Catalog
+from gpupools.core.clouds.balancers import Balancers
+from gpupools.core.clouds.charges import Charge
+from gpupools.core.clouds.overrides import ConfigKey, spellings
 from gpupools.core.facts.cluster import Cluster
-from gpupools.core.facts.pool import Pool
+from gpupools.core.facts.pool import Node, Pool
 from gpupools.core.rules.rule import Found
 from gpupools.core.scheduling.placement import Placement
 from gpupools.core.specs.cluster import ClusterSpec
@@ -17,6 +20,7 @@ from gpupools.core.specs.parsing import Problem
 from gpupools.core.specs.pod import PodSpec
 from gpupools.core.specs.policy import PolicySpec
 from gpupools.core.specs.pool import PoolSpec
+from gpupools.core.specs.storage import StorageSpec
 
 
 @dataclass(frozen=True)
@@ -43,56 +47,125 @@ class PoolContext:
 
 
 class Platform(ABC):
+    """One Kubernetes service: how specs become its provider's properties, and how those are read as facts."""
+
     name: ClassVar[str]
-    cloud: ClassVar[str]
+    cloud: ClassVar[str]  # The name of its Pulumi provider.
+    balancers: ClassVar[Balancers]
+    # What to tell someone who configured this cloud's region, but chose another cloud's kind of cluster.
+    wrong_kind_advice: ClassVar[str | None] = None
+
+    # Pulumi's type tokens.
     cluster_type: ClassVar[str]
     pool_type: ClassVar[str | None] = None
     network_types: ClassVar[tuple[str, ...]] = ()
-    # Config keys that the system can honour. Any other that is set is an error.
+
+    # The config keys that it can honour. Any other that is set is an error.
     cluster_keys: ClassVar[frozenset[str]]
     pool_keys: ClassVar[frozenset[str]]
     refused_workload_keys: ClassVar[frozenset[str]]
+
+    # The cluster property that `publicApi` sets.
+    public_api_field: ClassVar[str]
     # The pool property that holds its cloud name, a digest of pool_identity.
     pool_name_key: ClassVar[str] = "name"
     # Property → how to edit a pool without the replacement that this property causes.
     replacement_advice: ClassVar[Mapping[str, str]] = {}
 
+    mounts_storage: ClassVar[bool] = False  # Whether `gpupools:storage` works on it.
+    pulls_ack_images: ClassVar[bool] = False  # Whether its pods can pull from ACK's own registry.
+    mirrors_docker_hub: ClassVar[bool] = False  # Whether its nodes come with a mirror of Docker Hub.
+
+    # Clusters.
+
     @abstractmethod
     def cluster_problems(self, context: ClusterContext) -> Iterator[Problem]:
-        """The limits that only the cloud's API knows."""
+        """Yield a problem for each limit of the cloud's API that the cluster's spec breaks."""
 
     @abstractmethod
-    def cluster_facts(self, context: ClusterContext) -> Cluster: ...
+    def cluster_properties(self, spec: ClusterSpec, ids: Properties) -> Properties:
+        """Return what the provider is sent for a new cluster, with the spec's `overrides` merged in.
+
+        `ids` has the fields that name other resources, which only the component knows.
+        """
 
     @abstractmethod
-    def pool_problems(self, name: str, spec: PoolSpec, context: ClusterContext) -> Iterator[Problem]: ...
+    def read_cluster(self, cluster: Resource, related: list[Resource]) -> Cluster:
+        """Return the facts that a cluster's properties show, with those of its network and add-ons."""
+
+    @abstractmethod
+    def read_cluster_keys(self, props: Properties) -> dict[str, ConfigKey]:
+        """Return, by field, the config keys that a cluster's properties amount to, of those with a limit."""
+
+    def cluster_parts(self, spec: ClusterSpec) -> list[Resource]:
+        """Return the resources beside a cluster that `read_cluster` should see, such as its add-ons."""
+        return []
+
+    def cluster_facts(self, context: ClusterContext) -> Cluster:
+        """Return the facts of a declared cluster: those of its properties, and what only its spec says."""
+        spec, overridden = context.spec, spellings(context.spec.overrides)
+        props = plain(self.cluster_properties(spec, {}))
+        facts = self.read_cluster(Resource(context.key, self.cluster_type, props), self.cluster_parts(spec))
+        keys = self.read_cluster_keys(props)
+
+        def as_written(name: str) -> str:
+            field, bracket, index = name.partition("[")
+            key = f"overrides.{overridden[field]}" if field in overridden else keys[field].name
+            return key + bracket + index
+
+        return replace(
+            facts,
+            region=context.region,
+            zones=spec.all_zones,
+            attached=spec.attached,
+            api_unset="publicApi" not in spec.given() and self.public_api_field not in overridden,
+            vpc=spec.network.known_cidr,
+            overlays={as_written(name): cidr for name, cidr in facts.overlays.items()},
+        )
+
+    def cluster_charges(self, cluster: Cluster, catalog: Catalog) -> Iterator[Charge]:
+        """Yield what a cluster bills by the hour, apart from its pools and Services."""
+        yield Charge("control plane", None)
+
+    # Pools.
+
+    @abstractmethod
+    def pool_problems(self, name: str, spec: PoolSpec, context: ClusterContext) -> Iterator[Problem]:
+        """Yield a problem for each limit of the cloud's API that a pool's spec breaks."""
 
     @abstractmethod
     def pool_properties(self, name: str, spec: PoolSpec, context: ClusterContext) -> Properties:
-        """What the provider is sent, but for the ids of other resources."""
+        """Return what the provider is sent for a pool, before `overrides` and the ids of other resources."""
 
     @abstractmethod
     def read_pool(self, props: Properties, context: PoolContext) -> Pool | None:
-        """None for a pool that has no GPUs."""
+        """Return the facts that a pool's properties show, or None for a raw pool that has no GPUs."""
 
-    @abstractmethod
-    def place(self, spec: PodSpec, pools: list[Pool], context: ClusterContext) -> Placement:
-        """`pools` are this system's, narrowed to those that the workload names."""
-
-    def read_cluster(self, cluster: Resource, related: list[Resource]) -> Cluster:
-        """Facts about a cluster that was declared without this library."""
-        raise NotImplementedError
-
-    def workload_problems(self, spec: PodSpec) -> Iterator[Problem]:
-        return iter(())
+    def pool_labels(self, props: Properties) -> dict[str, str | None]:
+        """Return the node labels in a pool's properties. An unknown key is UNKNOWN, and such a value None."""
+        return {}
 
     def ignored_settings(self, spec: PoolSpec, context: ClusterContext) -> tuple[str, ...]:
-        """Config keys that pool_properties left out, because the cloud would not read them."""
+        """Return the config keys that `pool_properties` left out, because the cloud would not read them."""
         return ()
 
     def pool_identity(self, props: Properties) -> Properties:
-        """The properties whose change must replace a pool."""
+        """Return the properties whose change must replace a pool."""
         return {}
+
+    def default_driver(self, pool: Pool, nodes: Sequence[Node]) -> int | None:
+        """Return the oldest NVIDIA driver that these nodes get if none is pinned, or None if unknown."""
+        return None
+
+    # Workloads.
+
+    @abstractmethod
+    def place(self, spec: PodSpec, pools: list[Pool], context: ClusterContext) -> Placement:
+        """Return the selectors and tolerations that put a workload on `pools`, which it may all use."""
+
+    def workload_problems(self, spec: PodSpec) -> Iterator[Problem]:
+        """Yield a problem for each value in a workload's spec that this platform cannot honour."""
+        return iter(())
 
     def why_never_placed(self, template: Properties) -> Iterator[str]:
         """Yield why the nodes that a pod selects would refuse it. Every platform is asked about every pod."""
@@ -103,24 +176,35 @@ class Platform(ABC):
         return iter(())
 
     def runs_without_pools(self, template: Properties) -> bool:
-        """Whether the cloud itself finds a GPU for this pod."""
+        """Return whether the cloud itself finds a GPU for this pod."""
         return False
 
+    def csi_source(self, spec: StorageSpec, region: str | None, source: Any) -> Properties:
+        """Return the CSI driver and attributes of a volume, on a platform that `mounts_storage`."""
+        raise NotImplementedError(f"Storage is refused on {self.name.upper()}.")
+
+    # Changes to resources that exist.
+
     def remarks(self, resource_type: str, old: Properties, new: Properties) -> Iterator[Found]:
-        """About an update in place."""
+        """Yield the risks of updating a resource in place, and notes on what the update does."""
         return iter(())
 
     def creation_remarks(self, resource_type: str, new: Properties) -> Iterator[Found]:
+        """Yield the risks of creating a resource."""
         return iter(())
 
     def deletion_remarks(self, resource_type: str, old: Properties) -> Iterator[Found]:
-        """About a resource that goes while its cluster stays."""
+        """Yield the risks of deleting a resource while its cluster stays."""
         return iter(())
 
+    def why_stays_public(self, old: Properties, new: Properties) -> str | None:
+        """Return why the API server would stay public although the cluster's new properties say private."""
+        return None
+
     def survivors(self, props: Properties) -> str:
-        """What deleting a cluster that has these properties leaves behind."""
+        """Return, in words, what deleting a cluster that has these properties leaves behind."""
         return "the disks, file systems and buckets behind persistent volumes"
 
     def is_protected(self, props: Properties) -> bool:
-        """Whether the cloud would refuse to delete a cluster or pool that has these properties."""
+        """Return whether the cloud would refuse to delete a cluster or pool that has these properties."""
         return False

@@ -1,10 +1,14 @@
 """Which system serves a cluster, a pool or a workload."""
 
+from gpupools.core.clouds.ack import storage
 from gpupools.core.clouds.ack.platform import Ack
 from gpupools.core.clouds.acs.platform import Acs
+from gpupools.core.clouds.balancers import Balancers
 from gpupools.core.clouds.cce.platform import Cce
 from gpupools.core.clouds.platform import ClusterContext, Platform
+from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.pool import Pool
+from gpupools.core.specs.cluster import ClusterSpec
 from gpupools.core.specs.pod import PodSpec
 from gpupools.core.specs.pool import PoolSpec
 
@@ -13,8 +17,10 @@ PLATFORMS: dict[str, Platform] = {platform.name: platform for platform in (ACK, 
 BY_POOL_TYPE = {platform.pool_type: platform for platform in PLATFORMS.values() if platform.pool_type}
 NETWORK_TYPES = {kind for platform in PLATFORMS.values() for kind in platform.network_types}
 BY_CLUSTER_TYPE: dict[str, Platform] = {platform.cluster_type: platform for platform in (ACK, CCE)}
+BALANCERS = (ACK.balancers, CCE.balancers)
+MOUNT_TARGET_TYPE = storage.MOUNT_TARGET_TYPE
 
-# A cluster's own system comes first. ACK also reaches ACS compute, through virtual nodes.
+# A cluster's own platform comes first. ACK also reaches ACS compute, through virtual nodes.
 _BY_KIND: dict[str, tuple[Platform, ...]] = {
     "ack": (ACK, ACS),
     "ack-auto": (ACK, ACS),
@@ -28,6 +34,22 @@ def cluster_platform(kind: str) -> Platform:
     return _BY_KIND[kind][0]
 
 
+def platform_of(cluster: Cluster) -> Platform | None:
+    """Return the platform of a cluster whose facts name their kind, as those of gpupools' ACK and ACS do."""
+    return cluster_platform(cluster.kind) if cluster.kind and cluster.kind in _BY_KIND else None
+
+
+def balancers_of(cluster: ClusterSpec | None) -> Balancers:
+    """Return the load balancers of a cluster's cloud, or ACK's where there is no cluster."""
+    return (cluster_platform(cluster.kind) if cluster else ACK).balancers
+
+
+def is_older_than(context: ClusterContext, minor: int) -> bool:
+    """Return whether the cluster's version, by its key or by an override, is before this Kubernetes minor."""
+    newest = cluster_platform(context.spec.kind).cluster_facts(context).most_minor
+    return newest is not None and newest < minor
+
+
 def pool_platform(spec: PoolSpec, context: ClusterContext) -> Platform:
     """The one that honours most of the pool's keys."""
     return max(
@@ -37,9 +59,9 @@ def pool_platform(spec: PoolSpec, context: ClusterContext) -> Platform:
 
 def workload_platform(spec: PodSpec, pools: list[Pool], context: ClusterContext) -> Platform:
     """A pod runs on one system only: the first that has a pool for it and honours its keys."""
-    systems = _BY_KIND[context.spec.kind]
-    if len(systems) == 1:
-        return systems[0]
+    platforms = _BY_KIND[context.spec.kind]
+    if len(platforms) == 1:
+        return platforms[0]
 
     def suitability(platform: Platform) -> tuple[bool, bool, bool]:
         own = [pool for pool in pools if pool.platform == platform.name]
@@ -49,4 +71,4 @@ def workload_platform(spec: PodSpec, pools: list[Pool], context: ClusterContext)
             not spec.gpu_models or any(m.is_any(spec.gpu_models) for pool in own for m in pool.machines),
         )
 
-    return max(systems, key=suitability)
+    return max(platforms, key=suitability)

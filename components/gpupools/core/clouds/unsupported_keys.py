@@ -3,22 +3,22 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from gpupools.core.base.messages import nearest
+from gpupools.core.base.messages import did_you_mean, nearest
 from gpupools.core.base.names import camel, normalize_key
 from gpupools.core.base.properties import is_output
 from gpupools.core.catalog.provider_schemas import fields_under, has_type, rules_at, schema_of, value_failures
 from gpupools.core.specs.parsing import KeyPath, Parsed, Problem
 
 
-def refused(given: list[str], allowed: Collection[str], where: str) -> Iterator[Problem]:
-    for key in (key for key in given if key not in allowed):
+def refused(keys: list[str], allowed: Collection[str], where: str) -> Iterator[Problem]:
+    for key in (key for key in keys if key not in allowed):
         why = " Only ACK's own clusters and pools can be adopted." if key == "adopt" else ""
         yield Problem(tuple(key.split(".")), f"cannot be honoured {where}.{why} Remove it.")
 
 
 def with_real_causes(parsed: Parsed[Any], problems: list[Problem]) -> list[Problem]:
     """A key that failed to parse is left out, which must not be reported as a second fault."""
-    echoes = set(parsed.dropped)
+    follow_on = set(parsed.dropped)
     for key, dependants in {
         "gpu": ["instancetypes"],
         "network": ["zones"],
@@ -27,9 +27,9 @@ def with_real_causes(parsed: Parsed[Any], problems: list[Problem]) -> list[Probl
         "model": ["kind", "port"],
         "zones": ["network"],
     }.items():
-        echoes.update(dependants if key in parsed.dropped else [])
+        follow_on.update(dependants if key in parsed.dropped else [])
     return parsed.problems + [
-        p for p in problems if not p.path or normalize_key(str(p.path[0])) not in echoes
+        p for p in problems if not p.path or normalize_key(str(p.path[0])) not in follow_on
     ]
 
 
@@ -59,6 +59,6 @@ def override_problems(
                 yield from override_problems(resource_type, item, fields[camel(key)], (*path, key))
                 continue
             near = nearest(key, fields)
-            fix = f"Did you mean {near}? " if near else ""
+            fix = f"{did_you_mean(near)} " if near else ""
             message = f"is not a field of the provider's resource. {fix}A newer field needs a transformation."
             yield Problem(("overrides", *path, key), message)

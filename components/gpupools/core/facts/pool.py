@@ -9,24 +9,6 @@ from gpupools.core.kube.well_known import GPU
 from gpupools.core.specs.pool import POOL_LABEL
 
 ERDMA = "aliyun/erdma"
-_RAW_FIELDS = {
-    "ack": {
-        "minNodes": "scalingConfig.minSize",
-        "maxNodes": "scalingConfig.maxSize",
-        "size": "desiredSize",
-        "zones": "vswitchIds",
-        "diskCategory": "systemDiskCategory",
-        "fallbackToOnDemand": "compensateWithOnDemand",
-        "reservationId": "privatePoolOptions",
-    },
-    "cce": {
-        "minNodes": "minNodeCount",
-        "maxNodes": "maxNodeCount",
-        "size": "initialNodeCount",
-        "zones": "extensionScaleGroups",
-        "instanceTypes": "extensionScaleGroups",
-    },
-}
 
 
 class Taint(NamedTuple):
@@ -98,6 +80,9 @@ class Pool:
     foreign: bool = False  # Another stack's, which answers for it.
     pod_labels: Mapping[str, str] = field(default_factory=dict)  # Its nodes refuse pods without them.
     gpu_resource: str = GPU
+    raw_fields: Mapping[str, str] = field(default_factory=dict)  # Config key → the provider's field.
+    # What the cloud's own DaemonSets request on each node, by estimate.
+    daemon_requests: Mapping[str, int] = field(default_factory=dict)
 
     def field_for(self, key: str) -> str:
         """For advice: one of our config keys, or what a raw resource calls it."""
@@ -105,7 +90,7 @@ class Pool:
             return key
         if key in ("minNodes", "maxNodes") and not self.scales:
             key = "size"
-        return _RAW_FIELDS.get(self.platform, {}).get(key, key)
+        return self.raw_fields.get(key, key)
 
     @property
     def lacks_own_label(self) -> bool:

@@ -1,10 +1,14 @@
 """A cluster spec, checked."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
+from gpupools.core.base.messages import did_you_mean
+from gpupools.core.base.properties import plain
 from gpupools.core.catalog.machines import Catalog
-from gpupools.core.clouds.platform import ClusterContext
+from gpupools.core.clouds.overrides import overridden_key_problems
+from gpupools.core.clouds.platform import ClusterContext, Platform
 from gpupools.core.clouds.registry import cluster_platform
 from gpupools.core.clouds.unsupported_keys import override_problems, refused, with_real_causes
 from gpupools.core.kube.quantities import seconds_in
@@ -37,11 +41,22 @@ def _region_problems(context: ClusterContext, configured: Any) -> Iterator[Probl
     for index, zone in enumerate(spec.zones or spec.all_zones):
         if region_of(zone) != context.region:
             near = f"{context.region}{'' if str(context.region)[-1].isdigit() else '-'}{zone[-1]}"
-            yield Problem(("zones", index), f"{zone} is not in {context.region}. Did you mean {near}?")
+            yield Problem(("zones", index), f"{zone} is not in {context.region}. {did_you_mean(near)}")
     if configured and configured != context.region:
         yield problem(
             "zones", f"is in {context.region}, but {key} is {str(configured)[:80]!r}. Make them agree."
         )
+
+
+def _override_problems(context: ClusterContext, platform: Platform) -> Iterable[Problem]:
+    """Return what the provider would refuse in `overrides`, or else what their config keys would fail."""
+    spec = context.spec
+    if (malformed := list(override_problems(platform.cluster_type, spec.overrides))) or not spec.overrides:
+        return malformed
+    keys = platform.read_cluster_keys(plain(platform.cluster_properties(spec, {})))
+    return overridden_key_problems(
+        spec, spec.overrides, keys, lambda edited: platform.cluster_problems(replace(context, spec=edited))
+    )
 
 
 def _problems(context: ClusterContext, configured_region: Any) -> Iterator[Problem]:
@@ -59,7 +74,7 @@ def _problems(context: ClusterContext, configured_region: Any) -> Iterator[Probl
     idle = seconds_in(spec.autoscaler.scale_down_after)
     if idle % 60 or not 60 <= idle <= 3600:
         yield problem("autoscaler.scaleDownAfter", "must be whole minutes, from 1m to 60m.")
-    yield from override_problems(platform.cluster_type, spec.overrides)
+    yield from _override_problems(context, platform)
     yield from platform.cluster_problems(context)
 
 

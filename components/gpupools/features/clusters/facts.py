@@ -5,8 +5,6 @@ from dataclasses import replace
 from itertools import takewhile
 
 from gpupools.core.base.properties import plain
-from gpupools.core.clouds.ack.versions import NEWEST_PATCHES, numbers_in
-from gpupools.core.clouds.cce import settings as cce
 from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.clouds.registry import cluster_platform
 from gpupools.core.facts.cluster import Cluster
@@ -14,19 +12,6 @@ from gpupools.core.facts.credentials import credentials_in
 from gpupools.core.specs.cluster import ClusterSpec
 from gpupools.core.specs.parsing import KeyPath
 from gpupools.core.specs.pool import PoolSpec
-
-_VERSION_FIELDS = ("version", "clusterVersion", "cluster_version")
-
-
-def _minors(spec: ClusterSpec) -> tuple[int | None, int | None]:
-    """Return the oldest and the newest Kubernetes minor that it can have."""
-    overridden = (plain(spec.overrides[key]) for key in _VERSION_FIELDS if key in spec.overrides)
-    if version := next(overridden, spec.version):
-        minor = next(iter(numbers_in(version)), None)
-        return minor, minor
-    if spec.preexisting:
-        return None, None
-    return (cce.minor(spec),) * 2 if spec.kind == "cce" else (min(NEWEST_PATCHES), None)
 
 
 def _free_form_credentials(spec: ClusterSpec, pools: Mapping[str, PoolSpec]) -> list[KeyPath]:
@@ -44,14 +29,10 @@ def cluster_facts(
     context: ClusterContext, pools: Mapping[str, PoolSpec], unencrypted: Iterable[KeyPath]
 ) -> Cluster:
     """Return the facts of a stack's own cluster. `unencrypted` are places under gpupools:secrets."""
-    least, most = _minors(context.spec)
     paths = [*unencrypted, *_free_form_credentials(context.spec, pools)]
     # Only keys, since a note would bring an index back as a float.
     keys = dict.fromkeys(tuple(takewhile(lambda key: isinstance(key, str), path)) for path in paths)
     return replace(
         cluster_platform(context.spec.kind).cluster_facts(context),
-        zones=context.spec.all_zones,
-        least_minor=least,
-        most_minor=most,
         plain_secrets=[[str(key) for key in path] for path in keys],
     )

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from gpupools.core.base.properties import plain
+from gpupools.core.clouds.exposure import balancer_settings, reach_of
 from gpupools.core.clouds.platform import ClusterContext
-from gpupools.core.clouds.unsupported_keys import refused
-from gpupools.core.facts.exposure import ALLOW_FROM, balancer_settings, reach_of
+from gpupools.core.clouds.registry import BALANCERS, balancers_of
+from gpupools.core.facts.exposure import ALLOW_FROM
 from gpupools.core.facts.pool import Pool
 from gpupools.core.specs.parsing import Problem, problem
 from gpupools.core.specs.serving import ExposeSpec, ScaleSpec
 from gpupools.core.specs.workloads.deployment import DeploymentSpec
-from gpupools.features.deployments.expose import ZONE_MAPS
 from gpupools.features.deployments.keda import cluster_scale_problems
 from gpupools.features.models.derived_settings import derive_from_model
 
@@ -59,48 +59,19 @@ def deployment_problems(name: str, spec: DeploymentSpec) -> Iterator[Problem]:
         yield from _scale_problems(scale)
 
 
-def _with_balancer(
-    expose: ExposeSpec, context: ClusterContext, *, is_foreign: bool
-) -> tuple[ExposeSpec, list[Problem]]:
-    """An NLB where it can be had, since a CLB under TLS cuts long requests off."""
-    cluster = context.spec
-    if cluster.kind == "cce":
-        return expose, list(refused(["expose.balancer"] if expose.balancer else [], (), "on CCE"))
-    switches = () if is_foreign else cluster.network.vswitch_ids if cluster.attached else cluster.all_zones
-    has_zones = len(switches) > 1 or ZONE_MAPS in expose.annotations
-    balancer = expose.balancer or ("nlb" if has_zones or expose.certificate_id is not None else "clb")
-    if balancer == "nlb" and not has_zones:
-        cause = "needs an NLB, with vSwitches in two zones, and this stack knows fewer"
-        fix = f"Add the annotation {ZONE_MAPS}: ZONE:VSWITCH,ZONE:VSWITCH, or settle for balancer: clb"
-        return expose, [problem("expose", f"{cause}. {fix}.")]
-    return expose.model_copy(update={"balancer": balancer}), []
-
-
 def _annotation_problems(expose: ExposeSpec) -> Iterator[Problem]:
     """Yield the annotations that would open the load balancer further than its keys say."""
     for key, value in plain(expose.annotations).items():
         place, service = ("expose", "annotations", key), {"metadata": {"annotations": {key: value}}}
         [setting] = balancer_settings(service) or [key]
         is_public = reach_of({**service, "spec": {"type": "LoadBalancer"}}) == "open"
-        if expose.type == "internal" and setting in ("address-type", "autocreate") and is_public:
+        sets_address = any(setting == cloud.address_setting for cloud in BALANCERS)
+        if expose.type == "internal" and sets_address and is_public:
             yield Problem(place, "makes the load balancer public. Remove it, or write type: public.")
         elif setting == ALLOW_FROM or (expose.allow_from and setting in _LIST_SETTINGS):
             yield Problem(
                 place, "would undo allowFrom, which sets the list of addresses. Remove one of them."
             )
-
-
-def _allow_from_problems(
-    expose: ExposeSpec, context: ClusterContext, *, is_foreign: bool
-) -> Iterator[Problem]:
-    cluster, key = context.spec, "expose.allowFrom"
-    if cluster.kind == "cce":
-        yield problem(key, "cannot be honoured on CCE. Remove it, and limit the listener in the ELB console.")
-    elif is_foreign:
-        fix = "Declare this server in the platform's stack, or attach to the cluster with existingId."
-        yield problem(key, f"needs a list in the cluster's cloud account, which is another stack's. {fix}")
-    elif expose.balancer == "nlb" and cluster.preexisting and cluster.network.vpc_id is None:
-        yield problem(key, "needs a security group in the cluster's VPC. Give the cluster network.vpcId.")
 
 
 def complete_deployment(
@@ -111,12 +82,14 @@ def complete_deployment(
     is_foreign = bool(spec.scale or spec.expose) and any(pool.foreign for pool in pools)
     if spec.scale:
         problems += cluster_scale_problems(spec.scale, context, is_foreign=is_foreign)
+    balancers = balancers_of(context.spec)
     if spec.expose:
-        expose, wrong = _with_balancer(spec.expose, context, is_foreign=is_foreign)
+        expose, wrong = balancers.choose(spec.expose, context.spec, is_foreign=is_foreign)
         spec, problems = spec.model_copy(update={"expose": expose}), problems + wrong
         problems += _annotation_problems(expose)
-        problems += _allow_from_problems(expose, context, is_foreign=is_foreign) if expose.allow_from else ()
-    elif spec.service_type == "LoadBalancer" and context.spec.kind != "cce":
+        if expose.allow_from:
+            problems += balancers.allow_from_problems(expose, context.spec, is_foreign=is_foreign)
+    elif spec.service_type == "LoadBalancer" and balancers.is_public_by_default:
         problems.append(problem("serviceType", _BARE_LOAD_BALANCER))
     if spec.spread == "zones" and not context.spec.attached:
         zones = {zone for pool in pools for zone in pool.zones}

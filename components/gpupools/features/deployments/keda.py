@@ -7,8 +7,9 @@ from gpupools.core.base.credentials import is_in_address
 from gpupools.core.base.merging import merge
 from gpupools.core.base.properties import Properties, at, compact
 from gpupools.core.clouds.platform import ClusterContext
+from gpupools.core.clouds.registry import cluster_platform, is_older_than
 from gpupools.core.facts.stack import Facts
-from gpupools.core.specs.cluster import ClusterSpec, minor_of
+from gpupools.core.specs.cluster import ClusterSpec
 from gpupools.core.specs.keda import KedaSpec
 from gpupools.core.specs.parsing import Problem, problem
 from gpupools.core.specs.serving import ScaleSpec
@@ -23,9 +24,10 @@ def _obstacle(context: ClusterContext) -> str | None:
     cluster, own_chart = context.spec, "name a chart in the cluster's keda.chart"
     if cluster.keda.chart:
         return None
-    if cluster.kind == "cce":
-        return f"the default KEDA chart is Alibaba's, and CCE cannot pull its images. To scale, {own_chart}."
-    if cluster.version and minor_of(cluster.version) < _ACK_CHART_MINOR:
+    if not (platform := cluster_platform(cluster.kind)).pulls_ack_images:
+        cause = f"the default KEDA chart is Alibaba's, and {platform.name.upper()} cannot pull its images"
+        return f"{cause}. To scale, {own_chart}."
+    if is_older_than(context, _ACK_CHART_MINOR):
         return f"the default KEDA chart needs Kubernetes 1.{_ACK_CHART_MINOR}. Upgrade, or {own_chart}."
     return None
 

@@ -3,6 +3,8 @@
 from typing import Any
 
 from gpupools.core.base.properties import UNKNOWN, Properties, compact, to_int
+from gpupools.core.clouds.balancers import Balancer
+from gpupools.core.clouds.registry import balancers_of
 from gpupools.core.kube.quantities import seconds_in
 from gpupools.core.kube.well_known import HOSTNAME, ZONE
 from gpupools.core.scheduling.placement import REQUIRED, Placement
@@ -10,7 +12,6 @@ from gpupools.core.specs.keda import PrometheusSpec
 from gpupools.core.specs.serving import ExposeSpec
 from gpupools.core.specs.workloads.deployment import DeploymentSpec
 from gpupools.features.deployments import rollout
-from gpupools.features.deployments.expose import Balancer, alibaba_balancer, huawei_balancer
 from gpupools.features.deployments.scaled_object import KEDA_VERSION, scaled_object
 from gpupools.features.models.server_containers import MODEL_ANNOTATION
 from gpupools.features.pods.manifests import Manifests
@@ -67,15 +68,11 @@ class DeploymentManifests(Manifests[DeploymentSpec]):
         return {"matchLabels": {"app": self.name}}
 
     def _balancer(self, zone_maps: Any, allow_list: Any) -> Balancer | None:
-        expose = self.spec.expose
-        if self.cluster is None or self.cluster.kind != "cce":
-            if expose and expose.allow_from and allow_list is None:
-                allow_list = UNKNOWN
-            return alibaba_balancer(expose, zone_maps, allow_list) if expose else None
-        # CCE gives a bare LoadBalancer no address.
-        if expose or self.spec.service_type == "LoadBalancer":
-            return huawei_balancer(expose or ExposeSpec.model_construct(), self.name)
-        return None
+        expose, balancers = self.spec.expose, balancers_of(self.cluster)
+        # CCE gives a bare LoadBalancer no address, so there it stands for `expose: internal`.
+        if not expose and self.spec.service_type == "LoadBalancer" and not balancers.is_public_by_default:
+            expose = ExposeSpec.model_construct()
+        return balancers.write(expose, self.name, zone_maps, allow_list) if expose else None
 
     def service(
         self, zone_maps: Any = UNKNOWN, forced: Properties = FORCED, allow_list: Any = None

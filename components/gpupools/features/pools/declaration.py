@@ -1,12 +1,14 @@
 """A pool spec, checked, and turned into provider properties and facts."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from gpupools.core.base.merging import merge
-from gpupools.core.base.names import camel, slug
-from gpupools.core.base.properties import UNKNOWN, Properties, known, plain
-from gpupools.core.clouds.nodes import cloud_name, zones_of
+from gpupools.core.base.messages import did_you_mean
+from gpupools.core.base.names import slug
+from gpupools.core.base.properties import UNKNOWN, Properties, compact, items_at, known, plain
+from gpupools.core.clouds.nodes import cloud_name, own_labels, zones_of
+from gpupools.core.clouds.overrides import ConfigKey, overridden_key_problems, with_overrides
 from gpupools.core.clouds.platform import ClusterContext, Platform, PoolContext
 from gpupools.core.clouds.registry import pool_platform
 from gpupools.core.clouds.unsupported_keys import override_problems, refused, with_real_causes
@@ -40,11 +42,6 @@ def _named(name: str, properties: Properties, platform: Platform) -> Properties:
     return named
 
 
-def with_overrides(properties: Properties, overrides: Properties) -> Properties:
-    merged: Properties = merge(properties, {camel(key): value for key, value in overrides.items()})
-    return merged
-
-
 def declare_pool(name: str, spec: PoolSpec, context: ClusterContext) -> DeclaredPool:
     platform = pool_platform(spec, context)
     properties = with_overrides(platform.pool_properties(name, spec, context), spec.overrides)
@@ -59,12 +56,41 @@ def declare_pool(name: str, spec: PoolSpec, context: ClusterContext) -> Declared
     return DeclaredPool(name, spec, platform, properties, replace(facts, ignored=ignored, refusals=refusals))
 
 
+def _overridden_key_problems(pool: DeclaredPool, context: ClusterContext) -> Iterator[Problem]:
+    """Yield the problems that overridden labels, taints and tags would have as the keys of those names."""
+    name, spec, platform, props = pool.name, pool.spec, pool.platform, plain(pool.properties)
+    labels = platform.pool_labels(props)
+    # The labels that gpupools adds are not the user's, so they are not held to the reserved keys.
+    before = platform.pool_labels(plain(platform.pool_properties(name, spec, context)))
+    added = {key: value for key, value in before.items() if key not in spec.labels}
+    users = {
+        key: value or ""
+        for key, value in labels.items()
+        if key not in added or value not in (None, added[key])
+    }
+    taints = [taint for taint in items_at(props, "taints") if known(taint)]
+    keys = {
+        "labels": ConfigKey("labels", users),
+        "taints": ConfigKey("taints", [compact(taint) for taint in taints if isinstance(taint, dict)]),
+        "tags": ConfigKey("tags", props.get("tags")),
+    }
+    yield from overridden_key_problems(
+        spec, spec.overrides, keys, lambda edited: platform.pool_problems(name, edited, context)
+    )
+    for key, value in own_labels(name, spec).items():
+        if key in before and key not in labels and UNKNOWN not in labels:
+            message = (
+                f"removes the label {key}, by which gpupools knows the pool. Keep {key}: {value} among them."
+            )
+            yield Problem(("overrides", "labels"), message)
+
+
 def read_pool(
     name: str, parsed: Parsed[PoolSpec], context: ClusterContext | None
 ) -> tuple[DeclaredPool | None, list[Problem]]:
     problems = []
     if not re.fullmatch(r"[A-Za-z0-9]([-_.A-Za-z0-9]{0,38}[A-Za-z0-9])?", name):
-        fix = f"Did you mean {slug(name)}?" if slug(name) else "Rename it."
+        fix = did_you_mean(slug(name), otherwise="Rename it.")
         problems.append(problem("", f"a pool's name takes 1 to 40 letters, digits, '-', '_' or '.'. {fix}"))
     spec = parsed.spec
     if spec is None or context is None:
@@ -78,6 +104,8 @@ def read_pool(
     if any(problem.path[:1] == ("overrides",) for problem in problems):
         spec = spec.model_copy(update={"overrides": {}})
     pool = declare_pool(name, spec, context)
+    if spec.overrides:
+        problems += _overridden_key_problems(pool, context)
     if spec.spare_gpus and "spareGpus" in platform.pool_keys:
         problems += SpareGpus(pool.facts, spec.spare_gpus).problems()
     return pool, with_real_causes(parsed, problems)

@@ -5,15 +5,14 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from gpupools.core.base.messages import suggest
+from gpupools.core.base.messages import did_you_mean, suggest
 from gpupools.core.base.names import digest, slug
 from gpupools.core.base.properties import UNKNOWN, Properties, plain
-from gpupools.core.clouds.ack.storage import NAS_DRIVER, OSS_DRIVER, oss_attributes
 from gpupools.core.clouds.platform import ClusterContext
+from gpupools.core.clouds.registry import cluster_platform, is_older_than
 from gpupools.core.clouds.unsupported_keys import with_real_causes
 from gpupools.core.kube.names import DNS_LABEL
 from gpupools.core.kube.objects import KubernetesObject
-from gpupools.core.specs.cluster import minor_of
 from gpupools.core.specs.parsing import KeyPath, Parsed, Problem, problem
 from gpupools.core.specs.pod import PodSpec
 from gpupools.core.specs.storage import StorageSpec
@@ -41,11 +40,8 @@ class DeclaredStorage:
 
     def volume(self, namespace: str, source: Any) -> Properties:
         """`source` is the name of OSS's role, or NAS's server."""
-        name, oss, nas = self.volume_name(namespace), self.spec.oss, self.spec.nas
-        if oss:
-            csi = {"driver": OSS_DRIVER, "volumeAttributes": oss_attributes(oss, self.context.region, source)}
-        else:
-            csi = {"driver": NAS_DRIVER, "volumeAttributes": {"server": source, "path": nas and nas.path}}
+        name, platform = self.volume_name(namespace), cluster_platform(self.context.spec.kind)
+        csi = platform.csi_source(self.spec, self.context.region, source)
         spec = {
             "accessModes": self._modes,
             "capacity": _NOMINAL_SIZE,
@@ -63,14 +59,14 @@ class DeclaredStorage:
         }
 
     def objects(self, namespace: str) -> Iterator[KubernetesObject]:
-        made = {
+        manifests = {
             "PersistentVolume": self.volume(namespace, UNKNOWN),
             "PersistentVolumeClaim": self.claim(namespace, self.volume_name(namespace)),
         }
-        for kind, manifest in made.items():
-            whole = {"apiVersion": "v1", "kind": kind, **plain(manifest)}
+        for kind, manifest in manifests.items():
+            complete = {"apiVersion": "v1", "kind": kind, **plain(manifest)}
             yield KubernetesObject(
-                self.name, self.context.key, "v1", kind, whole, ours=True, handwritten=False
+                self.name, self.context.key, "v1", kind, complete, ours=True, handwritten=False
             )
 
 
@@ -107,9 +103,9 @@ def _problems(spec: StorageSpec, context: ClusterContext | None, dropped: set[st
     if context is None:
         return
     cluster = context.spec
-    if cluster.kind not in ("ack", "ack-auto"):
+    if not cluster_platform(cluster.kind).mounts_storage:
         yield problem("", f"storage is mounted only on ACK, and not on {cluster.kind.upper()}. {_OWN_CLAIM}")
-    elif spec.oss and cluster.version and minor_of(cluster.version) < 26:
+    elif spec.oss and is_older_than(context, 26):
         yield problem("oss", "a mount without keys needs Kubernetes 1.26. Raise the cluster's version.")
     elif spec.nas and spec.nas.server is None and cluster.preexisting and cluster.network.vpc_id is None:
         yield problem("nas", "a new file system needs the attached cluster's network.vpcId. Add it.")
@@ -124,7 +120,7 @@ def read_storage(
 ) -> tuple[DeclaredStorage | None, list[Problem]]:
     problems = list(_problems(parsed.spec, context, parsed.dropped)) if parsed.spec else []
     if not re.fullmatch(DNS_LABEL, name):
-        fix = f"Did you mean {slug(name)}?" if slug(name) else "Rename it."
+        fix = did_you_mean(slug(name), otherwise="Rename it.")
         problems.append(problem("", f"it names a claim, so it takes 1 to 63 of a-z, 0-9 and '-'. {fix}"))
     problems = with_real_causes(parsed, problems)
     return (

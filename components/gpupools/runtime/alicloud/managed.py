@@ -10,14 +10,14 @@ import pulumi_alicloud as alicloud
 from gpupools.core.base.names import digest, letter_first, slug
 from gpupools.core.base.properties import Properties, compact
 from gpupools.core.clouds.ack.access import REGISTRY_ADDON, permissions, registry_config
-from gpupools.core.clouds.ack.addresses import service_cidr
+from gpupools.core.clouds.ack.cluster_properties import REPLACING_FIELDS
 from gpupools.core.clouds.ack.versions import is_full
+from gpupools.core.clouds.registry import cluster_platform
 from gpupools.core.rules.findings import Finding
 from gpupools.core.rules.rule import Found
 from gpupools.core.specs.serving import ExposeSpec
-from gpupools.features.pools.declaration import with_overrides
 from gpupools.runtime.alicloud.allow_list import AllowList, allow_list
-from gpupools.runtime.alicloud.network import Network, create_network, existing_network
+from gpupools.runtime.alicloud.network import AlibabaNetwork, create_network, existing_network
 from gpupools.runtime.alicloud.version import full_version
 from gpupools.runtime.cluster import GpuCluster
 from gpupools.runtime.component import Component
@@ -27,25 +27,13 @@ from gpupools.stack.workloads import DECLARATION_ORDER
 
 R = TypeVar("R", bound=pulumi.Resource)
 
-REPLACING_FIELDS = (
-    "apiAudiences autoMode clusterDomain ipStack nodeCidrMask podCidr profile proxyMode "
-    "serviceAccountIssuer serviceCidr"
-).split()
-# What becomes of these when the cluster goes. The log projects hold the audit log, so they stay.
-_DELETE_MODES = {
-    "SLB": "delete",
-    "ALB": "delete",
-    "SLS_Data": "retain",
-    "SLS_ControlPlane": "retain",
-    "PrivateZone": "delete",
-}
 # Unless skipSetCertificateAuthority is set, the provider stores a client key here, unmarked.
 CLIENT_KEY_OUTPUTS = ["certificateAuthorities", "certificateAuthority"]
 
 
 class ManagedCluster(GpuCluster):
     resource: alicloud.cs.ManagedKubernetes | None
-    _network: Network | None = None
+    _network: AlibabaNetwork | None = None
     _last_change: pulumi.Resource | None = None
     _pulling: set[str] | None = None  # The namespaces that the registries serve, once that is settled.
 
@@ -64,7 +52,7 @@ class ManagedCluster(GpuCluster):
         )
 
     @property
-    def network(self) -> Network:
+    def network(self) -> AlibabaNetwork:
         """The ids of the VPC and, by zone, of the node and pod vSwitches."""
         return self._network or existing_network(self.spec)
 
@@ -79,35 +67,15 @@ class ManagedCluster(GpuCluster):
                 self, self.resource_name, self._label, self.spec, with_nodes=with_nodes
             )
 
-    def _make_cluster(self, own: Properties, **options: Any) -> alicloud.cs.ManagedKubernetes:
-        spec = self.spec
-        common = {
-            "clusterSpec": "ack.pro.small",
-            "version": spec.version,
-            "serviceCidr": service_cidr(spec),
-            "newNatGateway": False,
-            "slbInternetEnabled": spec.public_api,
-            "isEnterpriseSecurityGroup": True,
-            "deletionProtection": spec.deletion_protection,
-            "enableRrsa": True,
-            "encryptionProviderKey": spec.encryption_key_id,
-            # Otherwise a client key lands in the state, unmarked.
-            "skipSetCertificateAuthority": True,
-            "deleteOptions": [
-                {"resourceType": kind, "deleteMode": mode} for kind, mode in _DELETE_MODES.items()
-            ],
-            "tags": spec.tags,
-        }
-        properties = with_overrides(compact({**common, **own}), spec.overrides)
+    def _make_cluster(self, ids: Properties, **options: Any) -> alicloud.cs.ManagedKubernetes:
+        """Register the cluster with these vSwitches, under a name that changes whenever it is replaced."""
+        properties = cluster_platform(self.spec.kind).cluster_properties(self.spec, ids)
         whole_name = [pulumi.get_project(), pulumi.get_stack(), self.resource_name]
         identity = compact({key: properties.get(key) for key in REPLACING_FIELDS})
         properties.setdefault("name", f"{self._label}-{digest([whole_name, identity])}")
         if isinstance(version := properties.get("version"), str) and not is_full(version):
             profile = properties.get("profile", "Default")
             properties["version"] = full_version(version, properties["name"], profile, self)
-        if "encryptionProviderKey" in properties:
-            # While this reads true, the provider hides any change of the key.
-            properties.setdefault("disableEncryption", False)
         return alicloud.cs.ManagedKubernetes(
             self.resource_name,
             **keywords(properties),
@@ -121,8 +89,8 @@ class ManagedCluster(GpuCluster):
 
     def _in_turn(self, make: Callable[[pulumi.ResourceOptions], R], **options: Any) -> R:
         """ACK takes one change to a cluster at a time, and the provider does not retry a conflict."""
-        self._last_change = made = make(self.child(depends_on=self._last_change, **options))
-        return made
+        self._last_change = resource = make(self.child(depends_on=self._last_change, **options))
+        return resource
 
     def addon(
         self, name: str, config: Any = None, *, retain: bool = False, **properties: Any

@@ -11,30 +11,30 @@ from gpupools.runtime.component import Component
 
 
 @dataclass
-class Network:
+class AlibabaNetwork:
     vpc_id: pulumi.Input[str] | None
     nodes: dict[str, pulumi.Input[str]] = field(default_factory=dict)
     pods: dict[str, pulumi.Input[str]] = field(default_factory=dict)
     egress: list[pulumi.Resource] = field(default_factory=list)
 
 
-def existing_network(spec: ClusterSpec) -> Network:
-    given = spec.network
-    nodes = {zone: given.vswitch_ids[zone] for zone in spec.all_zones if zone in given.vswitch_ids}
-    return Network(
-        given.vpc_id, nodes, {zone: given.pod_vswitch_ids.get(zone, nodes[zone]) for zone in nodes}
+def existing_network(spec: ClusterSpec) -> AlibabaNetwork:
+    network = spec.network
+    nodes = {zone: network.vswitch_ids[zone] for zone in spec.all_zones if zone in network.vswitch_ids}
+    return AlibabaNetwork(
+        network.vpc_id, nodes, {zone: network.pod_vswitch_ids.get(zone, nodes[zone]) for zone in nodes}
     )
 
 
 def create_network(
     owner: Component, name: str, label: str, spec: ClusterSpec, *, with_nodes: bool
-) -> Network:
+) -> AlibabaNetwork:
     """`name` prefixes Pulumi's names, and `label` those in the console."""
     tags = spec.tags or None
     vpc = alicloud.vpc.Network(
         name, vpc_name=label, cidr_block=spec.network.vpc_cidr, tags=tags, opts=owner.child()
     )
-    network, switches = Network(vpc.id), {}
+    network, switches = AlibabaNetwork(vpc.id), {}
     for zone, ranges in ranges_by_zone(spec).items():
         roles = [("nodes", ranges.nodes, network.nodes), ("pods", ranges.pods, network.pods)]
         for role, cidr, ids in roles if with_nodes else roles[1:]:

@@ -11,7 +11,7 @@ from gpupools.runtime.huaweicloud.sdk import huaweicloud
 
 
 @dataclass
-class Network:
+class HuaweiNetwork:
     vpc_id: pulumi.Input[str]
     subnet_id: pulumi.Input[str]
     egress: list[pulumi.Resource] = field(default_factory=list)
@@ -29,9 +29,9 @@ def public_address(owner: Component, name: str, spec: ClusterSpec, mbps: int) ->
     )
 
 
-def make_network(owner: Component, name: str, spec: ClusterSpec) -> Network:
+def make_network(owner: Component, name: str, spec: ClusterSpec) -> HuaweiNetwork:
     if spec.network.vpc_id is not None:
-        return Network(spec.network.vpc_id, spec.network.subnet_id)  # type: ignore[arg-type]
+        return HuaweiNetwork(spec.network.vpc_id, spec.network.subnet_id)  # type: ignore[arg-type]
     tags, addresses = spec.tags or None, settings.subnet(spec)
     vpc = huaweicloud.vpc.Vpc(name, cidr=spec.network.vpc_cidr, tags=tags, opts=owner.child())
     # With no DNS servers given, the provider picks the region's private ones, which nodes need to install.
@@ -45,4 +45,4 @@ def make_network(owner: Component, name: str, spec: ClusterSpec) -> Network:
     rule = huaweicloud.nat.SnatRule(
         name, nat_gateway_id=gateway.id, floating_ip_id=address.id, subnet_id=subnet.id, opts=owner.child()
     )
-    return Network(vpc.id, subnet.id, [rule])
+    return HuaweiNetwork(vpc.id, subnet.id, [rule])

@@ -27,7 +27,7 @@ OLD_VERSION = Rule(
 
 
 CLUSTER_TYPE = "alicloud:cs/managedKubernetes:ManagedKubernetes"
-_ADDON_TYPE = "alicloud:cs/kubernetesAddon:KubernetesAddon"
+ADDON_TYPE = "alicloud:cs/kubernetesAddon:KubernetesAddon"
 _BY_HAND = "Change it in the ACK console, or undo the edit."
 _READ_ONCE = {
     CLUSTER_TYPE: {
@@ -113,7 +113,7 @@ def remarks(resource_type: str, old: Properties, new: Properties) -> Iterator[Fo
     elif resource_type == CLUSTER_TYPE:
         yield from _cluster_remarks(old, new, changed)
     elif (
-        resource_type == _ADDON_TYPE
+        resource_type == ADDON_TYPE
         and new.get("name") == "terway-eniip"
         and _config_of(old) != _config_of(new)
     ):
@@ -132,7 +132,7 @@ def creation_remarks(resource_type: str, new: Properties) -> Iterator[Found]:
 
 
 def deletion_remarks(resource_type: str, old: Properties) -> Iterator[Found]:
-    if resource_type == _ADDON_TYPE and known(name := old.get("name")):
+    if resource_type == ADDON_TYPE and known(name := old.get("name")):
         message = (
             f"the provider reports success, and leaves {name} installed. Uninstall it in the ACK console"
         )

@@ -1,31 +1,40 @@
 """ACK, as the rest of the library sees it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from gpupools.core.base.properties import Properties, at, items_at, plain
+from gpupools.core.base.properties import UNKNOWN, Properties, at, items_at
 from gpupools.core.base.resource import Resource
+from gpupools.core.catalog.gpu_models import ACK_DRIVER, ACK_DRIVER_BY_FAMILY, AUTO_MODE_DRIVER
+from gpupools.core.catalog.machines import Catalog
 from gpupools.core.clouds.ack import adoption_limits as adoption
-from gpupools.core.clouds.ack import edits, limits, pool_properties, reading
-from gpupools.core.clouds.ack.addresses import ranges_by_zone, service_cidr
+from gpupools.core.clouds.ack import (
+    charges,
+    cluster_properties,
+    edits,
+    limits,
+    pool_properties,
+    reading,
+    storage,
+)
+from gpupools.core.clouds.ack.managed import ALICLOUD_CLUSTER_KEYS, ManagedPlatform
 from gpupools.core.clouds.ack.node import MODEL_LABEL
+from gpupools.core.clouds.charges import Charge
 from gpupools.core.clouds.node_problems import node_pool_problems
 from gpupools.core.clouds.nodes import NODE_POOL_KEYS
-from gpupools.core.clouds.platform import ClusterContext, Platform, PoolContext
+from gpupools.core.clouds.overrides import ConfigKey
+from gpupools.core.clouds.platform import ClusterContext, PoolContext
 from gpupools.core.facts.cluster import Cluster
-from gpupools.core.facts.pool import Pool
+from gpupools.core.facts.pool import Node, Pool
 from gpupools.core.rules.rule import Found
 from gpupools.core.scheduling.placement import RESERVATION_KEYS, Placement, place_on_pools
+from gpupools.core.specs.cluster import ClusterSpec
 from gpupools.core.specs.parsing import Problem
 from gpupools.core.specs.pod import PodSpec
 from gpupools.core.specs.pool import PoolSpec
+from gpupools.core.specs.storage import StorageSpec
 
-ALICLOUD_CLUSTER_KEYS = frozenset(
-    (
-        "kind zones region version publicApi deletionProtection encryptionKeyId tags existingId "
-        "grants registries overrides "
-        "network.cidr network.serviceCidr network.ranges network.vpcId network.vswitchIds"
-    ).split()
-)
+_AUTOSCALER_TYPE = "alicloud:cs/autoscalingConfig:AutoscalingConfig"
 _LEFT_BY_DEFAULT = {
     "ALB": "its ALBs",
     "SLS_Data": "the audit logs (SLS_Data)",
@@ -34,37 +43,9 @@ _LEFT_BY_DEFAULT = {
 }
 
 
-def alicloud_cluster_facts(
-    context: ClusterContext, *, auto_mode: bool = False, unmonitored: bool = False
-) -> Cluster:
-    spec = context.spec
-    has_system_pool = spec.adopt is None or "systemPool" in spec.given()
-    return Cluster(
-        key=context.key,
-        region=context.region,
-        attached=spec.attached,
-        adopted=spec.adopt is not None,
-        auto_mode=auto_mode,
-        instant_scaler=spec.autoscaler.kind == "instant",
-        unmonitored=unmonitored,
-        api_unset="publicApi" not in spec.given(),
-        vpc=spec.network.known_cidr,
-        kind=spec.kind,
-        system_nodes=spec.system_pool.nodes if spec.kind == "ack" and has_system_pool else None,
-        system_type=next(iter(spec.system_pool.instance_types), None),
-        subnets={
-            f"the {role} range of {zone}": cidr
-            for zone, ranges in ranges_by_zone(spec).items()
-            for role, cidr in zip(("node", "pod"), ranges, strict=True)
-        },
-        overlays={"network.serviceCidr": plain(spec.overrides.get("serviceCidr", service_cidr(spec)))},
-    )
-
-
-class Ack(Platform):
+class Ack(ManagedPlatform):
     name = "ack"
-    cloud = "alicloud"
-    cluster_type = edits.CLUSTER_TYPE
+    mounts_storage = True
     pool_type = limits.POOL_TYPE
     pool_name_key = "nodePoolName"
     network_types = tuple(
@@ -100,14 +81,22 @@ class Ack(Platform):
         yield from limits.cluster_problems(context.spec)
         yield from adoption.cluster_problems(context.spec)
 
-    def cluster_facts(self, context: ClusterContext) -> Cluster:
-        spec = context.spec
-        return alicloud_cluster_facts(
-            context, auto_mode=spec.kind == "ack-auto", unmonitored=not spec.gpu_monitoring
-        )
+    def cluster_properties(self, spec: ClusterSpec, ids: Properties) -> Properties:
+        return cluster_properties.cluster_properties(spec, ids)
 
-    def read_cluster(self, cluster: Resource, related: list[Resource]) -> Cluster:
-        return reading.read_cluster(cluster, related)
+    def read_cluster_keys(self, props: Properties) -> dict[str, ConfigKey]:
+        enabled = at(props, "autoMode", "enabled")
+        kind = UNKNOWN if enabled == UNKNOWN else "ack-auto" if enabled else "ack"
+        return {**super().read_cluster_keys(props), "autoMode": ConfigKey("kind", kind)}
+
+    def cluster_parts(self, spec: ClusterSpec) -> list[Resource]:
+        autoscaler = Resource("", _AUTOSCALER_TYPE, cluster_properties.autoscaler_properties(spec))
+        monitoring = Resource("", edits.ADDON_TYPE, {"name": reading.MONITORING_ADDON})
+        return [autoscaler, monitoring] if spec.gpu_monitoring else [autoscaler]
+
+    def cluster_charges(self, cluster: Cluster, catalog: Catalog) -> Iterator[Charge]:
+        yield from charges.ack_charges(cluster, catalog)
+        yield from charges.network_charges(cluster)
 
     def pool_problems(self, name: str, spec: PoolSpec, context: ClusterContext) -> Iterator[Problem]:
         yield from node_pool_problems(
@@ -131,6 +120,17 @@ class Ack(Platform):
 
     def read_pool(self, props: Properties, context: PoolContext) -> Pool | None:
         return reading.read_pool(props, context)
+
+    def pool_labels(self, props: Properties) -> dict[str, str | None]:
+        return reading.pool_labels(props)
+
+    def default_driver(self, pool: Pool, nodes: Sequence[Node]) -> int | None:
+        if pool.intelligent:
+            return AUTO_MODE_DRIVER
+        return min(ACK_DRIVER_BY_FAMILY.get(node.machine.family, ACK_DRIVER) for node in nodes)
+
+    def csi_source(self, spec: StorageSpec, region: str | None, source: Any) -> Properties:
+        return storage.csi_source(spec, region, source)
 
     def place(self, spec: PodSpec, pools: list[Pool], context: ClusterContext) -> Placement:
         return place_on_pools(spec, pools, context.catalog, MODEL_LABEL)

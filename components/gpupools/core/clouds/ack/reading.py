@@ -8,6 +8,7 @@ from gpupools.core.clouds.ack.node import has_rdma, read_node
 from gpupools.core.clouds.ack.pool_properties import DRIVER_LABEL, FIELDS_AUTO_MODE_IGNORES, is_spot
 from gpupools.core.clouds.ack.versions import numbers_in
 from gpupools.core.clouds.nodes import (
+    known_labels,
     kubelet_labels,
     node_count,
     read_labels,
@@ -18,9 +19,22 @@ from gpupools.core.clouds.nodes import (
 from gpupools.core.clouds.platform import PoolContext
 from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.pool import Pool, Spot
+from gpupools.core.kube.quantities import MIB
 from gpupools.core.specs.pool import CPU_ONLY_LABEL, POOL_LABEL
 
 MONITORING_ADDON = "arms-prometheus"
+# Config key → what a raw pool calls it.
+_RAW_FIELDS = {
+    "minNodes": "scalingConfig.minSize",
+    "maxNodes": "scalingConfig.maxSize",
+    "size": "desiredSize",
+    "zones": "vswitchIds",
+    "diskCategory": "systemDiskCategory",
+    "fallbackToOnDemand": "compensateWithOnDemand",
+    "reservationId": "privatePoolOptions",
+}
+# An estimate, not a measurement, for Terway, the CSI plugin, kube-proxy, the device plugin and the exporters.
+_DAEMON_REQUESTS = {"cpu": 1000, "memory": 1536 * MIB, "pods": 3}
 
 
 def _ignored(props: Properties) -> tuple[str, ...]:
@@ -64,8 +78,8 @@ def _patterns_allow_gpus(props: Properties, context: PoolContext) -> bool:
 
 
 def _disk_categories(props: Properties) -> frozenset[str]:
-    platform = [] if props.get("systemDiskCategories") else [props.get("systemDiskCategory")]
-    written = [*platform, *(at(disk, "category") for disk in items_at(props, "dataDisks"))]
+    system = [] if props.get("systemDiskCategories") else [props.get("systemDiskCategory")]
+    written = [*system, *(at(disk, "category") for disk in items_at(props, "dataDisks"))]
     return frozenset(category for category in written if isinstance(category, str))
 
 
@@ -98,10 +112,15 @@ def _refusals(props: Properties) -> tuple[str, ...]:
     return tuple(message for message, broken in checks.items() if broken)
 
 
+def pool_labels(props: Properties) -> dict[str, str | None]:
+    """Return the node labels in a pool's properties, which has them as a list."""
+    return read_labels((at(item, "key"), at(item, "value", default="")) for item in items_at(props, "labels"))
+
+
 def read_pool(props: Properties, context: PoolContext) -> Pool | None:
     types, written_labels, taints = (items_at(props, key) for key in ("instanceTypes", "labels", "taints"))
     machines = tuple(context.catalog.get(str(name), "alicloud") for name in types if name != UNKNOWN)
-    labels = read_labels((at(item, "key"), at(item, "value", default="")) for item in written_labels)
+    labels = known_labels(pool_labels(props))
     if not (
         context.ours
         or POOL_LABEL in labels
@@ -156,6 +175,8 @@ def read_pool(props: Properties, context: PoolContext) -> Pool | None:
         unschedulable=intelligent is not True and props.get("unschedulable") is True,
         disk_categories=_disk_categories(props),
         refusals=_refusals(props),
+        raw_fields=_RAW_FIELDS,
+        daemon_requests=_DAEMON_REQUESTS,
         ours=context.ours or POOL_LABEL in labels,
     )
 

@@ -1,8 +1,11 @@
 """OSS and NAS as ACK's CSI driver mounts them, and the RAM policies that OSS needs."""
 
-from gpupools.core.base.properties import Properties
-from gpupools.core.specs.storage import OssSpec
+from typing import Any
 
+from gpupools.core.base.properties import Properties
+from gpupools.core.specs.storage import OssSpec, StorageSpec
+
+MOUNT_TARGET_TYPE = "alicloud:nas/mountTarget:MountTarget"
 OSS_DRIVER = "ossplugin.csi.alibabacloud.com"
 NAS_DRIVER = "nasplugin.csi.alibabacloud.com"
 # The driver mounts from a pod of its own, so that account takes the role, and not the workload's.
@@ -10,7 +13,7 @@ _MOUNTING_ACCOUNT = "system:serviceaccount:ack-csi-fuse:csi-fuse-ossfs"
 _WRITING = ["oss:PutObject", "oss:DeleteObject", "oss:AbortMultipartUpload", "oss:ListParts"]
 
 
-def oss_attributes(oss: OssSpec, region: str | None, role: str) -> Properties:
+def _oss_attributes(oss: OssSpec, region: str | None, role: str) -> Properties:
     return {
         "bucket": oss.bucket,
         "path": oss.path,
@@ -20,6 +23,13 @@ def oss_attributes(oss: OssSpec, region: str | None, role: str) -> Properties:
         # Without this, only root could read the mount.
         "otherOpts": "-o allow_other",
     }
+
+
+def csi_source(spec: StorageSpec, region: str | None, source: Any) -> Properties:
+    """Return a volume's CSI driver and attributes. `source` is the name of OSS's role, or NAS's server."""
+    if spec.oss:
+        return {"driver": OSS_DRIVER, "volumeAttributes": _oss_attributes(spec.oss, region, source)}
+    return {"driver": NAS_DRIVER, "volumeAttributes": {"server": source, "path": spec.nas and spec.nas.path}}
 
 
 def trust_policy(provider_arn: str, issuers: str) -> Properties:

@@ -1,12 +1,15 @@
 """ACS, as the rest of the library sees it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from gpupools.core.base.properties import UNKNOWN, Properties, at, items_at, known
-from gpupools.core.clouds.ack.edits import CLUSTER_TYPE
+from gpupools.core.catalog.machines import Catalog
+from gpupools.core.clouds.ack.charges import network_charges
+from gpupools.core.clouds.ack.cluster_properties import managed_properties
 from gpupools.core.clouds.ack.limits import network_problems
-from gpupools.core.clouds.ack.platform import ALICLOUD_CLUSTER_KEYS, alicloud_cluster_facts
+from gpupools.core.clouds.ack.managed import ALICLOUD_CLUSTER_KEYS, ManagedPlatform
 from gpupools.core.clouds.acs import placement, reservation
 from gpupools.core.clouds.acs.reservation import (
     COMPUTE_CLASS,
@@ -15,11 +18,13 @@ from gpupools.core.clouds.acs.reservation import (
     MODEL_SERIES,
     NODE_SERIES,
 )
-from gpupools.core.clouds.platform import ClusterContext, Platform, PoolContext
+from gpupools.core.clouds.charges import Charge
+from gpupools.core.clouds.platform import ClusterContext, PoolContext
 from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.pool import Pool
 from gpupools.core.kube.quantities import amount_of
 from gpupools.core.scheduling.placement import REQUIRED, Placement
+from gpupools.core.specs.cluster import ClusterSpec
 from gpupools.core.specs.parsing import Problem, problem
 from gpupools.core.specs.pod import PodSpec
 from gpupools.core.specs.pool import PoolSpec
@@ -48,10 +53,8 @@ def _has_unequal_limit(container: Any) -> bool:
     )
 
 
-class Acs(Platform):
+class Acs(ManagedPlatform):
     name = "acs"
-    cloud = "alicloud"
-    cluster_type = CLUSTER_TYPE
     cluster_keys = ALICLOUD_CLUSTER_KEYS
     pool_keys = frozenset(
         (
@@ -64,8 +67,16 @@ class Acs(Platform):
     def cluster_problems(self, context: ClusterContext) -> Iterator[Problem]:
         return network_problems(context.spec)
 
+    def cluster_properties(self, spec: ClusterSpec, ids: Properties) -> Properties:
+        return managed_properties(spec, {**ids, "profile": "Acs", "addons": [{"name": "managed-coredns"}]})
+
     def cluster_facts(self, context: ClusterContext) -> Cluster:
-        return alicloud_cluster_facts(context)
+        # `gpuMonitoring` is ACK's key, so its absence is no fault here.
+        return replace(super().cluster_facts(context), unmonitored=False)
+
+    def cluster_charges(self, cluster: Cluster, catalog: Catalog) -> Iterator[Charge]:
+        yield from super().cluster_charges(cluster, catalog)
+        yield from network_charges(cluster)
 
     def pool_problems(self, name: str, spec: PoolSpec, context: ClusterContext) -> Iterator[Problem]:
         for key, value in (("gpuModelSeries", spec.gpu_model_series), ("gpusPerNode", spec.gpus_per_node)):

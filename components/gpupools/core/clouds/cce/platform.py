@@ -1,14 +1,17 @@
 """CCE, as the rest of the library sees it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from types import MappingProxyType
 
 from gpupools.core.base.merging import differ
 from gpupools.core.base.properties import Properties, compact
 from gpupools.core.base.resource import Resource
 from gpupools.core.clouds.cce import pool_properties, reading, settings
+from gpupools.core.clouds.cce.balancers import HuaweiBalancers
 from gpupools.core.clouds.node_problems import node_pool_problems
 from gpupools.core.clouds.nodes import NODE_POOL_KEYS
+from gpupools.core.clouds.overrides import ConfigKey
 from gpupools.core.clouds.platform import ClusterContext, Platform, PoolContext
 from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.pool import Pool
@@ -18,6 +21,7 @@ from gpupools.core.rules.changes import (
 )
 from gpupools.core.rules.rule import Found, note
 from gpupools.core.scheduling.placement import RESERVATION_KEYS, Placement, place_on_pools
+from gpupools.core.specs.cluster import ClusterSpec
 from gpupools.core.specs.parsing import Problem, problem
 from gpupools.core.specs.pod import PodSpec
 from gpupools.core.specs.pool import PoolSpec
@@ -26,6 +30,10 @@ from gpupools.core.specs.pool import PoolSpec
 class Cce(Platform):
     name = "cce"
     cloud = "huaweicloud"
+    balancers = HuaweiBalancers()
+    wrong_kind_advice = "For Huawei Cloud, set the cluster's kind to cce instead."
+    public_api_field = "eip"
+    mirrors_docker_hub = True
     cluster_type = "huaweicloud:Cce/cluster:Cluster"
     pool_type = "huaweicloud:Cce/nodePool:NodePool"
     network_types = tuple(
@@ -59,29 +67,26 @@ class Cce(Platform):
     def cluster_problems(self, context: ClusterContext) -> Iterator[Problem]:
         return settings.cluster_problems(context.spec)
 
-    def cluster_facts(self, context: ClusterContext) -> Cluster:
-        spec = context.spec
-        return Cluster(
-            key=context.key,
-            region=context.region,
-            attached=spec.attached,
-            api_unset="publicApi" not in spec.given(),
-            driver=None if spec.attached else settings.driver_version(spec),
-            vpc=spec.network.known_cidr,
-            overlays={
-                "network.serviceCidr": settings.service_cidr(spec),
-                "network.podCidr": settings.pod_cidr(spec),
-            },
-        )
+    def cluster_properties(self, spec: ClusterSpec, ids: Properties) -> Properties:
+        return settings.cluster_properties(spec, ids)
 
     def read_cluster(self, cluster: Resource, related: list[Resource]) -> Cluster:
-        return Cluster(
-            key=cluster.urn,
-            vpc=next((r.props.get("cidr") for r in related if r.type.endswith(":Vpc")), None),
-            overlays=compact(
-                {key: cluster.props.get(key) for key in ("serviceNetworkCidr", "containerNetworkCidr")}
-            ),
-        )
+        return reading.read_cluster(cluster, related)
+
+    def read_cluster_keys(self, props: Properties) -> dict[str, ConfigKey]:
+        # The key takes one range, so it stands for the first of several.
+        first_pod_range = next(iter(reading.pod_ranges(props).values()), None)
+        return {
+            "serviceNetworkCidr": ConfigKey("network.serviceCidr", props.get("serviceNetworkCidr")),
+            "containerNetworkCidr": ConfigKey("network.podCidr", first_pod_range),
+            "clusterVersion": ConfigKey("version", props.get("clusterVersion")),
+        }
+
+    def cluster_facts(self, context: ClusterContext) -> Cluster:
+        spec, facts = context.spec, super().cluster_facts(context)
+        if spec.preexisting and not spec.version:
+            facts = replace(facts, least_minor=None, most_minor=None)
+        return replace(facts, driver=None if spec.attached else settings.driver_version(spec))
 
     def pool_problems(self, name: str, spec: PoolSpec, context: ClusterContext) -> Iterator[Problem]:
         yield from node_pool_problems(spec, context, self.cloud, pool_properties.flavours(spec, context))
@@ -99,6 +104,9 @@ class Cce(Platform):
 
     def read_pool(self, props: Properties, context: PoolContext) -> Pool | None:
         return reading.read_pool(props, context)
+
+    def pool_labels(self, props: Properties) -> dict[str, str | None]:
+        return reading.pool_labels(props)
 
     def place(self, spec: PodSpec, pools: list[Pool], context: ClusterContext) -> Placement:
         return place_on_pools(spec, pools, context.catalog, reading.MODEL_LABEL)

@@ -1,13 +1,26 @@
 """Facts from the properties of a CCE node pool, whoever declared it."""
 
 import math
+import re
 from collections.abc import Mapping
 
-from gpupools.core.base.properties import UNKNOWN, Properties, at, items_at, known, number, to_int
+from gpupools.core.base.properties import (
+    UNKNOWN,
+    Properties,
+    at,
+    compact,
+    items_at,
+    known,
+    mapping_at,
+    number,
+    to_int,
+)
+from gpupools.core.base.resource import Resource
 from gpupools.core.catalog.gpu_models import CCE_NAMES
 from gpupools.core.catalog.machines import Machine
 from gpupools.core.clouds.nodes import (
     USABLE_DISK,
+    known_labels,
     kubelet_labels,
     make_node,
     node_count,
@@ -18,6 +31,7 @@ from gpupools.core.clouds.nodes import (
     users_labels,
 )
 from gpupools.core.clouds.platform import PoolContext
+from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.pool import Node, Pool, Spot
 from gpupools.core.kube.quantities import GIB
 from gpupools.core.kube.well_known import SCRATCH
@@ -25,6 +39,14 @@ from gpupools.core.scheduling.placement import ModelLabel
 from gpupools.core.specs.pool import CPU_ONLY_LABEL, POOL_LABEL
 
 MODEL_LABEL = ModelLabel("huaweicloud", "accelerator", lambda machine: CCE_NAMES.get(machine.gpu_model))
+# Config key → what a raw pool calls it.
+_RAW_FIELDS = {
+    "minNodes": "minNodeCount",
+    "maxNodes": "maxNodeCount",
+    "size": "initialNodeCount",
+    "zones": "extensionScaleGroups",
+    "instanceTypes": "extensionScaleGroups",
+}
 
 
 def _max_pods(memory_gib: float) -> int:
@@ -53,6 +75,15 @@ def _prepaid_months(props: Properties) -> float | None:
     return period * months if period and months else None
 
 
+def pool_labels(props: Properties) -> dict[str, str | None]:
+    """Return the node labels in a pool's properties, which has them as a map."""
+    return (
+        {UNKNOWN: None}
+        if props.get("labels") == UNKNOWN
+        else read_labels(mapping_at(props, "labels").items())
+    )
+
+
 def read_pool(props: Properties, context: PoolContext) -> Pool | None:
     groups = [(props.get("flavorId", UNKNOWN), props.get("availabilityZone"), to_int(props.get("priority")))]
     for group in (at(group, "spec") for group in items_at(props, "extensionScaleGroups")):
@@ -63,7 +94,7 @@ def read_pool(props: Properties, context: PoolContext) -> Pool | None:
     types = [flavour for flavour, _, _ in groups]
     machines = {name: context.catalog.get(str(name), "huaweicloud") for name in types if name != UNKNOWN}
     written, taints = props.get("labels") or {}, items_at(props, "taints")
-    labels = read_labels(written.items()) if isinstance(written, dict) else {}
+    labels = known_labels(pool_labels(props))
     is_ours = context.ours or POOL_LABEL in labels
     if not is_ours and known(types) and not any(machine.has_gpu for machine in machines.values()):
         return None
@@ -102,4 +133,26 @@ def read_pool(props: Properties, context: PoolContext) -> Pool | None:
         scales=bool(props.get("scallEnable")),
         cpu_only=CPU_ONLY_LABEL in labels,
         ours=is_ours,
+        raw_fields=_RAW_FIELDS,
+    )
+
+
+def pod_ranges(props: Properties) -> dict[str, str]:
+    """Return a cluster's pod ranges by name. Their one field may list several, with commas between."""
+    field = "containerNetworkCidr"
+    ranges = [cidr.strip() for cidr in str(props.get(field) or "").split(",") if cidr]
+    return {field if len(ranges) == 1 else f"{field}[{index}]": cidr for index, cidr in enumerate(ranges)}
+
+
+def read_cluster(cluster: Resource, related: list[Resource]) -> Cluster:
+    """Return the facts in a cluster's properties, and in those of its VPC."""
+    props = cluster.props
+    version = re.match(r"v?1\.(\d{1,4})", str(props.get("clusterVersion")))
+    minor = int(version[1]) if version else None
+    return Cluster(
+        key=cluster.urn,
+        least_minor=minor,
+        most_minor=minor,
+        vpc=next((vpc.props.get("cidr") for vpc in related if vpc.type.endswith(":Vpc")), None),
+        overlays=compact({"serviceNetworkCidr": props.get("serviceNetworkCidr"), **pod_ranges(props)}),
     )

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from ipaddress import IPv4Network
 
+from gpupools.core.base.properties import Properties, compact
+from gpupools.core.clouds.overrides import with_overrides
 from gpupools.core.specs.cluster import ClusterSpec, minor_of
 from gpupools.core.specs.parsing import Problem, problem
 
@@ -38,6 +40,23 @@ def service_cidr(spec: ClusterSpec) -> str:
 
 def pod_cidr(spec: ClusterSpec) -> str:
     return spec.network.pod_cidr or "172.16.0.0/16"
+
+
+def cluster_properties(spec: ClusterSpec, ids: Properties) -> Properties:
+    """Return the provider's properties for a cluster, with its overrides merged in."""
+    properties = {
+        **ids,
+        "flavorId": "cce.s2.small",
+        "clusterVersion": f"v1.{minor(spec)}",
+        "containerNetworkType": "vpc-router",
+        "containerNetworkCidr": pod_cidr(spec),
+        "serviceNetworkCidr": service_cidr(spec),
+        # Load balancers and network interfaces go with the cluster. Volumes hold data, and stay.
+        "deleteNet": "true",
+        "deleteEni": "true",
+        "tags": spec.tags,
+    }
+    return with_overrides(compact(properties), spec.overrides)
 
 
 def cluster_problems(spec: ClusterSpec) -> Iterator[Problem]:

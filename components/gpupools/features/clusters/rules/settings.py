@@ -22,7 +22,7 @@ def _overlaps(cluster: Cluster) -> Reports:
     for name, net in inside.items():
         if vpc and not net.subnet_of(vpc):
             message = f"{name} ({net}) lies outside the VPC ({vpc}). Move it inside, or widen network.cidr."
-            yield Found(cluster, (message), "network")
+            yield Found(cluster, message, "network")
     occupied = {"the VPC": vpc} if vpc else inside
     for (name, net), (other_name, other) in (
         *combinations(inside.items(), 2),
@@ -31,11 +31,11 @@ def _overlaps(cluster: Cluster) -> Reports:
     ):
         if net.overlaps(other):
             message = f"{name} ({net}) overlaps {other_name} ({other}). Give one of them a free range."
-            yield Found(cluster, (message), "network")
+            yield Found(cluster, message, "network")
     if vpc is None:
-        yield Unchecked(cluster, ("the VPC's range is unknown. Give network.cidr."), "network")
+        yield Unchecked(cluster, "the VPC's range is unknown. Give network.cidr.", "network")
     elif len(inside) + len(outside) < len(cluster.subnets) + len(cluster.overlays):
-        yield Unchecked(cluster, ("some ranges are unknown until the update."), "network")
+        yield Unchecked(cluster, "some ranges are unknown until the update.", "network")
 
 
 def _owned(facts: Facts) -> list[Cluster]:
@@ -58,7 +58,7 @@ def api_access(facts: Facts) -> Reports:
                 "publicApi is unset, so Pulumi can deploy workloads only from inside the VPC. "
                 "Set it to true or false before the first update: on ACK and ACS a later edit does nothing."
             )
-            yield Found(cluster, (message))
+            yield Found(cluster, message)
 
 
 @rule(

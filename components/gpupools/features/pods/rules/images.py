@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from gpupools.core.base.field_path import Field
 from gpupools.core.base.messages import listing
 from gpupools.core.catalog.regions import is_mainland
+from gpupools.core.clouds.registry import PLATFORMS
 from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.pool import Pool
 from gpupools.core.facts.stack import Facts
@@ -78,8 +79,9 @@ def _distant_registry(image: str, regions: Collection[str | None], pools: list[P
     """Return the name of an image's registry, if it is abroad and every region is in mainland China."""
     host = _split_host(image)[0].lower().partition(":")[0]
     registry = next((name for name in _ABROAD if f".{host}".endswith(f".{name}")), None)
-    # CCE's nodes come with Huawei's mirror of Docker Hub.
-    is_mirrored = registry == _DOCKER_HUB and any(pool.cloud == "huaweicloud" for pool in pools)
+    is_mirrored = registry == _DOCKER_HUB and any(
+        PLATFORMS[pool.platform].mirrors_docker_hub for pool in pools
+    )
     if not (registry and regions and all(map(is_mainland, regions))) or is_mirrored:
         return None
     return "Docker Hub" if registry == _DOCKER_HUB else host

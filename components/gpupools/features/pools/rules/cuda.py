@@ -4,13 +4,11 @@ import re
 from typing import NamedTuple
 
 from gpupools.core.catalog.gpu_models import (
-    ACK_DRIVER,
-    ACK_DRIVER_BY_FAMILY,
-    AUTO_MODE_DRIVER,
     NEWEST_CUDA_MAJOR,
     OLDEST_CUDA,
     OLDEST_DRIVER,
 )
+from gpupools.core.clouds.registry import PLATFORMS
 from gpupools.core.facts.stack import Facts
 from gpupools.core.rules.rule import Found, Reports, rule
 from gpupools.core.scheduling.matching import PoolFit, placements, reaches
@@ -39,7 +37,7 @@ def _cuda_of(image: str) -> _Cuda | None:
     return _Cuda(int(match[1]), int(match[2]) if match[2] else None) if match else None
 
 
-def _gpu_trouble(cuda: _Cuda, fit: PoolFit) -> str | None:
+def _gpu_mismatch(cuda: _Cuda, fit: PoolFit) -> str | None:
     for model in dict.fromkeys(node.machine.gpu_model or "" for node in fit.nodes):
         if cuda.major > NEWEST_CUDA_MAJOR.get(model, cuda.major):
             return f"too new for the {model} in {fit.pool.name}. Use a CUDA {NEWEST_CUDA_MAJOR[model]} image"
@@ -48,21 +46,23 @@ def _gpu_trouble(cuda: _Cuda, fit: PoolFit) -> str | None:
     return None
 
 
-def _driver_trouble(cuda: _Cuda, fit: PoolFit, cluster_driver: str | None) -> str | None:
+def _driver_mismatch(cuda: _Cuda, fit: PoolFit, cluster_driver: str | None) -> str | None:
     pool, needed = fit.pool, OLDEST_DRIVER.get(cuda.major, 0)
     if driver := pool.driver or cluster_driver:
         major = re.match(r"(\d{3})(\.|$)", driver)
         is_old = major and int(major[1]) < needed
         return f"too new for driver {driver} in {pool.name}. Use driver {needed} or later" if is_old else None
-    if pool.platform != "ack" or "labels" in pool.unknown or not fit.nodes:
+    if "labels" in pool.unknown or not fit.nodes:
+        return None
+    default = PLATFORMS[pool.platform].default_driver(pool, fit.nodes)
+    if default is None or default >= needed:
         return None
     older = f"use a CUDA {cuda.major - 1} image"
     if pool.intelligent:
-        default, fix = AUTO_MODE_DRIVER, f"Auto Mode picks the driver, so {older}"
+        fix = f"Auto Mode picks the driver, so {older}"
     else:
-        default = min(ACK_DRIVER_BY_FAMILY.get(node.machine.family, ACK_DRIVER) for node in fit.nodes)
         fix = f"Pin the pool's driver at {needed} or later (driverVersion), or {older}"
-    return f"too new for ACK's default driver, {default}, in {pool.name}. {fix}" if default < needed else None
+    return f"too new for {pool.platform.upper()}'s default driver, {default}, in {pool.name}. {fix}"
 
 
 @rule(
@@ -73,13 +73,13 @@ def _driver_trouble(cuda: _Cuda, fit: PoolFit, cluster_driver: str | None) -> st
     fix="Change the image, or set `driverVersion`",
 )
 def cuda_mismatch(facts: Facts) -> Reports:
-    said: dict[object, str | None] = {}  # Many pods have the same CUDA and the same nodes.
+    mismatches: dict[object, str | None] = {}  # Many pods have the same CUDA and the same nodes.
     for pod, fits in placements(facts):
         cluster = facts.cluster_of(pod)
         driver = cluster.driver if cluster else None
         for cuda in filter(None, map(_cuda_of, pod.images)):
-            if (case := (cuda, pod.cluster, reaches(facts)[pod])) not in said:
-                troubles = (_gpu_trouble(cuda, fit) or _driver_trouble(cuda, fit, driver) for fit in fits)
-                said[case] = next(filter(None, troubles), None)
-            if trouble := said[case]:
-                yield Found(pod, f"the image's CUDA {cuda} is {trouble}.", "image")
+            if (case := (cuda, pod.cluster, reaches(facts)[pod])) not in mismatches:
+                found = (_gpu_mismatch(cuda, fit) or _driver_mismatch(cuda, fit, driver) for fit in fits)
+                mismatches[case] = next(filter(None, found), None)
+            if mismatch := mismatches[case]:
+                yield Found(pod, f"the image's CUDA {cuda} is {mismatch}.", "image")

@@ -1,6 +1,6 @@
 """Rules that judge a pool's instance types."""
 
-from gpupools.core.base.messages import listing
+from gpupools.core.base.messages import did_you_mean, listing
 from gpupools.core.catalog.machines import AUTO_MODE_EXCLUDED, Machine
 from gpupools.core.facts.pool import Pool
 from gpupools.core.facts.stack import Facts
@@ -94,7 +94,7 @@ def unknown_instance_type(facts: Facts) -> Reports:
             near = facts.catalog.nearest(machine.name, pool.cloud)
             message = (
                 f"the catalog lacks {machine.name}, so its fit and cost are not checked. "
-                + (f"Did you mean {near}? " if near else "")
+                + (f"{did_you_mean(near)} " if near else "")
                 + "To describe it, give its vcpu, memoryGib, gpuCount and gpuModel "
                 "under gpupools:instanceTypes."
             )

@@ -1,8 +1,6 @@
 """A policy that does not say what its author meant."""
 
-from difflib import get_close_matches
-
-from gpupools.core.base.messages import listing
+from gpupools.core.base.messages import close_matches, did_you_mean, listing
 from gpupools.core.base.redaction import shown
 from gpupools.core.catalog.machines import AUTO_MODE_EXCLUDED, CLOUDS
 from gpupools.core.facts.stack import Facts
@@ -23,8 +21,8 @@ def unknown_family(facts: Facts) -> Reports:
     for index, family in enumerate(facts.policy.excluded_families):
         if family not in families:
             meant = [m.family for m in listed if m.name.removeprefix("ecs.") == family or m.is_any([family])]
-            near = listing(dict.fromkeys(meant or get_close_matches(family, families, 1, 0.85)))
-            fix = f"Did you mean {near}?" if near else "`gpupools catalog` lists the types."
+            near = listing(dict.fromkeys(meant or close_matches(family, families, cutoff=0.85)))
+            fix = did_you_mean(near, otherwise="`gpupools catalog` lists the types.")
             message = (
                 f"{shown(family)} in excludedFamilies is no family on record, so it excludes nothing. {fix}"
             )

@@ -1,0 +1,88 @@
+"""Writes and reads the annotations of Alibaba Cloud's load balancers: the classic CLB, and the NLB."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from gpupools.core.base.properties import UNKNOWN, Properties, at, known
+from gpupools.core.clouds.ack.charges import clb_charge
+from gpupools.core.clouds.balancers import IDLE_SECONDS, TLS_PORT, Balancer, Balancers
+from gpupools.core.clouds.charges import Charge
+from gpupools.core.facts.cluster import Cluster
+from gpupools.core.facts.exposure import ALLOW_FROM, EVERYONE
+from gpupools.core.specs.cluster import ClusterSpec
+from gpupools.core.specs.parsing import Problem, problem
+from gpupools.core.specs.serving import ExposeSpec
+
+
+class AlibabaBalancers(Balancers):
+    """The load balancers of ACK and ACS."""
+
+    prefix = "service.beta.kubernetes.io/alibaba-cloud-loadbalancer-"
+    prefix_pattern = re.compile(r"service\.beta\.kubernetes\.io/(alibaba-cloud|alicloud)-loadbalancer-")
+    address_setting = "address-type"
+    is_public_by_default = True
+
+    def choose(
+        self, expose: ExposeSpec, cluster: ClusterSpec, *, is_foreign: bool
+    ) -> tuple[ExposeSpec, list[Problem]]:
+        """Choose an NLB where one can be had, since a CLB under TLS cuts long requests off."""
+        zone_maps = f"{self.prefix}zone-maps"
+        zones = cluster.network.vswitch_ids if cluster.attached else cluster.all_zones
+        has_zones = (len(zones) > 1 and not is_foreign) or zone_maps in expose.annotations
+        balancer = expose.balancer or ("nlb" if has_zones or expose.certificate_id is not None else "clb")
+        if balancer == "nlb" and not has_zones:
+            cause = "needs an NLB, with vSwitches in two zones, and this stack knows fewer"
+            fix = f"Add the annotation {zone_maps}: ZONE:VSWITCH,ZONE:VSWITCH, or settle for balancer: clb"
+            return expose, [problem("expose", f"{cause}. {fix}.")]
+        return expose.model_copy(update={"balancer": balancer}), []
+
+    def allow_from_problems(
+        self, expose: ExposeSpec, cluster: ClusterSpec, *, is_foreign: bool
+    ) -> Iterator[Problem]:
+        """Yield a problem if this stack cannot make the ACL or the security group."""
+        key = "expose.allowFrom"
+        if is_foreign:
+            fix = "Declare this server in the platform's stack, or attach to the cluster with existingId."
+            yield problem(
+                key, f"needs a list in the cluster's cloud account, which is another stack's. {fix}"
+            )
+        elif expose.balancer == "nlb" and cluster.preexisting and cluster.network.vpc_id is None:
+            yield problem(key, "needs a security group in the cluster's VPC. Give the cluster network.vpcId.")
+
+    def write(self, expose: ExposeSpec, name: str, zone_maps: Any, allow_list: Any) -> Balancer:
+        """Return a CLB or an NLB. Their allow lists are an ACL and a security group."""
+        has_tls, is_nlb = expose.certificate_id is not None, expose.balancer == "nlb"
+        if is_nlb:
+            settings = {"zone-maps": zone_maps, "idle-timeout": IDLE_SECONDS}
+        else:
+            # The most that a CLB allows a request under TLS.
+            settings = {"request-timeout": "180"} if has_tls else {"established-timeout": IDLE_SECONDS}
+        settings[self.address_setting] = "internet" if expose.type == "public" else "intranet"
+        if has_tls:
+            settings["protocol-port"] = f"{'tcpssl' if is_nlb else 'https'}:{TLS_PORT}"
+            settings["cert-id"] = expose.certificate_id
+        ranges = {}
+        if expose.allow_from or allow_list is not None:
+            list_id = UNKNOWN if allow_list is None else allow_list
+            acl = {"acl-status": "on", "acl-type": "white", "acl-id": list_id}
+            settings |= {"security-group-ids": list_id} if is_nlb else acl
+            ranges = {ALLOW_FROM: ",".join(expose.allow_from) or EVERYONE}
+        return Balancer(
+            {**self.annotations(settings), **ranges, **expose.annotations},
+            TLS_PORT if has_tls else None,
+            "alibabacloud.com/nlb" if is_nlb else None,
+        )
+
+    def read_address(self, service: Properties) -> Literal["private", "unknown"] | None:
+        """Read the address type, which is public unless it says otherwise."""
+        settings = self.settings(service)
+        address_type = settings.get(self.address_setting)
+        if address_type == "intranet":
+            return "private"
+        # With an id, the Service uses a load balancer that exists.
+        return "unknown" if "id" in settings or not known(address_type) else None
+
+    def charge(self, what: str, service: Properties, cluster: Cluster) -> Charge:
+        """Return a CLB's charge. An NLB, which has a loadBalancerClass, has no price on record."""
+        return Charge(what, None) if at(service, "spec", "loadBalancerClass") else clb_charge(cluster, what)

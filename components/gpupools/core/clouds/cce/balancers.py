@@ -1,0 +1,68 @@
+"""Writes and reads the annotations of Huawei Cloud's load balancer, the ELB."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from gpupools.core.base.properties import Properties, at, known
+from gpupools.core.clouds.balancers import IDLE_SECONDS, TLS_PORT, Balancer, Balancers
+from gpupools.core.clouds.unsupported_keys import refused
+from gpupools.core.specs.cluster import ClusterSpec
+from gpupools.core.specs.parsing import Problem, problem
+from gpupools.core.specs.serving import ExposeSpec
+
+
+class HuaweiBalancers(Balancers):
+    """The load balancers of CCE."""
+
+    prefix = "kubernetes.io/elb."
+    prefix_pattern = re.compile(re.escape(prefix))
+    address_setting = "autocreate"
+    is_public_by_default = False
+
+    def choose(
+        self, expose: ExposeSpec, cluster: ClusterSpec, *, is_foreign: bool
+    ) -> tuple[ExposeSpec, list[Problem]]:
+        """Refuse `expose.balancer`, which names one of Alibaba Cloud's kinds."""
+        return expose, list(refused(["expose.balancer"] if expose.balancer else [], (), "on CCE"))
+
+    def allow_from_problems(
+        self, expose: ExposeSpec, cluster: ClusterSpec, *, is_foreign: bool
+    ) -> Iterator[Problem]:
+        """Refuse `allowFrom`, since gpupools makes no list of addresses on CCE."""
+        fix = "Remove it, and limit the listener in the ELB console."
+        yield problem("expose.allowFrom", f"cannot be honoured on CCE. {fix}")
+
+    def write(self, expose: ExposeSpec, name: str, zone_maps: Any, allow_list: Any) -> Balancer:
+        """Return a shared ELB, since a dedicated one needs flavours that differ by region."""
+        has_tls = expose.certificate_id is not None
+        public = {
+            "type": "public",
+            "bandwidth_name": name,
+            "bandwidth_chargemode": "traffic",
+            "bandwidth_size": 100,
+            "bandwidth_sharetype": "PER",
+            "eip_type": "5_bgp",
+        }
+        created = json.dumps(public if expose.type == "public" else {"type": "inner"})
+        settings = {
+            "class": "union",
+            self.address_setting: None if f"{self.prefix}id" in expose.annotations else created,
+            "protocol-port": f"https:{TLS_PORT}" if has_tls else None,
+            "cert-id": expose.certificate_id,
+        }
+        # Only a dedicated one takes a timeout.
+        if expose.annotations.get(f"{self.prefix}class") == "performance":
+            settings["keepalive_timeout"] = IDLE_SECONDS
+        return Balancer({**self.annotations(settings), **expose.annotations}, TLS_PORT if has_tls else None)
+
+    def read_address(self, service: Properties) -> Literal["private", "unknown"] | None:
+        """Read `autocreate`, whose address is private unless its type is public."""
+        settings = self.settings(service)
+        autocreate = settings.get(self.address_setting)
+        # With an id, the Service uses a load balancer that exists, whatever `autocreate` says.
+        if "id" in settings or not known([autocreate, at(service, "spec", "type")]):
+            return "unknown"
+        is_inner = autocreate is not None and not re.search(r'"type"\s*:\s*"public"', str(autocreate))
+        return "private" if is_inner else None
