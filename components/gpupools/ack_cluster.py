@@ -1,4 +1,4 @@
-"""An ACK cluster, Pro or Auto Mode."""
+"""Holds `AckCluster`, the component for an ACK Pro or Auto Mode cluster."""
 
 import json
 from typing import TYPE_CHECKING
@@ -65,14 +65,14 @@ class AckCluster(ManagedCluster):
         return self.resource
 
     def _adopt(self) -> pulumi.CustomResource:
-        """With only those parts that a key asks for."""
+        """Register the adopted cluster, with only those parts that a key asks for."""
         self.resource = adopted_cluster(self)
-        self.cluster_id, given = self.resource.id, self.spec.given()
-        if "systemPool" in given:
+        self.cluster_id, keys = self.resource.id, self.spec.given()
+        if "systemPool" in keys:
             self.system_pool = self._last_change = self._system_pool()
-        if "autoscaler" in given and not is_auto_mode(self.spec):
+        if "autoscaler" in keys and not is_auto_mode(self.spec):
             self.autoscaler = self._in_turn(self._autoscaler)
-        if "gpuMonitoring" in given and self.spec.gpu_monitoring:
+        if "gpuMonitoring" in keys and self.spec.gpu_monitoring:
             self.addon(MONITORING_ADDON)
         self._give_access()
         return self.resource
@@ -82,7 +82,7 @@ class AckCluster(ManagedCluster):
 
     @property
     def is_protected(self) -> bool:
-        """An adopted cluster keeps the protection that it had, unless its key says otherwise."""
+        """Return whether deletion protection is on. An adopted cluster keeps its own by default."""
         adopted = self.environment.takeovers.get(CLUSTER)
         if adopted is None or "deletionProtection" in self.spec.given():
             return self.spec.deletion_protection
@@ -121,7 +121,7 @@ class AckCluster(ManagedCluster):
         return needed
 
     def _terway_filter(self, pool: "GpuNodePool") -> pulumi.Resource:
-        """For this pool's nodes alone, so that Terway need not restart on any other."""
+        """Register Terway's settings for this pool's nodes alone, so that it restarts on no other."""
         from pulumi_kubernetes.core.v1 import ConfigMap
 
         return ConfigMap(

@@ -1,4 +1,4 @@
-"""An ACS cluster, which has no nodes of its own."""
+"""Holds `AcsCluster`, the component for an ACS cluster."""
 
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
 
 class AcsCluster(ManagedCluster):
-    """Associate your GPU-HPN reservations with it in the console: no provider resource can."""
+    """An ACS cluster, which has no nodes of its own.
+
+    Associate your GPU-HPN reservations with it in the console: no provider resource can.
+    """
 
     type_name = "AcsCluster"
     default_kind = "acs"

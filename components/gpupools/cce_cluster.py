@@ -1,4 +1,4 @@
-"""A Huawei CCE cluster."""
+"""Holds `CceCluster`, the component for a Huawei CCE cluster."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -69,7 +69,7 @@ class CceCluster(GpuCluster):
         return cluster
 
     def _system_pool(self, name: str) -> "huaweicloud.cce.NodePool":
-        """The autoscaler runs inside the cluster, so it needs nodes that never go."""
+        """Register the CPU pool. The autoscaler runs inside the cluster, so it needs nodes that never go."""
         properties = system_pool_properties(self.spec)
         return huaweicloud.cce.NodePool(
             name,

@@ -1,4 +1,4 @@
-"""A whole stack's config, read into an Environment. `check` and `pulumi preview` share this."""
+"""Reads a whole stack's config into an Environment. `check` and `pulumi preview` share this."""
 
 from collections.abc import Mapping
 

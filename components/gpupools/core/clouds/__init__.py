@@ -1,1 +1,1 @@
-"""ACK, ACS and CCE, without a provider SDK."""
+"""Holds all that differs between ACK, ACS and CCE, behind `Platform`. It imports no provider SDK."""

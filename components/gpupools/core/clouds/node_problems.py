@@ -1,4 +1,4 @@
-"""What neither ACK nor CCE takes in a node pool."""
+"""Finds what neither ACK nor CCE accepts in a node pool's spec."""
 
 from collections.abc import Iterator
 
@@ -52,6 +52,7 @@ def _cpu_problems(spec: PoolSpec, context: ClusterContext, cloud: str) -> Iterat
 def node_pool_problems(
     spec: PoolSpec, context: ClusterContext, cloud: str, types: list[str]
 ) -> Iterator[Problem]:
+    """Yield the problems with a pool's types, sizes, zones, labels and taints."""
     if spec.cpu_only:
         yield from _cpu_problems(spec, context, cloud)
     elif bool(spec.instance_types) == bool(spec.gpu):

@@ -1,4 +1,4 @@
-"""What the node pools of ACK and CCE have in common: types, zones, labels, taints and node size."""
+"""Holds what the node pools of ACK and CCE have in common: types, zones, labels, taints and node size."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -26,25 +26,29 @@ USABLE_DISK = 0.85
 
 
 def zones_of(spec: PoolSpec, context: ClusterContext) -> list[str]:
+    """Return a pool's zones, sorted: its own, or else its cluster's."""
     return sorted(spec.zones or context.spec.all_zones)
 
 
 def tags_of(spec: PoolSpec, context: ClusterContext) -> dict[str, str]:
+    """Return the cluster's tags with the pool's own laid over them."""
     return {**context.spec.tags, **spec.tags}
 
 
 def own_labels(name: str, spec: PoolSpec) -> dict[str, str]:
+    """Return the labels by which gpupools knows a pool's nodes. An adopted pool may go without."""
     if spec.adopt and not spec.adopt.adds_label:
         return {}
     return {POOL_LABEL: name, **({CPU_ONLY_LABEL: "true"} if spec.cpu_only else {})}
 
 
 def users_labels(labels: Mapping[str, str | None]) -> dict[str, str | None]:
+    """Return labels without gpupools' own."""
     return {key: value for key, value in labels.items() if key not in (POOL_LABEL, CPU_ONLY_LABEL)}
 
 
 def types_of(spec: PoolSpec, context: ClusterContext, cloud: str, *, auto_mode: bool, most: int) -> list[str]:
-    """Listed, or picked from the catalog, smallest first."""
+    """Return the types that a pool lists, or else up to `most` that match its `gpu`, smallest first."""
     choice = spec.gpu
     if spec.instance_types or choice is None:
         return list(spec.instance_types)
@@ -67,7 +71,10 @@ def types_of(spec: PoolSpec, context: ClusterContext, cloud: str, *, auto_mode: 
 
 
 def cloud_name(name: str, identity: Properties) -> str:
-    """A replacement exists beside the pool that it replaces, so the two need different names."""
+    """Return a pool's name in the cloud, which ends in a digest of the properties that replace it.
+
+    A replacement exists beside the pool that it replaces, so the two need different names.
+    """
     # Lists of ids, such as security groups, are sets to the cloud.
     identity = {
         key: sorted(value)
@@ -79,6 +86,7 @@ def cloud_name(name: str, identity: Properties) -> str:
 
 
 def taint_properties(spec: PoolSpec) -> list[Properties]:
+    """Return a pool's taints as both providers take them, sorted."""
     return [{"key": key, "value": value, "effect": effect} for key, value, effect in _sorted_taints(spec)]
 
 
@@ -89,6 +97,7 @@ def _sorted_taints(spec: PoolSpec) -> list[Taint]:
 
 
 def read_taints(items: list[Any]) -> tuple[Taint, ...]:
+    """Return the taints in a pool's properties, without those that are not wholly known."""
     return tuple(
         Taint(
             str(at(item, "key")), str(at(item, "value", default="")), str(at(item, "effect") or "NoSchedule")
@@ -111,17 +120,21 @@ def known_labels(labels: Mapping[str, str | None]) -> dict[str, str | None]:
 
 
 def node_count(value: Any) -> int | None:
-    """None for what no cloud would take, which must not count against other pools' cost."""
+    """Return a number of nodes, or None for what no cloud would take, which must not offset other costs."""
     amount = number(value)
     return int(amount) if amount is not None and 0 <= amount < math.inf else None
 
 
 def unknown_among(**values: Any) -> frozenset[str]:
+    """Return the names of the arguments that are not wholly known."""
     return frozenset(name for name, value in values.items() if not known(value))
 
 
 def reserved_millicores(vcpu: float) -> int:
-    """ACK 1.28+ and CCE: 6% of the first core, 1% of the second, 0.5% of two more, 0.25% of the rest."""
+    """Return the CPU that CCE, and ACK from 1.28, keep from pods.
+
+    That is 6% of the first core, 1% of the second, 0.5% of two more, and 0.25% of the rest.
+    """
     tiers = ((0, 1, 60), (1, 2, 10), (2, 4, 5), (4, math.inf, 2.5))
     return math.ceil(sum(max(0, min(vcpu, upper) - lower) * rate for lower, upper, rate in tiers))
 
@@ -129,7 +142,7 @@ def reserved_millicores(vcpu: float) -> int:
 def node_size(
     machine: Machine, reserved_mib: Callable[[float], float]
 ) -> tuple[dict[str, int], dict[str, float]]:
-    """Allocatable CPU, memory and GPUs, and ceilings for those that are unknown."""
+    """Return a node's allocatable CPU, memory and GPUs, and an infinite ceiling for each that is unknown."""
     allocatable: dict[str, int] = {}
     if machine.vcpu:
         allocatable["cpu"] = int(machine.vcpu * 1000) - reserved_millicores(machine.vcpu)
@@ -142,6 +155,7 @@ def node_size(
 
 
 def kubelet_labels(instance_type: str | None, region: str | None, zone: str | None) -> dict[str, str | None]:
+    """Return the well-known labels that every node has. None stands for a value that is unknown."""
     return {
         HOSTNAME: None,
         INSTANCE_TYPE: instance_type,
@@ -164,6 +178,7 @@ def make_node(
     size: tuple[dict[str, int], dict[str, float]],
     per_pod: Mapping[str, int] = {},
 ) -> Node:
+    """Return a node. `after_boot` are the labels that it gets only once it runs."""
     arch = {"kubernetes.io/arch": "arm64", "beta.kubernetes.io/arch": "arm64"} if machine.is_arm else {}
     return Node(
         machine, {**after_boot, **labels, **arch}, frozenset(after_boot.keys() - labels), *size, per_pod

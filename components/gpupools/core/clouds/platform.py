@@ -1,4 +1,4 @@
-"""What differs between ACK, ACS and CCE. Each folder implements this without importing an SDK."""
+"""Defines `Platform`, which each cloud's folder implements without importing an SDK."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -25,7 +25,7 @@ from gpupools.core.specs.storage import StorageSpec
 
 @dataclass(frozen=True)
 class ClusterContext:
-    """A cluster, as its pools and workloads see it."""
+    """Holds what pools and workloads need to know of their cluster."""
 
     key: str
     spec: ClusterSpec
@@ -36,7 +36,7 @@ class ClusterContext:
 
 @dataclass(frozen=True)
 class PoolContext:
-    """What a pool's own properties do not say."""
+    """Holds what is needed to read a pool, and is not in its own properties."""
 
     name: str
     cluster: str | None

@@ -1,4 +1,4 @@
-"""Which system serves a cluster, a pool or a workload."""
+"""Finds the platform that serves a cluster, a pool or a workload."""
 
 from gpupools.core.clouds.ack import storage
 from gpupools.core.clouds.ack.platform import Ack
@@ -31,6 +31,7 @@ COMPONENTS = {"ack": "AckCluster", "ack-auto": "AckCluster", "acs": "AcsCluster"
 
 
 def cluster_platform(kind: str) -> Platform:
+    """Return the platform of a cluster of this `kind`."""
     return _BY_KIND[kind][0]
 
 
@@ -51,14 +52,14 @@ def is_older_than(context: ClusterContext, minor: int) -> bool:
 
 
 def pool_platform(spec: PoolSpec, context: ClusterContext) -> Platform:
-    """The one that honours most of the pool's keys."""
+    """Return, among the cluster's platforms, the one that honours most of the pool's keys."""
     return max(
         _BY_KIND[context.spec.kind], key=lambda platform: len(platform.pool_keys.intersection(spec.given()))
     )
 
 
 def workload_platform(spec: PodSpec, pools: list[Pool], context: ClusterContext) -> Platform:
-    """A pod runs on one system only: the first that has a pool for it and honours its keys."""
+    """Return the one platform that a workload runs on: the first with a pool for it that honours its keys."""
     platforms = _BY_KIND[context.spec.kind]
     if len(platforms) == 1:
         return platforms[0]

@@ -1,4 +1,4 @@
-"""Keys that parse, but that the system or the provider cannot take."""
+"""Finds the keys that parse, but that the platform or the provider cannot take."""
 
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -11,13 +11,17 @@ from gpupools.core.specs.parsing import KeyPath, Parsed, Problem
 
 
 def refused(keys: list[str], allowed: Collection[str], where: str) -> Iterator[Problem]:
+    """Yield a problem for each key that is not allowed. `where` ends the message, as in "on CCE"."""
     for key in (key for key in keys if key not in allowed):
         why = " Only ACK's own clusters and pools can be adopted." if key == "adopt" else ""
         yield Problem(tuple(key.split(".")), f"cannot be honoured {where}.{why} Remove it.")
 
 
 def with_real_causes(parsed: Parsed[Any], problems: list[Problem]) -> list[Problem]:
-    """A key that failed to parse is left out, which must not be reported as a second fault."""
+    """Return the problems of parsing, and those of `problems` that do not merely follow from them.
+
+    A key that failed to parse is left out of the spec, and its absence is not a second fault.
+    """
     follow_on = set(parsed.dropped)
     for key, dependants in {
         "gpu": ["instancetypes"],
@@ -36,7 +40,10 @@ def with_real_causes(parsed: Parsed[Any], problems: list[Problem]) -> list[Probl
 def override_problems(
     resource_type: str, value: Any, field: str = "", path: KeyPath = ()
 ) -> Iterator[Problem]:
-    """Each value by itself. The provider's own check, in a preview, has the rules between fields."""
+    """Yield a problem for each overridden field that the provider lacks, or whose value it would refuse.
+
+    Each value is checked by itself. The provider's own check, in a preview, has the rules between fields.
+    """
     if value is None or is_output(value) or not (value or field):
         return
     schema = schema_of(resource_type)

@@ -1,4 +1,4 @@
-"""A cluster."""
+"""Holds `Cluster`, what the rules know of a cluster."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Cluster:
+    """The facts of one cluster. Notes keep them in users' state, so add fields but never rename one."""
+
     key: str
     region: str | None = None
     attached: bool = False  # It may have pools that are unknown here.

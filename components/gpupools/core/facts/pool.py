@@ -1,4 +1,4 @@
-"""A pool, and the nodes that it can make."""
+"""Holds `Pool` and `Node`, what the rules know of a pool and of the nodes that it can make."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,6 +12,8 @@ ERDMA = "aliyun/erdma"
 
 
 class Taint(NamedTuple):
+    """A taint on a node. As text, it has kubectl's form."""
+
     key: str
     value: str
     effect: str
@@ -22,7 +24,7 @@ class Taint(NamedTuple):
 
 @dataclass(frozen=True)
 class Node:
-    """One kind of node that a pool can make."""
+    """One kind of node that a pool can make: an instance type in a zone."""
 
     machine: Machine
     labels: Mapping[str, str | None]
@@ -35,17 +37,22 @@ class Node:
 
     @property
     def labels_before_boot(self) -> Mapping[str, str | None]:
+        """Return the labels that an autoscaler knows of while the pool has no node."""
         return {key: value for key, value in self.labels.items() if key not in self.boot_labels}
 
 
 @dataclass(frozen=True)
 class Spot:
+    """A pool's spot settings: the price cap of each type, and whether it falls back to on-demand."""
+
     caps: Mapping[str, float]
     fallback: bool
 
 
 @dataclass(frozen=True, eq=False)
 class Pool:
+    """The facts of one node pool or ACS reservation, as read from its properties."""
+
     name: str
     cluster: str | None
     platform: str
@@ -85,7 +92,7 @@ class Pool:
     daemon_requests: Mapping[str, int] = field(default_factory=dict)
 
     def field_for(self, key: str) -> str:
-        """For advice: one of our config keys, or what a raw resource calls it."""
+        """Return the name to use in advice: this config key, or what a raw resource calls it."""
         if self.ours:
             return key
         if key in ("minNodes", "maxNodes") and not self.scales:
@@ -94,16 +101,17 @@ class Pool:
 
     @property
     def lacks_own_label(self) -> bool:
-        """As a raw pool does, or one that was adopted without it."""
+        """Return whether its nodes lack gpupools' label, as in a raw pool or one adopted without it."""
         return not self.reserved and any(POOL_LABEL not in node.labels for node in self.nodes)
 
     @property
     def needs_stock(self) -> bool:
-        """Whether it buys nodes as it goes, from whatever the cloud has then."""
+        """Return whether it buys nodes as it goes, from whatever the cloud has then."""
         return not (self.reserved or self.prepaid or self.reservation_id)
 
     @property
     def max_gpus(self) -> int | None:
+        """Return the most GPUs that it can have, or None if its size or a type's GPUs are unknown."""
         counts = [machine.gpu_count for machine in self.machines]
         if self.max_nodes is None or "instanceTypes" in self.unknown or None in counts:
             return None

@@ -1,1 +1,1 @@
-"""Clusters: their settings, networks and addresses."""
+"""Checks a cluster's spec, and holds the rules about its settings, network and addresses."""

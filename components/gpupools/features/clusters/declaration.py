@@ -1,4 +1,4 @@
-"""A cluster spec, checked."""
+"""Checks a cluster's spec against its region, its platform's limits and the provider's schema."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -81,7 +81,10 @@ def _problems(context: ClusterContext, configured_region: Any) -> Iterator[Probl
 def read_cluster(
     key: str, parsed: Parsed[ClusterSpec], policy: PolicySpec, catalog: Catalog, regions: Mapping[str, Any]
 ) -> tuple[ClusterContext | None, list[Problem]]:
-    """`regions` has each default provider's region, where the cluster will use that provider."""
+    """Return a cluster's context, or None if its spec cannot be used, and its problems.
+
+    `regions` has each default provider's region, where the cluster will use that provider.
+    """
     spec = parsed.spec
     if spec is None or "kind" in parsed.dropped:
         return None, parsed.problems

@@ -1,4 +1,4 @@
-"""What the rules know of a cluster, beyond what its cloud says of it."""
+"""Gathers the facts of a stack's own cluster: its platform's, and where its config holds a credential."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""An operator that gpupools installs on a cluster with Helm, such as KEDA or Kueue."""
+"""Describes an operator that gpupools installs on a cluster with Helm, such as KEDA or Kueue."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What the pools may cost and hold, against the policy's limits, and what is paid in advance."""
+"""Holds the rules about what the pools may cost and hold, and about what is paid in advance."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from gpupools.features.cost.estimate import HOURS_A_MONTH, money, node_price, po
 
 @dataclass
 class _Sum:
-    """Some amount, with every pool at its maximum size on the type that has most of it."""
+    """A total of cost or of GPUs, with every pool at its maximum size on the type that adds most."""
 
     shares: list[tuple[float, str]] = field(default_factory=list)  # As far as each pool's is known.
     unknown_types: list[str] = field(default_factory=list)
@@ -21,6 +21,7 @@ class _Sum:
 
     @classmethod
     def of(cls, pools: list[Pool], per_node: Callable[[Machine, Pool], float | None]) -> "_Sum":
+        """Add up the pools, given the amount for one node, which is None where it is unknown."""
         result = cls()
         for pool in (pool for pool in pools if pool.max_nodes != 0):
             amounts = {machine.name: per_node(machine, pool) for machine in pool.machines}
@@ -34,6 +35,7 @@ class _Sum:
 
     @property
     def total(self) -> float:
+        """Return the sum of the shares that are known."""
         return round(sum(amount for amount, _ in self.shares), 2)
 
     def doubts(self, what: str, key: str) -> list[str]:

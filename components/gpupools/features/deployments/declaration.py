@@ -1,4 +1,4 @@
-"""What only a Deployment can get wrong, and what it leaves to be derived."""
+"""Checks the keys that only a Deployment has, and fills in those that are derived."""
 
 from collections.abc import Iterator
 
@@ -77,7 +77,10 @@ def _annotation_problems(expose: ExposeSpec) -> Iterator[Problem]:
 def complete_deployment(
     spec: DeploymentSpec, pools: list[Pool], context: ClusterContext
 ) -> tuple[DeploymentSpec, list[Problem]]:
-    """`pools` are those that it may run on."""
+    """Return the spec with its model's settings and its load balancer filled in, and its problems.
+
+    `pools` are those that it may run on.
+    """
     spec, problems = derive_from_model(spec, pools, context) if spec.model else (spec, [])
     is_foreign = bool(spec.scale or spec.expose) and any(pool.foreign for pool in pools)
     if spec.scale:

@@ -1,4 +1,4 @@
-"""A server's load balancer, as each cloud's controller reads it from the Service."""
+"""Tells what a Service's load balancer keeps from one update to the next."""
 
 from gpupools.core.base.properties import Properties, at
 from gpupools.core.clouds.exposure import balancer_settings
@@ -20,7 +20,7 @@ def fixed_fields(expose: ExposeSpec | None, stored: Properties) -> list[str]:
 
 
 def has_allow_list(expose: ExposeSpec, stored: Properties) -> bool:
-    """Whether the load balancer has a list of ours.
+    """Return whether the load balancer has a list of addresses that gpupools made.
 
     It keeps an emptied one after `allowFrom` is removed: the cloud controller detaches a list only some
     time after it is told to, and a list that is attached cannot be deleted.

@@ -1,4 +1,4 @@
-"""KEDA on a cluster: whether it can be there, and its Helm release."""
+"""Checks that a cluster can have KEDA, and builds its Helm release."""
 
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -20,7 +20,7 @@ _ACK_CHART_MINOR = 34
 
 
 def _obstacle(context: ClusterContext) -> str | None:
-    """Why the default chart cannot be installed."""
+    """Return why the default chart cannot be installed, or None if it can or another is named."""
     cluster, own_chart = context.spec, "name a chart in the cluster's keda.chart"
     if cluster.keda.chart:
         return None
@@ -33,7 +33,7 @@ def _obstacle(context: ClusterContext) -> str | None:
 
 
 def keda_problems(context: ClusterContext, secrets: Collection[str]) -> Iterator[Problem]:
-    """Of the cluster's own key."""
+    """Yield the problems with the cluster's `keda` key."""
     keda, prometheus = context.spec.keda, context.spec.keda.prometheus
     if keda.install and (obstacle := _obstacle(context)):
         yield problem("keda.install", obstacle)
@@ -52,7 +52,7 @@ def keda_problems(context: ClusterContext, secrets: Collection[str]) -> Iterator
 def cluster_scale_problems(
     scale: ScaleSpec, context: ClusterContext, *, is_foreign: bool
 ) -> Iterator[Problem]:
-    """What a workload's `scale` needs of its cluster."""
+    """Yield a problem for each thing that a workload's `scale` needs, and its cluster lacks."""
     keda = context.spec.keda
     if keda.install is None:
         if is_foreign:
@@ -70,7 +70,10 @@ def cluster_scale_problems(
 
 
 def exported_keda(keda: KedaSpec) -> Properties | None:
-    """For other stacks. One that only the platform's own workloads asked for could go with them."""
+    """Return the `keda` key that other stacks get, or None unless `install` is set.
+
+    A KEDA that only the platform's own workloads asked for could go when they do.
+    """
     if keda.install is None:
         return None
     # Another stack learns of it too late to declare a PodMonitor, so its pods are asked directly.

@@ -1,4 +1,4 @@
-"""A Deployment's Kubernetes objects."""
+"""Builds a Deployment's Kubernetes objects."""
 
 from typing import Any
 
@@ -38,16 +38,22 @@ def _with_secret(value: Any, old: str, new: Any, parent: str = "") -> Any:
 
 
 class DeploymentManifests(Manifests[DeploymentSpec]):
+    """Builds a Deployment, and the Service, disruption budget and scaling objects that go with it."""
+
     api_version, kind = "apps/v1", "Deployment"
 
     @property
     def deadline_seconds(self) -> int:
+        """Return the time that one pod may take to get a node, pull its image and become available."""
         settling = to_int(rollout.overridden(self.spec).get("minReadySeconds")) or 0
         return NODE_AND_IMAGE_SECONDS + seconds_in(self.spec.startup_timeout) + settling
 
     @property
     def waits(self) -> tuple[int, int]:
-        """Seconds to wait for its creation, and for an update. The provider waits out a failed rollout."""
+        """Return the seconds to wait for its creation, and for an update.
+
+        The provider waits out a failed rollout.
+        """
         spec, once = self.spec, self.deadline_seconds + 300
         if spec.rollout_timeout:
             return seconds_in(spec.rollout_timeout), seconds_in(spec.rollout_timeout)
@@ -57,6 +63,7 @@ class DeploymentManifests(Manifests[DeploymentSpec]):
 
     @property
     def prometheus(self) -> PrometheusSpec | None:
+        """Return the Prometheus that the cluster's KEDA asks, if there is one."""
         return self.cluster.keda.prometheus if self.cluster else None
 
     @property
@@ -77,6 +84,7 @@ class DeploymentManifests(Manifests[DeploymentSpec]):
     def service(
         self, zone_maps: Any = UNKNOWN, forced: Properties = FORCED, allow_list: Any = None
     ) -> Properties | None:
+        """Return the Service, or None with no port. `allow_list` is the id of its list of addresses."""
         if self.spec.port is None:
             return None
         balancer = self._balancer(zone_maps, allow_list)
@@ -95,12 +103,14 @@ class DeploymentManifests(Manifests[DeploymentSpec]):
         return {"metadata": self.metadata({**forced, **waiting, **annotations}), "spec": compact(spec)}
 
     def disruption_budget(self) -> Properties | None:
+        """Return the PodDisruptionBudget, or None if the spec asks for none."""
         if self.spec.disruption_budget is None:
             return None
         spec = {"maxUnavailable": self.spec.disruption_budget, "selector": self._selector}
         return {"metadata": self.metadata(FORCED), "spec": spec}
 
     def scaled_object(self) -> Properties | None:
+        """Return KEDA's ScaledObject, or None if the spec has no `scale`."""
         if self.spec.scale is None:
             return None
         spec = scaled_object(self.name, self.spec, self.spec.scale, self.prometheus)
@@ -109,6 +119,7 @@ class DeploymentManifests(Manifests[DeploymentSpec]):
         return {"metadata": self.metadata({**FORCED, **awake}), "spec": spec}
 
     def pod_monitor(self) -> Properties | None:
+        """Return the PodMonitor by which Prometheus counts its requests, or None if none is needed."""
         scale, prometheus, port = self.spec.scale, self.prometheus, rollout.target_port(self.spec)
         if (
             not (scale and scale.requests_per_replica and prometheus and prometheus.pod_monitor)
@@ -127,7 +138,7 @@ class DeploymentManifests(Manifests[DeploymentSpec]):
         }
 
     def workload(self, placement: Placement, version: Any = None) -> Properties:
-        """`version` is the Secret's real name, which is new for each value and so rolls the pods."""
+        """Return the Deployment. `version` is its Secret's real name, whose change rolls the pods."""
         manifest = super().workload(placement)
         return manifest if version is None else dict(_with_secret(manifest, self.secret_name, version))
 
@@ -145,7 +156,7 @@ class DeploymentManifests(Manifests[DeploymentSpec]):
         return {"metadata": self.metadata(FORCED), "spec": compact(deployment)}
 
     def _spreading(self, affinity: Properties) -> Properties:
-        """Always required: an autoscaler adds no node for the sake of a preference."""
+        """Return `spread` as a hard constraint, since an autoscaler adds no node for a preference."""
         if self.spec.spread == "nodes":
             theirs = affinity.get("podAntiAffinity", {})
             terms = [{"labelSelector": self._selector, "topologyKey": HOSTNAME}, *theirs.get(REQUIRED, [])]

@@ -1,1 +1,1 @@
-"""Node pools: their instance types, sizes and spare GPUs."""
+"""Turns a pool's spec into properties and facts, and holds the rules about pools."""

@@ -1,4 +1,4 @@
-"""A pool spec, checked, and turned into provider properties and facts."""
+"""Checks a pool's spec, and turns it into provider properties and facts."""
 
 import re
 from collections.abc import Iterator
@@ -22,6 +22,8 @@ POOL_FILLER = {"maxNodes": 1}
 
 @dataclass(frozen=True)
 class DeclaredPool:
+    """A pool's spec, with the properties that it sends and the facts that are read from them."""
+
     name: str
     spec: PoolSpec
     platform: Platform
@@ -30,7 +32,7 @@ class DeclaredPool:
 
     @property
     def named_properties(self) -> Properties:
-        """Its properties with its name in the cloud, and with UNKNOWN in place of each Output."""
+        """Return its properties with its name in the cloud, and with UNKNOWN in place of each Output."""
         return _named(self.name, self.properties, self.platform)
 
 
@@ -43,6 +45,7 @@ def _named(name: str, properties: Properties, platform: Platform) -> Properties:
 
 
 def declare_pool(name: str, spec: PoolSpec, context: ClusterContext) -> DeclaredPool:
+    """Build a pool's properties, merge its overrides in, and read its facts back from them."""
     platform = pool_platform(spec, context)
     properties = with_overrides(platform.pool_properties(name, spec, context), spec.overrides)
     pool_context = PoolContext(
@@ -88,6 +91,7 @@ def _overridden_key_problems(pool: DeclaredPool, context: ClusterContext) -> Ite
 def read_pool(
     name: str, parsed: Parsed[PoolSpec], context: ClusterContext | None
 ) -> tuple[DeclaredPool | None, list[Problem]]:
+    """Return the declared pool, or None if its spec or its cluster cannot be used, and its problems."""
     problems = []
     if not re.fullmatch(r"[A-Za-z0-9]([-_.A-Za-z0-9]{0,38}[A-Za-z0-9])?", name):
         fix = did_you_mean(slug(name), otherwise="Rename it.")

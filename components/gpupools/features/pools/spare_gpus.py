@@ -1,4 +1,4 @@
-"""A pool's spare GPUs: placeholders that hold nodes, and yield them to any other pod."""
+"""Keeps a pool's spare GPUs warm with placeholder pods, which hold nodes and yield them to any other pod."""
 
 import math
 from collections.abc import Iterator
@@ -21,6 +21,8 @@ _PRIORITY = -10
 
 @dataclass(frozen=True)
 class SpareGpus:
+    """The placeholder pods that a pool's `spareGpus` asks for."""
+
     pool: Pool
     gpus: int
 
@@ -29,6 +31,7 @@ class SpareGpus:
         return spare_name(object_name(self.pool.name))
 
     def problems(self) -> Iterator[Problem]:
+        """Yield a problem if the pool offers no whole GPUs, or fewer than are to be spare."""
         pool = self.pool
         if pool.nodes and all(
             node.machine.described and not node.allocatable.get(GPU) for node in pool.nodes
@@ -40,9 +43,11 @@ class SpareGpus:
             )
 
     def priority_class(self) -> Properties:
+        """Return the PriorityClass that lets any other pod evict a placeholder."""
         return {"metadata": {"name": self._name}, "value": _PRIORITY, "preemptionPolicy": "Never"}
 
     def deployment(self) -> Properties:
+        """Return the Deployment of the placeholders."""
         # As large as every node allows, so that the spare GPUs lie together and suit a large pod too.
         each = math.gcd(self.gpus, *(int(machine.gpu_count or 1) for machine in self.pool.machines))
         labels, gpus = {"app": self._name}, {GPU: str(each)}
@@ -74,6 +79,7 @@ class SpareGpus:
 
     @property
     def pod(self) -> Pod:
+        """Return the placeholders' pod, as the rules see it."""
         pod = read_pod(self._name, self.pool.cluster, "Deployment", plain(self.deployment()), ours=True)
         assert pod is not None
         return pod

@@ -1,4 +1,4 @@
-"""A storage spec, checked, and the volume and claim that bring it into a namespace."""
+"""Checks a storage spec, and builds the volume and claim that bring it into a namespace."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -24,6 +24,8 @@ _OWN_CLAIM = "Declare a claim with the Kubernetes SDK, and mount it as claim."
 
 @dataclass(frozen=True)
 class DeclaredStorage:
+    """An OSS bucket or NAS file system whose spec has passed its checks."""
+
     name: str
     spec: StorageSpec
     context: ClusterContext
@@ -33,13 +35,13 @@ class DeclaredStorage:
         return ["ReadWriteMany" if self.spec.is_writable else "ReadOnlyMany"]
 
     def volume_name(self, namespace: str) -> str:
-        """A volume's source cannot change, so the name follows it."""
+        """Return the volume's name, which changes with its source, since a source cannot change in place."""
         oss, nas = self.spec.oss, self.spec.nas
         source = [oss.bucket, oss.path] if oss else [nas.server, nas.path] if nas else None
         return f"{namespace}-{self.name}-{digest([namespace, source, self._modes])}"
 
     def volume(self, namespace: str, source: Any) -> Properties:
-        """`source` is the name of OSS's role, or NAS's server."""
+        """Return a namespace's PersistentVolume. `source` is the name of OSS's role, or NAS's server."""
         name, platform = self.volume_name(namespace), cluster_platform(self.context.spec.kind)
         csi = platform.csi_source(self.spec, self.context.region, source)
         spec = {
@@ -51,6 +53,7 @@ class DeclaredStorage:
         return {"metadata": {"name": name}, "spec": spec}
 
     def claim(self, namespace: str, volume: Any) -> Properties:
+        """Return the PersistentVolumeClaim that binds this volume in a namespace."""
         # An empty class keeps the cluster's default one from making a disk for it.
         spec = {"accessModes": self._modes, "storageClassName": "", "resources": {"requests": _NOMINAL_SIZE}}
         return {
@@ -59,6 +62,7 @@ class DeclaredStorage:
         }
 
     def objects(self, namespace: str) -> Iterator[KubernetesObject]:
+        """Yield the volume and the claim for a namespace, as the rules see them."""
         manifests = {
             "PersistentVolume": self.volume(namespace, UNKNOWN),
             "PersistentVolumeClaim": self.claim(namespace, self.volume_name(namespace)),
@@ -71,13 +75,14 @@ class DeclaredStorage:
 
 
 def storage_used(spec: PodSpec) -> dict[KeyPath, str]:
-    """The storage that a workload names, by the key that names it."""
+    """Return the names of the storage that a workload uses, by the key that gives each."""
     named: dict[KeyPath, Any] = {("weights",): dict(spec).get("weights")}
     named |= {("volumes", n, "storage"): dict(volume).get("storage") for n, volume in enumerate(spec.volumes)}
     return {path: name for path, name in named.items() if name}
 
 
 def undeclared_storage(spec: PodSpec, declared: Collection[str]) -> Iterator[Problem]:
+    """Yield a problem for each storage that a workload names and the stack does not declare."""
     for path, name in storage_used(spec).items():
         if name not in declared:
             fix = suggest(name, declared) if declared else "Declare it under gpupools:storage."
@@ -85,7 +90,7 @@ def undeclared_storage(spec: PodSpec, declared: Collection[str]) -> Iterator[Pro
 
 
 def unclaimed_storage(spec: PodSpec, claims: Collection[str]) -> Iterator[Problem]:
-    """On another stack's cluster, whose `claims` are given as namespace/name."""
+    """Yield a problem for each storage that another stack's `claims`, given as namespace/name, lack."""
     for path, name in storage_used(spec).items():
         if f"{spec.namespace}/{name}" not in claims:
             fix = f"Have the platform stack list {spec.namespace} under that storage's namespaces."
@@ -118,6 +123,7 @@ def _problems(spec: StorageSpec, context: ClusterContext | None, dropped: set[st
 def read_storage(
     name: str, parsed: Parsed[StorageSpec], context: ClusterContext | None
 ) -> tuple[DeclaredStorage | None, list[Problem]]:
+    """Return the declared storage, or None if it or its cluster has a problem, and its problems."""
     problems = list(_problems(parsed.spec, context, parsed.dropped)) if parsed.spec else []
     if not re.fullmatch(DNS_LABEL, name):
         fix = did_you_mean(slug(name), otherwise="Rename it.")

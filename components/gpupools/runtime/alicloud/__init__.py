@@ -1,1 +1,1 @@
-"""Components on pulumi-alicloud."""
+"""Registers the parts of ACK and ACS clusters through pulumi-alicloud."""

@@ -54,7 +54,7 @@ def _sources(provider: pulumi.ProviderResource | None) -> Sources:
 
 
 def _put_off_changes(environment: Environment) -> Iterator[Finding]:
-    """An older engine fails halfway through an import that differs from the resource."""
+    """Put an import's changes off to the next update on an older engine, which would fail halfway."""
     for name, takeover in environment.takeovers.items():
         if takeover.is_import and takeover.changes and not updates_on_import():
             fields = listing(field for field in takeover.changes if field != "updateNodes")
@@ -73,6 +73,7 @@ def adoption_findings(
     *,
     with_cluster: bool,
 ) -> list[Finding]:
+    """Look up what `adopt` names, and return the findings of comparing it with the specs."""
     findings = list(adopt(environment, _sources(provider), pools, with_cluster=with_cluster))
     return [*findings, *_put_off_changes(environment)]
 
@@ -93,6 +94,7 @@ def _options(cluster: GpuCluster, adopt: AdoptSpec, takeover: Takeover, import_i
 
 
 def adopted_cluster(cluster: GpuCluster) -> alicloud.cs.ManagedKubernetes:
+    """Register the adopted cluster, with only the fields that are to change."""
     takeover = cluster.environment.takeovers[CLUSTER]
     changes = dict(takeover.changes)
     if isinstance(version := changes.get("version"), str) and not is_full(version):
@@ -107,6 +109,7 @@ def adopted_cluster(cluster: GpuCluster) -> alicloud.cs.ManagedKubernetes:
 
 
 def adopted_pool(cluster: GpuCluster, pool: "GpuNodePool") -> alicloud.cs.NodePool:
+    """Register an adopted pool as the cloud has it, with the changes that its spec asks for."""
     takeover = cluster.environment.takeovers[pool.name]
     properties = {**(described(takeover) if takeover.live else pool.declared.properties), **takeover.changes}
     assert pool.spec.adopt

@@ -1,4 +1,4 @@
-"""The list of addresses that a load balancer admits: an ACL for a CLB, or a security group for an NLB.
+"""Registers the addresses that a load balancer admits: an ACL for a CLB, or a security group for an NLB.
 
 Both admit everyone while they are empty, so a Service waits for all of its list's entries.
 """
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 class AllowList(NamedTuple):
+    """The id of an ACL or a security group, and the entries that a Service waits for."""
+
     id: pulumi.Output[str]
     entries: list[pulumi.Resource]
 

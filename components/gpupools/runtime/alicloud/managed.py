@@ -1,4 +1,4 @@
-"""The ManagedKubernetes resource, which is both an ACK and an ACS cluster."""
+"""Registers the ManagedKubernetes resource, which is both an ACK and an ACS cluster, with its add-ons."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -32,6 +32,8 @@ CLIENT_KEY_OUTPUTS = ["certificateAuthorities", "certificateAuthority"]
 
 
 class ManagedCluster(GpuCluster):
+    """The base of AckCluster and AcsCluster."""
+
     resource: alicloud.cs.ManagedKubernetes | None
     _network: AlibabaNetwork | None = None
     _last_change: pulumi.Resource | None = None
@@ -43,7 +45,7 @@ class ManagedCluster(GpuCluster):
 
     @cached_property
     def managed_kubernetes(self) -> alicloud.cs.ManagedKubernetes:
-        """The provider's cluster. An attached one is read on first use."""
+        """Return the provider's cluster. An attached one is read on first use."""
         return self.resource or alicloud.cs.ManagedKubernetes.get(
             self.resource_name,
             self.cluster_id,
@@ -53,12 +55,12 @@ class ManagedCluster(GpuCluster):
 
     @property
     def network(self) -> AlibabaNetwork:
-        """The ids of the VPC and, by zone, of the node and pod vSwitches."""
+        """Return the ids of the VPC and, by zone, of the node and pod vSwitches."""
         return self._network or existing_network(self.spec)
 
     @property
     def _label(self) -> str:
-        """A cluster's name must be unique in its account."""
+        """Return the stem of its names in the cloud, since a cluster's name must be unique in its account."""
         return letter_first(slug(f"{pulumi.get_project()}-{pulumi.get_stack()}-{self.resource_name}", 50))
 
     def _make_network(self, *, with_nodes: bool) -> None:
@@ -88,14 +90,17 @@ class ManagedCluster(GpuCluster):
         )
 
     def _in_turn(self, make: Callable[[pulumi.ResourceOptions], R], **options: Any) -> R:
-        """ACK takes one change to a cluster at a time, and the provider does not retry a conflict."""
+        """Register a resource after the last such one. ACK takes one change at a time, with no retry."""
         self._last_change = resource = make(self.child(depends_on=self._last_change, **options))
         return resource
 
     def addon(
         self, name: str, config: Any = None, *, retain: bool = False, **properties: Any
     ) -> pulumi.Resource:
-        """A resource of its own, unlike the initial add-ons, so that later edits take effect."""
+        """Return an add-on, registering it on first use.
+
+        It is a resource of its own, unlike the initial add-ons, so that later edits take effect.
+        """
 
         def make(options: pulumi.ResourceOptions) -> pulumi.Resource:
             # As the provider reads it back. Any other form is a change in every preview.

@@ -1,4 +1,4 @@
-"""A VPC with vSwitches by zone, and a way out to the internet."""
+"""Registers a VPC with vSwitches by zone, and a NAT gateway to the internet."""
 
 from dataclasses import dataclass, field
 
@@ -12,6 +12,8 @@ from gpupools.runtime.component import Component
 
 @dataclass
 class AlibabaNetwork:
+    """The ids of a VPC and, by zone, of its vSwitches, with the SNAT entries that a cluster waits for."""
+
     vpc_id: pulumi.Input[str] | None
     nodes: dict[str, pulumi.Input[str]] = field(default_factory=dict)
     pods: dict[str, pulumi.Input[str]] = field(default_factory=dict)
@@ -19,6 +21,7 @@ class AlibabaNetwork:
 
 
 def existing_network(spec: ClusterSpec) -> AlibabaNetwork:
+    """Return the network that the spec names by its ids."""
     network = spec.network
     nodes = {zone: network.vswitch_ids[zone] for zone in spec.all_zones if zone in network.vswitch_ids}
     return AlibabaNetwork(
@@ -29,7 +32,7 @@ def existing_network(spec: ClusterSpec) -> AlibabaNetwork:
 def create_network(
     owner: Component, name: str, label: str, spec: ClusterSpec, *, with_nodes: bool
 ) -> AlibabaNetwork:
-    """`name` prefixes Pulumi's names, and `label` those in the console."""
+    """Register a new network. `name` prefixes Pulumi's names, and `label` those in the console."""
     tags = spec.tags or None
     vpc = alicloud.vpc.Network(
         name, vpc_name=label, cidr_block=spec.network.vpc_cidr, tags=tags, opts=owner.child()

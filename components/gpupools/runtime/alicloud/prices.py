@@ -1,4 +1,4 @@
-"""Today's on-demand prices, from ECS."""
+"""Asks ECS for today's on-demand prices."""
 
 from functools import cache
 

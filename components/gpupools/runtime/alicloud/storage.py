@@ -1,4 +1,4 @@
-"""What storage needs of the cloud: a role for OSS, or a NAS file system."""
+"""Registers what storage needs of the cloud: a role for OSS, or a NAS file system."""
 
 from typing import Any, NamedTuple
 
@@ -16,17 +16,20 @@ _RECYCLE_BIN_DAYS = 14
 
 
 class VolumeSource(NamedTuple):
+    """What a volume names as its source, and the resources that it waits for."""
+
     value: pulumi.Input[str]  # OSS's role, or NAS's server.
     ready: list[pulumi.Resource]
 
 
 def _account_name(owner: Component, cluster: ManagedCluster) -> str:
-    """Roles, policies and access groups are named once in an account."""
+    """Return a name for a role, policy or access group, which must be unique in its account."""
     whole = [pulumi.get_project(), pulumi.get_stack(), cluster.resource_name, owner.resource_name]
     return f"gpupools-{slug(owner.resource_name)}-{digest(whole, 8)}"
 
 
 def oss_role(owner: Component, cluster: ManagedCluster, oss: OssSpec, *, writable: bool) -> VolumeSource:
+    """Register the RAM role, with its policy, by which the CSI driver mounts a bucket."""
     name, label = owner.resource_name, _account_name(owner, cluster)
     trust = cluster.managed_kubernetes.rrsa_metadata.apply(
         lambda rrsa: trust_policy(*_identity_provider(rrsa, cluster.resource_name))
@@ -93,6 +96,7 @@ def _clients(cluster: ManagedCluster, nas: NasSpec) -> dict[str, pulumi.Input[st
 
 
 def nas_server(owner: Component, cluster: ManagedCluster, nas: NasSpec) -> VolumeSource:
+    """Return the server that the spec names, or register an encrypted file system and its mount target."""
     if nas.server is not None:
         return VolumeSource(nas.server, [])
     name, label, spec = owner.resource_name, _account_name(owner, cluster), cluster.spec

@@ -1,4 +1,4 @@
-"""A short Kubernetes version, in the full form that the provider needs and stores."""
+"""Turns a short Kubernetes version into the full form that the provider needs and stores."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from gpupools.core.clouds.ack.versions import newest_of
 def full_version(
     short: str, cluster_name: pulumi.Input[str], profile: str, owner: pulumi.Resource
 ) -> pulumi.Output[str]:
-    """The patch that the cluster runs already, so that a new one changes nothing. Else the one on offer."""
+    """Return the patch that the cluster runs, so that a new one changes nothing, or else the newest."""
     options = pulumi.InvokeOptions(parent=owner)
 
     def choose(found: Any) -> str:

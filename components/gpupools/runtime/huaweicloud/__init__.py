@@ -1,1 +1,1 @@
-"""Components on pulumi-huaweicloud."""
+"""Registers the parts of CCE clusters through pulumi-huaweicloud."""

@@ -1,4 +1,4 @@
-"""CCE's add-ons. Each takes its template's own values, with a few of ours merged in."""
+"""Registers CCE's add-ons. Each takes its template's own values, with a few of gpupools' merged in."""
 
 import json
 
@@ -45,7 +45,7 @@ def _addon(
 
 
 def gpu_addon(cluster: GpuCluster, nodes: pulumi.Resource) -> pulumi.Resource:
-    """CCE AI Suite (NVIDIA GPU)."""
+    """Register CCE AI Suite (NVIDIA GPU), which installs the driver."""
     url = cluster.spec.gpu_driver_url or settings.DRIVER_URL
     custom = {"is_driver_from_nvidia": True, "nvidia_driver_download_url": url}
     version = cluster.spec.gpu_addon_version or settings.GPU_ADDON_VERSION
@@ -64,6 +64,7 @@ def _project_id(cluster: GpuCluster) -> pulumi.Output[str]:
 
 
 def autoscaler_addon(cluster: GpuCluster, nodes: pulumi.Resource) -> pulumi.Resource:
+    """Register CCE's cluster autoscaler."""
     custom = {
         "cluster_id": cluster.cluster_id,
         "tenant_id": _project_id(cluster),

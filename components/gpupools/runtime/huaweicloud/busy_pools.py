@@ -33,17 +33,19 @@ class PoolEdit:
 
     @property
     def is_replacement(self) -> bool:
+        """Return whether the edit replaces the pool."""
         return is_replaced(self.stored.inputs, self.properties)
 
     @property
     def fields(self) -> list[str]:
+        """Return the fields that call for an update in place."""
         return edited_fields(self.stored.inputs, self.properties, self.own_tags)
 
 
 def pool_edit(
     stored: StoredComponent | None, properties: Properties, own_tags: Properties
 ) -> PoolEdit | None:
-    """Return None for a pool that is new."""
+    """Return the edit that these properties make to a stored pool, or None for a pool that is new."""
     if not stored or not (pools := stored.of_type(CCE.pool_type)):
         return None
     return PoolEdit(pools[0], plain(properties), {*own_tags, *items_at(stored.note, "ownTags")})
@@ -70,7 +72,7 @@ def _nodes_of(pool: StoredResource, opts: pulumi.InvokeOptions) -> int:
 
 
 def _finding(name: str | None, message: str) -> Finding:
-    """`name` is None for the system pool."""
+    """Return an error about a pool. `name` is None for the system pool."""
     path = ("pools", name) if name else ("cluster", "systemPool")
     return Finding(UNSAFE_UPDATE.name, "error", name or "cluster", message, path)
 

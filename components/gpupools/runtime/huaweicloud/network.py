@@ -1,4 +1,4 @@
-"""A VPC with one subnet, and a way out to the internet."""
+"""Registers a VPC with one subnet, and a NAT gateway to the internet."""
 
 from dataclasses import dataclass, field
 
@@ -12,12 +12,15 @@ from gpupools.runtime.huaweicloud.sdk import huaweicloud
 
 @dataclass
 class HuaweiNetwork:
+    """The ids of a VPC and its subnet, with the SNAT rule that a cluster waits for."""
+
     vpc_id: pulumi.Input[str]
     subnet_id: pulumi.Input[str]
     egress: list[pulumi.Resource] = field(default_factory=list)
 
 
 def public_address(owner: Component, name: str, spec: ClusterSpec, mbps: int) -> "huaweicloud.vpc.Eip":
+    """Register an elastic IP that is billed by traffic."""
     return huaweicloud.vpc.Eip(
         name,
         publicip=huaweicloud.vpc.EipPublicipArgs(type="5_bgp"),
@@ -30,6 +33,7 @@ def public_address(owner: Component, name: str, spec: ClusterSpec, mbps: int) ->
 
 
 def make_network(owner: Component, name: str, spec: ClusterSpec) -> HuaweiNetwork:
+    """Return the network that the spec names by its ids, or register a new one."""
     if spec.network.vpc_id is not None:
         return HuaweiNetwork(spec.network.vpc_id, spec.network.subnet_id)  # type: ignore[arg-type]
     tags, addresses = spec.tags or None, settings.subnet(spec)

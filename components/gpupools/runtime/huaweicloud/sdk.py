@@ -1,4 +1,4 @@
-"""pulumi-huaweicloud, which is an extra."""
+"""Imports pulumi-huaweicloud, which is an optional extra."""
 
 import warnings
 

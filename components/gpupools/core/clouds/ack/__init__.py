@@ -1,1 +1,1 @@
-"""Alibaba Cloud Container Service for Kubernetes: Pro and Auto Mode."""
+"""Describes ACK, Alibaba Cloud's Container Service for Kubernetes, in its Pro and Auto Mode forms."""

@@ -1,4 +1,4 @@
-"""Grants and registries, as ACK and ACS take them."""
+"""Checks `grants` and `registries`, and builds them as ACK and ACS take them."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -13,6 +13,7 @@ REGISTRY_ADDON = "managed-aliyun-acr-credential-helper"
 
 
 def access_problems(spec: ClusterSpec) -> Iterator[Problem]:
+    """Yield a problem for each grant or registry that is incomplete or given twice."""
     first_with: dict[str, str] = {}
     for name, grant in spec.grants.items():
         if (grant.user is None) == (grant.role is None):
@@ -31,6 +32,7 @@ def access_problems(spec: ClusterSpec) -> Iterator[Problem]:
 
 
 def permissions(grant: GrantSpec, cluster_id: Any) -> list[Properties]:
+    """Return a grant's permissions: one for each of its namespaces, or else one for the cluster."""
     common = {
         "cluster": cluster_id,
         "roleName": grant.access or grant.cluster_role,
@@ -44,6 +46,7 @@ def permissions(grant: GrantSpec, cluster_id: Any) -> list[Properties]:
 
 
 def registry_config(context: ClusterContext, namespaces: Iterable[str]) -> Properties:
+    """Return the config of the add-on that gives these namespaces their pull credentials."""
     instances = [
         {
             "instanceId": registry.instance_id,

@@ -1,4 +1,4 @@
-"""The add-ons that a cluster is created with. ACK reads this list once."""
+"""Holds the add-ons that an ACK cluster is created with, and the settings that eRDMA needs."""
 
 import json
 
@@ -22,6 +22,7 @@ _AUTO_MODE: dict[str, Properties | None] = {
 
 
 def initial_addons(spec: ClusterSpec) -> list[Properties]:
+    """Return a new cluster's `addons`. ACK reads this list only once."""
     configs = _AUTO_MODE if spec.kind == "ack-auto" else dict.fromkeys(_PRO)
     addons: list[Properties] = [
         {"name": name, "config": json.dumps(config)} if config else {"name": name}

@@ -1,4 +1,4 @@
-"""Address ranges by zone. A zone's letter decides its ranges, so zones never move each other."""
+"""Derives each zone's address ranges from its letter, so that adding a zone moves no other."""
 
 from collections.abc import Iterator
 from ipaddress import IPv4Network
@@ -12,11 +12,14 @@ _WIDEST_VSWITCH = 16
 
 
 class Ranges(NamedTuple):
+    """Holds the ranges of one zone's node vSwitch and pod vSwitch."""
+
     nodes: str
     pods: str
 
 
 def service_cidr(spec: ClusterSpec) -> str:
+    """Return the range of Service addresses."""
     return spec.network.service_cidr or "172.19.0.0/20"
 
 
@@ -25,7 +28,7 @@ def _mask(cidr: str) -> int:
 
 
 def _derived(vpc: IPv4Network, zone: str) -> Ranges:
-    """The slot's first quarter for nodes, its upper half for pods."""
+    """Return a zone's ranges: the first quarter of its slot for nodes, and the upper half for pods."""
     slot_size, slot_mask = vpc.num_addresses >> _SLOT_BITS, vpc.prefixlen + _SLOT_BITS
     start = vpc.network_address + slot_size * (ord(zone[-1]) - ord("a"))
     return Ranges(
@@ -35,7 +38,7 @@ def _derived(vpc: IPv4Network, zone: str) -> Ranges:
 
 
 def ranges_by_zone(spec: ClusterSpec) -> dict[str, Ranges]:
-    """Of the vSwitches that the cluster makes."""
+    """Return the ranges of the vSwitches that the cluster makes, which are none in an existing VPC."""
     if spec.network.vpc_id is not None or spec.preexisting:
         return {}
     own, vpc = spec.network.ranges, IPv4Network(spec.network.vpc_cidr)
@@ -46,6 +49,7 @@ def ranges_by_zone(spec: ClusterSpec) -> dict[str, Ranges]:
 
 
 def address_problems(spec: ClusterSpec) -> Iterator[Problem]:
+    """Yield a problem for each range of a size that ACK refuses, and for zones that would share a slot."""
     own = spec.network.ranges
     derived = [zone for zone in ranges_by_zone(spec) if zone not in own]
     by_zone = "give ranges by zone under network.ranges."

@@ -1,4 +1,4 @@
-"""What is wrong with `adopt`, as far as the config alone shows it."""
+"""Finds the problems with `adopt` that the config alone shows."""
 
 from collections.abc import Iterator
 
@@ -11,6 +11,7 @@ from gpupools.core.specs.pool import POOL_LABEL, PoolSpec
 
 
 def cluster_problems(spec: ClusterSpec) -> Iterator[Problem]:
+    """Yield a problem for each network key that an adopted cluster cannot take, or lacks."""
     if spec.adopt is None:
         return
     if spec.network.ranges:
@@ -20,6 +21,7 @@ def cluster_problems(spec: ClusterSpec) -> Iterator[Problem]:
 
 
 def pool_problems(spec: PoolSpec, context: ClusterContext) -> Iterator[Problem]:
+    """Yield the problems of an adopted pool, and of a new pool in an adopted cluster."""
     if spec.adopt is None:
         zones = zones_of(spec, context)
         if context.spec.adopt and not (zones and context.spec.network.vswitch_ids.keys() >= set(zones)):

@@ -1,4 +1,4 @@
-"""What ACK does with a change that the provider plans without complaint."""
+"""Tells what ACK does with a change that the provider plans without complaint."""
 
 import json
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from typing import Any
 from gpupools.core.base.merging import differ
 from gpupools.core.base.properties import Properties, at, known
 from gpupools.core.clouds.ack.limits import POOL_TYPE
-from gpupools.core.clouds.ack.pool_edits import pool_remarks
+from gpupools.core.clouds.ack.pool_edits import pool_risks
 from gpupools.core.clouds.ack.reading import MONITORING_ADDON
 from gpupools.core.clouds.ack.versions import is_superseded, numbers_in
 from gpupools.core.rules.changes import (
@@ -45,11 +45,11 @@ STAYS_PUBLIC = (
 
 
 def stays_public(old: Properties, new: Properties) -> bool:
-    """Whether a cluster's new properties say private, while its API server keeps its public address."""
+    """Return whether a cluster's new properties say private, while its API server stays public."""
     return old.get("slbInternetEnabled") is True and new.get("slbInternetEnabled") is False
 
 
-def _version_remarks(old: Properties, new: Properties) -> Iterator[Found]:
+def _version_risks(old: Properties, new: Properties) -> Iterator[Found]:
     before, after = numbers_in(old.get("version")), numbers_in(new.get("version"))
     if "version" not in new or (before and after[: len(before)] == before):
         return
@@ -71,9 +71,9 @@ def _version_remarks(old: Properties, new: Properties) -> Iterator[Found]:
         yield DISRUPTIVE_CHANGE.found(f"{message} Set upgradePolicy.controlPlaneOnly to true.")
 
 
-def _cluster_remarks(old: Properties, new: Properties, changed: set[str]) -> Iterator[Found]:
+def _cluster_risks(old: Properties, new: Properties, changed: set[str]) -> Iterator[Found]:
     if "version" in changed:
-        yield from _version_remarks(old, new)
+        yield from _version_risks(old, new)
     if old.get("enableRrsa") is True and not new.get("enableRrsa"):
         yield REFUSED_CHANGE.found("RRSA cannot be switched off. Keep enableRrsa.")
     if str(old.get("clusterSpec")).startswith("ack.pro") and new.get("clusterSpec") == "ack.standard":
@@ -100,7 +100,8 @@ def _config_of(addon: Properties) -> Any:
         return addon["config"]
 
 
-def remarks(resource_type: str, old: Properties, new: Properties) -> Iterator[Found]:
+def update_risks(resource_type: str, old: Properties, new: Properties) -> Iterator[Found]:
+    """Yield the risks of updating a cluster, pool, add-on or gateway in place."""
     changed = {key for key in {*old, *new} if differ(old.get(key), new.get(key))}
     if resource_type == CLUSTER_TYPE and stays_public(old, new):
         changed.remove("slbInternetEnabled")
@@ -109,9 +110,9 @@ def remarks(resource_type: str, old: Properties, new: Properties) -> Iterator[Fo
         if key in changed:
             yield INEFFECTIVE_CHANGE.found(f"the cloud reads {key} only at creation. {fix}")
     if resource_type == POOL_TYPE:
-        yield from pool_remarks(old, new, changed)
+        yield from pool_risks(old, new, changed)
     elif resource_type == CLUSTER_TYPE:
-        yield from _cluster_remarks(old, new, changed)
+        yield from _cluster_risks(old, new, changed)
     elif (
         resource_type == ADDON_TYPE
         and new.get("name") == "terway-eniip"
@@ -123,7 +124,8 @@ def remarks(resource_type: str, old: Properties, new: Properties) -> Iterator[Fo
         )
 
 
-def creation_remarks(resource_type: str, new: Properties) -> Iterator[Found]:
+def creation_risks(resource_type: str, new: Properties) -> Iterator[Found]:
+    """Yield a warning for a version that ACK no longer creates, and a note for subscription nodes."""
     if resource_type == CLUSTER_TYPE and is_superseded(new.get("version")):
         message = f"ACK creates only the newest patch of three minors, and {new['version']} is no longer one."
         yield OLD_VERSION.found(f"{message} Give a recent minor alone, or no version.")
@@ -131,7 +133,8 @@ def creation_remarks(resource_type: str, new: Properties) -> Iterator[Found]:
         yield note("This buys subscription nodes for the whole term. They outlive a destroy.")
 
 
-def deletion_remarks(resource_type: str, old: Properties) -> Iterator[Found]:
+def deletion_risks(resource_type: str, old: Properties) -> Iterator[Found]:
+    """Yield a finding for a deleted add-on, which the provider leaves installed."""
     if resource_type == ADDON_TYPE and known(name := old.get("name")):
         message = (
             f"the provider reports success, and leaves {name} installed. Uninstall it in the ACK console"

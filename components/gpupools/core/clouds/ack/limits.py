@@ -1,4 +1,4 @@
-"""Limits that the provider lets through and ACK's API then refuses, minutes into an update."""
+"""Checks the limits that the provider lets through and ACK's API then enforces, minutes into an update."""
 
 from collections.abc import Iterator, Mapping
 
@@ -37,7 +37,7 @@ def _tag_problems(tags: Mapping[str, str], section: str, longest_key: int = 128)
 
 
 def network_problems(spec: ClusterSpec) -> Iterator[Problem]:
-    """These hold for ACS clusters too."""
+    """Yield the problems with a cluster's network, access and tags. They hold for ACS too."""
     network = spec.network
     yield from address_problems(spec)
     yield from access_problems(spec)
@@ -64,6 +64,7 @@ def network_problems(spec: ClusterSpec) -> Iterator[Problem]:
 
 
 def cluster_problems(spec: ClusterSpec) -> Iterator[Problem]:
+    """Yield the problems with an ACK cluster's network, version, autoscaler and login."""
     yield from network_problems(spec)
     oldest = 30 if spec.kind == "ack-auto" else 24
     if spec.version and minor_of(spec.version) < oldest:
@@ -109,6 +110,7 @@ def _rdma_problems(spec: PoolSpec, context: ClusterContext) -> Iterator[Problem]
 
 
 def pool_problems(name: str, spec: PoolSpec, context: ClusterContext) -> Iterator[Problem]:
+    """Yield the problems with a pool's billing, RDMA, sizes, labels, tags, image and disks."""
     yield from _billing_problems(spec)
     if spec.rdma:
         yield from _rdma_problems(spec, context)

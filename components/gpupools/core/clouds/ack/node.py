@@ -1,4 +1,4 @@
-"""What one node of an ACK pool offers to pods."""
+"""Works out what one node of an ACK pool offers to pods."""
 
 import math
 from collections.abc import Mapping
@@ -26,11 +26,12 @@ _VISIBLE_GPU_MEMORY = 0.93
 
 
 def has_rdma(props: Properties) -> bool:
+    """Return whether a pool has the tag that announces eRDMA to the autoscaler."""
     return isinstance(props.get("tags"), dict) and ERDMA_TAG in props["tags"]
 
 
 def _amount(resource: str, written: Any, default: float, total: float) -> float:
-    """A kubelet setting: a quantity, or a share of the total."""
+    """Return a kubelet setting as an amount. It may be a quantity, or a percentage of the total."""
     text = str(written).strip()
     if text.endswith("%") and (share := number(text[:-1])) is not None and 0 <= share <= 100:
         return total * share / 100
@@ -39,13 +40,13 @@ def _amount(resource: str, written: Any, default: float, total: float) -> float:
 
 
 def _reserved(kubelet: Any, resource: str, default: float, total: float) -> float:
-    """ACK splits its own reservation evenly between the two settings."""
+    """Return kubeReserved plus systemReserved. ACK splits its default evenly between the two."""
     parts = (at(kubelet, part, resource) for part in ("kubeReserved", "systemReserved"))
     return sum(_amount(resource, part, default / 2, total) for part in parts)
 
 
 def _disk_gib(props: Properties) -> float | None:
-    """The last data disk holds container data; without one, the system disk does."""
+    """Return the size of the disk for container data: the last data disk, or else the system disk."""
     if disks := items_at(props, "dataDisks"):
         return number(at(disks[-1], "size", default=40))
     return 120 if at(props, "autoMode", "enabled") is True else number(props.get("systemDiskSize", 40))
@@ -60,7 +61,7 @@ def _size(
     limits = [limit for limit in (by_interfaces, max_pods) if limit]
 
     def reserved_mib(memory_gib: float, pods: int = by_interfaces or _ASSUMED_PODS) -> float:
-        """ACK 1.28+, with the eviction threshold."""
+        """Return the memory that ACK keeps from pods since 1.28, with the eviction threshold."""
         total = memory_gib * GIB
         default = min((11 * pods + 255) * MIB, total / 4)
         eviction = _amount(
@@ -88,6 +89,7 @@ def _size(
 
 
 def read_node(machine: Machine, labels: Mapping[str, str | None], props: Properties) -> Node:
+    """Return the node that a pool with these properties makes of an instance type."""
     # Someone else's cluster may run Flannel, which does not depend on interfaces.
     allocatable, ceiling = _size(machine, props, has_terway=POOL_LABEL in labels)
     if has_rdma(props):

@@ -1,4 +1,4 @@
-"""ACK, as the rest of the library sees it."""
+"""Implements `Platform` for ACK."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -44,6 +44,8 @@ _LEFT_BY_DEFAULT = {
 
 
 class Ack(ManagedPlatform):
+    """ACK Pro and ACK Auto Mode, whose pools are ECS instances."""
+
     name = "ack"
     mounts_storage = True
     pool_type = limits.POOL_TYPE
@@ -136,13 +138,13 @@ class Ack(ManagedPlatform):
         return place_on_pools(spec, pools, context.catalog, MODEL_LABEL)
 
     def remarks(self, resource_type: str, old: Properties, new: Properties) -> Iterator[Found]:
-        return edits.remarks(resource_type, old, new)
+        return edits.update_risks(resource_type, old, new)
 
     def creation_remarks(self, resource_type: str, new: Properties) -> Iterator[Found]:
-        return edits.creation_remarks(resource_type, new)
+        return edits.creation_risks(resource_type, new)
 
     def deletion_remarks(self, resource_type: str, old: Properties) -> Iterator[Found]:
-        return edits.deletion_remarks(resource_type, old)
+        return edits.deletion_risks(resource_type, old)
 
     def survivors(self, props: Properties) -> str:
         modes = {at(o, "resourceType"): at(o, "deleteMode") for o in items_at(props, "deleteOptions")}

@@ -1,4 +1,4 @@
-"""What ACK does with an edit to a node pool that the provider plans as an update."""
+"""Tells what ACK does with an edit to a node pool that the provider plans as an update."""
 
 from collections.abc import Iterator
 
@@ -37,7 +37,7 @@ def _refusals(old: Properties, new: Properties) -> Iterator[Found]:
         yield REFUSED_CHANGE.found(f"{message} Or: {_REPLACE}")
 
 
-def _size_remarks(old: Properties, new: Properties) -> Iterator[Found]:
+def _size_risks(old: Properties, new: Properties) -> Iterator[Found]:
     before, after = (to_int(at(props, "scalingConfig", "maxSize")) for props in (old, new))
     if before and after == 0:
         yield DESTRUCTIVE_CHANGE.found("a maximum of 0 empties the pool at once.")
@@ -71,7 +71,7 @@ def _disruptions(old: Properties, new: Properties) -> Iterator[Found]:
         yield DESTRUCTIVE_CHANGE.found(f"{message} Use NoSchedule, or add it while the pool is idle.")
 
 
-def _reach(old: Properties, new: Properties, changed: set[str]) -> Iterator[Found]:
+def _effects_on_existing_nodes(old: Properties, new: Properties, changed: set[str]) -> Iterator[Found]:
     if old.get("keyName") and not new.get("keyName"):
         message = (
             "the provider never sends an empty key pair, so the old one stays, and every preview shows this."
@@ -96,8 +96,9 @@ def _reach(old: Properties, new: Properties, changed: set[str]) -> Iterator[Foun
         yield note("Existing nodes keep their driver, image and disks; new nodes get the new ones.")
 
 
-def pool_remarks(old: Properties, new: Properties, changed: set[str]) -> Iterator[Found]:
+def pool_risks(old: Properties, new: Properties, changed: set[str]) -> Iterator[Found]:
+    """Yield the risks of an update to a pool, and notes on which nodes it reaches."""
     yield from _refusals(old, new)
-    yield from _size_remarks(old, new)
+    yield from _size_risks(old, new)
     yield from _disruptions(old, new)
-    yield from _reach(old, new, changed)
+    yield from _effects_on_existing_nodes(old, new, changed)

@@ -1,4 +1,4 @@
-"""A pool spec, as the provider's NodePool takes it."""
+"""Builds the properties of the provider's NodePool from a pool's spec."""
 
 from gpupools.core.base.names import digest, slug
 from gpupools.core.base.properties import Properties, at, compact, items_at, pairs
@@ -45,22 +45,27 @@ REPLACING_FIELDS = (
 
 
 def is_intelligent(spec: PoolSpec, context: ClusterContext) -> bool:
+    """Return whether Auto Mode manages the pool, as it does by default in an Auto Mode cluster."""
     return spec.mode == "intelligent" or (spec.mode is None and context.spec.kind == "ack-auto")
 
 
 def is_spot(props: Properties) -> bool:
+    """Return whether a pool's properties ask for spot nodes."""
     return props.get("spotStrategy") not in (None, "", "NoSpot")
 
 
 def instance_types(spec: PoolSpec, context: ClusterContext) -> list[str]:
+    """Return the instance types that the pool is sent."""
     return types_of(spec, context, "alicloud", auto_mode=is_intelligent(spec, context), most=MOST_TYPES)
 
 
 def terway_config_name(pool: str) -> str:
+    """Return the name of the ConfigMap with Terway's settings for an RDMA pool."""
     return f"gpupools-{slug(pool)}-{digest(pool)}"
 
 
 def labels_of(name: str, spec: PoolSpec) -> Properties:
+    """Return all of a pool's labels: the user's, gpupools' own, and those that ACK reads."""
     own = {
         DRIVER_LABEL: spec.driver_version,
         SHARING_LABEL: spec.gpu_sharing,
@@ -70,11 +75,16 @@ def labels_of(name: str, spec: PoolSpec) -> Properties:
 
 
 def pool_tags(spec: PoolSpec, context: ClusterContext) -> dict[str, str]:
+    """Return all of a pool's tags, with the one that announces eRDMA."""
     return {**tags_of(spec, context), **({ERDMA_TAG: str(ERDMA_PER_NODE)} if spec.rdma else {})}
 
 
 def identity(props: Properties) -> Properties:
-    """The provider plans an update for spot billing and the scaling type, which the API refuses."""
+    """Return the properties whose change must replace a pool.
+
+    They include spot billing and the scaling type, for which the provider plans an update that the API
+    refuses.
+    """
     replacing = {key: props.get(key) for key in REPLACING_FIELDS}
     replacing["cpuOnly"] = (
         any(at(label, "key") == CPU_ONLY_LABEL for label in items_at(props, "labels")) or None
@@ -130,6 +140,7 @@ def _disk_category(types: list[str], context: ClusterContext) -> str:
 
 
 def pool_properties(name: str, spec: PoolSpec, context: ClusterContext) -> Properties:
+    """Return a pool's properties. An intelligent pool gets only those that Auto Mode reads."""
     types = instance_types(spec, context)
     category = spec.disk_category or _disk_category(types, context)
     sizes = {"minSize": spec.min_nodes, "maxSize": spec.max_nodes}

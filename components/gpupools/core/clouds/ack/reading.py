@@ -1,4 +1,4 @@
-"""Facts from the properties of ACK's resources, whoever declared them."""
+"""Reads facts from the properties of ACK's resources, whoever declared them."""
 
 import re
 
@@ -38,7 +38,7 @@ _DAEMON_REQUESTS = {"cpu": 1000, "memory": 1536 * MIB, "pods": 3}
 
 
 def _ignored(props: Properties) -> tuple[str, ...]:
-    """What was set to something other than the provider's default, or what Auto Mode does anyway."""
+    """Return the fields that Auto Mode ignores, unless they hold a default or what it does anyway."""
     harmless = {"spotStrategy": "NoSpot", "instanceChargeType": "PostPaid", "installCloudMonitor": True}
     return tuple(
         key
@@ -56,6 +56,7 @@ def _spot(props: Properties) -> Spot | None:
 
 
 def scales(props: Properties) -> bool:
+    """Return whether a pool's `scalingConfig` is there and not switched off."""
     return bool(props.get("scalingConfig")) and at(props, "scalingConfig", "enable") is not False
 
 
@@ -70,7 +71,7 @@ def _sizes(props: Properties) -> tuple[int | None, int | None]:
 
 
 def _patterns_allow_gpus(props: Properties, context: PoolContext) -> bool:
-    """A pattern has no field for GPUs, so only the families that it names can bring them."""
+    """Return whether a pool's instance patterns name a family that may have GPUs. They have no GPU field."""
     patterns = items_at(props, "instancePatterns")
     families = [family for pattern in patterns for family in items_at(pattern, "instanceTypeFamilies")]
     names = (f"ecs.{str(family).removeprefix('ecs.')}.any" for family in families)
@@ -95,7 +96,7 @@ def _prepaid_months(props: Properties) -> float | None:
 
 
 def _refusals(props: Properties) -> tuple[str, ...]:
-    """Combinations that pass the provider's schema."""
+    """Return a message for each combination that passes the provider's schema, and that ACK refuses."""
     if at(props, "autoMode", "enabled") is not None and at(props, "autoMode", "enabled") is not False:
         return ()
     is_prepaid = props.get("instanceChargeType") == "PrePaid"
@@ -118,6 +119,7 @@ def pool_labels(props: Properties) -> dict[str, str | None]:
 
 
 def read_pool(props: Properties, context: PoolContext) -> Pool | None:
+    """Return a pool's facts, or None for a raw pool that has no GPUs."""
     types, written_labels, taints = (items_at(props, key) for key in ("instanceTypes", "labels", "taints"))
     machines = tuple(context.catalog.get(str(name), "alicloud") for name in types if name != UNKNOWN)
     labels = known_labels(pool_labels(props))
@@ -182,6 +184,8 @@ def read_pool(props: Properties, context: PoolContext) -> Pool | None:
 
 
 def read_cluster(cluster: Resource, related: list[Resource]) -> Cluster:
+    """Return the facts in a cluster's properties, and in those of its network, add-ons and autoscaler."""
+
     def of_type(suffix: str) -> list[Resource]:
         return [resource for resource in related if resource.type.endswith(suffix)]
 

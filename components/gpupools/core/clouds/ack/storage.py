@@ -1,4 +1,4 @@
-"""OSS and NAS as ACK's CSI driver mounts them, and the RAM policies that OSS needs."""
+"""Describes OSS and NAS as ACK's CSI driver mounts them, and the RAM policies that OSS needs."""
 
 from typing import Any
 
@@ -33,7 +33,10 @@ def csi_source(spec: StorageSpec, region: str | None, source: Any) -> Properties
 
 
 def trust_policy(provider_arn: str, issuers: str) -> Properties:
-    """A cluster with a service account issuer of its own lists several, of which RRSA's comes first."""
+    """Return the policy that lets the CSI driver's service account assume a role.
+
+    A cluster with a service account issuer of its own lists several, of which RRSA's comes first.
+    """
     claims = {
         "oidc:iss": issuers.partition(",")[0],
         "oidc:aud": "sts.aliyuncs.com",
@@ -49,6 +52,7 @@ def trust_policy(provider_arn: str, issuers: str) -> Properties:
 
 
 def access_policy(oss: OssSpec, *, writable: bool) -> Properties:
+    """Return the policy that gives access to one folder of a bucket."""
     bucket, folder = f"acs:oss:*:*:{oss.bucket}", oss.path.strip("/")
     listing: Properties = {"Effect": "Allow", "Action": ["oss:ListObjects"], "Resource": [bucket]}
     if folder:

@@ -1,4 +1,4 @@
-"""One cluster or pool that exists, and the changes that are asked of it."""
+"""Compares an adopted cluster or pool with its spec, and collects the changes that the spec asks for."""
 
 import json
 from dataclasses import dataclass, field
@@ -17,6 +17,8 @@ _OLD_SPELLINGS = ("name", "nodeCount", "platform", "securityGroupId")
 
 @dataclass
 class Takeover:
+    """Holds one adopted resource as the cloud has it, and how its spec differs from that."""
+
     type: str
     live: Properties  # Empty where nobody answered, as under mocks.
     id: str | None = None
@@ -30,36 +32,41 @@ class Takeover:
 
     @property
     def is_first(self) -> bool:
-        """Whether this update is the one that adopts it."""
+        """Return whether this update is the one that adopts it."""
         return self.is_import or self.alias is not None
 
     @property
     def kept(self) -> list[str]:
+        """Return the fields that stay as they are, for `ignore_changes`."""
         schema = schema_of(self.type)
         settable = (name for name in fields_under(schema, "") if not schema[name].get("output_only"))
         dropped = _OLD_SPELLINGS if self.is_import and "nodePoolName" in schema else ()
         return [name for name in settable if name not in self.changes and name not in dropped]
 
     def reports(self, name: str) -> bool:
+        """Return whether a field's live value is known."""
         return known(self.live.get(name)) and (name in self.live or not self.is_import)
 
     def ask(self, name: str, value: Any) -> None:
+        """Record a change to a field, unless it has that value already."""
         if differs(plain(value), self.live.get(name)):
             self.changes[name] = value
 
     def refuse(self, key: str, why: str, instead: Any) -> None:
+        """Record that a config key cannot have its value, and what to write instead."""
         self.mismatches.append(problem(key, f"{why}. {to_write(key, instead)}"))
 
     def hold(self, key: str, name: str, value: Any, instead: Any = None) -> None:
-        """For a field that cannot change."""
+        """Refuse a config key if it would change a field that cannot change."""
         if known(plain(value)) and self.reports(name) and differs(value, self.live.get(name)):
             is_replacing = schema_of(self.type)[name].get("force_new")
             why = "changing it would replace the resource" if is_replacing else "the cloud cannot change it"
             self.refuse(key, why, set_in(self.live.get(name)) if instead is None else instead)
 
     def override(self, overrides: Properties) -> None:
-        for written, given in overrides.items():
-            name, value = camel(written), _in_camel_case(self.type, camel(written), given)
+        """Record the changes that `overrides` ask for, and refuse those that cannot be made."""
+        for written, raw in overrides.items():
+            name, value = camel(written), _in_camel_case(self.type, camel(written), raw)
             if schema_of(self.type)[name].get("force_new") or name in _READ_ONCE:
                 self.hold(f"overrides.{written}", name, value)
             elif differs(plain(value), self.changes.get(name, self.live.get(name))):
@@ -67,12 +74,16 @@ class Takeover:
 
 
 def to_write(key: str, value: Any) -> str:
+    """Return the sentence that tells the user to give a key this value, or to remove it."""
     name = key.rpartition(".")[2]
     return f"Remove {name}." if value in (None, "") else f"Write {name}: {json.dumps(value)}."
 
 
 def differs(wanted: Any, live: Any) -> bool:
-    """A map's other keys do not count. To the provider, false, 0 and empty are all the same as unset."""
+    """Return whether a wanted value differs from the live one.
+
+    A live map's other keys do not count. To the provider, false, 0 and empty are all the same as unset.
+    """
     if isinstance(wanted, dict) and isinstance(live, dict):
         return any(differs(value, live.get(key)) for key, value in wanted.items())
     if isinstance(wanted, list) and isinstance(live, list) and len(wanted) == len(live):
@@ -83,7 +94,7 @@ def differs(wanted: Any, live: Any) -> bool:
 
 
 def set_in(value: Any) -> Any:
-    """Without the zeros that a provider stores for what was never set, some of which conflict."""
+    """Return a value without the zeros that a provider stores for what was never set, since some conflict."""
     if isinstance(value, dict):
         return {
             key: set_in(item)
@@ -94,7 +105,7 @@ def set_in(value: Any) -> Any:
 
 
 def _in_camel_case(resource_type: str, path: str, value: Any) -> Any:
-    """The keys of objects, and not those of maps such as tags."""
+    """Return a value with the keys of its objects in camelCase. Those of maps, such as tags, stay."""
     if isinstance(value, list):
         return [_in_camel_case(resource_type, f"{path}[]", item) for item in value]
     if isinstance(value, dict) and (
@@ -108,6 +119,6 @@ def _in_camel_case(resource_type: str, path: str, value: Any) -> Any:
 
 
 def from_lookup(resource_type: str, found: Any, renamed: dict[str, str]) -> Properties:
-    """A data source's entry, under the names of the resource's fields."""
+    """Return a data source's entry under the names of the resource's fields."""
     entry: Properties = _in_camel_case(resource_type, "", {renamed.get(k, k): v for k, v in found.items()})
     return entry

@@ -1,1 +1,1 @@
-"""Alibaba Cloud Container Compute Service: GPU-HPN reservations."""
+"""Describes ACS, Alibaba Cloud's Container Compute Service, and its GPU-HPN reservations."""

@@ -1,4 +1,4 @@
-"""Placement on reserved nodes, which carry ACS's labels and none of ours."""
+"""Places pods on reserved nodes, which carry ACS's labels and none of gpupools'."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -25,13 +25,13 @@ def _as_labelled(key: str, values: Iterable[str], pools: list[Pool]) -> list[str
 
 
 def _labels(key: str, pools: list[Pool]) -> list[str]:
-    """Nothing, unless every pool declares the label."""
+    """Return each pool's value of a label, or nothing unless every pool declares it."""
     values = [pool.labels[key] for pool in pools]
     return [] if None in values else list(filter(None, values))
 
 
 def _zones_with_room(nodes: int, pools: list[Pool]) -> list[str]:
-    """The first pod decides the zone for all, so it must not start in one that is too small."""
+    """Return the HPN zones that have this many nodes. The first pod decides the zone for all the others."""
     sizes: Counter[str] = Counter()
     for zone, pool in zip(_labels(HPN_ZONE, pools), pools, strict=False):
         sizes[zone] += pool.max_nodes or 0
@@ -39,6 +39,7 @@ def _zones_with_room(nodes: int, pools: list[Pool]) -> list[str]:
 
 
 def place(spec: PodSpec, pools: list[Pool], context: ClusterContext) -> Placement:
+    """Return the labels, selectors and tolerations that put a workload on these reservations."""
     written = {MODEL_SERIES: spec.gpu_models, NODE_SERIES: spec.node_series, HPN_ZONE: spec.hpn_zone}
     required = {key: _as_labelled(key, values, pools) for key, values in written.items()}
     of_model = [pool for pool in pools if allows(spec, pool.machines[0])]

@@ -1,4 +1,4 @@
-"""ACS, as the rest of the library sees it."""
+"""Implements `Platform` for ACS."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -54,6 +54,8 @@ def _has_unequal_limit(container: Any) -> bool:
 
 
 class Acs(ManagedPlatform):
+    """ACS, whose pools describe GPU-HPN reservations. An ACK cluster reaches them through virtual nodes."""
+
     name = "acs"
     cluster_keys = ALICLOUD_CLUSTER_KEYS
     pool_keys = frozenset(

@@ -1,4 +1,4 @@
-"""A GPU-HPN reservation: bought beforehand, described here, and fixed in size."""
+"""Describes a GPU-HPN reservation, which is bought beforehand and fixed in size."""
 
 import math
 
@@ -32,6 +32,7 @@ _SERIES = {
 
 
 def describe(spec: PoolSpec, context: ClusterContext) -> Properties:
+    """Return a reservation's properties. No provider resource exists for one, so they go into a note."""
     series = spec.gpu_model_series or ""
     return compact(
         {
@@ -49,6 +50,7 @@ def describe(spec: PoolSpec, context: ClusterContext) -> Properties:
 
 
 def read(props: Properties, context: PoolContext) -> Pool:
+    """Return the facts of the reservation that these properties describe."""
     series, gpus, resource = props["gpuModelSeries"], int(props.get("gpusPerNode", 0)), props["gpuResource"]
     gpu_memory, pod_gpus, pod_vcpu, pod_memory = _SERIES.get(series, (None, 1, 0, 0))
     share = min(gpus / pod_gpus, 1)

@@ -1,1 +1,1 @@
-"""Huawei Cloud Container Engine."""
+"""Describes CCE, Huawei's Cloud Container Engine."""

@@ -1,4 +1,4 @@
-"""The kubeconfig that CCE issues."""
+"""Makes the kubeconfig that CCE issues verify the API server's certificate."""
 
 import json
 

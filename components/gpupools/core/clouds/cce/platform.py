@@ -1,4 +1,4 @@
-"""CCE, as the rest of the library sees it."""
+"""Implements `Platform` for CCE."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -28,6 +28,8 @@ from gpupools.core.specs.pool import PoolSpec
 
 
 class Cce(Platform):
+    """Huawei CCE, whose pools are ECS instances."""
+
     name = "cce"
     cloud = "huaweicloud"
     balancers = HuaweiBalancers()

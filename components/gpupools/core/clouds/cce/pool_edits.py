@@ -1,4 +1,4 @@
-"""What an edit does to a CCE node pool that exists.
+"""Tells what an edit does to a CCE node pool that exists.
 
 The provider sends `initialNodeCount` with every update, and CCE takes that as the pool's new size. It also
 sends the extension scale groups without their ids, so CCE deletes each and makes it anew. An update
@@ -47,7 +47,7 @@ def edited_fields(old: Properties, new: Properties, own_tags: Collection[str]) -
 
 
 def is_replaced(old: Properties, new: Properties) -> bool:
-    """Whether the edit replaces the pool.
+    """Return whether the edit replaces the pool.
 
     A GPU pool's name holds a digest of the fields that replace it. The system pool is given no name, so its
     fields are compared.
@@ -56,7 +56,7 @@ def is_replaced(old: Properties, new: Properties) -> bool:
 
 
 def loses_nodes(old: Properties, new: Properties, nodes: int) -> bool:
-    """Whether an update of a pool with this many nodes removes any that the edit did not ask to remove."""
+    """Return whether updating a pool with this many nodes removes any that the edit did not ask to."""
     if old.get("extensionScaleGroups"):
         return nodes > 0
     return bool(new.get("scallEnable")) and nodes > (to_int(new.get("initialNodeCount")) or 0)

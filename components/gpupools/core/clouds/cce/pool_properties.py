@@ -1,4 +1,4 @@
-"""A pool spec, as the provider's NodePool takes it."""
+"""Builds the properties of the provider's NodePool from a pool's spec, and checks CCE's limits on it."""
 
 from collections.abc import Iterator
 
@@ -23,11 +23,13 @@ _MOST_GROUPS = 10
 
 
 def flavours(spec: PoolSpec, context: ClusterContext) -> list[str]:
+    """Return a pool's flavours, which are Huawei's instance types."""
     most = max(_MOST_GROUPS // max(len(zones_of(spec, context)), 1), 1)
     return types_of(spec, context, "huaweicloud", auto_mode=False, most=most)
 
 
 def pool_properties(name: str, spec: PoolSpec, context: ClusterContext) -> Properties:
+    """Return a pool's properties. Each pair of flavour and zone after the first is a scale group."""
     types, zones = flavours(spec, context), zones_of(spec, context)
     priority = {flavour: len(types) - index for index, flavour in enumerate(types)}
     # The first flavour and zone cannot change in place, so the order that they are written in plays no part.
@@ -93,6 +95,7 @@ def system_pool_properties(spec: ClusterSpec) -> Properties:
 
 
 def pool_problems(spec: PoolSpec, context: ClusterContext) -> Iterator[Problem]:
+    """Yield a problem for each of CCE's own limits that a pool's spec breaks."""
     types, zones = flavours(spec, context), zones_of(spec, context)
     models = {model for name in types if (model := context.catalog.get(name, "huaweicloud").gpu_model)}
     checks = [

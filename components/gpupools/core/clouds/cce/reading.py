@@ -1,4 +1,4 @@
-"""Facts from the properties of a CCE node pool, whoever declared it."""
+"""Reads facts from the properties of CCE's clusters and node pools, whoever declared them."""
 
 import math
 import re
@@ -54,7 +54,7 @@ def _max_pods(memory_gib: float) -> int:
 
 
 def _reserved_mib(memory_gib: float) -> float:
-    """CCE's second rule, under containerd, with the eviction threshold."""
+    """Return the memory that CCE's second rule reserves under containerd, with the eviction threshold."""
     return 900 + 25 * memory_gib + 5 * _max_pods(memory_gib) + 100
 
 
@@ -85,6 +85,7 @@ def pool_labels(props: Properties) -> dict[str, str | None]:
 
 
 def read_pool(props: Properties, context: PoolContext) -> Pool | None:
+    """Return a pool's facts, or None for a raw pool that has no GPUs."""
     groups = [(props.get("flavorId", UNKNOWN), props.get("availabilityZone"), to_int(props.get("priority")))]
     for group in (at(group, "spec") for group in items_at(props, "extensionScaleGroups")):
         if at(group, "autoscaling", "enable"):

@@ -1,4 +1,4 @@
-"""A CCE cluster's defaults and limits."""
+"""Holds a CCE cluster's defaults, its properties and its limits."""
 
 import re
 from collections.abc import Iterator
@@ -16,29 +16,34 @@ _AUTOSCALER_VERSIONS = {30: "1.30.100", 31: "1.31.62", 32: "1.32.38", 33: "1.33.
 
 
 def minor(spec: ClusterSpec) -> int:
+    """Return the Kubernetes minor that the spec gives, or the default."""
     return minor_of(spec.version or "1.33")
 
 
 def autoscaler_version(spec: ClusterSpec) -> str | None:
+    """Return the version of the autoscaler add-on, or None if none is given or on record."""
     return spec.autoscaler.version or _AUTOSCALER_VERSIONS.get(minor(spec))
 
 
 def driver_version(spec: ClusterSpec) -> str | None:
+    """Return the NVIDIA driver's version, as its URL shows it, or None."""
     match = re.search(r"-(\d+(\.\d+)+)\.run$", spec.gpu_driver_url or DRIVER_URL)
     return match[1] if match else None
 
 
 def subnet(spec: ClusterSpec) -> IPv4Network:
-    """One subnet spans every zone. It is the VPC's first /20."""
+    """Return the range of the one subnet, which spans every zone. It is the VPC's first /20."""
     vpc = IPv4Network(spec.network.vpc_cidr)
     return next(vpc.subnets(new_prefix=max(vpc.prefixlen, 20)))
 
 
 def service_cidr(spec: ClusterSpec) -> str:
+    """Return the range of Service addresses."""
     return spec.network.service_cidr or "10.247.0.0/16"
 
 
 def pod_cidr(spec: ClusterSpec) -> str:
+    """Return the range of pod addresses."""
     return spec.network.pod_cidr or "172.16.0.0/16"
 
 
@@ -60,6 +65,7 @@ def cluster_properties(spec: ClusterSpec, ids: Properties) -> Properties:
 
 
 def cluster_problems(spec: ClusterSpec) -> Iterator[Problem]:
+    """Yield a problem for each of CCE's limits that a cluster's spec breaks."""
     given = spec.given()
     if spec.key_pair is None and not spec.attached:
         yield problem("keyPair", "is required: CCE nodes need a login. Name an existing key pair.")

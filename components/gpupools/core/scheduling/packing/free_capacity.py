@@ -8,14 +8,10 @@ from gpupools.core.base.properties import at
 from gpupools.core.facts.needs import read_needs
 from gpupools.core.facts.pool import Node
 from gpupools.core.facts.stack import Facts
-from gpupools.core.kube.quantities import MIB
 from gpupools.core.scheduling.fit import DEFAULT_MAX_PODS, PODS, Requests, pods_in
 from gpupools.core.scheduling.matching import node_types_of
 from gpupools.core.scheduling.node_types import NodeTypeMask, members, union
 from gpupools.core.scheduling.object_index import index_of
-
-# An estimate, not a measurement, for Terway, the CSI plugin, kube-proxy, the device plugin and the exporters.
-ACK_DAEMONS = {"cpu": 1000, "memory": 1536 * MIB, PODS: 3}
 
 
 def _size(node: Node) -> dict[str, int]:
@@ -29,7 +25,7 @@ class FreeCapacity:
 
     def __init__(self, facts: Facts) -> None:
         self.node_types = node_types = node_types_of(facts)
-        self.taken = [Counter(ACK_DAEMONS if pool.platform == "ack" else {}) for pool, _ in node_types.all]
+        self.taken = [Counter(pool.daemon_requests) for pool, _ in node_types.all]
         self.daemons: list[list[str]] = [[] for _ in node_types.all]  # Those that the stack declares.
         for daemon in index_of(facts).objects("apps", "DaemonSet"):
             needs = read_needs(at(daemon.manifest, "spec", "template"), daemon.namespace)

@@ -1,1 +1,1 @@
-"""Rules about a cluster."""
+"""Holds the rules about a cluster."""

@@ -1,4 +1,4 @@
-"""Rules that judge a cluster."""
+"""Holds the rules about a cluster's API access, address ranges and monitoring."""
 
 from ipaddress import IPv4Network
 from itertools import combinations, product

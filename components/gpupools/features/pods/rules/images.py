@@ -1,4 +1,4 @@
-"""Images that no node can pull."""
+"""Holds the rules about images that a node cannot pull."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -33,7 +33,7 @@ def _split_host(image: str) -> tuple[str, str]:
 
 
 def _malformation(image: str) -> str | None:
-    """The name is not repeated, since it may hold a password."""
+    """Return what is wrong with an image's name, or None. It may hold a password, so it is not quoted."""
     if "://" in image:
         return "starts with a scheme. Remove it, up to the //"
     if re.search(r"\s", image):

@@ -147,7 +147,7 @@ def no_room_for_daemonsets(facts: Facts) -> Reports:
         free, (pool, node) = capacity.free[index], capacity.node_types.all[index]
         resource, wanted = next((name, n) for name, n in requests if n > free.get(name, 0))
         key, left = resource_name(resource, ours=pod.ours), free.get(resource, 0)
-        built_in = ["ACK's own, by estimate"] if pool.platform == "ack" else []
+        built_in = [f"{pool.platform.upper()}'s own, by estimate"] if pool.daemon_requests else []
         daemons = listing([*reversed(capacity.daemons[index]), *built_in])
         fix = f"Set {key} to at most {show_amount(resource, left)}" if left else "Keep the DaemonSets off it"
         message = (

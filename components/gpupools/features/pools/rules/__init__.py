@@ -1,1 +1,1 @@
-"""Rules about node pools."""
+"""Holds the rules about node pools."""

@@ -1,4 +1,4 @@
-"""Clusters and pools that were there before this library."""
+"""Holds the rules about adopted clusters and pools."""
 
 from gpupools.core.facts.stack import Facts
 from gpupools.core.rules.rule import Found, Reports, Rule, rule

@@ -1,4 +1,4 @@
-"""Whether the cloud sells a pool's instance types now. Only a preview with `checkAvailability` can ask."""
+"""Checks that the cloud sells a pool's types now. Only a preview with `checkAvailability` can ask."""
 
 from collections.abc import Callable, Iterable, Iterator
 

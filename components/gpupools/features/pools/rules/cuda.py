@@ -1,4 +1,4 @@
-"""An image's CUDA, against the GPU and its driver."""
+"""Holds the rule that the CUDA in an image's tag suits the GPU and its driver."""
 
 import re
 from typing import NamedTuple
@@ -28,6 +28,7 @@ class _Cuda(NamedTuple):
         return str(self.major) if self.minor is None else f"{self.major}.{self.minor}"
 
     def is_before(self, major: int, minor: int) -> bool:
+        """Return whether it is surely older than a release. A missing minor may be any."""
         return (self.major, minor if self.minor is None else self.minor) < (major, minor)
 
 

@@ -1,4 +1,4 @@
-"""Rules that judge a pool's instance types."""
+"""Holds the rules about a pool's instance types."""
 
 from gpupools.core.base.messages import did_you_mean, listing
 from gpupools.core.catalog.machines import AUTO_MODE_EXCLUDED, Machine
@@ -8,7 +8,7 @@ from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
 
 
 def _alternatives(machine: Machine, pool: Pool, facts: Facts) -> str:
-    """The allowed types that are most like a refused one."""
+    """Return a sentence that offers the allowed types that are most like a refused one."""
     if pool.cpu_only:
         return "Use another CPU type."
     catalog = facts.catalog

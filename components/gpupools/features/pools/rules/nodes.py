@@ -1,4 +1,4 @@
-"""Rules that judge whether a pool's nodes can be bought, and can join."""
+"""Holds the rules that a pool's nodes can be bought, and can join the cluster."""
 
 from gpupools.core.base.messages import count, listing
 from gpupools.core.catalog.machines import ERDMA, NO_ESSD, TOO_FEW_PODS

@@ -1,4 +1,4 @@
-"""A policy that does not say what its author meant."""
+"""Holds the rule that each family which the policy excludes exists."""
 
 from gpupools.core.base.messages import close_matches, did_you_mean, listing
 from gpupools.core.base.redaction import shown

@@ -1,4 +1,4 @@
-"""Rules that judge a pool's settings."""
+"""Holds the rules about a pool's mode, zones, labels, taints, minimum size and spot settings."""
 
 from gpupools.core.base.messages import count
 from gpupools.core.catalog.gpu_models import is_among
