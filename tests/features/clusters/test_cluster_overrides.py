@@ -5,8 +5,11 @@ import pytest
 
 from gpupools import AckCluster
 from gpupools.core.base.names import snake
+from gpupools.stack.handover import handover_findings
+from gpupools.stack.notes import TOKEN
+from gpupools.stack.previous_state import StoredCluster
 from gpupools.testing import run_program
-from support import CCE, PI2, ZONES, config, deploy, deployment, findings, job, pool, reservation
+from support import CCE, PI2, ZONES, config, deploy, deployment, environment, findings, job, pool, reservation
 
 ACK, AUTO, ACS = {}, {"kind": "ack-auto"}, {"kind": "acs"}
 ON, OFF = {"autoMode": {"enabled": True}}, {"autoMode": {"enabled": False}}
@@ -145,3 +148,18 @@ def test_an_override_that_is_an_output_is_not_refused():
         AckCluster("gpu", overriding({"zones": ZONES}, outputs))
 
     assert run_program(program).of_type("ManagedKubernetes")
+
+
+@spellings
+def test_an_override_cannot_make_a_public_api_server_private(spell):
+    state = {
+        "component": {"type": f"{TOKEN}AckCluster", "inputs": {"note": {"cluster": "gpu"}}},
+        "cluster": {
+            "type": "alicloud:cs/managedKubernetes:ManagedKubernetes",
+            "parent": "component",
+            "inputs": {"slbInternetEnabled": True},
+        },
+    }
+    private = environment(stack(overriding(ACK, {"slbInternetEnabled": False}, spell)))
+    [finding] = handover_findings(private, StoredCluster(state, "gpu"))
+    assert finding.rule == "refused-change"
