@@ -11,7 +11,7 @@ from gpupools.core.specs.shared import SharedClusterSpec
 from gpupools.runtime.config import engine_config
 from gpupools.runtime.enforce import Enforcer, refuse, run_and_flush_refusal
 from gpupools.runtime.workload_host import WorkloadHost
-from gpupools.stack.environment import Source
+from gpupools.stack.environment import ConfigSource
 from gpupools.stack.export import ExportError, import_environment
 from gpupools.stack.notes import shared_note
 from gpupools.stack.settings import Settings, secret_names
@@ -27,7 +27,7 @@ class SharedCluster(WorkloadHost):
     ) -> None:
         config, parsed = engine_config(), parse(SharedClusterSpec, args)
         self.settings = Settings.of(config).add({"policy": parsed.spec and parsed.spec.policy})
-        self._source = Source(secret_names(config, []))
+        self._source = ConfigSource(secret_names(config, []))
         refuse(
             [*self.settings.faults(config), *(invalid(problem, ("cluster",)) for problem in parsed.problems)]
         )

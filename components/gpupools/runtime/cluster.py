@@ -35,7 +35,7 @@ from gpupools.runtime.protection import stack_protection
 from gpupools.runtime.providers import provider_for
 from gpupools.runtime.queues import Queues
 from gpupools.runtime.workload_host import WorkloadHost
-from gpupools.stack.environment import Environment, Source
+from gpupools.stack.environment import ConfigSource, Environment
 from gpupools.stack.export import export_of
 from gpupools.stack.handover import deleted_namespaces, handover_findings
 from gpupools.stack.notes import cluster_note
@@ -102,7 +102,7 @@ class GpuCluster(WorkloadHost, ABC):
             return args
         start_export()
         config = engine_config()
-        environment = Environment(Settings.of(config), Source(secret_names(config, [])))
+        environment = Environment(Settings.of(config), ConfigSource(secret_names(config, [])))
         environment.report(config.problems)
         regions = {cloud: config.regions.get(cloud) for cloud in CLOUDS if not provider_for(opts, cloud)}
         environment.add_cluster(resource_name, with_kind(args, cls.default_kind), regions)

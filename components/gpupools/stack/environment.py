@@ -39,7 +39,7 @@ from gpupools.stack.workloads import DeclaredWorkload, ObjectKey, Placer
 
 
 @dataclass(frozen=True)
-class Source:
+class ConfigSource:
     """What is known of the config that an environment is read from."""
 
     secrets: Collection[str] = ()  # The names under gpupools:secrets.
@@ -66,7 +66,7 @@ class Environment:
     """
 
     settings: Settings
-    source: Source = field(default_factory=Source)
+    source: ConfigSource = field(default_factory=ConfigSource)
     context: ClusterContext | None = None  # None until the cluster is added, or if it is unreadable.
     foreign: ForeignCluster | None = None
     pools: dict[str, DeclaredPool] = field(default_factory=dict)

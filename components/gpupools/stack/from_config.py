@@ -6,7 +6,7 @@ from gpupools.core.clouds.registry import PLATFORMS, cluster_platform
 from gpupools.core.rules.findings import Finding
 from gpupools.core.specs.parsing import Problem
 from gpupools.core.stackfile.config import StackConfig
-from gpupools.stack.environment import Environment, Source
+from gpupools.stack.environment import ConfigSource, Environment
 from gpupools.stack.hidden_config import hidden_config
 from gpupools.stack.settings import Settings, entries, secret_names
 
@@ -40,7 +40,7 @@ def read_environment(config: StackConfig, key: str = "gpu", *, default_provider:
     """Read every section. `default_provider` says that the cluster takes its region from the config."""
     secrets_findings: list[Finding] = []
     not_maps = {name for name in _NAMED_SECTIONS if not isinstance(config.sections.get(name, {}), Mapping)}
-    source = Source(
+    source = ConfigSource(
         secrets=secret_names(config, secrets_findings),
         unencrypted=config.plain_secrets,
         unread=config.withheld | not_maps,

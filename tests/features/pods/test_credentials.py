@@ -119,7 +119,7 @@ def test_any_text_reaches_the_container_unchanged():
         fields = {"env": {"A": "a", "B": texts[0], "C_TOKEN": texts[1]}, "args": texts[2:]}
         workload = environment(config(workloads={"w": job(**fields)})).workloads[0]
         secret = workload.manifests.credentials.secret_data
-        assert received(workload.facts.template["spec"]["containers"][0], secret) == as_written(fields)
+        assert received(workload.pods[0].template["spec"]["containers"][0], secret) == as_written(fields)
         moved += bool(secret)
     assert moved > 150
 

@@ -26,7 +26,7 @@ from gpupools.core.specs.field_types import (
 )
 from gpupools.core.specs.namespace import NamespaceName
 from gpupools.core.specs.samples import SAMPLES
-from gpupools.core.specs.scheduling import Affinity, Toleration
+from gpupools.core.specs.scheduling import Affinity, TolerationSpec
 
 Path = Annotated[Text, matching(r"/[^\n]*", "an absolute path")]
 EnvName = Annotated[Text, matching(r"[-._a-zA-Z][-._a-zA-Z0-9]*", "a variable name")]
@@ -151,7 +151,7 @@ class PodSpec(Spec):
         "A Kubernetes node selector, merged with the derived one.", {}
     )
     affinity: Affinity | None = field("A Kubernetes affinity. Pods must satisfy both it and the derived one.")
-    tolerations: Many[Toleration] = field("Kubernetes tolerations, added to the derived ones.", ())
+    tolerations: Many[TolerationSpec] = field("Kubernetes tolerations, added to the derived ones.", ())
     placement: Annotated[Literal["derived", "manual"], one_of("derived", "manual")] = field(
         "`derived` follows the pools. `manual` uses only `nodeSelector`, `affinity` and `tolerations`.",
         "derived",

@@ -38,7 +38,7 @@ class Expression(Spec):
         return self
 
 
-class Term(Spec):
+class TermSpec(Spec):
     """Requirements that a node must all meet."""
 
     match_expressions: Many[Expression] = ()
@@ -48,14 +48,14 @@ class Term(Spec):
 class RequiredTerms(Spec):
     """The terms of which a node must match at least one."""
 
-    node_selector_terms: Many[Term] = field("A node must match one of them.", ..., min_length=1)
+    node_selector_terms: Many[TermSpec] = field("A node must match one of them.", ..., min_length=1)
 
 
 class PreferredTerm(Spec):
     """A term that the scheduler favours, and by how much."""
 
     weight: Count = field("How strongly the scheduler prefers a node that matches.", ..., ge=1, le=100)
-    preference: Term
+    preference: TermSpec
 
 
 class NodeAffinity(Spec):
@@ -73,7 +73,7 @@ class Affinity(Spec):
     pod_anti_affinity: dict[str, Many[Properties]] | None = None
 
 
-class Toleration(Spec):
+class TolerationSpec(Spec):
     """Lets a pod run on nodes that have a matching taint."""
 
     key: Text | None = None
@@ -86,7 +86,7 @@ class Toleration(Spec):
     toleration_seconds: Count | None = None
 
     @model_validator(mode="after")
-    def _fields_suit_the_operator(self) -> "Toleration":
+    def _fields_suit_the_operator(self) -> "TolerationSpec":
         if self.operator == "Exists" and self.value:
             raise ValueError("Exists takes no value. Remove it, or use Equal.")
         if self.operator == "Equal" and not self.key:

@@ -19,7 +19,7 @@ from gpupools.core.specs.pod import EnvValue, VolumeSpec
 from gpupools.core.specs.workloads.deployment import DeploymentSpec
 from gpupools.features.models.flags import DEFAULT_PORTS, Flags
 from gpupools.features.models.gpu_cards import card_of
-from gpupools.features.models.gpu_choice import GpuChoice, choose_gpus, gpu_models_to_select, with_dtype
+from gpupools.features.models.gpu_choice import ChosenGpus, choose_gpus, gpu_models_to_select, with_dtype
 from gpupools.features.models.server_containers import Server, servers_of
 from gpupools.features.models.sizing import GIB, needs_expert_parallel
 from gpupools.features.pods.reading import read_template
@@ -91,7 +91,7 @@ def _arguments(
 
 
 def _derived_flags(
-    spec: DeploymentSpec, server: Server, model: LanguageModel | None, choice: GpuChoice
+    spec: DeploymentSpec, server: Server, model: LanguageModel | None, choice: ChosenGpus
 ) -> dict[str, object]:
     """Return the value of each derived flag, by the name of its setting. None leaves the flag out."""
     cards = filter(None, map(card_of, choice.machines))
@@ -162,7 +162,7 @@ def derive_from_model(
     known = context.catalog.language_models
     model = known.served(flags.values.get("model", ""), spec.model) or known.find(spec.model or "")
     tensor = _written_tensor_size(spec, server, takes_arguments)
-    choice = choose_gpus(model, machines, settings, tensor) if model else GpuChoice(tensor or 1, [])
+    choice = choose_gpus(model, machines, settings, tensor) if model else ChosenGpus(tensor or 1, [])
     is_gpu_memory_unknown = not any(map(card_of, machines)) and (machines or context.spec.attached)
     if model and not tensor and is_gpu_memory_unknown:
         fix = "Add gpus, or name gpuModels whose memory is on record."

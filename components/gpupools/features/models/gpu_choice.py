@@ -11,7 +11,7 @@ from gpupools.features.models.precision import incompatibilities
 from gpupools.features.models.sizing import GPU_COUNTS, ServerSettings, estimate_memory, heads_divide, holds
 
 
-class GpuChoice(NamedTuple):
+class ChosenGpus(NamedTuple):
     """Holds a tensor-parallel size, and the instance types that can run the model with it."""
 
     tensor: int
@@ -54,7 +54,7 @@ def _machines_that_run(
 
 def choose_gpus(
     model: LanguageModel, machines: list[Machine], settings: ServerSettings, tensor: int | None
-) -> GpuChoice:
+) -> ChosenGpus:
     """Return the smallest tensor-parallel size that holds a model with a safe margin on some machine.
 
     Failing that, it is the largest on which the server might start, or else the largest of all. `tensor` is
@@ -66,8 +66,8 @@ def choose_gpus(
     for fits, ordered_sizes in ((holds, sizes), (_may_start, sizes[::-1])):
         for size in ordered_sizes:
             if able := _machines_that_run(model, machines, replace(settings, tensor=size), fits):
-                return GpuChoice(size, able)
-    return GpuChoice(max(sizes, default=1), [])
+                return ChosenGpus(size, able)
+    return ChosenGpus(max(sizes, default=1), [])
 
 
 def gpu_models_to_select(chosen: list[Machine], machines: list[Machine]) -> tuple[str, ...]:

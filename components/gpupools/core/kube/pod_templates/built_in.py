@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from gpupools.core.base.field_path import Field
-from gpupools.core.base.properties import number
 from gpupools.core.kube.pod_templates.template import PodTemplate, TemplateFacts, count_at, template_at
+from gpupools.core.kube.rollout import deployment_rollout
 
 
 def bare_pod(root: Field) -> Iterator[PodTemplate]:
@@ -17,22 +17,11 @@ def replicated(root: Field) -> Iterator[PodTemplate]:
     yield template_at(root["spec"]["template"], root["spec"]["replicas"])
 
 
-def _stalls_without_spare(strategy: Field, replicas: int | None) -> bool:
-    """Return whether a rollout must start a new pod before it may stop an old one."""
-    if strategy["type"].value == "Recreate" or strategy["type"].is_unknown or not replicas:
-        return False
-    unavailable, surge = strategy["rollingUpdate"]["maxUnavailable"], strategy["rollingUpdate"]["maxSurge"]
-    allowed = str(unavailable.value) if unavailable else "25%"
-    amount = number(allowed.removesuffix("%"))
-    if amount is None or surge.value in (0, "0%"):
-        return False
-    return (amount * replicas / 100 if "%" in allowed else amount) < 1
-
-
 def deployment(root: Field) -> Iterator[PodTemplate]:
     """Yield a Deployment's template, and whether its rollout needs room for one more pod."""
     spec = root["spec"]
-    needs_spare = _stalls_without_spare(spec["strategy"], count_at(spec["replicas"]))
+    replicas = count_at(spec["replicas"]) or 0
+    needs_spare = replicas > 0 and deployment_rollout(spec["strategy"].value, replicas).needs_spare
     yield template_at(spec["template"], spec["replicas"], needs_spare=needs_spare)
 
 
