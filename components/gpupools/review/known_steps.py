@@ -6,7 +6,7 @@ risks in `risks/`, or make sure that the step can end no pod, lose no data and o
 
 from dataclasses import dataclass
 
-from gpupools.core.clouds.registry import ACK, BY_POOL_TYPE, CCE, NETWORK_TYPES
+from gpupools.core.clouds.registry import ACK, BY_POOL_TYPE, CCE, MOUNT_TARGET_TYPE, NETWORK_TYPES
 from gpupools.review.before_after import STORES, Edit
 from gpupools.review.risks.access.clients import NAS_RULE
 from gpupools.review.risks.access.firewall import RULE_TYPES
@@ -113,7 +113,7 @@ _DECLARED_BY_US = {
         _ANY,
     ),
     "alicloud:ecs/eipAssociation:EipAssociation": KnownSteps(create=True),
-    "alicloud:nas/mountTarget:MountTarget": KnownSteps(create=True),
+    MOUNT_TARGET_TYPE: KnownSteps(create=True),
     "alicloud:cs/autoscalingConfig:AutoscalingConfig": KnownSteps(create=True, fields="*"),
     "alicloud:cs/kubernetesAddon:KubernetesAddon": KnownSteps(create=True, fields="config"),
 }

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from gpupools.core.base.messages import listing
+from gpupools.core.clouds.registry import MOUNT_TARGET_TYPE
 from gpupools.core.rules.changes import ACCESS_CHANGE, UNJUDGED_CHANGE
 from gpupools.core.rules.rule import Found
 from gpupools.features.deployments.rules.exposure import public_exposure
@@ -10,7 +11,7 @@ from gpupools.review.before_after import Edit
 from gpupools.review.causes import edited_paths, field_name
 from gpupools.review.known_steps import KnownSteps, known_steps_of
 
-_DELETED_WITH_THEIR_STORAGE = "alicloud:nas/mountTarget:MountTarget"
+_DELETED_WITH_THEIR_STORAGE = MOUNT_TARGET_TYPE
 
 
 def _unjudged_update(edit: Edit, known: KnownSteps, what: str) -> Iterator[str]:

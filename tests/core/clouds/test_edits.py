@@ -13,12 +13,12 @@ PREPAID = {"prepaid": True, "minNodes": 4}
 KEY = {"encryptionProviderKey": "k"}
 
 
-def says(remarks):
-    return "\n".join(f"{found.rule.name if found.rule else 'note'}: {found.message}" for found in remarks)
+def says(risks):
+    return "\n".join(f"{found.rule.name if found.rule else 'note'}: {found.message}" for found in risks)
 
 
-def findings_in(remarks):
-    return [found.rule.name for found in remarks if found.rule]
+def findings_in(risks):
+    return [found.rule.name for found in risks if found.rule]
 
 
 def properties(fields, cluster=None):
@@ -40,7 +40,10 @@ def properties(fields, cluster=None):
     ],
 )
 def test_a_version(old, new, expected):
-    assert findings_in(ACK.remarks(ACK.cluster_type, {"version": old}, {"version": new, **ONLY})) == expected
+    assert (
+        findings_in(ACK.update_risks(ACK.cluster_type, {"version": old}, {"version": new, **ONLY}))
+        == expected
+    )
 
 
 @pytest.mark.parametrize(
@@ -60,7 +63,7 @@ def test_a_version(old, new, expected):
     ],
 )
 def test_a_cluster(old, new, said):
-    text = says(ACK.remarks(ACK.cluster_type, old, new))
+    text = says(ACK.update_risks(ACK.cluster_type, old, new))
     assert text.startswith(said) and bool(text) == bool(said)
 
 
@@ -88,17 +91,17 @@ def test_a_cluster(old, new, said):
     ],
 )
 def test_a_pool_whose_name_stays(old, new, expected):
-    assert findings_in(ACK.remarks(ACK.pool_type, properties(old), properties(new))) == expected
+    assert findings_in(ACK.update_risks(ACK.pool_type, properties(old), properties(new))) == expected
 
 
 def test_another_spelling_of_terways_settings_is_no_edit():
     old, new = ({"name": "terway-eniip", "config": text} for text in ('{"a": 1}', '{"a":1}'))
-    assert says(ACK.remarks(ADDON, old, new)) == ""
-    assert "eni-config" in says(ACK.remarks(ADDON, old, {**new, "config": UNKNOWN}))
+    assert says(ACK.update_risks(ADDON, old, new)) == ""
+    assert "eni-config" in says(ACK.update_risks(ADDON, old, {**new, "config": UNKNOWN}))
 
 
 def test_removing_monitoring_leaves_it_billing():
-    text = says(ACK.deletion_remarks(ADDON, {"name": "arms-prometheus"}))
+    text = says(ACK.deletion_risks(ADDON, {"name": "arms-prometheus"}))
     assert text.startswith("ineffective-change") and "ARMS, which bills" in text
 
 
@@ -112,11 +115,11 @@ def test_removing_monitoring_leaves_it_billing():
     ],
 )
 def test_a_new_cluster(version, expected):
-    assert findings_in(ACK.creation_remarks(ACK.cluster_type, {"version": version})) == expected
+    assert findings_in(ACK.creation_risks(ACK.cluster_type, {"version": version})) == expected
 
 
 @pytest.mark.parametrize(("types", "stays"), [(PI2[:1], True), (PI2, False)])
 def test_narrowing_a_cce_pool_to_one_group_does_nothing(types, stays):
     old = properties({"types": PI2}, CCE_CLUSTER)
     new = properties({"types": types, "zones": ["cn-north-4a"]}, CCE_CLUSTER)
-    assert ("ineffective-change" in findings_in(CCE.remarks(CCE.pool_type, old, new))) == stays
+    assert ("ineffective-change" in findings_in(CCE.update_risks(CCE.pool_type, old, new))) == stays

@@ -5,6 +5,8 @@ from dataclasses import replace
 import pytest
 
 from gpupools.core.base.properties import UNKNOWN
+from gpupools.core.clouds.ack import reading as ack
+from gpupools.core.clouds.cce import reading as cce
 from gpupools.core.kube.selectors import Requirement
 from gpupools.core.kube.well_known import GPU, HOSTNAME, ZONE
 from gpupools.features.cost.estimate import stack_cost
@@ -97,7 +99,8 @@ def test_a_finding_points_at_the_key_that_sets_the_count():
     ],
 )
 def test_advice_about_a_raw_pool_and_a_raw_gang(cloud, scales, field):
-    [found] = judged(ONE, 1, {}, pytorch("t", 2), ours=False, cloud=cloud, scales=scales)
+    raw_fields = {"alicloud": ack.RAW_FIELDS, "huaweicloud": cce.RAW_FIELDS}[cloud]
+    [found] = judged(ONE, 1, {}, pytorch("t", 2), ours=False, raw_fields=raw_fields, scales=scales)
     assert found.endswith(f"Raise {field} of p to 2, or lower spec.pytorchReplicaSpecs.Worker.replicas.")
     assert "maxNodes" not in found
 

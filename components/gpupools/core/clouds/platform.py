@@ -185,15 +185,15 @@ class Platform(ABC):
 
     # Changes to resources that exist.
 
-    def remarks(self, resource_type: str, old: Properties, new: Properties) -> Iterator[Found]:
+    def update_risks(self, resource_type: str, old: Properties, new: Properties) -> Iterator[Found]:
         """Yield the risks of updating a resource in place, and notes on what the update does."""
         return iter(())
 
-    def creation_remarks(self, resource_type: str, new: Properties) -> Iterator[Found]:
+    def creation_risks(self, resource_type: str, new: Properties) -> Iterator[Found]:
         """Yield the risks of creating a resource."""
         return iter(())
 
-    def deletion_remarks(self, resource_type: str, old: Properties) -> Iterator[Found]:
+    def deletion_risks(self, resource_type: str, old: Properties) -> Iterator[Found]:
         """Yield the risks of deleting a resource while its cluster stays."""
         return iter(())
 
@@ -201,7 +201,7 @@ class Platform(ABC):
         """Return why the API server would stay public although the cluster's new properties say private."""
         return None
 
-    def survivors(self, props: Properties) -> str:
+    def left_behind(self, props: Properties) -> str:
         """Return, in words, what deleting a cluster that has these properties leaves behind."""
         return "the disks, file systems and buckets behind persistent volumes"
 

@@ -56,11 +56,7 @@ def unsure_to_share(pod: Pod, fits: list[PoolFit], wanted: int) -> Unchecked | N
 
 def maximum_of(pool: Pool) -> str:
     """Return the name of the field that sets a pool's size, as its author wrote it."""
-    if pool.ours:
-        return "maxNodes"
-    if pool.cloud == "huaweicloud":
-        return "maxNodeCount" if pool.scales else "initialNodeCount"
-    return "scalingConfig.maxSize" if pool.scales else "desiredSize"
+    return pool.field_for("maxNodes")
 
 
 def at_most(pools: list[Pool]) -> str:

@@ -20,7 +20,7 @@ PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 RESERVATION_KEYS = frozenset(["nodeSeries", "preferNodeSeries", "hpnZone", "preferHpnZone"])
 
 # The match expressions of one node selector term. A node must satisfy all of them.
-Term = list[Properties]
+NodeSelectorTerm = list[Properties]
 
 
 @dataclass
@@ -33,8 +33,8 @@ class Placement:
     """
 
     selector: dict[str, str] = field(default_factory=dict)
-    terms: list[Term] = field(default_factory=list)  # A node must match one of these.
-    preferred: list[Term] = field(default_factory=list)
+    terms: list[NodeSelectorTerm] = field(default_factory=list)  # A node must match one of these.
+    preferred: list[NodeSelectorTerm] = field(default_factory=list)
     tolerations: list[Properties] = field(default_factory=list)
     shared_label: str | None = None  # A multi-node Job stays where this node label has one value.
     also_shared: tuple[str, ...] = ()  # More such labels.
@@ -108,7 +108,9 @@ class ModelLabel:
         return self.select((machine for machine in usable if machine.is_any(models)), operator)
 
 
-def _pool_terms(pools: list[Pool], wanted: Callable[[Machine], bool], label: ModelLabel) -> list[Term]:
+def _pool_terms(
+    pools: list[Pool], wanted: Callable[[Machine], bool], label: ModelLabel
+) -> list[NodeSelectorTerm]:
     """Return the node selector terms that match the wanted instance types of these pools.
 
     Pools whose types are all wanted share one term. Any other pool with a wanted type gets a term of its own.

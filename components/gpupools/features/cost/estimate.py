@@ -10,6 +10,7 @@ from gpupools.core.base.messages import listing
 from gpupools.core.base.properties import Properties
 from gpupools.core.catalog.machines import CURRENCY, Catalog, Machine
 from gpupools.core.catalog.quotes import QUOTED
+from gpupools.core.clouds.charges import Charge
 from gpupools.core.facts.pool import Pool
 from gpupools.core.facts.stack import Facts
 from gpupools.core.scheduling.matching import node_types_of, reaches
@@ -19,7 +20,7 @@ from gpupools.core.scheduling.packing.demand import Counts, Demand, demands_of
 from gpupools.core.scheduling.packing.effort import STEPS_FOR_COST, Effort
 from gpupools.core.scheduling.packing.free_capacity import free_capacity_of
 from gpupools.core.scheduling.packing.per_workload import workload_limits
-from gpupools.features.cost.fixed_charges import Charge, fixed_charges
+from gpupools.features.cost.fixed_charges import fixed_charges
 
 LEFT_OUT = "pools' disks, storage, traffic and monitoring"
 HOURS_A_MONTH = 730

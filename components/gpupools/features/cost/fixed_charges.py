@@ -9,8 +9,6 @@ from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.stack import Facts
 from gpupools.core.scheduling.object_index import index_of
 
-__all__ = ["Charge", "fixed_charges"]
-
 
 def _charges_of(cluster: Cluster, facts: Facts) -> Iterator[Charge]:
     platform = platform_of(cluster)

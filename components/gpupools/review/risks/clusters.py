@@ -14,5 +14,5 @@ def risks(edit: Edit) -> Iterator[Found]:
     if edit.layer:
         yield from removal_risks(edit)
     if edit.layer == "cluster" and edit.destroys and edit.platform:
-        yield note(f"These may remain, and bill: {edit.platform.survivors(edit.old.props)}.")
+        yield note(f"These may remain, and bill: {edit.platform.left_behind(edit.old.props)}.")
     yield from cloud_risks(edit)

@@ -40,16 +40,16 @@ def removal_risks(edit: Edit) -> Iterator[Found]:
 
 def _ask_platform(platform: Platform, edit: Edit) -> Iterator[Found]:
     if edit.operation in ("create", "replace"):
-        yield from platform.creation_remarks(edit.type, edit.new.props)
+        yield from platform.creation_risks(edit.type, edit.new.props)
     elif edit.operation in ("update", "import") and (edit.layer or edit.type not in BY_POOL_TYPE):
         old, new = edit.old.props, edit.new.props
         is_new_version = new.get("version") not in (None, old.get("version"))
         if edit.type in BY_CLUSTER_TYPE and edit.step.version and is_new_version:
             # An upgrade starts from the version that runs, which the old inputs may not say.
             old = {**old, "version": edit.step.version}
-        yield from platform.remarks(edit.type, old, new)
+        yield from platform.update_risks(edit.type, old, new)
     elif edit.destroys and edit.old.cluster not in edit.stacks.deleted_clusters:
-        yield from platform.deletion_remarks(edit.type, edit.old.props)
+        yield from platform.deletion_risks(edit.type, edit.old.props)
 
 
 def cloud_risks(edit: Edit) -> Iterator[Found]:

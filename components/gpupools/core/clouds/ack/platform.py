@@ -137,20 +137,20 @@ class Ack(ManagedPlatform):
     def place(self, spec: PodSpec, pools: list[Pool], context: ClusterContext) -> Placement:
         return place_on_pools(spec, pools, context.catalog, MODEL_LABEL)
 
-    def remarks(self, resource_type: str, old: Properties, new: Properties) -> Iterator[Found]:
+    def update_risks(self, resource_type: str, old: Properties, new: Properties) -> Iterator[Found]:
         return edits.update_risks(resource_type, old, new)
 
-    def creation_remarks(self, resource_type: str, new: Properties) -> Iterator[Found]:
+    def creation_risks(self, resource_type: str, new: Properties) -> Iterator[Found]:
         return edits.creation_risks(resource_type, new)
 
-    def deletion_remarks(self, resource_type: str, old: Properties) -> Iterator[Found]:
+    def deletion_risks(self, resource_type: str, old: Properties) -> Iterator[Found]:
         return edits.deletion_risks(resource_type, old)
 
-    def survivors(self, props: Properties) -> str:
+    def left_behind(self, props: Properties) -> str:
         modes = {at(o, "resourceType"): at(o, "deleteMode") for o in items_at(props, "deleteOptions")}
         kept = [name for kind, name in _LEFT_BY_DEFAULT.items() if modes.get(kind) != "delete"]
         return "; ".join(
-            [super().survivors(props), "any Managed Prometheus instance", "subscription nodes", *kept]
+            [super().left_behind(props), "any Managed Prometheus instance", "subscription nodes", *kept]
         )
 
     def is_protected(self, props: Properties) -> bool:

@@ -24,7 +24,7 @@ from gpupools.core.specs.pool import CPU_ONLY_LABEL, POOL_LABEL
 
 MONITORING_ADDON = "arms-prometheus"
 # Config key → what a raw pool calls it.
-_RAW_FIELDS = {
+RAW_FIELDS = {
     "minNodes": "scalingConfig.minSize",
     "maxNodes": "scalingConfig.maxSize",
     "size": "desiredSize",
@@ -177,7 +177,7 @@ def read_pool(props: Properties, context: PoolContext) -> Pool | None:
         unschedulable=intelligent is not True and props.get("unschedulable") is True,
         disk_categories=_disk_categories(props),
         refusals=_refusals(props),
-        raw_fields=_RAW_FIELDS,
+        raw_fields=RAW_FIELDS,
         daemon_requests=_DAEMON_REQUESTS,
         ours=context.ours or POOL_LABEL in labels,
     )

@@ -15,7 +15,7 @@ from gpupools.core.clouds.acs.reservation import (
 from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.facts.pool import Pool
 from gpupools.core.kube.well_known import GPU
-from gpupools.core.scheduling.placement import Placement, Term, allows, among, no_such_model
+from gpupools.core.scheduling.placement import NodeSelectorTerm, Placement, allows, among, no_such_model
 from gpupools.core.specs.pod import PodSpec
 
 
@@ -89,7 +89,7 @@ def place(spec: PodSpec, pools: list[Pool], context: ClusterContext) -> Placemen
     )
 
 
-def _term_of(pool: Pool) -> Term:
+def _term_of(pool: Pool) -> NodeSelectorTerm:
     return [
         among(key, [value]) for key in (MODEL_SERIES, NODE_SERIES, HPN_ZONE) if (value := pool.labels[key])
     ]

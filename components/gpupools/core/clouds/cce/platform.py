@@ -113,7 +113,7 @@ class Cce(Platform):
     def place(self, spec: PodSpec, pools: list[Pool], context: ClusterContext) -> Placement:
         return place_on_pools(spec, pools, context.catalog, reading.MODEL_LABEL)
 
-    def remarks(self, resource_type: str, old: Properties, new: Properties) -> Iterator[Found]:
+    def update_risks(self, resource_type: str, old: Properties, new: Properties) -> Iterator[Found]:
         if resource_type == self.pool_type:
             if new.get("scallEnable") or old.get("extensionScaleGroups"):
                 cause = "this provider version resends the initial node count with any update"

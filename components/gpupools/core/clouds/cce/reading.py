@@ -40,7 +40,7 @@ from gpupools.core.specs.pool import CPU_ONLY_LABEL, POOL_LABEL
 
 MODEL_LABEL = ModelLabel("huaweicloud", "accelerator", lambda machine: CCE_NAMES.get(machine.gpu_model))
 # Config key → what a raw pool calls it.
-_RAW_FIELDS = {
+RAW_FIELDS = {
     "minNodes": "minNodeCount",
     "maxNodes": "maxNodeCount",
     "size": "initialNodeCount",
@@ -134,7 +134,7 @@ def read_pool(props: Properties, context: PoolContext) -> Pool | None:
         scales=bool(props.get("scallEnable")),
         cpu_only=CPU_ONLY_LABEL in labels,
         ours=is_ours,
-        raw_fields=_RAW_FIELDS,
+        raw_fields=RAW_FIELDS,
     )
 
 

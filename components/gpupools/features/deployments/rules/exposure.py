@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from gpupools.core.base.messages import listing
 from gpupools.core.base.properties import at, known
-from gpupools.core.facts.exposure import EVERYONE, allowed_ranges, is_anyone, ports_of, reach_of, selected
+from gpupools.core.clouds.exposure import reach_of
+from gpupools.core.facts.exposure import EVERYONE, allowed_ranges, is_anyone, ports_of, selected
 from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.stack import Facts
 from gpupools.core.kube.objects import KubernetesObject

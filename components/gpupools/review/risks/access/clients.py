@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from gpupools.core.base.messages import listing
 from gpupools.core.base.properties import Properties, at, items_at, known
-from gpupools.core.facts.exposure import EVERYONE, allowed_ranges, ports_of, reach_of
+from gpupools.core.clouds.exposure import reach_of
+from gpupools.core.facts.exposure import EVERYONE, allowed_ranges, ports_of
 from gpupools.core.facts.needs import containers_of
 from gpupools.core.facts.pod import Pod
 from gpupools.core.rules.changes import ACCESS_CHANGE, INEFFECTIVE_CHANGE

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from gpupools.core.base.merging import changed_paths
 from gpupools.core.base.messages import listing
 from gpupools.core.base.properties import at, items_at, number
-from gpupools.core.facts.exposure import balancer_settings, ports_of, reach_of
+from gpupools.core.clouds.exposure import balancer_settings, reach_of
+from gpupools.core.facts.exposure import ports_of
 from gpupools.core.rules.changes import UNJUDGED_CHANGE, WEAKENED_GUARD
 from gpupools.core.rules.rule import Found, note
 from gpupools.features.deployments.rules.exposure import public_exposure
