@@ -15,14 +15,15 @@ from google.protobuf.json_format import MessageToDict
 
 from gpupools.core.base.resource import Resource
 from gpupools.core.base.wire import decoded
-from gpupools.core.rules.findings import Finding
+from gpupools.core.rules.findings import Finding, ordered
 from gpupools.core.stackfile.config import StackConfig, stack_config
 from gpupools.core.stackfile.files import project_root
 from gpupools.features.pods.rules.credentials import plain_secret
-from gpupools.runtime.enforce import FindingsError
+from gpupools.runtime.enforce import FindingsError, logged_findings
 from gpupools.runtime.pulumi_compat import start_mocked_stack
 from gpupools.stack.from_resources.graph import Graph
 from gpupools.stack.notes import REFUSAL
+from gpupools.stack.workloads import DECLARATION_ORDER
 
 __all__ = ["MockRun", "assert_clean", "run_program"]
 
@@ -115,7 +116,7 @@ def run_program(
     def declare() -> None:
         program()
 
-    def isolated() -> None:
+    def isolated() -> list[Finding]:
         loop = asyncio.new_event_loop()
         loop.set_exception_handler(_report_unless_refused)
         asyncio.set_event_loop(loop)
@@ -123,6 +124,7 @@ def run_program(
             pulumi.runtime.set_all_config(values, secret_keys)
             start_mocked_stack(mocks, partial(_record, run), preview=preview)
             pulumi.runtime.test(declare)()  # type: ignore[no-untyped-call]
+            return logged_findings()
         finally:
             # A refusal ends the program while other registrations are under way.
             while unfinished := asyncio.all_tasks(loop):
@@ -135,14 +137,16 @@ def run_program(
     try:
         # A thread and a context of its own leave the caller's event loop and Pulumi settings alone.
         with ThreadPoolExecutor(1) as thread:
-            thread.submit(contextvars.Context().run, isolated).result()
+            logged = thread.submit(contextvars.Context().run, isolated).result()
     except FindingsError as error:
         run.findings = error.findings
         return run
     # Resources register side by side, so their order would differ from run to run.
     run.resources.sort(key=lambda resource: (resource.name, resource.urn))
     config_read = stack_config(values, secret_keys, project_root(None, Path.cwd()) or Path.cwd())
-    run.findings = _judge(run, config_read)
+    # The resources do not show in which order they were declared, so only the constructors can report this.
+    too_late = [f for f in logged if f.rule == DECLARATION_ORDER.name and f.severity != "waived"]
+    run.findings = ordered([*_judge(run, config_read), *too_late])
     return run
 
 

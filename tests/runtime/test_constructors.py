@@ -3,9 +3,9 @@
 import pulumi
 import pytest
 
-from gpupools import AckCluster, GpuDeployment, GpuEnvironment, GpuJob, GpuNodePool
-from gpupools.testing import run_program
-from support import ZONES, config, deployment, findings, job, pool, verdicts
+from gpupools import AckCluster, GpuDeployment, GpuEnvironment, GpuJob, GpuNamespace, GpuNodePool
+from gpupools.testing import assert_clean, run_program
+from support import ZONES, config, deployment, findings, job, pool, verdicts, waiver
 
 
 @pytest.fixture
@@ -121,3 +121,37 @@ def test_two_workloads_may_not_make_one_object(first, second, taken, preview):
     errors = [finding.message for finding in run.findings if finding.severity == "error"]
     assert errors == ([f"another workload makes the {taken} too. Rename one."] if taken else [])
     assert ("two" in {resource.name for resource in run.resources}) == (taken is None)
+
+
+def test_a_warning_about_the_order_of_declarations_reaches_the_tests_of_a_program():
+    def program():
+        cluster = AckCluster("ml", {"zones": ZONES, "publicApi": True})
+        GpuNodePool("a10", {"cluster": cluster, **pool()})
+        GpuJob("early", {"cluster": cluster, **job()})
+        GpuNodePool("t4", {"cluster": cluster, "gpu": {"models": ["T4"]}, "maxNodes": 2})
+
+    with pytest.raises(AssertionError, match=r"\[declaration-order\] early"):
+        assert_clean(program)
+    run = assert_clean(program, {"gpupools:policy": {"waivers": [waiver("declaration-order", "early")]}})
+    assert verdicts(run.findings) == {("declaration-order", "waived", "early")}
+
+
+@pytest.mark.parametrize(
+    ("component", "fields"), [(GpuNodePool, pool()), (GpuNamespace, {}), (GpuJob, job())]
+)
+@pytest.mark.parametrize(
+    ("key", "value", "said"),
+    [
+        ("name", lambda: 7, "name: must be text."),
+        ("name", lambda: pulumi.Output.from_input("a"), "name: decides what is created"),
+        ("cluster", lambda: "ml", "cluster: must be the component itself"),
+    ],
+)
+def test_a_name_or_a_cluster_of_the_wrong_type_is_a_finding(component, fields, key, value, said):
+    def program():
+        cluster = AckCluster("ml", {"zones": ZONES, "publicApi": True})
+        GpuNodePool("a10", {"cluster": cluster, **pool()})
+        component("x", {"cluster": cluster, **fields, key: value()})
+
+    [finding] = run_program(program).findings
+    assert finding.target == "x" and finding.message.startswith(said)

@@ -89,3 +89,12 @@ def test_a_server_that_comes_after_the_quotas_is_named(monkeypatch):
 
     update(program)
     assert any(line.startswith("warning [declaration-order] s: ") for line in said)
+
+
+def test_a_guarantee_on_a_pool_that_no_queue_knows_is_refused():
+    def program():
+        cluster = first_team()
+        GpuNodePool("late", {"cluster": cluster, **pool()})
+        GpuNamespace("b", {"cluster": cluster, "gpus": {"late": 2}})
+
+    assert verdicts(update(program).findings) == {("invalid-config", "error", "b")}

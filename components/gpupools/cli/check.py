@@ -30,7 +30,7 @@ _Results = dict[Path, tuple[list[Finding], Cost]]  # By stack file.
 _ANNOTATIONS = {"error": "error", "warning": "warning", "unchecked": "warning", "waived": "notice"}
 _NO_COST = Cost(None, None)
 _SCOPE = (
-    "This judged the config, not the program: it holds where the program calls GpuEnvironment.from_config(). "
+    "This judged the config, not the program, which is taken to call GpuEnvironment.from_config(). "
     "The policy pack and the review judge what a program declares."
 )
 _DECLARES_NOTHING = (

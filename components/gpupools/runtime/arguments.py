@@ -8,7 +8,7 @@ import pulumi
 
 from gpupools.core.base.names import normalize_key
 from gpupools.core.specs.base import Spec
-from gpupools.core.specs.parsing import fields_of
+from gpupools.core.specs.parsing import Problem, fields_of, problem
 
 H = TypeVar("H")
 D = TypeVar("D")
@@ -22,7 +22,7 @@ class Admitted(Generic[H, D]):
     once, and hands each constructor one of these in place of arguments.
     """
 
-    host: H  # Its cluster. For a cluster, that cluster's enforcer.
+    host: H  # What admitted it: its cluster's component, or, for a cluster itself, the `Enforcer`.
     declared: D
     # Settles when it has also passed together with the rest of the program. None if it has already.
     checked: pulumi.Output[None] | None = None
@@ -46,3 +46,15 @@ def with_kind(args: Args, default: str) -> Any:
     if isinstance(raw, Mapping) and argument(args, "kind") is None:
         return {**raw, "kind": default}
     return raw
+
+
+def entry_name(resource_name: str, args: Args) -> str:
+    """Return the `name` argument, or else the resource's name. Parsing reports a `name` that is not text."""
+    name = argument(args, "name")
+    return name if name and isinstance(name, str) else resource_name
+
+
+def cluster_problem(cluster: object, advice: str) -> Problem:
+    """Return the problem of a `cluster` argument that is missing, or is not a cluster component."""
+    cause = "is required" if cluster is None else "must be the component itself, and not its name or id"
+    return problem("cluster", f"{cause}. {advice}")

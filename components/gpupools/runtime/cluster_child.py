@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from gpupools.core.specs.parsing import problem
-from gpupools.runtime.arguments import Admitted, Args, argument
+from gpupools.runtime.arguments import Admitted, Args, argument, cluster_problem, entry_name
 from gpupools.runtime.cluster import GpuCluster
 from gpupools.runtime.enforce import refuse
 from gpupools.stack.environment import Environment
@@ -22,12 +21,12 @@ def admit(
     """
     if isinstance(args, Admitted):
         return args
-    cluster, name = argument(args, "cluster"), argument(args, "name") or resource_name
+    cluster, name = argument(args, "cluster"), entry_name(resource_name, args)
     trial = cluster.environment.trial() if isinstance(cluster, GpuCluster) else Environment(Settings())
     declared = add(trial, name, args)
     if not isinstance(cluster, GpuCluster):
         trial.report(
-            [problem("cluster", "is required. Pass an AckCluster, AcsCluster or CceCluster.")], section, name
+            [cluster_problem(cluster, "Pass an AckCluster, AcsCluster or CceCluster.")], section, name
         )
         refuse(trial.invalid)
     from_cloud = []

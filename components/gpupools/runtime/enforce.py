@@ -35,6 +35,12 @@ def _refusal_numbers() -> Iterator[int]:
     return count(1)
 
 
+@once_per_stack
+def logged_findings() -> list[Finding]:
+    """Return the list to which each finding is added as it is logged. The pytest helper reads it."""
+    return []
+
+
 def _put_in_plan(errors: list[Finding], **more: bool) -> pulumi.Resource:
     """Register a `Refusal` that holds findings. A plan has no other place for data that the review needs."""
     data = {"findings": [error.as_json() for error in errors], **more}
@@ -87,6 +93,7 @@ class Enforcer:
         for finding in (finding for finding in findings if finding.severity != "error"):
             if (without_position := replace(finding, file=None, line=None)) not in self._reported:
                 self._reported.add(without_position)
+                logged_findings().append(finding)
                 (pulumi.log.info if finding.severity == "waived" else pulumi.log.warn)(str(finding))
         refuse(findings)
 

@@ -7,6 +7,7 @@ import pulumi
 
 from gpupools.core.base.properties import Properties, compact
 from gpupools.core.facts.namespace import Namespace
+from gpupools.core.facts.pool import Pool
 from gpupools.core.rules.findings import Finding, invalid
 from gpupools.core.rules.rule import Found
 from gpupools.core.specs.parsing import Problem
@@ -26,6 +27,14 @@ _ONCE_ACTIVE = {"pulumi.com/waitFor": "condition=Active"}
 _LATE_POOL = "was declared after a namespace that has gpus, so no queue knows it. Declare every pool first."
 _TOO_LATE = "was declared after the queues' quotas were set, so Kueue may lend its GPUs to others."
 _DECLARE_EARLIER = "Declare it outside `apply`, and before the program waits for an Output."
+
+
+def _unknown_to_queues(pool: Pool, shares: GpuShares) -> Iterator[Finding]:
+    """Yield a warning for a pool that was declared too late, and an error for each guarantee on it."""
+    yield DECLARATION_ORDER.finding(Found(pool, _LATE_POOL))
+    for name, namespace in shares.namespaces.items():
+        if pool.name in namespace.gpus:
+            yield invalid(Problem(("namespaces", name, "gpus", pool.name), f"this pool {_LATE_POOL}"))
 
 
 class Queues(InstalledAddon):
@@ -72,8 +81,8 @@ class Queues(InstalledAddon):
         await program_end()
         self._settled = self._current_shares()
         late = [pool for name, pool in self._settled.pools.items() if name not in self._pools]
-        warnings = [DECLARATION_ORDER.finding(Found(pool, _LATE_POOL)) for pool in late]
-        await run_and_flush_refusal(self._cluster.enforcer.enforce, warnings)
+        findings = [finding for pool in late for finding in _unknown_to_queues(pool, self._settled)]
+        await run_and_flush_refusal(self._cluster.enforcer.enforce, findings)
         return self._settled.without(late)
 
     def _late_declarations(self) -> Iterator[Finding]:

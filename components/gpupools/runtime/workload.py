@@ -64,7 +64,8 @@ class Workload(Component, ABC, Generic[S, M]):
             self._manifests, is_queued = cast(M, workload.manifests), workload.placement.queued
         else:
             self._manifests = cast(M, KINDS[self.kind].manifests(self.name, self.spec, None, None))
-            # On another stack's cluster, a kind that can queue is refused a priority unless it is queued.
+            # Whether its namespace has a queue is not known yet. Assuming so is safe, since on another
+            # stack's cluster the rules refuse a Job that has a priority and no queue.
             is_queued = KINDS[self.kind].can_queue
 
         self._needs = cluster.namespace_and_claims(self.spec)

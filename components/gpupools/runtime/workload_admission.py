@@ -10,7 +10,7 @@ from gpupools.core.base.names import normalize_key
 from gpupools.core.rules.findings import invalid
 from gpupools.core.specs.parsing import Problem, problem
 from gpupools.core.specs.pod import PodSpec
-from gpupools.runtime.arguments import Admitted, Args, argument, with_kind
+from gpupools.runtime.arguments import Admitted, Args, argument, cluster_problem, entry_name, with_kind
 from gpupools.runtime.config import engine_config
 from gpupools.runtime.enforce import Enforcer, refuse, run_and_flush_refusal
 from gpupools.runtime.workload_host import WorkloadHost
@@ -36,7 +36,7 @@ def _link_problems(kind: str, spec: PodSpec | None, cluster: Any, pools: list[An
     if spec and spec.kind != kind:
         yield problem("kind", f"this component makes a {kind}. Remove kind.")
     if not isinstance(cluster, WorkloadHost):
-        yield problem("cluster", "is required. Pass a cluster, or a GpuNodePool as pool.")
+        yield cluster_problem(cluster, "Pass a cluster, or a GpuNodePool as pool.")
     elif any(pool.cluster is not cluster for pool in pools):
         yield problem("pool", "spans two clusters. Name pools of one.")
 
@@ -47,7 +47,7 @@ def admit_workload(
     """Try a workload on a copy of its cluster's environment, and raise all of its errors or else keep it."""
     if isinstance(args, Admitted):
         return args
-    name, raw = argument(args, "name") or resource_name, with_kind(args, kind)
+    name, raw = entry_name(resource_name, args), with_kind(args, kind)
     parsed = read_workload_spec(name, raw, secret_names(engine_config(), []))
     named = parsed.spec.pool if parsed.spec else ()
     pools = list(filter(_is_pool, named))
@@ -67,7 +67,8 @@ def admit_workload(
 
     if isinstance(cluster, WorkloadHost) and isinstance(cluster.enforcer, Enforcer):
         return Admitted(cluster, *admit(cluster.enforcer))
-    # Another stack's pools arrive later. What is wrong without them is refused now.
+    # Either there is no cluster, which is refused here, or it is a SharedCluster. Its enforcer is an Output,
+    # since the other stack's export arrives later. What is wrong whatever that export says is refused now.
     refuse(invalid(problem, ("workloads", name)) for problem in (*problems, *parsed.problems))
     assert isinstance(cluster, WorkloadHost) and isinstance(cluster.enforcer, pulumi.Output) and parsed.spec
 

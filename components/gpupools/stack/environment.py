@@ -171,7 +171,10 @@ class Environment:
         return []
 
     def trial(self) -> "Environment":
-        """Return a copy on which a constructor can try its entry. For speed, it lacks the workloads."""
+        """Return a copy on which a constructor can try its entry. `keep` takes the entry over if it passes.
+
+        The copy starts with no workloads, so that checking one more does not check all the others again.
+        """
         return replace(
             self,
             source=replace(self.source, is_file=False),

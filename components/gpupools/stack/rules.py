@@ -1,27 +1,28 @@
-"""The table of built-in rules. A new feature adds its row to `_MODULES`."""
+"""The table of built-in rules: those in the `rules` of each feature, and a few that belong to no feature."""
 
 import pkgutil
 from collections.abc import Iterator
 from importlib import import_module
+from importlib.util import find_spec
 
+from gpupools import features
 from gpupools.core.rules.rule import Rule, rules_in
 
-# Every rule at the top level of these modules is built in. A package stands for all of its files.
-_MODULES = (
-    "features.pods.rules",
-    "features.clusters.rules",
-    "features.pools.rules",
-    "features.cost.rules",
-    "features.storage.rules",
-    "features.queues.rules",
-    "features.models.rules",
-    "features.deployments.rules",
+_OUTSIDE_FEATURES = (
     "stack.hidden_config",
     "stack.workloads",
     "core.clouds.ack.edits",
     "core.rules.changes",
     "core.rules.waivers",
 )
+
+
+def _modules() -> Iterator[str]:
+    """Yield the name of each module or package that defines built-in rules."""
+    for feature in pkgutil.iter_modules(features.__path__):
+        if find_spec(name := f"gpupools.features.{feature.name}.rules"):
+            yield name
+    yield from (f"gpupools.{name}" for name in _OUTSIDE_FEATURES)
 
 
 def _rules_under(name: str) -> Iterator[Rule]:
@@ -33,7 +34,7 @@ def _rules_under(name: str) -> Iterator[Rule]:
 
 def _built_in() -> dict[str, Rule]:
     rules: dict[str, Rule] = {}
-    for rule in (rule for name in _MODULES for rule in _rules_under(f"gpupools.{name}")):
+    for rule in (rule for name in _modules() for rule in _rules_under(name)):
         if rules.setdefault(rule.name, rule) is not rule:
             raise ValueError(f"two built-in rules are named {rule.name}")
     return rules
