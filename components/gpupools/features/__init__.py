@@ -1,1 +1,4 @@
-"""One folder for each feature: its checks, what it declares, and its rules. None imports Pulumi."""
+"""Holds one folder for each feature, with its spec checks, manifests and rules.
+
+No module in this package imports Pulumi.
+"""

@@ -49,7 +49,11 @@ def _region_problems(context: ClusterContext, configured: Any) -> Iterator[Probl
 
 
 def _override_problems(context: ClusterContext, platform: Platform) -> Iterable[Problem]:
-    """Return what the provider would refuse in `overrides`, or else what their config keys would fail."""
+    """Return the problems with a cluster's `overrides`.
+
+    They are first checked against the provider's schema. If they pass, each overridden field that a config
+    key can also set is checked as though the user had written that key.
+    """
     spec = context.spec
     if (malformed := list(override_problems(platform.cluster_type, spec.overrides))) or not spec.overrides:
         return malformed
@@ -81,9 +85,11 @@ def _problems(context: ClusterContext, configured_region: Any) -> Iterator[Probl
 def read_cluster(
     key: str, parsed: Parsed[ClusterSpec], policy: PolicySpec, catalog: Catalog, regions: Mapping[str, Any]
 ) -> tuple[ClusterContext | None, list[Problem]]:
-    """Return a cluster's context, or None if its spec cannot be used, and its problems.
+    """Check a cluster's spec, and return its `ClusterContext` and the problems found.
 
-    `regions` has each default provider's region, where the cluster will use that provider.
+    The context is None if the spec, or its `kind`, could not be parsed. `regions` maps a cloud to the region
+    in the stack's config, such as `alicloud:region`. It omits a cloud for which the cluster is given an
+    explicit provider.
     """
     spec = parsed.spec
     if spec is None or "kind" in parsed.dropped:

@@ -1,4 +1,4 @@
-"""Gathers the facts of a stack's own cluster: its platform's, and where its config holds a credential."""
+"""Gathers the facts of the cluster that this stack declares, including its credentials in clear."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -15,7 +15,11 @@ from gpupools.core.specs.pool import PoolSpec
 
 
 def _free_form_credentials(spec: ClusterSpec, pools: Mapping[str, PoolSpec]) -> list[KeyPath]:
-    """Return where the keys that take any field hold a credential. An Output is never one."""
+    """Return the config paths at which a free-form map seems to hold a credential in clear.
+
+    The maps are the `overrides` of the cluster and its pools, and the Helm values and config of KEDA and
+    Kueue. A Pulumi Output never counts as a credential in clear.
+    """
     written = {
         "overrides": spec.overrides,
         "keda": {"values": spec.keda.values},
@@ -28,9 +32,14 @@ def _free_form_credentials(spec: ClusterSpec, pools: Mapping[str, PoolSpec]) -> 
 def cluster_facts(
     context: ClusterContext, pools: Mapping[str, PoolSpec], unencrypted: Iterable[KeyPath]
 ) -> Cluster:
-    """Return the facts of a stack's own cluster. `unencrypted` are places under gpupools:secrets."""
+    """Return the facts of the cluster that this stack declares.
+
+    They are what its platform reads from its properties, plus `plain_secrets`: the config paths that hold a
+    credential in clear. `unencrypted` are the paths of the values under `gpupools:secrets` that are not
+    encrypted, and `plain_secrets` includes them.
+    """
     paths = [*unencrypted, *_free_form_credentials(context.spec, pools)]
-    # Only keys, since a note would bring an index back as a float.
+    # Cut each path at its first list index: the paths go into a note, and Pulumi returns numbers as floats.
     keys = dict.fromkeys(tuple(takewhile(lambda key: isinstance(key, str), path)) for path in paths)
     return replace(
         cluster_platform(context.spec.kind).cluster_facts(context),

@@ -17,11 +17,11 @@ class HelmAddon:
     name: str  # The name of its Helm release, and of its key in a cluster's config.
     groups: tuple[str, ...]  # The API groups of the objects that gpupools makes for it.
     is_wanted: Callable[[ClusterSpec, Facts], bool]  # Whether the stack asks for it, or has a use for it.
-    installs: Callable[[ClusterSpec], bool]  # False where the cluster is taken to have its own.
+    installs: Callable[[ClusterSpec], bool]  # False if the cluster is assumed to have it already.
     release: Callable[[ClusterContext], Properties]  # The inputs of its `helm.v3.Release`.
 
     def release_object(self, context: ClusterContext) -> KubernetesObject:
-        """Return its release as the rules would see it in a plan."""
+        """Return the operator's Helm release as a `KubernetesObject`, as rules would see it in a plan."""
         manifest = plain(self.release(context))
         return KubernetesObject(
             context.key, context.key, "helm.sh/v3", "Release", manifest, ours=True, handwritten=False

@@ -1,1 +1,1 @@
-"""What a stack costs, and the policy's limits on that."""
+"""Estimates what a stack costs, and checks it against the policy's limits on cost and GPUs."""

@@ -36,17 +36,17 @@ class Cost:
     steady: float | None = None  # With every server at its minimum.
     peak: float | None = None  # With every server at its maximum.
     prepaid: bool = False  # Some nodes are bought by the month.
-    fixed: tuple[Charge, ...] = ()  # Beside the pools, and in none of their figures.
+    fixed: tuple[Charge, ...] = ()  # Such as the control plane. The figures above exclude these.
     too_many_pods: bool = False  # `steady` or `peak` is unknown because the packer ran out of steps.
 
     def as_json(self, hours: int = 1) -> dict[str, float | str | None]:
-        """Return the figures for so many hours, under the keys of the JSON output."""
+        """Return the cost of `hours` hours for JSON output, as `min`, `steady`, `max` and `currency`."""
         figures = {"min": self.idle, "steady": self.steady, "max": self.worst}
         return {**{key: _rounded(amount, hours) for key, amount in figures.items()}, "currency": CURRENCY}
 
     @property
     def basis(self) -> str:
-        """The sentences that tell a reader what the figures rest on and what they leave out."""
+        """A note for users that says which prices the estimate uses, and which costs it leaves out."""
         dates = sorted(self.dates - {QUOTED})
         sources = ["the prices that the cloud quoted"] if QUOTED in self.dates else []
         sources += [f"list prices of {listing(dates)}"] if dates else []
@@ -60,7 +60,10 @@ class Cost:
 
     @property
     def fixed_summary(self) -> str:
-        """The fixed charges of a month, in words. Currencies are not converted, as no rate stays true."""
+        """A text for users with the monthly total of the fixed charges, and the charges that have no price.
+
+        Each currency has its own total. They are not converted, since any exchange rate would go stale.
+        """
         by_currency, amounts = defaultdict(list), []
         for charge in (charge for charge in self.fixed if charge.hourly is not None):
             by_currency[charge.currency].append(charge)
@@ -80,12 +83,12 @@ def _rounded(amount: float | None, hours: int = 1, digits: int = 2) -> float | N
 
 
 def money(amount: float | None) -> str:
-    """Return an amount as it is shown to users."""
+    """Format an amount of money for users, as in "1,234.50", or as "unknown" for None."""
     return "unknown" if amount is None else f"{amount:,.2f}"
 
 
 def monthly(hourly: float | None) -> float | None:
-    """Return an hourly amount for a month."""
+    """Convert an hourly amount to a monthly one, at 730 hours a month. None (unknown) stays None."""
     return None if hourly is None else hourly * HOURS_A_MONTH
 
 
@@ -104,7 +107,10 @@ def cost_json(cost: Cost) -> Properties:
 
 
 def node_price(machine: Machine, pool: Pool, catalog: Catalog) -> float | None:
-    """Return the most that one node costs in an hour."""
+    """Return the most that one node of an instance type costs an hour in a pool, or None if unknown.
+
+    That is the on-demand price, or the spot price cap if it is lower and the pool has no on-demand fallback.
+    """
     listed = catalog.price(machine, pool.region)
     cap = pool.spot.caps.get(machine.name) if pool.spot and not pool.spot.fallback else None
     # A spot price never passes the on-demand one, whatever the cap.
@@ -112,7 +118,10 @@ def node_price(machine: Machine, pool: Pool, catalog: Catalog) -> float | None:
 
 
 def _prices(pool: Pool, catalog: Catalog) -> list[float]:
-    """Return the prices of all of a pool's types, or none if any is unknown: the cloud may pick any."""
+    """Return the hourly price of each of a pool's instance types.
+
+    The list is empty if any price is unknown, since the cloud may pick any of the types.
+    """
     prices = [node_price(machine, pool, catalog) for machine in pool.machines]
     is_unknown = pool.reserved or None in prices or "instanceTypes" in pool.unknown
     return [] if is_unknown else list(filter(None, prices))
@@ -125,7 +134,10 @@ def _times(nodes: int | None, price: float | None) -> float | None:
 
 
 def pool_cost(pool: Pool, catalog: Catalog) -> Cost:
-    """Return the costs that a pool's size alone decides. `pool_costs` adds those of the workloads."""
+    """Return a pool's hourly cost at its minimum size (`idle`) and at its maximum size (`worst`).
+
+    `steady` and `peak` depend on the workloads, and are left as None. `pool_costs` fills them in.
+    """
     if pool.reserved:
         return Cost(None, None)
     prices = _prices(pool, catalog)
@@ -139,14 +151,18 @@ def pool_cost(pool: Pool, catalog: Catalog) -> Cost:
 
 
 class _RunningCosts(NamedTuple):
-    """What each pool costs an hour while some servers run."""
+    """What each pool costs an hour with a given number of each server's pods running. None is unknown."""
 
     by_pool: dict[Pool, float | None]
     unjudged: NodeTypeMask  # The types whose pods were too many to lay out.
 
 
 def _at_most_what_fits(wanted: dict[Demand, int | None], facts: Facts) -> Counts:
-    """Return the pods to lay out. Those beyond all that a workload's pools hold would only stay Pending."""
+    """Return the `wanted` number of pods of each workload, capped at the number that its pools can hold.
+
+    Any more would stay Pending, and cost nothing. Workloads with a count of 0 or None, or with no node type
+    that surely fits, are left out.
+    """
     most = workload_limits(facts).counts
     return {
         demand: min(count, most.get(demand.pod, count))
@@ -156,7 +172,11 @@ def _at_most_what_fits(wanted: dict[Demand, int | None], facts: Facts) -> Counts
 
 
 def _running_costs(wanted: dict[Demand, int | None], facts: Facts, effort: Effort) -> _RunningCosts:
-    """Price the nodes that so many pods of each server keep running. A count of None is unknown."""
+    """Return each pool's hourly cost when every server runs the number of pods that `wanted` gives it.
+
+    The pods are packed onto nodes, and the nodes are priced. A count of None is unknown, which makes the cost
+    of that server's pools unknown too. `effort` limits the steps that packing may take.
+    """
     capacity, prices = free_capacity_of(facts), cache(lambda pool: _prices(pool, facts.catalog))
 
     def price(node_type: NodeType) -> float | None:
@@ -213,7 +233,7 @@ def total(amounts: Iterable[float | None]) -> float | None:
 
 
 def total_cost(costs: Iterable[Cost]) -> Cost:
-    """Return the sum of several costs, figure by figure."""
+    """Return one `Cost` that sums `costs` field by field. A field is None if it is None in any of them."""
     costs = list(costs)
     return Cost(
         idle=total(cost.idle for cost in costs),

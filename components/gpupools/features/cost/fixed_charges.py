@@ -25,7 +25,11 @@ def _charges_of(cluster: Cluster, facts: Facts) -> Iterator[Charge]:
 
 
 def fixed_charges(facts: Facts) -> tuple[Charge, ...]:
-    """Return the charges of every cluster, and then one for each pool's ECS reservation."""
+    """Return the charges that do not depend on how many nodes run.
+
+    Those of each cluster and its load balancers come first. Then comes one, with no price, for each pool that
+    has an ECS capacity reservation.
+    """
     of_clusters = [charge for cluster in facts.clusters.values() for charge in _charges_of(cluster, facts)]
     reservations = [
         Charge(f"unused part of {pool.name}'s reservation", None)

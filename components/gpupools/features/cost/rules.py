@@ -13,15 +13,21 @@ from gpupools.features.cost.estimate import HOURS_A_MONTH, money, node_price, po
 
 @dataclass
 class _Sum:
-    """A total of cost or of GPUs, with every pool at its maximum size on the type that adds most."""
+    """The pools' total hourly cost, or total number of GPUs, in the worst case.
 
-    shares: list[tuple[float, str]] = field(default_factory=list)  # As far as each pool's is known.
+    Each pool counts at `maxNodes`, with every node of the instance type that adds most to the total.
+    """
+
+    shares: list[tuple[float, str]] = field(default_factory=list)  # (Known amount, pool name).
     unknown_types: list[str] = field(default_factory=list)
     unknown_pools: list[str] = field(default_factory=list)  # Those whose size or types are unknown.
 
     @classmethod
     def of(cls, pools: list[Pool], per_node: Callable[[Machine, Pool], float | None]) -> "_Sum":
-        """Add up the pools, given the amount for one node, which is None where it is unknown."""
+        """Return the worst-case total of `pools`.
+
+        `per_node` gives the price or the GPU count of one node of an instance type, or None if unknown.
+        """
         result = cls()
         for pool in (pool for pool in pools if pool.max_nodes != 0):
             amounts = {machine.name: per_node(machine, pool) for machine in pool.machines}
@@ -35,11 +41,15 @@ class _Sum:
 
     @property
     def total(self) -> float:
-        """Return the sum of the shares that are known."""
+        """Return the sum over all pools, leaving out the amounts that are unknown."""
         return round(sum(amount for amount, _ in self.shares), 2)
 
     def doubts(self, what: str, key: str) -> list[str]:
-        """Return a sentence for each reason why the total may be higher, with its remedy."""
+        """Return a sentence, with its remedy, for each reason why the true total may be higher.
+
+        `what` names the amount, such as "price". `key` is the key under `gpupools:instanceTypes` by which a
+        user can supply it, such as "hourlyPrice".
+        """
         types, pools = listing(dict.fromkeys(self.unknown_types)), listing(self.unknown_pools)
         sentences = [
             types and f"No {what} is on record for {types}: give {key} under gpupools:instanceTypes.",

@@ -1,4 +1,4 @@
-"""Checks the keys that only a Deployment has, and fills in those that are derived."""
+"""Checks the keys that only a Deployment has, and fills in its model and load balancer settings."""
 
 from collections.abc import Iterator
 
@@ -43,7 +43,7 @@ def _scale_problems(scale: ScaleSpec) -> Iterator[Problem]:
 
 
 def deployment_problems(name: str, spec: DeploymentSpec) -> Iterator[Problem]:
-    """Yield the keys of a Deployment that contradict each other, or lack a key that they need."""
+    """Yield a problem for each key of a Deployment that conflicts with another, or needs a missing key."""
     given, scale = spec.given(), spec.scale
     if spec.model is None and spec.port is None:
         for key in (key for key in given if key in ("serviceType", "healthPath", "expose")):
@@ -60,7 +60,10 @@ def deployment_problems(name: str, spec: DeploymentSpec) -> Iterator[Problem]:
 
 
 def _annotation_problems(expose: ExposeSpec) -> Iterator[Problem]:
-    """Yield the annotations that would open the load balancer further than its keys say."""
+    """Yield a problem for each of `expose.annotations` that would widen access to the load balancer.
+
+    Such an annotation makes an internal load balancer public, or undoes `expose.allowFrom`.
+    """
     for key, value in plain(expose.annotations).items():
         place, service = ("expose", "annotations", key), {"metadata": {"annotations": {key: value}}}
         [setting] = balancer_settings(service) or [key]
@@ -77,9 +80,10 @@ def _annotation_problems(expose: ExposeSpec) -> Iterator[Problem]:
 def complete_deployment(
     spec: DeploymentSpec, pools: list[Pool], context: ClusterContext
 ) -> tuple[DeploymentSpec, list[Problem]]:
-    """Return the spec with its model's settings and its load balancer filled in, and its problems.
+    """Fill in a Deployment's derived settings, and return the completed spec and the problems found.
 
-    `pools` are those that it may run on.
+    The settings are those that follow from `model`, and the choice of load balancer for `expose`. `pools` are
+    the pools that the Deployment may run on.
     """
     spec, problems = derive_from_model(spec, pools, context) if spec.model else (spec, [])
     is_foreign = bool(spec.scale or spec.expose) and any(pool.foreign for pool in pools)

@@ -1,4 +1,4 @@
-"""Tells what a Service's load balancer keeps from one update to the next."""
+"""Decides which edits replace a load balancer's Service, and whether it keeps its IP allow-list."""
 
 from gpupools.core.base.properties import Properties, at
 from gpupools.core.clouds.exposure import balancer_settings
@@ -8,10 +8,13 @@ from gpupools.core.specs.serving import ExposeSpec
 
 
 def fixed_fields(expose: ExposeSpec | None, stored: Properties) -> list[str]:
-    """Return the fields that a load balancer cannot change, so that the Service is made again.
+    """Return the paths of the Service's fields that a load balancer cannot change, for `replace_on_changes`.
 
-    `stored` is the Service as the state has it. A CLB that was given no address type is public, so
-    saying so changes nothing.
+    They are the load balancer's class, and the annotations that make its address public or internal. `stored`
+    is the Service as Pulumi's state has it.
+
+    The annotations are left out for an NLB. They are also left out when a Service with no load balancer
+    annotations becomes `type: public`: a CLB that was given no address type is public already.
     """
     was_bare = at(stored, "spec", "type") == "LoadBalancer" and not balancer_settings(stored)
     keeps_address = expose and (expose.balancer == "nlb" or (was_bare and expose.type == "public"))
@@ -20,10 +23,11 @@ def fixed_fields(expose: ExposeSpec | None, stored: Properties) -> list[str]:
 
 
 def has_allow_list(expose: ExposeSpec, stored: Properties) -> bool:
-    """Return whether the load balancer has a list of addresses that gpupools made.
+    """Return whether gpupools should declare an IP allow-list for the load balancer.
 
-    It keeps an emptied one after `allowFrom` is removed: the cloud controller detaches a list only some
-    time after it is told to, and a list that is attached cannot be deleted.
+    It should if `expose.allowFrom` is set, or if `stored`, the Service in Pulumi's state, had a list on the
+    same kind of load balancer. So the list stays, emptied, after `allowFrom` is removed: the cloud controller
+    detaches a list only some time after it is told to, and an attached list cannot be deleted.
     """
     was_nlb = at(stored, "spec", "loadBalancerClass") is not None
     had_one = at(stored, "metadata", "annotations", ALLOW_FROM) and was_nlb == (expose.balancer == "nlb")

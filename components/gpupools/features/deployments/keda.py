@@ -20,7 +20,10 @@ _ACK_CHART_MINOR = 34
 
 
 def _obstacle(context: ClusterContext) -> str | None:
-    """Return why the default chart cannot be installed, or None if it can or another is named."""
+    """Return why the default KEDA chart cannot be installed on the cluster.
+
+    Return None if it can be, or if the cluster names a chart of its own in `keda.chart`.
+    """
     cluster, own_chart = context.spec, "name a chart in the cluster's keda.chart"
     if cluster.keda.chart:
         return None
@@ -70,13 +73,15 @@ def cluster_scale_problems(
 
 
 def exported_keda(keda: KedaSpec) -> Properties | None:
-    """Return the `keda` key that other stacks get, or None unless `install` is set.
+    """Return the cluster's `keda` settings as they are exported to other stacks that use the cluster.
 
-    A KEDA that only the platform's own workloads asked for could go when they do.
+    Return None if `keda.install` is unset. KEDA is then installed only while this stack's own workloads need
+    it, so other stacks must not rely on it.
     """
     if keda.install is None:
         return None
-    # Another stack learns of it too late to declare a PodMonitor, so its pods are asked directly.
+    # Another stack reads the export too late to declare a PodMonitor. So a Prometheus that needs one is not
+    # exported, and KEDA reads that stack's pods directly.
     if keda.prometheus is None or keda.prometheus.pod_monitor:
         return {"install": False}
     source = keda.prometheus.model_dump(by_alias=True, exclude_unset=True, exclude={"username"})
@@ -84,7 +89,11 @@ def exported_keda(keda: KedaSpec) -> Properties | None:
 
 
 def imported_keda(exported: Any) -> Any:
-    """Drop a Prometheus whose address holds a credential, as a stored export's may. KEDA asks the pods."""
+    """Return the `keda` settings from another stack's export, less a Prometheus that is unsafe to use.
+
+    A stored export may have a Prometheus address with a credential in it. That Prometheus is dropped, and
+    KEDA then reads the metrics from the pods directly.
+    """
     address = at(exported, "prometheus", "address")
     return {"install": False} if isinstance(address, str) and is_in_address(address) else exported
 

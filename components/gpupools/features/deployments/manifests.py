@@ -50,9 +50,10 @@ class DeploymentManifests(Manifests[DeploymentSpec]):
 
     @property
     def waits(self) -> tuple[int, int]:
-        """Return the seconds to wait for its creation, and for an update.
+        """Return Pulumi's timeouts for the Deployment, in seconds, as (create, update).
 
-        The provider waits out a failed rollout.
+        The Kubernetes provider waits for the whole timeout when a rollout fails, so the update's timeout is
+        capped unless `rolloutTimeout` sets it.
         """
         spec, once = self.spec, self.deadline_seconds + 300
         if spec.rollout_timeout:
@@ -63,7 +64,7 @@ class DeploymentManifests(Manifests[DeploymentSpec]):
 
     @property
     def prometheus(self) -> PrometheusSpec | None:
-        """Return the Prometheus that the cluster's KEDA asks, if there is one."""
+        """Return the settings of the Prometheus that the cluster's KEDA queries, or None if it has none."""
         return self.cluster.keda.prometheus if self.cluster else None
 
     @property
@@ -84,7 +85,11 @@ class DeploymentManifests(Manifests[DeploymentSpec]):
     def service(
         self, zone_maps: Any = UNKNOWN, forced: Properties = FORCED, allow_list: Any = None
     ) -> Properties | None:
-        """Return the Service, or None with no port. `allow_list` is the id of its list of addresses."""
+        """Return the manifest of the Deployment's Service, or None if the spec has no `port`.
+
+        `zone_maps` tells an NLB its zones and vSwitches. `forced` holds the `pulumi.com/patchForce`
+        annotation. `allow_list` is the cloud's id of the load balancer's IP allow-list, if it has one.
+        """
         if self.spec.port is None:
             return None
         balancer = self._balancer(zone_maps, allow_list)
@@ -119,7 +124,7 @@ class DeploymentManifests(Manifests[DeploymentSpec]):
         return {"metadata": self.metadata({**FORCED, **awake}), "spec": spec}
 
     def pod_monitor(self) -> Properties | None:
-        """Return the PodMonitor by which Prometheus counts its requests, or None if none is needed."""
+        """Return the PodMonitor by which Prometheus scrapes the pods' metrics, or None if not needed."""
         scale, prometheus, port = self.spec.scale, self.prometheus, rollout.target_port(self.spec)
         if (
             not (scale and scale.requests_per_replica and prometheus and prometheus.pod_monitor)
@@ -138,7 +143,11 @@ class DeploymentManifests(Manifests[DeploymentSpec]):
         }
 
     def workload(self, placement: Placement, version: Any = None) -> Properties:
-        """Return the Deployment. `version` is its Secret's real name, whose change rolls the pods."""
+        """Return the Deployment's manifest, with its `overrides` merged in.
+
+        `version` is the name that Pulumi generated for the workload's Secret, and it replaces `secret_name`
+        in the manifest. A changed secret gets a new name, which rolls the pods.
+        """
         manifest = super().workload(placement)
         return manifest if version is None else dict(_with_secret(manifest, self.secret_name, version))
 
@@ -156,7 +165,11 @@ class DeploymentManifests(Manifests[DeploymentSpec]):
         return {"metadata": self.metadata(FORCED), "spec": compact(deployment)}
 
     def _spreading(self, affinity: Properties) -> Properties:
-        """Return `spread` as a hard constraint, since an autoscaler adds no node for a preference."""
+        """Return the pod spec fields that spread the replicas over nodes or zones, as `spread` asks.
+
+        They are hard constraints, since an autoscaler adds no node for a mere preference. `affinity` is the
+        pod's affinity so far, which is kept. The result is empty if `spread` is unset.
+        """
         if self.spec.spread == "nodes":
             theirs = affinity.get("podAntiAffinity", {})
             terms = [{"labelSelector": self._selector, "topologyKey": HOSTNAME}, *theirs.get(REQUIRED, [])]

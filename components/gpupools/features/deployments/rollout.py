@@ -1,4 +1,7 @@
-"""Builds a Deployment's strategy, port and probes, which give way to overrides that they would clash with."""
+"""Builds a Deployment's rollout strategy, container port and probes.
+
+The user's `overrides` are merged in later, so each part is built to be valid together with them.
+"""
 
 import math
 from typing import Any
@@ -13,12 +16,15 @@ _HANDLERS = ("httpGet", "tcpSocket", "grpc", "exec")
 
 
 def _fields(value: Any) -> Properties:
-    """Return a map with its keys in camelCase, or an empty one for anything else."""
+    """Return `value` with its top-level keys in camelCase if it is a dict, and {} otherwise."""
     return {camel(str(key)): item for key, item in value.items()} if isinstance(value, dict) else {}
 
 
 def overridden(spec: DeploymentSpec, *path: str) -> Properties:
-    """Return the map that the overrides have at a path under the manifest's spec."""
+    """Return the dict at `path` under the Deployment's `overrides.spec`, or {} if there is none.
+
+    For example, `overridden(spec, "strategy")` is `overrides.spec.strategy`, with its keys in camelCase.
+    """
     found = _fields(spec.overrides.get("spec"))
     for key in path:
         found = _fields(found.get(key))
@@ -45,19 +51,27 @@ def strategy(spec: DeploymentSpec) -> Properties:
 
 
 def target_port(spec: DeploymentSpec) -> str | int | None:
-    """Return the name of the container's port, or its number where the overrides displace the name."""
+    """Return how the Service and the probes refer to the container's port: "main", or its number.
+
+    It is the number when the container's `ports` in `overrides` leave no port named "main".
+    """
     container = _overridden_container(spec)
     if "ports" not in container:
         return "main"
     theirs = [_fields(port) for port in items_at(container, "ports")]
     names = [port.get("name") for port in theirs]
     is_taken = any(to_int(port.get("containerPort")) == spec.port for port in theirs)
-    # A list replaces ours unless all of it is named, and a number may appear only once.
+    # The overriding ports are merged with "main" only if all have names, and otherwise replace it.
+    # "main" must also go if one of them has its number, since a number may appear only once.
     return "main" if "main" in names or (theirs and all(names) and not is_taken) else spec.port
 
 
 def _probe(spec: DeploymentSpec, theirs: Properties) -> Properties:
-    """Return a probe of the port. It uses the handler of `theirs`, the overriding probe, if that has one."""
+    """Return a probe of the container's port: an HTTP GET of `healthPath` if set, or else a TCP check.
+
+    `theirs` is the same probe as the user wrote it in `overrides`. If it has a handler, such as `grpc`, the
+    result uses that kind of handler, since a probe may have only one.
+    """
     port = target_port(spec)
     ours = "httpGet" if spec.health_path else "tcpSocket"
     handler = next((name for name in _HANDLERS if theirs.get(name) is not None), ours)

@@ -16,7 +16,7 @@ _GAUGES = {
 
 
 def _hour_triggers(scale: ScaleSpec) -> list[Properties]:
-    """Return a cron trigger for each span of `hours`."""
+    """Return a KEDA cron trigger for each time window in `scale.hours`."""
     usual = max(scale.min, 1) if scale.requests_per_replica else scale.max
     return [
         {
@@ -53,7 +53,10 @@ def _pod_triggers(name: str, spec: DeploymentSpec, scale: ScaleSpec) -> list[Pro
 def _prometheus_trigger(
     name: str, spec: DeploymentSpec, scale: ScaleSpec, prometheus: PrometheusSpec
 ) -> Properties:
-    """Return the trigger that asks Prometheus for `query`, or else for the requests in flight."""
+    """Return the KEDA trigger that scales on a Prometheus query.
+
+    The query is `scale.query` if set, and otherwise counts the pods' running and waiting requests.
+    """
     pods = f'{{namespace="{spec.namespace}",pod=~"{name}-[a-z0-9]+-[a-z0-9]+"}}'
     in_flight = " + ".join(f"sum({gauge}{pods})" for gauge in _GAUGES[spec.server].values())
     mode = "basic" if prometheus.password_secret else "bearer" if prometheus.token_secret else None
@@ -76,7 +79,7 @@ def scaled_object(
         triggers.append(_prometheus_trigger(name, spec, scale, prometheus))
     elif scale.requests_per_replica:
         triggers += _pod_triggers(name, spec, scale)
-        # A formula fails whole while no pod answers, and the hours could then wake nothing.
+        # While no pod answers, a formula fails, and the cron triggers could not then scale up from zero.
         if not scale.hours:
             total = {"formula": "running + waiting", "target": str(scale.requests_per_replica)}
             advanced["scalingModifiers"] = {**total, "metricType": "AverageValue"}

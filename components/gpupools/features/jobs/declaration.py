@@ -10,7 +10,10 @@ _LONGEST_INDEXED_CRON_JOB = 63 - len("-12345678-99999")
 
 
 def job_problems(name: str, spec: JobSpec) -> Iterator[Problem]:
-    """Yield the keys of a Job that contradict each other, and a name that is too long for its pods."""
+    """Yield a problem for each conflict among a Job's keys, such as `parallelism` beside `nodes`.
+
+    Also yield one if a scheduled Job's name is too long to form its pods' host names.
+    """
     written = spec.given()
     for key in (key for key in ("parallelism", "completions") if key in written and "nodes" in written):
         yield problem(key, "cannot go with nodes. Remove one.")

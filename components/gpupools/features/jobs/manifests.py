@@ -49,7 +49,7 @@ class JobManifests(Manifests[JobSpec]):
     api_version, kind = "batch/v1", "Job"
 
     def service(self) -> Properties | None:
-        """Return the headless Service of a multi-node Job, or None for any other."""
+        """Return the headless Service of a multi-node Job, or None for a single-node Job."""
         if self.spec.nodes == 1:
             return None
         # Workers look each other up before any of them is ready.
@@ -76,10 +76,11 @@ class JobManifests(Manifests[JobSpec]):
             },
             pod={"restartPolicy": "Never", "subdomain": self.name if together else None},
         )
-        # Kubernetes refuses a failure policy, and retries per index, beside these two overrides.
+        # Kubernetes refuses `podFailurePolicy` with either of these two overrides, and
+        # `backoffLimitPerIndex` with the first.
         restarts_in_place = overridden_pods(spec)[0].get("restartPolicy") == "OnFailure"
         replaces_early = at(spec.overrides, "spec", "podReplacementPolicy") == "TerminatingOrFailed"
-        # One failed run does not end a sweep.
+        # With `completions`, retries count per index, so one failing index does not end the whole Job.
         retries = "backoffLimitPerIndex" if spec.completions and not restarts_in_place else "backoffLimit"
         job = {
             "parallelism": spec.nodes if together else spec.parallelism,
@@ -99,7 +100,11 @@ class JobManifests(Manifests[JobSpec]):
         return {"metadata": metadata, "spec": compact(job)}
 
     def workload(self, placement: Placement, version: Any = None) -> Properties:
-        """Return the Job's manifest. With a `version`, and on nodes, it waits for earlier runs' pods."""
+        """Return the Job's manifest, with its `overrides` merged in. `version` is the Job's revision.
+
+        If a `version` is given, the pods get an anti-affinity that keeps them Pending until the pods of
+        earlier runs have ended. Pods on virtual nodes do not get it.
+        """
         manifest = super().workload(placement, version)
         return manifest if version is None or placement.virtual else self._after_earlier_runs(manifest)
 
@@ -123,9 +128,11 @@ class JobManifests(Manifests[JobSpec]):
         return dict(merge(manifest, {"spec": {"template": template}}))
 
     def authored(self) -> Properties:
-        """Return what the author wrote, however it was spelt, and nothing that the pools decide.
+        """Return the spec fields that define a run of the Job, in a form that ignores how they were spelt.
 
-        Its digest is the Job's revision, so renaming a field of the spec would run existing Jobs again.
+        The digest of the result is the Job's revision, and a new revision runs the Job again. So the result
+        leaves out defaults, the values of secrets, and the placement that is derived from the pools. It is
+        keyed by field name, so renaming a field of the spec would run existing Jobs again.
         """
         written = {
             name: sorted(str(item).lower() for item in value) if name in _UNORDERED else manifest_form(value)
@@ -140,7 +147,10 @@ class JobManifests(Manifests[JobSpec]):
         return written
 
     def _own_env(self, placement: Placement) -> list[Properties]:
-        """Return the variables with which the workers of a multi-node Job find each other."""
+        """Return the environment variables, such as MASTER_ADDR, by which a Job's workers find each other.
+
+        The list is empty for a single-node Job.
+        """
         if self.spec.nodes == 1:
             return []
         index = {
@@ -165,7 +175,11 @@ class JobManifests(Manifests[JobSpec]):
 
 
 class CronJobManifests(JobManifests):
-    """Builds a CronJob. Its `overrides` go to the Job, but for the fields that a CronJob has itself."""
+    """Builds a CronJob around the Job that `JobManifests` would build.
+
+    Fields of `overrides.spec` that belong to a CronJob, such as `suspend`, are merged into the CronJob's
+    spec. All other overrides are merged into the Job.
+    """
 
     kind = "CronJob"
 
@@ -178,7 +192,7 @@ class CronJobManifests(JobManifests):
         return [name, *super()._own_env(placement)] if self.spec.nodes > 1 else []
 
     def workload(self, placement: Placement, version: Any = None) -> Properties:
-        """Return the CronJob's manifest. It takes no `version`, since its schedule starts every run."""
+        """Return the CronJob's manifest. `version` is ignored, since the schedule starts every run."""
         overrides = self.spec.overrides
         written = overrides["spec"] if isinstance(overrides.get("spec"), dict) else {}
         of_cron_job = {key: value for key, value in written.items() if key in _CRON_JOB_FIELDS}

@@ -1,7 +1,7 @@
 """Moves the credentials that a workload's author wrote in clear from its manifest to its Secret.
 
-Each is replaced by $(NAME) of a variable that reads the Secret. The kubelet expands that before the
-container starts, so a program or a shell gets the very text that it would have got.
+Each credential is replaced by `$(NAME)`, where NAME is an environment variable that reads the Secret. The
+kubelet expands that before the container starts, so a program or a shell still gets the original text.
 """
 
 import re
@@ -17,21 +17,29 @@ from gpupools.core.specs.pod import PodSpec
 
 # As the kubelet reads a text: all up to the bracket after $( is one name, and $ goes with what follows it.
 _PIECE = re.compile(r"\$\([^)]*\)?|\$.?|.", re.DOTALL)
-# A variable must stay where it is expanded, and the bracket of ours would close an open one.
+# The pieces that never move to the Secret: a $(VARIABLE), which is expanded only where it stands, and an
+# unclosed $(, which the bracket of an inserted $(NAME) would close.
 _STAYS = re.compile(r"\$\((?:[-\w.]*\)|[^)]*)")
 
 
 @dataclass
 class Credentials:
-    """Holds a workload's credentials, and its variables, command and arguments without them."""
+    """Holds the credentials found in a workload's `env`, `command` and `args`, and the rewritten texts.
 
-    env: dict[str, str] = field(default_factory=dict)  # The variables that had one inside a longer text.
+    In a rewritten text, a `$(NAME)` reference to the workload's Secret stands in place of each credential.
+    """
+
+    env: dict[str, str] = field(default_factory=dict)  # Rewritten values that had a credential inside.
     words: list[Any] = field(default_factory=list)  # The command, then the arguments.
-    secret_data: dict[str, str] = field(default_factory=dict)  # By the variable that reads each.
-    keys: list[str] = field(default_factory=list)  # The workload's keys that had one.
+    secret_data: dict[str, str] = field(default_factory=dict)  # Variable name → credential.
+    keys: list[str] = field(default_factory=list)  # The config keys that held a credential.
 
     def _take(self, key: str, text: str, spans: Sequence[Span]) -> str:
-        """Move these spans of a text to the Secret, and return the text with variables in their place."""
+        """Move the credentials in `text` to `secret_data`, and return the text with `$(NAME)` in their place.
+
+        `spans` are the credentials' start and end offsets. `key` is the config key that the text came from,
+        such as `args`.
+        """
         is_secret = bytearray(len(text))
         for start, end in spans:
             is_secret[start:end] = b"\1" * (end - start)
@@ -56,9 +64,9 @@ class Credentials:
 
     @classmethod
     def of(cls, spec: PodSpec) -> "Credentials":
-        """Return a spec's credentials, separated from the variables and words that held them."""
+        """Find the credentials in a spec's `env`, `command` and `args`, and return them separated out."""
         found = cls(words=[*spec.command, *spec.args])
-        # A null or an empty list there removes our variables, and nothing would expand them.
+        # A null or empty `env` in the overrides removes all variables, so $(NAME) would not be expanded.
         if not all(main.get("env", True) for main in overridden_containers(spec)):
             return found
         for name, entry in sorted(spec.env.items()):

@@ -23,14 +23,20 @@ GPU_MODEL_KEYS = {
 
 
 def name_problems(name: str) -> Iterator[Problem]:
-    """Yield a problem if the name cannot be that of a Service, with room left for a suffix."""
+    """Yield a problem unless a workload's name is a valid Service name of at most 52 characters.
+
+    That length leaves room for a suffix within Kubernetes' limit of 63.
+    """
     if not re.fullmatch(r"[a-z]([-a-z0-9]{0,50}[a-z0-9])?", name):
         fix = did_you_mean(slug(name)) if slug(name)[:1].isalpha() else "Rename it."
         yield problem("", f"a workload's name takes a-z, then up to 51 of a-z, 0-9 and '-'. {fix}")
 
 
 def pod_problems(spec: PodSpec, secrets: Collection[str]) -> Iterator[Problem]:
-    """Yield the keys that are missing or contradict each other. `secrets` are the stack's, by name."""
+    """Yield a problem for each missing, invalid or conflicting key among those that all workloads have.
+
+    `secrets` are the names under `gpupools:secrets`, which `env` may refer to.
+    """
     written = spec.given()
     for key, value in (("kind", spec.kind), ("image", spec.image)):
         if value is None:
@@ -85,7 +91,7 @@ def unknown_gpu_models(spec: PodSpec, catalog: Catalog) -> Iterator[Problem]:
 
 
 def platform_problems(spec: PodSpec, platform: Platform) -> Iterator[Problem]:
-    """Yield the keys that the platform on which the workload runs cannot honour."""
+    """Yield a problem for each key of a workload that its platform (ACK, ACS or CCE) cannot honour."""
     allowed = set(spec.given()) - platform.refused_workload_keys
     yield from refused(spec.given(), allowed, f"on {platform.name.upper()}")
     yield from platform.workload_problems(spec)

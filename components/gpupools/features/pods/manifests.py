@@ -26,9 +26,10 @@ _INJECT_IDENTITY = {"pod-identity.alibabacloud.com/injection": "on"}
 
 
 def is_secret(value: EnvValue) -> bool:
-    """Return whether a variable's value goes through the workload's Secret.
+    """Return whether an environment variable's value is stored in the workload's Secret.
 
-    Every Output does, since it may turn out to be secret only after the manifest is declared.
+    That holds for a `{secret: NAME}`, and for every Pulumi Output, since an Output may turn out to be secret
+    only after the manifest is declared.
     """
     return value.secret is not None or is_output(value.value)
 
@@ -61,7 +62,7 @@ class Manifests(ABC, Generic[S]):
         return f"{self.name}-env"
 
     def metadata(self, annotations: Properties | None = None, name: str | None = None) -> Properties:
-        """Return the metadata for one of the workload's objects, which has its name unless given another."""
+        """Return `metadata` for one of the workload's objects. `name` defaults to the workload's name."""
         return compact(
             {
                 "name": name or self.name,
@@ -86,11 +87,18 @@ class Manifests(ABC, Generic[S]):
 
     @cached_property
     def credentials(self) -> Credentials:
-        """Return the credentials written in clear, which the Secret holds in place of the manifest."""
+        """Return the credentials that are written in clear in `env`, `command` and `args`.
+
+        They are stored in the workload's Secret, and kept out of its manifest.
+        """
         return Credentials.of(self.spec)
 
     def deferred_words(self) -> Properties:
-        """Return the Outputs in `command` and `args`, by the variable that carries each if it is secret."""
+        """Return the items of `command` and `args` that are Pulumi Outputs, keyed `GPUPOOLS_ARG_0` and up.
+
+        Each key names the environment variable that passes the item from the workload's Secret, should the
+        Output turn out to be secret.
+        """
         words = filter(is_output, (*self.spec.command, *self.spec.args))
         return {f"GPUPOOLS_ARG_{index}": word for index, word in enumerate(words)}
 
@@ -106,10 +114,16 @@ class Manifests(ABC, Generic[S]):
 
     @abstractmethod
     def _companions(self) -> dict[tuple[str, str], Properties | None]:
-        """Return the workload's other objects by apiVersion and kind, with None for any that it lacks."""
+        """Return the objects that go with the workload, such as its Service, by (apiVersion, kind).
+
+        The value is None for an object that this workload does not need.
+        """
 
     def _own_env(self, placement: Placement) -> list[Properties]:
-        """Return the variables that this kind of workload adds. The author's own replace them."""
+        """Return the environment variables that this kind of workload adds to the container.
+
+        A variable of the same name in the spec's `env` takes precedence.
+        """
         return []
 
     def _own_container_fields(self) -> Properties:
@@ -119,7 +133,10 @@ class Manifests(ABC, Generic[S]):
     def _template(
         self, placement: Placement, labels: Properties, annotations: Properties, pod: Properties
     ) -> Properties:
-        """Return the pod template, with the labels, annotations and pod spec fields that the kind adds."""
+        """Return the pod template (`metadata` and `spec`) for the workload's manifest.
+
+        `labels`, `annotations` and `pod` are what a subclass adds to the pod's labels, annotations and spec.
+        """
         spec = self.spec
         volumes, mounts = self._volumes()
         image, has_role = spec.image, spec.ram_role is not None
@@ -157,7 +174,7 @@ class Manifests(ABC, Generic[S]):
                 **placement.pod_labels,
                 **(_INJECT_IDENTITY if has_role else {}),
             },
-            # On the pod, since a Job whose own metadata changes runs again.
+            # WRITTEN_IN_CLEAR goes on the pod, since a Job whose own metadata changes runs again.
             "annotations": compact(
                 {**annotations, WRITTEN_IN_CLEAR: " ".join(self.credentials.keys) or None}
             ),
@@ -181,7 +198,7 @@ class Manifests(ABC, Generic[S]):
 
     def _env(self, placement: Placement) -> list[Properties]:
         """Return the container's variables, in an order in which Kubernetes can expand them."""
-        # Ours come first, so that the author's own values can refer to these.
+        # The variables that gpupools adds come first, so that the author's values can refer to them.
         env = {
             entry["name"]: entry for entry in self._own_env(placement) if entry["name"] not in self.spec.env
         }

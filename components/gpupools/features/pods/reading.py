@@ -22,7 +22,10 @@ _API_VERSIONS = {"Job": "batch/v1", "CronJob": "batch/v1", "Pod": "v1"}
 
 
 def read_template(name: str, cluster: str | None, template: Any, namespace: str = "default") -> Pod:
-    """Return the facts of one pod that follow from its template alone, whatever runs it."""
+    """Return a `Pod` with the facts that a pod template alone gives, such as its requests and affinity.
+
+    Facts that depend on the workload around the template, such as `replicas`, keep their defaults.
+    """
     constraints = read_constraints(template, namespace)
 
     def keys_about_own_pods(terms: tuple[PodTerm, ...]) -> list[str]:
@@ -78,9 +81,9 @@ def _read_workload_template(obj: KubernetesObject, pod_template: PodTemplate) ->
 
 
 def read_pods(obj: KubernetesObject) -> list[Pod]:
-    """Return a `Pod` for each of an object's templates that needs an accelerator.
+    """Return a `Pod` for each pod template in a Kubernetes object that asks for a GPU or other accelerator.
 
-    This library's own workloads are read whatever they need.
+    If gpupools declared the object, every template gets a `Pod`, even one that asks for no accelerator.
     """
     templates = templates_of(obj.api_version, obj.kind, obj.manifest)
     return [pod for pod_template in templates if (pod := _read_workload_template(obj, pod_template))]
@@ -89,6 +92,9 @@ def read_pods(obj: KubernetesObject) -> list[Pod]:
 def read_pod(
     name: str, cluster: str | None, kind: str, manifest: Properties, *, ours: bool = False
 ) -> Pod | None:
-    """Return the `Pod` of one of Kubernetes' own kinds, which have one template, as `read_pods` would."""
+    """Return the `Pod` of a manifest of a built-in kind with one pod template, such as a Job or Deployment.
+
+    Return None if the pod asks for no accelerator, unless `ours` says that gpupools declared it.
+    """
     obj = KubernetesObject(name, cluster, _API_VERSIONS.get(kind, "apps/v1"), kind, manifest, ours)
     return next(iter(read_pods(obj)), None)

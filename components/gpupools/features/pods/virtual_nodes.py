@@ -17,7 +17,10 @@ _BURST = "alibabacloud.com/burst-resource"
 
 
 def _is_reserved(template: Any) -> bool:
-    """Return whether the pod asks for GPU-HPN nodes. They are virtual too, but are declared as pools."""
+    """Return whether a pod asks for ACS's reserved GPU nodes, by the compute class `gpu-hpn`.
+
+    Those nodes are virtual too, but gpupools declares them as pools, so such a pod does need a pool.
+    """
     return bool(at(template, "metadata", "labels", COMPUTE_CLASS) == "gpu-hpn")
 
 
@@ -45,7 +48,10 @@ def tolerates_virtual_nodes(template: Any) -> bool:
 
 
 class VirtualNodes:
-    """The namespaces, policies and profiles that send pods to virtual nodes with no trace in the pod."""
+    """Finds the pods that other objects send to virtual nodes, although the pods' templates do not say so.
+
+    Those objects are labelled Namespaces, ResourcePolicies and the `eci-profile` ConfigMap.
+    """
 
     def __init__(self, objects: Iterable[KubernetesObject]) -> None:
         self._namespaces: set[tuple[str | None, str]] = set()
@@ -62,7 +68,10 @@ class VirtualNodes:
                 self._profiled.add(obj.cluster)
 
     def applied_to(self, pod: Pod) -> Pod:
-        """Return the pod, marked as `unjudged` or `overflows` if these objects apply to it."""
+        """Return `pod`, marked if a Namespace, ResourcePolicy or `eci-profile` sends it to virtual nodes.
+
+        `unjudged` is set if it runs only there, and `overflows` if it may run there as well as on pools.
+        """
         if _is_reserved(pod.template):
             return pod
         if (pod.cluster, pod.namespace) in self._namespaces:

@@ -32,7 +32,7 @@ class DeclaredPool:
 
     @property
     def named_properties(self) -> Properties:
-        """Return its properties with its name in the cloud, and with UNKNOWN in place of each Output."""
+        """Return the pool's properties, with its name in the cloud added and each Output made UNKNOWN."""
         return _named(self.name, self.properties, self.platform)
 
 
@@ -60,7 +60,11 @@ def declare_pool(name: str, spec: PoolSpec, context: ClusterContext) -> Declared
 
 
 def _overridden_key_problems(pool: DeclaredPool, context: ClusterContext) -> Iterator[Problem]:
-    """Yield the problems that overridden labels, taints and tags would have as the keys of those names."""
+    """Yield the problems with the labels, taints and tags that a pool's `overrides` set.
+
+    They get the same checks as the pool's own `labels`, `taints` and `tags` keys. It is also a problem if the
+    overrides remove a label by which gpupools identifies the pool.
+    """
     name, spec, platform, props = pool.name, pool.spec, pool.platform, plain(pool.properties)
     labels = platform.pool_labels(props)
     # The labels that gpupools adds are not the user's, so they are not held to the reserved keys.
@@ -91,7 +95,10 @@ def _overridden_key_problems(pool: DeclaredPool, context: ClusterContext) -> Ite
 def read_pool(
     name: str, parsed: Parsed[PoolSpec], context: ClusterContext | None
 ) -> tuple[DeclaredPool | None, list[Problem]]:
-    """Return the declared pool, or None if its spec or its cluster cannot be used, and its problems."""
+    """Check a pool's name and spec, and return the declared pool and the problems found.
+
+    The pool is None if the spec could not be parsed, or if the cluster is unusable (`context` is None).
+    """
     problems = []
     if not re.fullmatch(r"[A-Za-z0-9]([-_.A-Za-z0-9]{0,38}[A-Za-z0-9])?", name):
         fix = did_you_mean(slug(name), otherwise="Rename it.")

@@ -1,4 +1,8 @@
-"""Keeps a pool's spare GPUs warm with placeholder pods, which hold nodes and yield them to any other pod."""
+"""Implements a pool's `spareGpus`, which keeps GPU nodes running so that new pods start at once.
+
+Placeholder pods of low priority request the GPUs, so the autoscaler keeps their nodes. Any other pod can
+evict a placeholder.
+"""
 
 import math
 from collections.abc import Iterator
@@ -31,7 +35,7 @@ class SpareGpus:
         return spare_name(object_name(self.pool.name))
 
     def problems(self) -> Iterator[Problem]:
-        """Yield a problem if the pool offers no whole GPUs, or fewer than are to be spare."""
+        """Yield a problem if the pool offers no whole GPUs, or has fewer at `maxNodes` than `spareGpus`."""
         pool = self.pool
         if pool.nodes and all(
             node.machine.described and not node.allocatable.get(GPU) for node in pool.nodes
@@ -48,7 +52,8 @@ class SpareGpus:
 
     def deployment(self) -> Properties:
         """Return the Deployment of the placeholders."""
-        # As large as every node allows, so that the spare GPUs lie together and suit a large pod too.
+        # Give each placeholder as many GPUs as every node type allows, so that the spare GPUs lie on few
+        # nodes and suit a large pod too.
         each = math.gcd(self.gpus, *(int(machine.gpu_count or 1) for machine in self.pool.machines))
         labels, gpus = {"app": self._name}, {GPU: str(each)}
         container = {
@@ -70,7 +75,7 @@ class SpareGpus:
             "strategy": {"type": "Recreate"},
             "template": {"metadata": {"labels": labels}, "spec": compact(pod)},
         }
-        # On a full pool they wait, which is no failure.
+        # On a full pool the placeholders stay Pending, which must not fail the update.
         annotations = {"pulumi.com/patchForce": "true", "pulumi.com/skipAwait": "true"}
         return {
             "metadata": {"name": self._name, "namespace": "default", "annotations": annotations},

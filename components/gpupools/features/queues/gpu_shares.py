@@ -18,7 +18,10 @@ _MOST_FLAVORS = 64
 
 
 class ServerGpus(NamedTuple):
-    """Holds the GPUs that a server keeps outside any queue, and the pools that they may come from."""
+    """Holds how many GPUs a server takes at its largest scale, and the names of the pools that it fits.
+
+    A server is a workload that never ends. It is in no queue, so queues cannot have its GPUs.
+    """
 
     pod: Pod
     gpus: int
@@ -26,12 +29,15 @@ class ServerGpus(NamedTuple):
 
 
 def gpus_of(pod: Pod, facts: Facts) -> int:
-    """Return the GPUs that all pods of a workload take together, at its largest scale."""
+    """Return how many GPUs all replicas of a pod take together at their largest scale, or 0 if unknown."""
     return dict(pod.needs.requests).get(GPU, 0) * (scales(facts)[pod].most or 0)
 
 
 def why_unmetered(pool: Pool) -> str | None:
-    """Return why no queue can count a pool's GPUs, or None if queues can."""
+    """Return why Kueue's queues cannot count a pool's GPUs, or None if they can.
+
+    The reason is worded to follow the pool's name in a message, as in "has no GPUs".
+    """
     if pool.reserved:
         return "is a reservation on ACS, where there are no queues"
     if pool.cpu_only:
@@ -52,29 +58,33 @@ class GpuShares:
     servers: list[ServerGpus]
 
     def without(self, pools: list[Pool]) -> "GpuShares":
-        """Return the shares without these pools, and without the servers that could use one of them."""
+        """Return a copy that leaves out `pools`, and every server that could run on one of them."""
         left = {name: pool for name, pool in self.pools.items() if pool not in pools}
         servers = [server for server in self.servers if server.pools <= left.keys()]
         return GpuShares(left, self.namespaces, servers)
 
     def guaranteed(self, pool: str) -> int:
-        """Return the GPUs of a pool that are guaranteed to namespaces."""
+        """Return how many of a pool's GPUs are guaranteed, summed over all namespaces."""
         return sum(namespace.gpus.get(pool, 0) for namespace in self.namespaces.values())
 
     def spare(self) -> dict[str, int]:
-        """Return, by pool, the GPUs that are neither guaranteed nor kept by a server. Queues borrow these."""
+        """Return, by pool name, how many GPUs are left for queues to borrow.
+
+        That is the pool's GPUs at its maximum size, less the namespaces' guarantees and what servers take.
+        """
         left = {name: (pool.max_gpus or 0) - self.guaranteed(name) for name, pool in self.pools.items()}
         for _, gpus, pools in sorted(self.servers, key=lambda server: (len(server.pools), server.pod.name)):
-            # Which pool a server takes is not known. Those that nobody is guaranteed are counted first.
+            # Which pool a server lands on is unknown, so charge it to the least guaranteed pools first.
             for name in sorted(pools, key=lambda name: (self.guaranteed(name), name)):
                 taken = min(gpus, max(left[name], 0))
                 left[name], gpus = left[name] - taken, gpus - taken
         return {name: max(gpus, 0) for name, gpus in left.items()}
 
     def offered_to(self, namespace: Namespace) -> list[str]:
-        """Return the pools that a namespace's queue tries, in order.
+        """Return the names of the pools that a namespace's queue may use, in the order that it tries them.
 
-        Those in which it has a guarantee come first. Next come those whose nodes are paid for already.
+        Pools in which the namespace has a guarantee come first. Among pools that are alike in that, those
+        whose nodes are already paid for (prepaid or reserved) come first.
         """
         names = [name for name in self.pools if namespace.borrow or name in namespace.gpus]
         names.sort(key=lambda name: (not namespace.gpus.get(name), self.pools[name].needs_stock, name))
@@ -106,5 +116,5 @@ def _all_shares(facts: Facts) -> dict[str | None, GpuShares]:
 
 
 def shares_by_cluster(facts: Facts) -> dict[str | None, GpuShares]:
-    """Return the shares of each cluster that has queues, by the cluster's key."""
+    """Return a `GpuShares` for each cluster that has queues, by the cluster's key."""
     return facts.once(_all_shares)

@@ -18,14 +18,15 @@ from gpupools.features.queues.gpu_shares import GpuShares
 KUEUE_VERSION = "kueue.x-k8s.io/v1beta2"
 COHORT = "gpupools"
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
-# Kueue puts a Job that has no such label in the queue of this name, so those made by hand are counted too.
+# Kueue puts a Job without QUEUE_LABEL in the LocalQueue of this name, so Jobs made by hand are queued too.
 LOCAL_QUEUE = "default"
-# A request that no quota covers would keep a Job waiting, so these have a flavour with no real limit.
+# A Job waits for ever if it requests a resource that no quota covers, so the resources other than whole
+# GPUs get a flavor with no real limit.
 UNMETERED = "gpupools.unmetered"
 _UNMETERED_QUOTAS = {"cpu": "1M", "memory": "1Ei", SCRATCH: "1Ei", ERDMA: "1M", GPU_MEMORY: "1G"}
 _MOST_TAINTS = 8
 
-# The chart takes its configuration whole, so its ports are repeated here.
+# This replaces the chart's whole default configuration, so it must repeat the chart's ports.
 _CONFIGURATION = {
     "apiVersion": "config.kueue.x-k8s.io/v1beta2",
     "kind": "Configuration",
@@ -79,7 +80,11 @@ KUEUE = HelmAddon(
 
 
 def flavor_name(pool: str) -> str:
-    """Return the name of a pool's ResourceFlavor. A digest keeps apart pools whose names simplify alike."""
+    """Return the name of a pool's ResourceFlavor, such as `gpupools-a10`.
+
+    If the pool's name must be altered to suit Kubernetes, a digest of the original is appended, so that pools
+    such as `a_10` and `a-10` get different flavors.
+    """
     return f"gpupools-{pool}" if slug(pool) == pool else f"gpupools-{slug(pool)}-{digest(pool)}"
 
 
@@ -93,7 +98,10 @@ def flavor(pool: Pool) -> Properties:
 
 
 def _gpu_groups(quotas: dict[str, int], limit: str | None = None) -> list[Properties]:
-    """Return the resource groups that give these GPU quotas, by pool. `limit` caps borrowing."""
+    """Return Kueue `resourceGroups` with one flavor for each pool in `quotas` (pool name → GPUs).
+
+    `limit` is each flavor's `borrowingLimit`. None lets a queue borrow without a limit.
+    """
 
     def resources(gpus: int) -> list[Properties]:
         quota = canonical(str(gpus)) if gpus else "0"
@@ -117,7 +125,7 @@ def cluster_queue(namespace: Namespace, shares: GpuShares) -> Properties:
         "cohortName": COHORT,
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace.name}},
         "preemption": {"reclaimWithinCohort": "Any", "withinClusterQueue": "LowerPriority"},
-        # Its own GPUs in another pool come before borrowed ones, which can be taken back.
+        # Try the namespace's guaranteed GPUs in another pool before borrowing: a loan can be taken back.
         "flavorFungibility": {"whenCanBorrow": "TryNextFlavor"},
         "resourceGroups": [
             *_gpu_groups(quotas, None if namespace.borrow else "0"),

@@ -14,7 +14,7 @@ from gpupools.core.specs.parsing import Parsed, Problem, problem
 
 @dataclass(frozen=True)
 class DeclaredNamespace:
-    """Holds a namespace as its author wrote it, and as the rules see it."""
+    """Holds a namespace's spec, and the facts that the rules see of it."""
 
     spec: NamespaceSpec
     facts: Namespace
@@ -23,7 +23,11 @@ class DeclaredNamespace:
 def read_namespace(
     name: str, parsed: Parsed[NamespaceSpec], cluster: str | None, pools: Collection[str]
 ) -> tuple[DeclaredNamespace | None, list[Problem]]:
-    """Return the namespace, or None if its spec is unusable, and the problems with it."""
+    """Check a namespace's name and spec, and return the declared namespace and the problems found.
+
+    The namespace is None if the spec could not be parsed. `pools` are the names of the pools in which it may
+    be guaranteed GPUs.
+    """
     problems, spec = list(parsed.problems), parsed.spec
     if not re.fullmatch(DNS_LABEL, name):
         fix = did_you_mean(slug(name), otherwise="Rename it.")

@@ -17,7 +17,7 @@ from gpupools.core.specs.parsing import KeyPath, Parsed, Problem, problem
 from gpupools.core.specs.pod import PodSpec
 from gpupools.core.specs.storage import StorageSpec
 
-# Kubernetes wants a size. Neither service has one.
+# Kubernetes requires a size for a volume and a claim, although neither OSS nor NAS has a fixed one.
 _NOMINAL_SIZE = {"storage": "1Ti"}
 _OWN_CLAIM = "Declare a claim with the Kubernetes SDK, and mount it as claim."
 
@@ -35,13 +35,21 @@ class DeclaredStorage:
         return ["ReadWriteMany" if self.spec.is_writable else "ReadOnlyMany"]
 
     def volume_name(self, namespace: str) -> str:
-        """Return the volume's name, which changes with its source, since a source cannot change in place."""
+        """Return the name of the PersistentVolume that brings this storage into a namespace.
+
+        The name ends in a digest of the bucket or server, the path and the access mode. Kubernetes cannot
+        change a volume's source in place, so a new source must get a new volume.
+        """
         oss, nas = self.spec.oss, self.spec.nas
         source = [oss.bucket, oss.path] if oss else [nas.server, nas.path] if nas else None
         return f"{namespace}-{self.name}-{digest([namespace, source, self._modes])}"
 
     def volume(self, namespace: str, source: Any) -> Properties:
-        """Return a namespace's PersistentVolume. `source` is the name of OSS's role, or NAS's server."""
+        """Return the manifest of the PersistentVolume that brings this storage into a namespace.
+
+        For OSS, `source` is the name of the RAM role that mounts the bucket. For NAS, it is the address of
+        the file system's server.
+        """
         name, platform = self.volume_name(namespace), cluster_platform(self.context.spec.kind)
         csi = platform.csi_source(self.spec, self.context.region, source)
         spec = {
@@ -53,8 +61,8 @@ class DeclaredStorage:
         return {"metadata": {"name": name}, "spec": spec}
 
     def claim(self, namespace: str, volume: Any) -> Properties:
-        """Return the PersistentVolumeClaim that binds this volume in a namespace."""
-        # An empty class keeps the cluster's default one from making a disk for it.
+        """Return the manifest of a namespace's PersistentVolumeClaim, bound to the volume named `volume`."""
+        # An empty `storageClassName` keeps the default StorageClass from making a disk for the claim.
         spec = {"accessModes": self._modes, "storageClassName": "", "resources": {"requests": _NOMINAL_SIZE}}
         return {
             "metadata": {"name": self.name, "namespace": namespace},
@@ -75,7 +83,10 @@ class DeclaredStorage:
 
 
 def storage_used(spec: PodSpec) -> dict[KeyPath, str]:
-    """Return the names of the storage that a workload uses, by the key that gives each."""
+    """Return the name of each storage that a workload uses, by the config path that names it.
+
+    For example: `{("weights",): "models", ("volumes", 0, "storage"): "data"}`.
+    """
     named: dict[KeyPath, Any] = {("weights",): dict(spec).get("weights")}
     named |= {("volumes", n, "storage"): dict(volume).get("storage") for n, volume in enumerate(spec.volumes)}
     return {path: name for path, name in named.items() if name}
@@ -90,7 +101,11 @@ def undeclared_storage(spec: PodSpec, declared: Collection[str]) -> Iterator[Pro
 
 
 def unclaimed_storage(spec: PodSpec, claims: Collection[str]) -> Iterator[Problem]:
-    """Yield a problem for each storage that another stack's `claims`, given as namespace/name, lack."""
+    """Yield a problem for each storage that a workload uses and that has no claim in its namespace.
+
+    This is for a cluster that another stack owns. `claims` are the PersistentVolumeClaims which that stack
+    exports, each as "namespace/name".
+    """
     for path, name in storage_used(spec).items():
         if f"{spec.namespace}/{name}" not in claims:
             fix = f"Have the platform stack list {spec.namespace} under that storage's namespaces."
@@ -123,7 +138,10 @@ def _problems(spec: StorageSpec, context: ClusterContext | None, dropped: set[st
 def read_storage(
     name: str, parsed: Parsed[StorageSpec], context: ClusterContext | None
 ) -> tuple[DeclaredStorage | None, list[Problem]]:
-    """Return the declared storage, or None if it or its cluster has a problem, and its problems."""
+    """Check a storage's name and spec, and return the declared storage and the problems found.
+
+    The storage is None if there is any problem, or if the cluster is unusable (`context` is None).
+    """
     problems = list(_problems(parsed.spec, context, parsed.dropped)) if parsed.spec else []
     if not re.fullmatch(DNS_LABEL, name):
         fix = did_you_mean(slug(name), otherwise="Rename it.")

@@ -20,7 +20,10 @@ _SHARE = "Use a ReadWriteMany claim, such as NAS or OSS under gpupools:storage"
 
 
 def _exclusive_mode(mount: Mount) -> str | None:
-    """Return the claim's access mode if it serves only one node or one pod."""
+    """Return ReadWriteOnce or ReadWriteOncePod if a mounted claim serves only one node or one pod.
+
+    Return None if several nodes can share the claim, or if its access modes are unknown.
+    """
     if not mount.modes or not mount.modes <= {_ONE_NODE, _ONE_POD}:
         return None
     return _ONE_POD if _ONE_POD in mount.modes else _ONE_NODE
@@ -34,7 +37,11 @@ def _pods_at_once(pod: Pod, facts: Facts) -> int:
 
 
 def _cannot_share(pod: Pod, fits: list[PoolFit], mode: str, facts: Facts) -> bool:
-    """Return whether the pods that must run at once can never all mount a claim of this mode."""
+    """Return whether a workload must run more pods at once than can share one volume claim.
+
+    `mode` is the claim's access mode. Under ReadWriteOncePod only one pod can mount it. Under ReadWriteOnce
+    all pods must fit on one node, of one of the pools in `fits`.
+    """
     pods = _pods_at_once(pod, facts)
     if mode == _ONE_POD or pod.one_per_node:
         return pods > 1
@@ -99,7 +106,10 @@ def _may_run_several(pod: Pod, facts: Facts) -> bool:
 
 
 def _shared_claims(facts: Facts) -> Iterator[tuple[Mount, list[Pod]]]:
-    """Yield each claim that several pods may mount at once, with them. Jobs of one pod can take turns."""
+    """Yield each volume claim that several pods may mount at the same time, paired with those pods.
+
+    Single-pod Jobs that share a claim only with each other do not count, since they can take turns.
+    """
     users, scale = defaultdict(list), scales(facts)
     for pod in reaches(facts):
         for mount in mounts_of(facts)[pod]:

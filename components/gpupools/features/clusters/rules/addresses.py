@@ -21,7 +21,10 @@ _RESERVED = 4  # A vSwitch keeps its first address and its last three.
 
 
 def _addresses(cluster: Cluster, role: str, zones: Zones) -> int | None:
-    """Return the usable addresses of these zones' pod or node ranges, or None if any is unknown."""
+    """Return how many usable IP addresses the vSwitches of `zones` have in all, or None if unknown.
+
+    `role` is "pod" or "node", and says which of each zone's address ranges is counted.
+    """
     ranges = [cluster.subnets.get(f"the {role} range of {zone}") or "" for zone in zones]
     try:
         return sum(IPv4Network(cidr).num_addresses - _RESERVED for cidr in ranges) if ranges else None
@@ -30,7 +33,10 @@ def _addresses(cluster: Cluster, role: str, zones: Zones) -> int | None:
 
 
 def _pods_by_zones(cluster: Cluster, facts: Facts) -> dict[Zones, int]:
-    """Count, for each set of zones, the servers' pods that can run nowhere else and the largest such Job."""
+    """Return, for each set of zones, how many pods may need an IP address there at the same time.
+
+    Only pods that can run in no other zone count: those of all servers, plus those of the largest Job.
+    """
     by_zone, servers, jobs = node_types_of(facts).values_of(ZONE), Counter[Zones](), Counter[Zones]()
 
     @cache
@@ -51,7 +57,7 @@ def _pods_by_zones(cluster: Cluster, facts: Facts) -> dict[Zones, int]:
 
 
 def _nodes_by_zones(cluster: Cluster, facts: Facts) -> dict[Zones, int]:
-    """Count, for each set of zones, the most nodes of the pools that have no other zone."""
+    """Return, for each set of zones, the sum of `maxNodes` over the pools that lie wholly within it."""
     nodes = Counter[Zones]()
     for pool in (pool for pool in facts.node_pools if pool.cluster == cluster.key):
         nodes[frozenset(pool.zones)] += pool.max_nodes or 0
@@ -64,12 +70,15 @@ def _sets_of(sets: list[Zones]) -> list[Zones]:
 
 
 def _within(counts: Counter[Zones], zones: Zones) -> int:
-    """Add up the counts that are confined to these zones."""
+    """Return the sum of the `counts` whose own set of zones lies wholly within `zones`."""
     return sum(count for own, count in counts.items() if own and own <= zones)
 
 
 def _shortages(cluster: Cluster, role: str, wanted: dict[Zones, int]) -> Iterator[Found]:
-    """Report the narrowest set of zones that has too few addresses."""
+    """Report the narrowest set of zones that has fewer IP addresses than its pods or nodes need.
+
+    `role` is "pod" or "node". `wanted` has the number needed in each set of zones, narrowest set first.
+    """
     for zones, count in wanted.items():
         if (have := _addresses(cluster, role, zones)) is not None and count > have:
             who = f"the workloads run {count} pods" if role == "pod" else f"the pools grow to {count} nodes"

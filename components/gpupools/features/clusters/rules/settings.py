@@ -51,7 +51,7 @@ def _owned(facts: Facts) -> list[Cluster]:
 )
 def api_access(facts: Facts) -> Reports:
     for cluster in _owned(facts):
-        # A pool with RDMA needs a ConfigMap.
+        # A pool with RDMA makes a ConfigMap, so it needs the API server just as a workload does.
         used = [pod.cluster for pod in facts.pods] + [pool.cluster for pool in facts.pools if pool.rdma]
         if cluster.api_unset and cluster.key in used:
             message = (

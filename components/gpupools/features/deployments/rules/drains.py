@@ -17,7 +17,10 @@ _EFFECT = "so its nodes can be neither released nor upgraded"
 
 
 def _fix_if_blocking(budget: KubernetesObject, pods: int) -> str | None:
-    """Return the fix if a budget allows none of so many pods to be evicted."""
+    """Return advice on fixing a PodDisruptionBudget that allows no eviction, or None if it allows one.
+
+    `pods` is the number of running pods that the budget covers.
+    """
     spec = at(budget.manifest, "spec")
     if budget_count(at(spec, "maxUnavailable"), pods) == 0:
         return f"Set {'disruptionBudget' if budget.ours else 'its spec.maxUnavailable'} to 1 or more"
@@ -27,7 +30,7 @@ def _fix_if_blocking(budget: KubernetesObject, pods: int) -> str | None:
 
 
 def _fewest_running(scale: Scale) -> int:
-    """Return the fewest pods that a workload has while it has any."""
+    """Return a workload's smallest number of replicas, but 1 for a workload that scales to zero and back."""
     return scale.least or (1 if scale.most else 0)
 
 

@@ -41,7 +41,10 @@ def _ports(service: KubernetesObject) -> str:
 
 
 def _fix(service: KubernetesObject) -> str:
-    """Return the advice that suits a public Service: a raw one, one on CCE, or one with `expose`."""
+    """Return a sentence of advice on how to restrict a Service that is open to the internet.
+
+    The advice differs for a raw resource, a Service on CCE, and any other that `expose` made.
+    """
     if not service.ours:
         return "Use an internal load balancer, or give it a list of the addresses that may connect."
     if "kubernetes.io/elb.class" in at(service.manifest, "metadata", "annotations", default={}):

@@ -23,7 +23,10 @@ def invalid_config(facts: Facts) -> Reports:
 
 
 def _sizes(pod: Pod) -> Iterator[tuple[str, str, Field]]:
-    """Yield each memory or disk size of a pod: its config key, what it measures, and its field."""
+    """Yield (config key, name for messages, manifest field) for each memory or disk size in a pod.
+
+    The sizes are the containers' requests and limits, and the `sizeLimit` of each `emptyDir`.
+    """
     spec = Field(pod.template)["spec"]
     for container in (*spec["containers"], *spec["initContainers"]):
         for bound in container["resources"].entries():

@@ -21,7 +21,11 @@ _OUR_RELEASES = ("keda", "kueue")
 
 
 def _in_settings(path: Sequence[str], cluster: str, facts: Facts) -> Found:
-    """Report a key of the config that no Kubernetes object shows."""
+    """Return the report of a credential in clear at `path` in the stack's config.
+
+    The path is under `gpupools:secrets`, the cluster or a pool. Such credentials are not found by searching
+    the Kubernetes objects.
+    """
     if normalize_key(path[0]).endswith("secrets"):
         message = "a value under gpupools:secrets is not encrypted, so the stack file and every plan show it."
         return Found(tuple(path), f"{message} Set it with: {_SET_IT}")
@@ -37,7 +41,11 @@ def _in_settings(path: Sequence[str], cluster: str, facts: Facts) -> Found:
 
 
 def _in_workload(pod: Pod) -> Iterator[Found]:
-    """Report the keys whose credentials went to the workload's Secret, and so are not in its manifest."""
+    """Report each key of a workload, such as `args`, in which a credential was written in clear.
+
+    gpupools has moved those credentials to the workload's Secret, so the manifest no longer shows them. An
+    annotation on the pod lists the keys.
+    """
     keys = at(pod.template, "metadata", "annotations", WRITTEN_IN_CLEAR, default="")
     for key in Field(keys).text.split():
         use = "" if key.startswith("env.") else " in env, and $(VARIABLE) here"

@@ -33,7 +33,10 @@ def _split_host(image: str) -> tuple[str, str]:
 
 
 def _malformation(image: str) -> str | None:
-    """Return what is wrong with an image's name, or None. It may hold a password, so it is not quoted."""
+    """Return what is wrong with an image's name and how to fix it, or None if the name is valid.
+
+    The message never quotes the name, which may contain a password.
+    """
     if "://" in image:
         return "starts with a scheme. Remove it, up to the //"
     if re.search(r"\s", image):
@@ -76,7 +79,11 @@ def invalid_image(facts: Facts) -> Reports:
 
 
 def _distant_registry(image: str, regions: Collection[str | None], pools: list[Pool]) -> str | None:
-    """Return the name of an image's registry, if it is abroad and every region is in mainland China."""
+    """Return the name of an image's registry if pulls from it often fail in `regions`, and None otherwise.
+
+    They do if it is a well-known registry outside China, such as ghcr.io, and all `regions` are in mainland
+    China. Docker Hub is exempt if the platform of one of `pools` mirrors it.
+    """
     host = _split_host(image)[0].lower().partition(":")[0]
     registry = next((name for name in _ABROAD if f".{host}".endswith(f".{name}")), None)
     is_mirrored = registry == _DOCKER_HUB and any(
@@ -88,7 +95,10 @@ def _distant_registry(image: str, regions: Collection[str | None], pools: list[P
 
 
 def _image_sources(values: Field) -> Iterator[str]:
-    """Yield each registry or repository that a chart's values name, with its host."""
+    """Yield each image registry, and each repository that includes a host, in a Helm chart's values.
+
+    Each comes in the form of the start of an image's name, such as "ghcr.io/" or "ghcr.io/kedacore/keda".
+    """
     for entry in values.entries() if isinstance(values.value, dict) else ():
         if entry.key == "registry" and entry.text:
             yield f"{entry.text}/"
@@ -98,7 +108,10 @@ def _image_sources(values: Field) -> Iterator[str]:
 
 
 def _distant_release(release: KubernetesObject, facts: Facts) -> Iterator[Found]:
-    """Yield a warning if the chart or an image of an add-on that gpupools installs is abroad."""
+    """Warn if a Helm release in mainland China pulls its chart or images from a registry outside China.
+
+    `release` is one that gpupools installs, such as KEDA's or Kueue's.
+    """
     root, cluster = Field(release.manifest), facts.cluster_of(release)
     regions, pools = {cluster.region if cluster else None}, facts.pools_in(release.cluster)
     addon, chart = root["name"].text, root["chart"].text

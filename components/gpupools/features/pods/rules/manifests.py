@@ -35,7 +35,11 @@ def _found(obj: KubernetesObject, fault: Fault) -> Found:
 
 
 def _faults(facts: Facts, *, certain: bool) -> Reports:
-    """Yield the faults that the cluster's version is sure to refuse or, without `certain`, all others."""
+    """Report the validation faults of every Kubernetes object in the stack.
+
+    With `certain`, report only the faults that the cluster's Kubernetes version is sure to refuse. Without
+    it, report only the remaining faults.
+    """
     for obj in facts.objects:
         cluster = facts.cluster_of(obj)
         minors = (cluster.least_minor, cluster.most_minor) if cluster else (None, None)

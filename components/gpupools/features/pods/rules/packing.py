@@ -117,7 +117,10 @@ def job_deadlock(facts: Facts) -> Reports:
 
 
 def _closest_type(requests: Requests, types: NodeTypeMask, capacity: FreeCapacity) -> int:
-    """Return the type that has the largest share free of whichever resource it is shortest of."""
+    """Return the index of the node type, among `types`, that comes closest to holding a pod's `requests`.
+
+    Each type is scored by its scarcest resource: the amount that is free, divided by the amount requested.
+    """
 
     def share(index: int) -> float:
         return min(capacity.free[index].get(resource, 0) / amount for resource, amount in requests)

@@ -41,7 +41,7 @@ def _nearest_pools(pod: Pod, pools: list[Pool], facts: Facts) -> list[Pool]:
 
 
 def _why_not(pod: Pod, facts: Facts) -> str:
-    """Return why each pool refuses a pod, and the smallest fix."""
+    """Return the message for a pod that fits no pool: each pool's reasons, and then the smallest fix."""
     pools = [pool for pool in facts.pools_in(pod.cluster) if pool.nodes]
     refusals: list[tuple[Pool, Fit]] = []
     for pool in pools if len(pools) <= _MOST_POOLS_EXPLAINED else _nearest_pools(pod, pools, facts):
@@ -81,7 +81,11 @@ def _too_small(pod: Pod, reach: Reach, node_types: NodeTypes) -> Reports:
 
 
 def _late_labels(pod: Pod, reach: Reach, node_types: NodeTypes) -> Reports:
-    """Report a pod that selects on labels which no autoscaler can foresee, if its pools may be empty."""
+    """Report a pod that cannot make its pools scale from zero, because of the node labels that it selects.
+
+    An autoscaler does not know the labels that a node gets only after boot, so it adds no node for a pod that
+    needs one. Nothing is reported if one of the pod's pools has `minNodes` above zero.
+    """
     possible = (node_types.all[index] for index in members(reach.possible))
     if not reach.possible or any(pool.min_nodes or foreseen(pod.needs, node) for pool, node in possible):
         return

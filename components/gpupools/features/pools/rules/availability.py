@@ -1,4 +1,7 @@
-"""Checks that the cloud sells a pool's types now. Only a preview with `checkAvailability` can ask."""
+"""Checks that the cloud currently sells each pool's instance types.
+
+This needs a call to the cloud, so it runs only under Pulumi, and only with `checkAvailability`.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 

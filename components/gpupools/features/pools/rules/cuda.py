@@ -28,7 +28,10 @@ class _Cuda(NamedTuple):
         return str(self.major) if self.minor is None else f"{self.major}.{self.minor}"
 
     def is_before(self, major: int, minor: int) -> bool:
-        """Return whether it is surely older than a release. A missing minor may be any."""
+        """Return whether this CUDA version is surely older than `major`.`minor`.
+
+        A version with no minor, such as 12, could be any 12.x, so it is older only than a later major.
+        """
         return (self.major, minor if self.minor is None else self.minor) < (major, minor)
 
 

@@ -8,7 +8,7 @@ from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
 
 
 def _alternatives(machine: Machine, pool: Pool, facts: Facts) -> str:
-    """Return a sentence that offers the allowed types that are most like a refused one."""
+    """Return a sentence that suggests allowed instance types like `machine`, which the pool cannot use."""
     if pool.cpu_only:
         return "Use another CPU type."
     catalog = facts.catalog

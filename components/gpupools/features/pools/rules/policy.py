@@ -1,4 +1,4 @@
-"""Holds the rule that each family which the policy excludes exists."""
+"""Holds the rule that each name in the policy's `excludedFamilies` is a known instance family."""
 
 from gpupools.core.base.messages import close_matches, did_you_mean, listing
 from gpupools.core.base.redaction import shown

@@ -1,4 +1,8 @@
-"""These rules find guarantees that cannot be kept, and Jobs that never start, skip a queue or span zones."""
+"""Holds the rules about queues and the GPUs that namespaces are guaranteed.
+
+They report guarantees that the pools cannot keep, Jobs that a queue would never admit, workloads that take
+GPUs outside any queue, and multi-node Jobs that must span zones.
+"""
 
 from collections.abc import Iterator
 
@@ -13,7 +17,11 @@ from gpupools.features.queues.gpu_shares import GpuShares, gpus_of, shares_by_cl
 
 
 def _excess(pools: list[Pool], cluster: GpuShares, guarantees: dict[str, int]) -> str | None:
-    """Return the message for pools that cannot hold their guarantees and the servers confined to them."""
+    """Return an error message if a group of pools has too few GPUs, or None if it has enough.
+
+    The group must hold its `guarantees` (namespace name → GPUs), plus the servers that can run on no pool
+    outside it.
+    """
     servers = [server for server in cluster.servers if server.pools <= {pool.name for pool in pools}]
     promised, held = sum(guarantees.values()), sum(server.gpus for server in servers)
     most = sum(pool.max_gpus or 0 for pool in pools)
@@ -73,7 +81,11 @@ def guarantee_exceeds_capacity(facts: Facts) -> Reports:
 def _why_never_admitted(
     needed: int, fits: list[PoolFit], queue: Namespace, cluster: GpuShares, spare: dict[str, int]
 ) -> str | None:
-    """Return why a queue could never give a Job `needed` GPUs in one pool, or None if it might."""
+    """Return why a namespace's queue could never admit a Job of `needed` GPUs, or None if it might.
+
+    All of the GPUs must come from one pool. `fits` are the pools that the Job can run on, and `spare` is the
+    number of GPUs that may be borrowed, by pool name.
+    """
     names, offered = [fit.pool.name for fit in fits], cluster.offered_to(queue)
     if all(fit.pool.reserved for fit in fits):
         return f"runs on ACS, and the queue of {queue.name} admits only to node pools. Use another namespace."
@@ -127,7 +139,7 @@ def skips_queue(facts: Facts) -> Reports:
         if not (cluster and dict(pod.needs.requests).get(GPU)) or facts.queue_of(pod):
             continue
         queues, can_queue = cluster.namespaces, pod.kind in ("Job", "CronJob")
-        # The stack that has the queues leaves its own servers' GPUs out of them.
+        # If this stack makes the queues, their quotas already leave room for its servers' GPUs.
         if not pod.finishes and not any(queue.foreign for queue in queues.values()):
             continue
         counted = cluster.borrowable_pools() if can_queue else list(filter(cluster.guaranteed, cluster.pools))

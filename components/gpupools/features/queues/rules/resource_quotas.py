@@ -21,7 +21,7 @@ _SHORT_NAMES = ("cpu", "memory", "ephemeral-storage")
 
 
 class _Limit(NamedTuple):
-    """One entry of a quota's `spec.hard`, with the pods that it counts."""
+    """One entry of a ResourceQuota's `spec.hard`, with the pods in the quota's namespace."""
 
     quota: KubernetesObject
     key: str
@@ -30,7 +30,7 @@ class _Limit(NamedTuple):
     pods: list[Pod]
 
     def use_of(self, pod: Pod) -> int:
-        """Return how much of the limit one pod takes."""
+        """Return how much one replica of `pod` counts towards this entry of the quota."""
         if self.resource == "pods":
             return 1
         if not self.key.startswith("limits."):
@@ -41,7 +41,10 @@ class _Limit(NamedTuple):
         return sum(amount_of(self.resource, each.get(self.resource, "0")) or 0 for each in limits)
 
     def exceeded_by(self, amount: int) -> str:
-        """Return the end of a message, which sets an amount against the limit and gives the fix."""
+        """Return the end of a message which says that `amount` is over the quota, and how to fix that.
+
+        For example: "pods: 12, but the quota team allows 8 in ml. Raise the quota, or ask for less."
+        """
         return (
             f"{self.key}: {show_amount(self.resource, amount)}, but the quota {self.quota.name} allows "
             f"{show_amount(self.resource, self.hard)} in {self.quota.namespace}. "
@@ -50,7 +53,10 @@ class _Limit(NamedTuple):
 
 
 def _resource_of(key: str) -> str | None:
-    """Return the resource that a key of `spec.hard` limits, or None if pods take none of it."""
+    """Return the resource that a key of a ResourceQuota's `spec.hard` limits: `requests.cpu` gives `cpu`.
+
+    Return None for a key that pods do not count towards, such as `services`.
+    """
     if key in ("pods", "count/pods"):
         return "pods"
     bound, _, resource = key.partition(".")
@@ -84,7 +90,10 @@ def _limits(facts: Facts) -> list[_Limit]:
 
 
 def _refused(limit: _Limit, facts: Facts) -> dict[Pod, int]:
-    """Return the workloads that exceed a limit alone, with the least that each needs."""
+    """Return the workloads that exceed a quota's limit even alone and at their smallest working size.
+
+    The result maps the pod of each such workload to the amount that it needs at that size.
+    """
     firsts: dict[object, Pod] = {}
     needs: dict[Pod, int] = {}
     for pod in (pod for pod in limit.pods if scales(facts)[pod].most != 0):
@@ -107,7 +116,11 @@ def refused_by_quota(facts: Facts) -> Reports:
 
 
 def _exceeded_together(limit: _Limit, facts: Facts) -> Reports:
-    """Report servers that exceed a limit together, or else each Job and rollout that does beside them."""
+    """Report the workloads of a namespace that exceed a quota's limit when they run at the same time.
+
+    If the servers at their largest scale exceed it, that is the only report. Otherwise, report each Job, and
+    each rollout's extra pod, that would exceed it when added to the servers.
+    """
     scale = scales(facts)
     users = [pod for pod in limit.pods if limit.use_of(pod) and scale[pod].most]
     servers = {pod: (scale[pod].most or 0) * limit.use_of(pod) for pod in users if not pod.finishes}
@@ -116,7 +129,8 @@ def _exceeded_together(limit: _Limit, facts: Facts) -> Reports:
         pod = [*servers][-1]
         yield Found(pod, f"the pods of {names} take {limit.exceeded_by(steady)}", scale[pod].key)
         return
-    # Jobs and rollouts take turns, so each is added to the servers alone. A gang's templates share a turn.
+    # Jobs and rollouts can wait for each other, so each is added to the servers' total separately.
+    # The pod templates of a workload that must all run together are added as one.
     turns: dict[object, tuple[Pod, int]] = {}
     for pod in users:
         pods = (pod.least or pod.replicas or 0) if pod.finishes else int(needs_spare(pod, scale[pod], facts))
@@ -133,7 +147,11 @@ def _exceeded_together(limit: _Limit, facts: Facts) -> Reports:
 
 
 def _unstated(limit: _Limit, facts: Facts) -> Reports:
-    """Report containers that do not say how much CPU or memory they take, which such a quota refuses."""
+    """Report pods with a container that omits the CPU or memory request or limit that a quota counts.
+
+    Kubernetes refuses such pods. Nothing is reported if the namespace has a LimitRange, which may supply a
+    default.
+    """
     defaults = index_of(facts).objects("", "LimitRange")
     if limit.resource not in ("cpu", "memory") or any(d.namespace == limit.quota.namespace for d in defaults):
         return
