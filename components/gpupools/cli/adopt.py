@@ -39,7 +39,7 @@ def _entry(resource: Any) -> Entry:
 
 
 def _read_entries(content: bytes) -> list[Entry]:
-    """Return the resources that an exported state manages."""
+    """Parse the output of `pulumi stack export`, and return the resources that the stack manages."""
     try:
         state = parse_json(content, _FIX)
     except JsonFileError as error:
@@ -94,7 +94,7 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 
 
 def run(options: Namespace) -> int:
-    """Print the stack file, with advice in comments above it."""
+    """Print the stack file that adopts the cluster, with advice in comments above it, and return 0."""
     try:
         entries = _read_entries(read_limited(options.state))
     except JsonFileError as error:

@@ -30,7 +30,7 @@ _CREDITS = {
 
 
 def _entry(machine: Machine, catalog: Catalog, region: str) -> Properties:
-    """Return a type as it appears in the JSON output."""
+    """Return an instance type, with its price in `region`, as an entry of the JSON output."""
     price = catalog.price(machine, region)
     return {
         "instanceType": machine.name,
@@ -49,7 +49,10 @@ def _entry(machine: Machine, catalog: Catalog, region: str) -> Properties:
 
 
 def _cheapest_first(entry: Properties) -> tuple[bool, float, float]:
-    """Return a key that sorts by price. Types without one come last, the least GPU memory first."""
+    """Return a sort key that orders instance types by price, and then by total GPU memory.
+
+    Types that have no price come last.
+    """
     price = entry["hourlyPrice"]
     return price is None, price or 0, entry["gpuCount"] * entry["gpuMemoryGib"]
 
@@ -89,7 +92,10 @@ def _passes_filters(machine: Machine, catalog: Catalog, options: Namespace) -> b
 
 
 def _entries(catalog: Catalog, options: Namespace, query: ModelQuery | None) -> list[Properties]:
-    """Return the matching types by GPU model, or with --fits those that hold the model, cheapest first."""
+    """Return an entry for each instance type that passes the filters, sorted by GPU model.
+
+    With --fits, `query` is set. Only the types that hold its language model are then kept, cheapest first.
+    """
     machines = [each for each in catalog.machines(options.cloud) if _passes_filters(each, catalog, options)]
     machines.sort(key=lambda machine: machine.gpu_model or "~")  # An unknown model sorts last.
     if query is None:

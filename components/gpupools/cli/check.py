@@ -48,7 +48,7 @@ def _unchecked(path: Path, line: int, reason: str) -> Finding:
 
 
 def _ignored_files(project: Project) -> dict[Path, str]:
-    """Map each of the project's files that Pulumi does not read to the cause and the fix."""
+    """Map each project or stack file that Pulumi ignores to a message with the cause and the fix."""
     return {
         file: f"Pulumi ignores {os.path.relpath(file)}, and reads {os.path.relpath(read)}. "
         + ("Merge the two." if read.exists() else "Rename it.")
@@ -57,7 +57,8 @@ def _ignored_files(project: Project) -> dict[Path, str]:
 
 
 def _project_of(path: Path) -> Project | None:
-    # Its stackConfigDir may lie outside the project here, so that no search from the file would find it.
+    # Try the current folder's project first. Its stackConfigDir may lie outside the project's folder, and a
+    # search upwards from the stack file would then miss the project.
     with suppress(FileError):
         if (here := Project.find(Path.cwd())) and here.stack_folder.resolve() == path.parent.resolve():
             return here
@@ -65,12 +66,18 @@ def _project_of(path: Path) -> Project | None:
 
 
 def _judge_settings(config: StackConfig) -> list[Finding]:
-    """Judge config that declares no resource, by what holds for any program."""
+    """Return the findings for a config that has only settings, such as a policy, and declares no resource.
+
+    Only the checks that apply whatever the Pulumi program declares are run.
+    """
     return [*Settings.of(config).faults(config), *hidden_config(config)]
 
 
 def _judge_stack(config: StackConfig) -> tuple[list[Finding], Cost]:
-    """Judge config that declares resources. A cost is left out if what it depends on could not be read."""
+    """Return the findings and the estimated cost of a config that declares resources.
+
+    A cost figure is None if the pools or workloads that it depends on could not be read.
+    """
     environment = read_environment(config)
     facts, context = environment.facts, environment.context
     offline = [
@@ -86,7 +93,10 @@ def _judge_stack(config: StackConfig) -> tuple[list[Finding], Cost]:
 
 
 def check_file(path: Path) -> tuple[list[Finding], Cost]:
-    """Return the findings and the cost of one stack file, from its config and its project's alone."""
+    """Return the findings and the estimated cost of one stack file.
+
+    Only the config in that file and in its project's Pulumi.yaml is judged. The program is not run.
+    """
     try:
         own, project = read_stack_file(path), _project_of(path)
     except FileError as error:
@@ -124,7 +134,7 @@ def _summary(path: Path, findings: list[Finding], cost: Cost) -> Iterator[str]:
 
 
 def _project_stacks() -> tuple[list[Path], list[Finding]]:
-    """Return the stack files of the project here, and a finding for each file that Pulumi ignores."""
+    """Return the current project's stack files, and a finding for each file that Pulumi ignores."""
     project = Project.find(Path.cwd())
     if project is None:
         raise UsageError("no Pulumi.yaml here or above. Name a stack file, or run `gpupools init`.")
@@ -137,7 +147,7 @@ def _project_stacks() -> tuple[list[Path], list[Finding]]:
 
 
 def _annotation(finding: Finding) -> str:
-    """Return a finding as a workflow command, which GitHub shows beside the line."""
+    """Format a finding as a GitHub Actions annotation, which GitHub shows beside the line of the file."""
 
     def escaped(text: str, also: str = "") -> str:
         return "".join(f"%{ord(c):02X}" if c in f"%{also}" else c for c in printable(text))

@@ -2,4 +2,4 @@
 
 
 class UsageError(Exception):
-    """Says that the call is wrong or a file is unreadable. The exit status is then 2."""
+    """Raised for wrong arguments or an unreadable file. `main` prints it, and exits with status 2."""

@@ -18,7 +18,10 @@ from gpupools.stack.settings import Settings
 
 
 def _known_models() -> LanguageModels:
-    """Return the catalog's models, and those of the project's stacks. `check` reports any that is faulty."""
+    """Return the language models of the catalog, plus those under `gpupools:models` in any stack file here.
+
+    A faulty entry is skipped in silence, since `gpupools check` reports it.
+    """
     own: dict[str, Properties] = {}
     with suppress(FileError):
         project = Project.find(Path.cwd())
@@ -50,7 +53,10 @@ class ModelQuery:
         return cls(model, ServerSettings(options.server or "vllm", context=context))
 
     def fit_on(self, machine: Machine) -> Properties | None:
-        """Return the GPUs that one replica takes and the GiB spare on each, or None if it does not fit."""
+        """Return how the model fits an instance type, or None if it does not fit.
+
+        The result has `gpusNeeded`, the GPUs for one replica, and `spareGib`, the memory left on each GPU.
+        """
         card = card_of(machine)
         if card is None or incompatibilities(self.model, card, self.settings):
             return None

@@ -4,7 +4,10 @@ from pathlib import Path
 
 
 def add_missing(file: Path, patterns: list[str]) -> str:
-    """Append the missing patterns, with its own line endings, and return a line that says so."""
+    """Append to a .gitignore the patterns that it lacks, and return a line that tells the user the outcome.
+
+    The new lines use the file's existing line endings.
+    """
     if file.is_symlink() or not file.is_file():
         return f"kept   {file}, which git does not read, as it is no plain file. Ignore {' '.join(patterns)}"
     content = file.read_bytes()

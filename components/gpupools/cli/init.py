@@ -20,9 +20,9 @@ _SCHEMA = "gpupools.schema.json"
 
 
 def _requirement() -> str:
-    """Return a requirements.txt that names where this copy of gpupools was installed from.
+    """Return the text of a requirements.txt that installs gpupools from where this copy came from.
 
-    gpupools is not on PyPI, where that name alone could fetch a stranger's package.
+    gpupools is not on PyPI, so the bare name `gpupools` could fetch a stranger's package.
     """
     origin = json.loads(distribution("gpupools").read_text("direct_url.json") or "{}")
     advice = "# CI installs this file, so name a source that CI can reach, such as:\n"
@@ -42,7 +42,10 @@ def _template(name: str) -> str:
 
 
 def _own_project(folder: Path) -> Project | None:
-    """Return the folder's project, if it has one that can be read. Refuse a part of a project above it."""
+    """Return the Pulumi project whose root is `folder`, or None if there is no readable project there.
+
+    Raise UsageError if a project in a parent folder keeps its program or its stack files in `folder`.
+    """
     with suppress(FileError):
         project = Project.find(folder.resolve())
         if project is None or project.root == folder.resolve():
@@ -56,7 +59,10 @@ def _own_project(folder: Path) -> Project | None:
 
 
 def _suffix(folder: Path) -> str:
-    """Return the suffix that the user's Pulumi files have, since Pulumi reads no stack file with another."""
+    """Return the extension for new Pulumi files, such as ".yaml", to match the files already in `folder`.
+
+    Pulumi ignores a stack file whose extension differs from that of the project file.
+    """
     projects = [Path(name).suffix for name in PROJECT_FILES if (folder / name).is_file()]
     stacks = [file.suffix for file in folder.glob("Pulumi.*") if stack_named_by(file)]
     # With no project file, the commonest suffix among the stack files wins, and .yaml wins a tie.
@@ -64,7 +70,10 @@ def _suffix(folder: Path) -> str:
 
 
 def _files(folder: Path) -> dict[Path, str]:
-    """Return the files of a project, to suit what the folder already has."""
+    """Map the path of each file that `init` would write to its content.
+
+    The paths and the format follow any Pulumi project that is already in `folder`.
+    """
     project, suffix = _own_project(folder), _suffix(folder)
     stacks = folder / os.path.relpath(project.stack_folder, project.root) if project else folder
     name, schema = slug(folder.resolve().name) or "gpu", os.path.relpath(folder / _SCHEMA, stacks)
@@ -90,7 +99,11 @@ def _files(folder: Path) -> dict[Path, str]:
 
 
 def _existing_file(target: Path, folder: Path) -> Path | None:
-    """Return the user's file of this name, in any suffix, or one that stands where its folder would."""
+    """Return the existing file that keeps `init` from writing `target`, or None if nothing is in the way.
+
+    That is `target` itself, the same settings file with another extension (Pulumi.yml for Pulumi.yaml), or a
+    file that has the name of one of `target`'s parent folders.
+    """
     is_settings = target.suffix in SUFFIXES and target.name != _SCHEMA
     candidates = [target, *(target.with_suffix(suffix) for suffix in SUFFIXES if is_settings)]
     candidates += [above for above in target.parents if folder in above.parents and not above.is_dir()]

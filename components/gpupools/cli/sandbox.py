@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def _status(session: "Session", options: Namespace) -> int:
-    """Print the pools, nodes, pods and queues of each cluster, once it has come to rest."""
+    """Let each simulated cluster settle, and then print its pools, nodes, pods and queues."""
     from gpupools.sandbox.simulation.status import SECTIONS, status_of
 
     status: Status = {key: [] for key in SECTIONS}
@@ -34,7 +34,7 @@ def _status(session: "Session", options: Namespace) -> int:
 
 
 def _drill(session: "Session", options: Namespace) -> int:
-    """Begin or end a drill, and let the clusters react."""
+    """Simulate a stock-out, a restock or the loss of spot nodes, and let the clusters react."""
     from gpupools.sandbox.simulation import drills
 
     if options.drill == "restock":
@@ -67,7 +67,7 @@ def _finish(session: "Session", options: Namespace) -> int:
 
 
 def _act(options: Namespace) -> int:
-    """Open a session, run the action in it, and return the exit status."""
+    """Open the sandbox's session, run a subcommand such as `pulumi` in it, and return the exit status."""
     from gpupools.sandbox.session import open_session
 
     arguments = Arguments(options.words if options.action == "pulumi" else [])

@@ -44,5 +44,8 @@ def _blocks(status: Status, sold_out: list[str]) -> Iterator[str]:
 
 
 def render(status: Status, sold_out: list[str]) -> str:
-    """Return the status as tables, followed by the reasons why work waits, each reason once."""
+    """Return the status as text: tables, and then each distinct reason why a pod or a queue is waiting.
+
+    `sold_out` lists the zones and instance types that a drill has put out of stock.
+    """
     return "\n\n".join(dict.fromkeys(_blocks(status, sold_out)))

@@ -1,8 +1,8 @@
 """Corrects the findings of `check` where Pulumi will have config that the files do not show.
 
 `check` opens no ESC environment and decrypts nothing, so a key that it finds missing may be there in a
-preview. A finding does not record that it is about something missing, so the phrases below tell that from
-its message.
+preview. No field of a finding says that it is about missing config, so this module recognises such findings
+by the phrases in their messages.
 """
 
 from dataclasses import replace
@@ -64,7 +64,11 @@ def allow_for_esc_environment(findings: list[Finding]) -> list[Finding]:
 
 
 def allow_for_encrypted_keys(findings: list[Finding], file: StackFile) -> list[Finding]:
-    """Return the findings, with none that takes an encrypted top-level key for a missing one."""
+    """Return the findings, after correcting those that mistake an encrypted top-level key for a missing key.
+
+    A name not found in an encrypted `gpupools:secrets` becomes `unchecked`. An encrypted required key, such
+    as the region, stays an error, and the message says that the key must not be secret.
+    """
     encrypted = {key.lower() for key, value in file.values.items() if is_secure(value)}
 
     def corrected(finding: Finding) -> Finding:

@@ -1,4 +1,4 @@
-"""A stack before and after a change, and `Edit`: one step of the plan with both stacks at hand."""
+"""Turns a plan into the stack before the change, the stack after it, and an `Edit` for each resource."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -60,7 +60,10 @@ class StackState:
 
     @cached_property
     def on_pool(self) -> dict[Pool | None, list[tuple[Pod, PoolFit]]]:
-        """The running pods that each pool may hold. Any other key has an empty list."""
+        """Maps each pool to the running pods that may be on it, as (pod, fit) pairs.
+
+        Looking up None, or a pool that no pod fits, gives an empty list.
+        """
         pools: dict[Pool | None, list[tuple[Pod, PoolFit]]] = defaultdict(list)
         for pod in self.running:
             for fit in self.fits.get(pod, ()):
@@ -80,13 +83,16 @@ class StackState:
         return scales(self.facts)[pod]
 
     def pods_in(self, cluster: str | None, namespace: str) -> list[Pod]:
-        """Return the running pods of one namespace."""
+        """Return the running pods of one namespace, in the cluster whose key is `cluster`."""
         return [pod for pod in self.running if (pod.cluster, pod.namespace) == (cluster, namespace)]
 
 
 @dataclass(frozen=True)
 class ResourceState:
-    """One resource, either before the change or after it. If it does not exist then, its facts are empty."""
+    """One resource, either before the change or after it.
+
+    `resource` is None before a creation and after a deletion. Its `props` and `pods` are then empty.
+    """
 
     stack: StackState
     resource: Resource | None
@@ -98,27 +104,30 @@ class ResourceState:
 
     @property
     def pool(self) -> Pool | None:
-        """Its facts, if it is a GPU pool."""
+        """The resource's facts as a GPU pool, or None if it is not a GPU pool."""
         return self.stack.graph.pools.get(self.resource.urn) if self.resource else None
 
     @property
     def pods(self) -> list[Pod]:
-        """Its pod templates, if it is a workload."""
+        """The facts of each pod template in the resource. The list is empty unless it is a workload."""
         return self.stack.graph.workloads.get(self.resource.urn, []) if self.resource else []
 
     @property
     def scale(self) -> Scale:
-        """The fewest and the most replicas of its first pod template. It must be a workload."""
+        """The fewest and the most replicas of the resource's first pod template.
+
+        Use it only on a workload, as it raises IndexError for any other resource.
+        """
         return self.stack.scale_of(self.pods[0])
 
     @property
     def cluster(self) -> str | None:
-        """The key of the cluster that it belongs to, where the stack shows one."""
+        """The key that identifies the resource's cluster, or None if the stack does not show which it is."""
         return self.stack.graph.cluster_key(self.resource) if self.resource else None
 
     @property
     def address(self) -> NamespacedName:
-        """Its namespace and name, if it is a Kubernetes object."""
+        """The resource's namespace and name. It has a meaning only for a Kubernetes object."""
         namespace = at(self.props, "metadata", "namespace") or "default"
         return NamespacedName(str(namespace), str(at(self.props, "metadata", "name", default="")))
 
@@ -139,7 +148,7 @@ class Edit:
 
     @property
     def operation(self) -> str:
-        """One of same, create, import, update, replace and delete."""
+        """What the plan does to the resource: same, create, import, update, replace or delete."""
         return self.step.operation
 
     @property
@@ -159,17 +168,20 @@ class Edit:
 
     @property
     def kind(self) -> str:
-        """The Kubernetes kind, which is empty for any other resource."""
+        """The resource's Kubernetes kind, such as "Job", or "" if it is not a Kubernetes object."""
         return self.short_type if self.type.startswith("kubernetes:") else ""
 
     @property
     def platform(self) -> Platform | None:
-        """The platform whose cluster or pool this resource is, if it is either."""
+        """The platform (ACK, ACS or CCE) of a cluster or node pool, or None for any other resource."""
         return BY_CLUSTER_TYPE.get(self.type) or BY_POOL_TYPE.get(self.type)
 
     @cached_property
     def layer(self) -> Literal["cluster", "network", "pool"] | None:
-        """The part of the infrastructure that it is. A raw pool that has no GPUs is none of these."""
+        """Which part of the infrastructure the resource is: "cluster", "network", "pool", or else None.
+
+        A node pool without GPUs counts as a pool only if gpupools declared it.
+        """
         if self.type in BY_CLUSTER_TYPE:
             return "cluster"
         if self.type in NETWORK_TYPES:
@@ -179,7 +191,11 @@ class Edit:
 
     @property
     def hosted_pods(self) -> list[Pod]:
-        """The pods that may run on this pool now. For any other resource, they are all of its cluster's."""
+        """The running pods that depend on this piece of infrastructure, before the change.
+
+        For a node pool, they are the pods that may be on it. For any other resource, they are all the pods of
+        the resource's cluster.
+        """
         before, cluster = self.stacks.before, self.old.cluster
         if self.type in BY_POOL_TYPE or self.old.pool:
             return [pod for pod, _ in before.on_pool[self.old.pool]]
@@ -192,22 +208,28 @@ class Edit:
 
     @property
     def is_ours(self) -> bool:
-        """Whether one of this library's components declared it."""
+        """Whether a gpupools component declared the resource."""
         return has_our_parent(self.step.resource)
 
     @property
     def parent_stays(self) -> bool:
-        """Whether its component is there both before and after the change."""
+        """Whether the resource's parent, such as its component, exists both before and after the change."""
         return self.step.resource.parent in self.stacks.staying_urns
 
     @property
     def goes_with_cluster(self) -> bool:
-        """Whether its cluster is deleted, in which case the cluster's finding covers it."""
+        """Whether the resource is in a cluster that the plan deletes or replaces.
+
+        The finding about the cluster then covers this resource too.
+        """
         return bool(self.step.old) and self.old.cluster in self.stacks.deleted_clusters
 
     @cached_property
     def target(self) -> Target:
-        """What findings and waivers call it. Parts of a cluster that share a name get their type too."""
+        """The name by which findings and waivers refer to the resource, with its path in the config.
+
+        Where several parts of a cluster share a name, the type is put before it, as in "Network/main".
+        """
         section, name = self.section_and_name
         is_shared = section == "cluster" and self.stacks.cluster_part_names[name] > 1
         if is_shared and (name != "cluster" or self.type in BY_CLUSTER_TYPE):
@@ -216,7 +238,10 @@ class Edit:
 
     @cached_property
     def section_and_name(self) -> tuple[str, str]:
-        """The section of the config that it belongs to, and its name there, which may not be unique."""
+        """The config section that the resource belongs to and its name there, such as ("pools", "a10").
+
+        Several resources can have the same pair.
+        """
         state, note, resource = self._latest, self._note, self.step.resource
         if state.pool or "pool" in note:
             return "pools", state.pool.name if state.pool else str(note["pool"])
@@ -271,16 +296,22 @@ class BeforeAfter:
         }
 
     def cluster_after(self, key: str | None) -> str | None:
-        """Return an old cluster's key after the change, which an alias or an adoption may alter."""
+        """Return the key that identifies a cluster after the change, given its key before the change.
+
+        The two differ only if an alias or an adoption renames the cluster.
+        """
         return self._new_cluster_keys.get(key, key)
 
     @cached_property
     def pools_after(self) -> dict[Pool, Pool]:
-        """Each old pool that stays, mapped to what it becomes, whatever its new name."""
+        """Maps a pool's facts before the change to its facts afterwards, even if it is renamed.
+
+        Pools that are created or deleted are left out.
+        """
         return {edit.old.pool: edit.new.pool for edit in self.edits if edit.old.pool and edit.new.pool}
 
     def servers_that_stay(self, pods: Iterable[Pod]) -> list[Pod]:
-        """Return those old pods that are servers and are still there afterwards."""
+        """Filter pods from before the change to those that never finish and still exist after the change."""
         staying = {pod.name for pod in self.after.facts.pods if not pod.finishes}
         return [pod for pod in pods if not pod.finishes and pod.name in staying]
 
@@ -297,13 +328,16 @@ class BeforeAfter:
 
     @cached_property
     def cluster_part_names(self) -> Counter[str]:
-        """How many of the clusters' parts have each name. A VPC, its gateway and their address share one."""
+        """Counts the resources of the `cluster` section by name, to tell which names are ambiguous.
+
+        For example, a VPC, its NAT gateway and the gateway's public address all have the same name.
+        """
         entries = (edit.section_and_name for edit in self.edits if not edit.step.is_component)
         return Counter(name for section, name in entries if section == "cluster")
 
     @cached_property
     def has_priorities(self) -> bool:
-        """Whether any pod has a priority class, without which none can displace another."""
+        """Whether any pod, before or after the change, has a priority class. If not, no pod can preempt."""
         pods = (*self.before.facts.pods, *self.after.facts.pods)
         return any(at(pod.template, "spec", "priorityClassName") for pod in pods)
 
@@ -326,7 +360,7 @@ class BeforeAfter:
 
     @cached_property
     def deleted_at(self) -> dict[tuple[str, NamespacedName], list[Edit]]:
-        """The edits that delete a Kubernetes object, by its kind and address."""
+        """The edits that delete or replace a Kubernetes object, keyed by (kind, old namespace and name)."""
         edits = defaultdict(list)
         for edit in self.edits:
             if edit.kind and edit.destroys and edit.step.old:

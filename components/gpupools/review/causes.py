@@ -31,7 +31,10 @@ def _short_name(path: str) -> str:
 
 
 def field_name(path: str) -> str:
-    """Return the start of a path, which names a field and holds no key that a user chose."""
+    """Return the top-level field of a property path, or two levels under `spec` and `metadata`.
+
+    For example, "metadata.labels.team" gives "metadata.labels". The result holds no key that a user chose.
+    """
     parts = re.split(r"[.\[]", path)
     return ".".join(parts[: 2 if parts[0] in ("spec", "metadata") else 1])
 
@@ -49,7 +52,11 @@ def _value_at(value: Any, path: str) -> Any:
 
 
 def _without_revision(paths: list[str], new: Properties) -> list[str]:
-    """Return the paths without those that only carry a Job's revision, unless no others are left."""
+    """Return the changed paths, less those that changed only because they hold the Job's revision digest.
+
+    `new` is the Job's new inputs. The revision annotation is always dropped. Other paths whose values contain
+    the digest are kept only if nothing else changed.
+    """
     revision = at(new, "metadata", "annotations", REVISION)
     paths = [path for path in paths if REVISION not in path]
     return [path for path in paths if not revision or str(revision) not in str(_value_at(new, path))] or paths
@@ -58,7 +65,8 @@ def _without_revision(paths: list[str], new: Properties) -> list[str]:
 def edited_paths(step: Step) -> list[str]:
     """Return the dotted paths of the inputs that a step changes.
 
-    A secret looks the same before and after, so if the old inputs hold one, the provider's diff is added.
+    A plan masks secrets, so comparing the inputs cannot show that a secret changed. If the old inputs have
+    any masked or unknown value, the paths in the provider's own diff are added.
     """
     if not step.old or not step.new or step.operation == "same":
         return []
@@ -67,7 +75,10 @@ def edited_paths(step: Step) -> list[str]:
 
 
 def _reservation_keys(paths: list[str]) -> list[str]:
-    """Return the config keys behind an edit of an ACS pool, which exists only as its component's note."""
+    """Translate the changed paths in an ACS pool's note to config keys, such as `maxNodes`.
+
+    An ACS pool has no cloud resource, so an edit of it shows only in its component's note.
+    """
     keys = (
         path.split(".")[2 if path.startswith("note.reservation.") else 1] for path in paths if "." in path
     )
@@ -77,7 +88,11 @@ def _reservation_keys(paths: list[str]) -> list[str]:
 def _pool_replacement_causes(
     platform: Platform, old: Properties, new: Properties, reasons: list[str]
 ) -> list[str]:
-    """Return why a pool is replaced. Ours are replaced through their name, so say what changed the name."""
+    """Return the names of the properties whose change replaces a node pool.
+
+    gpupools forces a replacement by changing a digest in the pool's name, so Pulumi's `reasons` blame the
+    name. This lists the properties behind that digest instead.
+    """
     before, after = platform.pool_identity(old), platform.pool_identity(new)
     changed = [key for key in sorted({*before, *after}) if differ(before.get(key), after.get(key))]
     return [*changed, *(reason for reason in reasons if not changed or reason != platform.pool_name_key)]

@@ -63,7 +63,7 @@ class Change:
 
     @classmethod
     def of(cls, edit: Edit) -> "Change":
-        """Describe an edit, and find its risks."""
+        """Build the `Change` for an edit, by running every risk finder on it."""
         pods = edit.new.pods or edit.old.pods
         kind = pods[0].kind.lower() if pods else edit.layer or "other"
         is_pool_or_workload = bool(pods or edit.new.pool or edit.old.pool)
@@ -82,23 +82,27 @@ class Change:
 
     @property
     def target(self) -> str:
-        """The name that findings and waivers use."""
+        """The name by which findings and waivers refer to the resource."""
         return self.subject.name
 
     @property
     def is_listed(self) -> bool:
-        """Whether it gets a row. An unchanged resource or a component gets none, but may still have risks."""
+        """Whether the resource is listed among the review's changes.
+
+        Unchanged resources, providers, and components other than ACS pools are not, though their risks are
+        still reported.
+        """
         is_component = self.kind == "other" and self.type.startswith((TOKEN, "pulumi:"))
         return self.operation != "same" and not is_component
 
     @property
     def hits(self) -> list[str]:
-        """The names of the running workloads that it affects."""
+        """The names of the running workloads that this change affects."""
         return list(dict.fromkeys(name for risk in self.risks for name in risk.affects))
 
     @property
     def notes(self) -> list[str]:
-        """The messages that break no rule, for "Good to know"."""
+        """The messages of the risks that break no rule. The comment lists them under "Good to know"."""
         return [risk.message for risk in self.risks if risk.rule is None]
 
     def findings(self) -> Iterator[Finding]:
@@ -108,7 +112,7 @@ class Change:
                 yield risk.rule.finding(replace(risk, subject=self.subject), is_of_change=True)
 
     def as_json(self) -> Properties:
-        """Return its entry in `changes` of `--format json`."""
+        """Return this change as an entry of the `changes` list that `--format json` prints."""
         return {
             "op": self.operation,
             "kind": self.kind,

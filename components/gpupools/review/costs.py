@@ -11,7 +11,11 @@ from gpupools.review.before_after import BeforeAfter
 
 
 class PoolFigures(NamedTuple):
-    """A pool's most GPUs, and its hourly cost when idle, at its largest, and steady. None is unknown."""
+    """A pool's maximum number of GPUs, and three hourly costs. A figure that is unknown is None.
+
+    `idle` is the cost at the pool's minimum size, `worst` at its maximum size, and `steady` with every server
+    at its minimum of replicas.
+    """
 
     gpus: float | None = 0
     idle: float | None = 0
@@ -28,7 +32,7 @@ class CostLine(NamedTuple):
 
 
 def summed(figures: Iterable[PoolFigures]) -> PoolFigures:
-    """Return the sum of each figure. A sum with an unknown part is unknown."""
+    """Add up several pools' figures, field by field. A total is None if any of its parts is None."""
     return PoolFigures(*map(total, zip(*figures, strict=True)))
 
 
@@ -40,7 +44,7 @@ def _figures(facts: Facts) -> dict[Pool, PoolFigures]:
 
 
 def cost_lines(stacks: BeforeAfter) -> list[CostLine]:
-    """Return a line for each pool that exists before or after the change, with those that change first."""
+    """Return a row for each pool that exists before or after the change. Rows that change come first."""
     after = _figures(stacks.after.facts)
     by_name = {(pool.cluster, pool.name): pool for pool in after}
     before: dict[Pool, list[PoolFigures]] = {pool: [PoolFigures()] for pool in after}

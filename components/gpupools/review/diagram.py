@@ -12,7 +12,7 @@ _MOST_NODES, _MOST_EDGES = 60, 200
 
 
 def _label(*lines: str) -> str:
-    """Return a box's text, with an entity for every character that Mermaid or Markdown could act on."""
+    """Return the text of a flowchart box, with the characters special to Mermaid or Markdown escaped."""
     return "<br>".join(re.sub(r"[^A-Za-z0-9 .,_-]", lambda m: f"#{ord(m[0])};", line[:60]) for line in lines)
 
 
@@ -26,7 +26,10 @@ def _pool_label(pool: Pool) -> str:
 
 
 def diagram(facts: Facts) -> str | None:
-    """Return the flowchart, or None if it is empty or too large. A dotted arrow is a fit that is in doubt."""
+    """Return the Mermaid source of the stack's flowchart, or None if it would be empty or too large.
+
+    An arrow leads from each workload to each pool that it may run on. It is dotted if the fit is uncertain.
+    """
     zones = sorted({zone for pool in facts.pools for zone in pool.zones if zone})
     zone_ids = {zone: f"z{index}" for index, zone in enumerate(zones)}
     pool_ids = {pool: f"p{index}" for index, pool in enumerate(facts.pools)}

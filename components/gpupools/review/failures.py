@@ -29,7 +29,10 @@ def _exception_type(text: str) -> str | None:
 
 
 def cause_of(diagnostic: Any) -> str | None:
-    """Return a clause about one error of a preview, or None if nothing in it is safe to repeat."""
+    """Describe one error of a preview in a clause, such as "the program raised KeyError".
+
+    Return None if nothing in the error is safe to repeat in a public comment.
+    """
     text, urn = text_of(diagnostic), str(at(diagnostic, "urn", default=""))
     if exception := _exception_type(text):
         return f"the program raised {exception}"

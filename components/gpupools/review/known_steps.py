@@ -15,14 +15,16 @@ from gpupools.review.risks.access.rights import GRANT, RAM_POLICY
 
 @dataclass(frozen=True)
 class KnownSteps:
-    """The steps of one type of resource that a rule judges, or that are harmless."""
+    """Which operations on one type of resource are known, meaning judged by a rule or harmless."""
 
     create: bool = False
-    fields: str = ""  # What an update may change, with all that lies under it, parted by spaces. `*` is any.
+    # The property paths that an update may change, separated by spaces. Each covers the paths under it, and
+    # `*` covers every path.
+    fields: str = ""
     delete: bool = False  # A replacement is both a deletion and a creation.
 
     def has_field(self, path: str) -> bool:
-        """Return whether an update of this dotted path is known."""
+        """Return whether an update of the property at a dotted path is judged by a rule, or harmless."""
         return any(field == "*" or f"{path}.".startswith(f"{field}.") for field in self.fields.split())
 
 
@@ -50,10 +52,10 @@ _CCE_POOL = KnownSteps(
     ),
 )
 
-# By type, or for Kubernetes' own objects by kind. These hold whoever declared the resource.
+# Keyed by Pulumi type, or by kind for built-in Kubernetes objects. These apply whoever declared the resource.
 _DECLARED_BY_ANYONE = {
     **dict.fromkeys(NETWORK_TYPES, _NETWORK),
-    # It gives whatever it names a public address.
+    # Not even its creation is harmless, as it gives a public address to the resource that it names.
     "alicloud:ecs/eipAssociation:EipAssociation": KnownSteps(),
     **dict.fromkeys(STORES, KnownSteps(create=True, fields="tags description acl forceDestroy recycleBin")),
     **dict.fromkeys([*RULE_TYPES, NAS_RULE, GRANT], _ANY),
@@ -123,15 +125,15 @@ _WORKLOADS = {
     "Job": KnownSteps(create=True, fields=f"{_METADATA} spec.parallelism spec.suspend", delete=True),
     "DaemonSet": KnownSteps(create=True),
 }
-# These make values, or read them, and act on nothing.
+# Resources with these type prefixes only generate or read values, and change no infrastructure.
 _INERT = ("random:", "tls:", "pulumi:pulumi:")
 _PROVIDER = KnownSteps(create=True, fields="version pluginDownloadURL __internal", delete=True)
-# With an identifier, a new kubeconfig is of the same cluster.
+# A provider that has a `clusterIdentifier` still points at the same cluster when its kubeconfig changes.
 _IDENTIFIED_PROVIDER = KnownSteps(create=True, fields=f"{_PROVIDER.fields} kubeconfig", delete=True)
 
 
 def known_steps_of(edit: Edit) -> KnownSteps:
-    """Return which of this resource's steps are judged or harmless."""
+    """Return the operations and fields that are judged or harmless for the edited resource."""
     if edit.step.is_component or edit.type.startswith(_INERT):
         return _ANY
     if edit.type.startswith("pulumi:providers:"):

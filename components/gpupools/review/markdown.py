@@ -17,7 +17,10 @@ MOST_BYTES = 60_000
 
 
 def _escaped(value: object, most: int = 1200) -> str:
-    """Return text that GitHub shows as it is: with no markup, HTML, link, mention, issue number or emoji."""
+    """Escape a value so that GitHub shows it literally, and cut it to `most` characters.
+
+    Nothing in the result becomes markup, HTML, a link, a mention, an issue number or an emoji.
+    """
     shown = printable(str(value))
     shown = shown if len(shown) <= most else f"{shown[:most]}…"
     shown = shown.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
@@ -150,7 +153,7 @@ def _comment(report: Report, most: int, *, strict: bool) -> str:
 
 
 def render(report: Report, *, strict: bool = False) -> str:
-    """Return the comment in Markdown. Its lists are shortened until GitHub would take it."""
+    """Return the report as a Markdown comment, with its lists shortened to fit GitHub's size limit."""
     for most in (100, 40, 15, 5, 1):
         comment = _comment(report, most, strict=strict)
         if len(comment.encode()) <= MOST_BYTES:

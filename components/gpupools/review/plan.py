@@ -25,7 +25,7 @@ _FINISHED_CONDITIONS = ("Complete", "Completed", "Succeeded", "Failed")
 
 
 class PlanError(JsonFileError):
-    """Raised for a file that is not a plan that can be read."""
+    """Raised when a file cannot be read as the JSON output of `pulumi preview`."""
 
 
 @dataclass
@@ -58,7 +58,7 @@ class Step:
 
 @dataclass
 class Plan:
-    """A preview: the new config, a step for each resource, and whether it is whole."""
+    """A parsed preview: the new config, a step for each resource, and whether the preview is complete."""
 
     config: StackConfig
     steps: list[Step]
@@ -97,7 +97,10 @@ def _resource(urn: str, state: Any) -> Resource | None:
 
 
 def _read_options(step: Step, entry: Any) -> None:
-    """Add to a step what one of its entries says beside the operation and the inputs."""
+    """Copy the details of one entry of the preview's `steps` list into `step`.
+
+    These are all but the operation and the inputs: replace reasons, diffs, protection, a Job's status, etc.
+    """
     old, new, diffs = (entry.get(key) for key in ("oldState", "newState", "detailedDiff"))
     step.reasons = step.reasons or list(map(str, items_at(entry, "replaceReasons")))
     step.diffs += list(diffs) if isinstance(diffs, dict) else []
@@ -116,7 +119,10 @@ def _read_options(step: Step, entry: Any) -> None:
 
 
 def _steps(entries: list[Any]) -> list[Step]:
-    """Return one step for each resource. A plan has up to three entries for a replacement."""
+    """Merge the entries of a preview's `steps` list into one `Step` for each resource.
+
+    Pulumi lists up to three entries for a single replacement.
+    """
     steps: dict[str, Step] = {}
     if not all(_is_urn(at(entry, "urn")) and isinstance(at(entry, "op"), str) for entry in entries):
         raise PlanError(f"has a step without an op and a urn. {_UNEDITED}")
@@ -152,7 +158,10 @@ def _steps(entries: list[Any]) -> list[Step]:
 
 
 def _drop_unused_outputs(obj: dict[str, Any]) -> dict[str, Any]:
-    """Keep only the two outputs of a resource that the review reads, as outputs are most of a plan's size."""
+    """Strip a resource's outputs to `status.conditions` and `version`, while the JSON is being parsed.
+
+    The review reads no other outputs, and outputs are most of a plan's size.
+    """
     if "urn" in obj and (outputs := obj.pop("outputs", None)):
         status = {"conditions": at(outputs, "status", "conditions")}
         obj["outputs"] = {"status": status, "version": at(outputs, "version")}
@@ -160,7 +169,10 @@ def _drop_unused_outputs(obj: dict[str, Any]) -> dict[str, Any]:
 
 
 def read_plan(content: bytes, root: Path | None = None) -> Plan:
-    """Return the plan in a preview's JSON. `root` is the project's folder, where its own rules are."""
+    """Parse the JSON output of `pulumi preview` into a `Plan`.
+
+    `root` is the project's folder, from which the project's custom rules are loaded.
+    """
     if not content.strip():
         raise PlanError(f"is empty, so the preview did not run. {_FIX}")
     plan = parse_json(content, _FIX, _drop_unused_outputs)

@@ -83,9 +83,10 @@ def _stranded(stacks: BeforeAfter) -> list[str]:
 
 
 def _waivers_of_unknown_age(stacks: BeforeAfter, findings: list[Finding]) -> Iterator[Unchecked]:
-    """Yield the waivers of these findings that may have been written for an earlier change.
+    """Yield an `Unchecked` for each waiver that matches a finding but may date from an earlier change.
 
-    Only a gpupools cluster records the policy in the state, so without one an old waiver looks new.
+    Only a cluster that gpupools declares records the policy in the stack's state. In a stack without such a
+    cluster, an old waiver cannot be told from a new one.
     """
     if stacks.knows_old_settings or not stacks.before.graph.resources:
         return

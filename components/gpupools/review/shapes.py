@@ -1,4 +1,4 @@
-"""Checks the shapes of a plan's values, so that the code that reads facts can rely on them."""
+"""Checks that a plan's values have the expected types, so that the code that reads facts can rely on them."""
 
 import json
 from typing import Any
@@ -14,7 +14,10 @@ _NOTE = TypeAdapter(Note)
 
 
 def _conformed(value: Any, schema: Schema, path: str) -> Any:
-    """Return a value, with UNKNOWN for each part whose shape differs from the schema's at its path."""
+    """Return `value` with UNKNOWN in place of each part that has the wrong shape, such as a list for a map.
+
+    `path` is where `value` lies in the provider's `schema`, and is "" for a resource's whole inputs.
+    """
     kind = schema[path]["type"] if path in schema else None
     if isinstance(value, dict) and kind in (None, "object"):
         return {
@@ -34,7 +37,10 @@ def _conformed(value: Any, schema: Schema, path: str) -> Any:
 
 
 def conform_to_schema(resource_type: str, inputs: Properties) -> Properties:
-    """Return the inputs. In a cluster or pool, a value of a shape that its provider refuses is unknown."""
+    """Return a cluster's or pool's inputs, with UNKNOWN for each value whose shape the provider would refuse.
+
+    The inputs of any other type of resource are returned unchanged.
+    """
     platform = BY_CLUSTER_TYPE.get(resource_type) or BY_POOL_TYPE.get(resource_type)
     result: Properties = (
         _conformed(inputs, schemas(platform.cloud)[resource_type], "") if platform else inputs
@@ -43,7 +49,7 @@ def conform_to_schema(resource_type: str, inputs: Properties) -> Properties:
 
 
 def is_valid_note(note: Note) -> bool:
-    """Return whether this library could have written the note."""
+    """Return whether a component's note is empty, or has the keys and types that gpupools writes."""
     try:
         _NOTE.validate_json(json.dumps(note), strict=True)
     except ValidationError:

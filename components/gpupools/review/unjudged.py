@@ -51,5 +51,9 @@ def _messages(edit: Edit, risks: list[Found]) -> Iterator[str]:
 
 
 def unjudged_parts(edit: Edit, risks: list[Found]) -> Iterator[Found]:
-    """Yield an `Unchecked` for each part of an edit that is neither a known step nor covered by `risks`."""
+    """Yield an `Unchecked` for each part of an edit that no rule judges and that may not be harmless.
+
+    `known_steps.py` lists what is judged or harmless. `risks` are those already found in this edit, and a
+    deletion that has such a finding counts as judged.
+    """
     return map(UNJUDGED_CHANGE.unchecked, _messages(edit, risks))

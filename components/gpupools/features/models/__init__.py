@@ -16,9 +16,9 @@ The derived GPU count is the smallest of 1, 2, 4, 8 and 16 that divides the mode
 and keeps weights, cache and margin within the likely limit. Failing that, it is the largest count on which
 the server might still start, or else the largest of all. The rules then say what is wrong.
 
-It is an error only if weights and cache exceed the highest limit on every GPU that the pod may get, and all
-of those GPUs are known. It is a warning if they exceed it on some, or leave less than the margin. It is
-`unchecked` if the model, a flag that affects memory, or the GPU's memory is unknown.
+The finding is an error only if weights and cache exceed the highest limit on every GPU that the pod may get,
+and all of those GPUs are known. It is a warning if they exceed that limit on some GPUs, or leave less than
+the margin. It is `unchecked` if the model, a flag that affects memory, or the GPU's memory is unknown.
 
 So the sum can show that a model does not fit, but never that it does. It leaves out LoRA adapters, draft
 models, image encoders' activations, uneven pipeline stages and other processes on the GPU, and it says

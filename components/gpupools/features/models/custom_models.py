@@ -14,7 +14,11 @@ _REQUIRED = ("parameters", "layers", "attention_heads", "max_context")
 
 
 def _read_shape(entry: Any) -> tuple[Properties, list[Problem]]:
-    """Return an entry's LanguageModel fields, with defaults filled in from its keys, and its problems."""
+    """Parse one entry of `gpupools:models`, and return its `LanguageModel` fields and its problems.
+
+    Fields that follow from other keys are filled in, such as `head_dim` from `hiddenSize`. If there is any
+    problem, the fields are empty.
+    """
     parsed = parse(LanguageModelSpec, entry)
     if parsed.problems or not parsed.spec:
         return {}, parsed.problems
@@ -37,7 +41,10 @@ def _read_shape(entry: Any) -> tuple[Properties, list[Problem]]:
 def read_models(
     raw: Mapping[str, Any], earlier: Mapping[str, Properties]
 ) -> tuple[dict[str, Properties], list[Problem]]:
-    """Return the shapes of the valid entries, joined to the `earlier` ones, and the others' problems."""
+    """Parse `gpupools:models`, and return each model's `LanguageModel` fields by name, and the problems.
+
+    `earlier` holds models that were read before. They are in the result too, unless `raw` redefines them.
+    """
     shapes, problems, faulty = dict(earlier), [], set()
     for name, entry in raw.items():
         shape, wrong = _read_shape(entry)

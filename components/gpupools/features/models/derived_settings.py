@@ -36,7 +36,7 @@ def _takes_arguments(command: tuple[Any, ...]) -> bool:
 
 
 def _as_written(spec: DeploymentSpec, command: tuple[Any, ...]) -> Server:
-    """Return the server that the author's own command and arguments would start."""
+    """Return the `Server` that the spec's command and arguments describe, before anything is derived."""
     env = [
         {"name": name, "value": value.value} for name, value in spec.env.items() if value.value is not None
     ]
@@ -47,7 +47,11 @@ def _as_written(spec: DeploymentSpec, command: tuple[Any, ...]) -> Server:
 
 
 def _allowed_machines(spec: DeploymentSpec, pools: list[Pool], context: ClusterContext) -> list[Machine]:
-    """Return the pools' GPU types that a spec allows. On an attached cluster, the catalog's may stand in."""
+    """Return the GPU instance types, among those of `pools`, that a Deployment's spec lets it run on.
+
+    An attached cluster may have pools that the stack does not declare. There, if no type qualifies and the
+    spec names `gpuModels`, the matching types of the catalog are returned instead.
+    """
     machines = [
         node.machine for pool in pools for node in pool.nodes if node.allocatable.get(pool.gpu_resource)
     ]
@@ -68,7 +72,7 @@ def _written_tensor_size(spec: DeploymentSpec, server: Server, takes_arguments: 
 
 
 def _source(spec: DeploymentSpec) -> str:
-    """Return the model's id, or the folder that has its files."""
+    """Return where the server loads the model from: a model id to download, or a folder in the container."""
     model = spec.model or ""
     return f"/models/{PurePosixPath(model).name}" if spec.weights and not model.startswith("/") else model
 
@@ -76,7 +80,10 @@ def _source(spec: DeploymentSpec) -> str:
 def _arguments(
     spec: DeploymentSpec, command: tuple[Any, ...], flags: Flags, derived: dict[str, object]
 ) -> list[str]:
-    """Return the arguments for the model and for each derived setting that the author has not given."""
+    """Return the command-line arguments to add: the model, and a flag for each setting in `derived`.
+
+    Whatever the author already passes in `flags` is left out.
+    """
     words = []
     if "model" not in flags.values:
         is_positional = flags.server == "vllm" and command[-1] == "serve"
@@ -93,7 +100,10 @@ def _arguments(
 def _derived_flags(
     spec: DeploymentSpec, server: Server, model: LanguageModel | None, choice: ChosenGpus
 ) -> dict[str, object]:
-    """Return the value of each derived flag, by the name of its setting. None leaves the flag out."""
+    """Map each setting that gpupools derives, such as "tensor" or "port", to the value for its flag.
+
+    True stands for a flag that takes no value, and None means that the flag is not passed.
+    """
     cards = filter(None, map(card_of, choice.machines))
     # vLLM's flag is a switch, and SGLang's takes a size.
     expert_parallel = True if server.flags.server == "vllm" else choice.tensor
@@ -113,7 +123,11 @@ def _derived_flags(
 
 
 def _weights_keys(spec: DeploymentSpec, server: str, context: ClusterContext) -> dict[str, Any]:
-    """Return the keys of the spec that mount the weights, or that download them from ModelScope."""
+    """Return the updates to the spec that give the server its weights.
+
+    They are `volumes` with a mount for the spec's `weights`, or in mainland China `env` with the variable
+    that makes the server download from ModelScope. The result is empty if neither applies.
+    """
     source = _source(spec)
     keys: dict[str, Any] = {}
     downloads = not source.startswith("/")
@@ -148,7 +162,10 @@ def _conflicts(spec: DeploymentSpec, takes_arguments: bool) -> Iterator[Problem]
 def derive_from_model(
     spec: DeploymentSpec, pools: list[Pool], context: ClusterContext
 ) -> tuple[DeploymentSpec, list[Problem]]:
-    """Return the spec with everything filled in that follows from its `model`, and the problems with that."""
+    """Fill in a Deployment's command, GPUs, port and weights from its `model`.
+
+    Return the completed spec, and a problem for each key that conflicts with `model` or cannot be derived.
+    """
     image = str(plain(spec.image)).rpartition("/")[2]
     if "server" not in spec.given() and "sglang" in image and "vllm" not in image:
         spec = spec.model_copy(update={"server": "sglang"})

@@ -70,7 +70,10 @@ def _spellings(server: str) -> dict[str, str]:
 
 
 def _setting_name(flag: str, spellings: dict[str, str]) -> str | None:
-    """Return the setting that a flag gives. As in argparse, an unambiguous prefix of a long flag will do."""
+    """Return the name of the setting that a flag sets, such as "tensor" for --tp, or None if it is unknown.
+
+    As in argparse, an unambiguous prefix of a long flag counts as that flag.
+    """
     if flag in spellings or not flag.startswith("--"):
         return spellings.get(flag)
     longer = sorted((known for known in spellings if known.startswith(flag)), key=len)
@@ -79,7 +82,10 @@ def _setting_name(flag: str, spellings: dict[str, str]) -> str | None:
 
 
 def _tokens(text: str) -> int | None:
-    """Return a context length such as 32k in tokens: 0 for "whatever fits", and None if it is unreadable."""
+    """Convert a context length such as "32k" to a number of tokens, or return None if it is unreadable.
+
+    "auto" and "-1" give 0, which stands for the longest context that fits in memory.
+    """
     if text in ("auto", "-1"):
         return 0
     if not (found := re.fullmatch(r"(\d{1,12}(?:\.\d+)?)([kKmM]?)", text)):
@@ -110,7 +116,7 @@ class Flags:
 
     @property
     def unreadable(self) -> list[str]:
-        """Return the flags that affect memory, and whose values are unknown or make no sense."""
+        """Return the flags that affect memory but have an unknown or invalid value, such as `--tp abc`."""
         bad = [name for name in ("tensor", "pipeline", "data") if not self.count(name)]
         bad += [name for name in ("memory_fraction", "offload") if self._amount(name) is None]
         bad += ["context"] if _tokens(self.values.get("context", "0")) is None else []
@@ -119,11 +125,11 @@ class Flags:
         return [self.flag(name) for name in bad]
 
     def flag(self, name: str) -> str:
-        """Return a setting's flag, as the server's own documentation spells it."""
+        """Return the documented flag for a setting, such as "--tensor-parallel-size" for "tensor"."""
         return {**_COMMON, **_PER_SERVER[self.server]}[name].split()[0]
 
     def settings(self, version: Version | None = None) -> ServerSettings:
-        """Return the settings that these flags give, with the server's default for any that is unreadable."""
+        """Convert the flags to `ServerSettings`. A value that cannot be read gets the server's default."""
         dtype, cache_dtype, quantization = map(self._word, ("dtype", "cache_dtype", "quantization"))
         if quantization in _UNQUANTISED:
             loader = self._word("load_format")
@@ -149,7 +155,7 @@ def _is_flag(word: str) -> bool:
 
 
 def read_flags(server: str, arguments: Iterable[str]) -> Flags:
-    """Read the words after `vllm serve` or its like. The last of a repeated flag wins."""
+    """Parse a server's arguments, such as the words after `vllm serve`. A repeated flag's last value wins."""
     flags, spellings, words = Flags(server), _spellings(server), list(arguments)[::-1]
     positional = []
     while words:

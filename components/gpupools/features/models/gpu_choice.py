@@ -19,9 +19,10 @@ class ChosenGpus(NamedTuple):
 
 
 def with_dtype(model: LanguageModel, card: Card, settings: ServerSettings) -> ServerSettings:
-    """Return the settings with float16 where vLLM would exit without it.
+    """Return `settings` with the dtype set to float16 if vLLM needs that on this GPU, or else unchanged.
 
-    Before 0.9, vLLM exits on a GPU without bfloat16. Later releases fall back by themselves.
+    Before 0.9, vLLM exits when it loads a bfloat16 model on a GPU without bfloat16. Later releases fall back
+    to float16 by themselves.
     """
     must_halve = settings.server == "vllm" and settings.before(0, 9) and (card.capability or 8) < 8
     if must_halve and model.dtype == "bfloat16" and not (settings.dtype or model.refuses_float16):
@@ -39,7 +40,11 @@ def _machines_that_run(
     settings: ServerSettings,
     fits: Callable[[LanguageModel, Card, ServerSettings], bool],
 ) -> list[Machine]:
-    """Return the machines that have enough GPUs, of a kind that `fits` and that the server may accept."""
+    """Return the instance types among `machines` that can run the model with `settings`.
+
+    Such a type has enough GPUs for the parallel sizes, its GPU passes the memory test `fits`, and the server
+    is not certain to refuse that GPU.
+    """
     able = []
     for machine in machines:
         card = card_of(machine)
@@ -55,10 +60,11 @@ def _machines_that_run(
 def choose_gpus(
     model: LanguageModel, machines: list[Machine], settings: ServerSettings, tensor: int | None
 ) -> ChosenGpus:
-    """Return the smallest tensor-parallel size that holds a model with a safe margin on some machine.
+    """Choose a tensor-parallel size for a model, and return it with the instance types that can run it.
 
-    Failing that, it is the largest on which the server might start, or else the largest of all. `tensor` is
-    the size that the author set, if any. Then only the machines are chosen.
+    The size is the smallest that holds the model with a safe margin on some machine. Failing that, it is the
+    largest on which the server might start, or else the largest of all. If the author set a size, it is
+    passed as `tensor`, and only the machines are chosen.
     """
     most = max((machine.gpu_count or 0 for machine in machines), default=0)
     possible = [n for n in GPU_COUNTS if n * settings.pipeline * settings.data <= most]
@@ -71,7 +77,10 @@ def choose_gpus(
 
 
 def gpu_models_to_select(chosen: list[Machine], machines: list[Machine]) -> tuple[str, ...]:
-    """Return the `gpuModels` that keep a pod on the chosen machines' GPUs, or none if there are no others."""
+    """Return the `gpuModels` that restrict a pod to the GPUs of `chosen`, a subset of `machines`.
+
+    The result is empty if `machines` have no other kind of GPU, as no restriction is needed then.
+    """
 
     def cards(listed: list[Machine]) -> set[tuple[str | None, float | None]]:
         return {(machine.gpu_model, machine.gpu_memory_gib) for machine in listed}

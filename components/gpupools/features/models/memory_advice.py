@@ -29,7 +29,7 @@ class MemoryAdvice:
     facts: Facts
 
     def sums(self) -> str:
-        """Return what the model needs and what the server can take, as sentences."""
+        """Return sentences that compare the GPU memory that the model needs with what the server can use."""
         settings, card, title = self.server.settings, self.gpu.card, self.server.title
         estimate = estimate_memory(self.model, card, settings)
         total, gpus = estimate.weights + estimate.cache, settings.tensor * settings.pipeline
@@ -54,7 +54,7 @@ class MemoryAdvice:
         )
 
     def fixes(self) -> str:
-        """Return a sentence with up to three fixes, of which each is enough."""
+        """Return a sentence that offers up to three alternative ways to make the model fit."""
         fixes = [*self._single_changes(), *self._other_pool()] or list(self._larger_changes())
         if not fixes:
             command = f"gpupools catalog --fits {self.model.name}"
@@ -76,13 +76,16 @@ class MemoryAdvice:
         return f"{self.server.how_to_request(gpus)} and pass {flag}"
 
     def _fewest_shards(self, model: LanguageModel, gpu: PoolGpu, settings: ServerSettings) -> int | None:
-        """Return the smallest tensor-parallel size that holds a model on one node with this GPU, if any."""
+        """Return the smallest tensor-parallel size at which `model` fits on one node with `gpu`, or None."""
         if incompatibilities(model, gpu.card, replace(settings, version=None, dtype=None)):
             return None
         return gpus_needed(model, gpu.card, settings, gpu.most_per_node / settings.pipeline / settings.data)
 
     def _single_changes(self) -> Iterator[str]:
-        """Yield the changes within the pool of which each is enough. Those that cost nothing come first."""
+        """Yield advice for each single change that makes the model fit in its present pool.
+
+        In order, they are a higher memory fraction, a shorter context, more GPUs, and a quantised build.
+        """
         model, card, settings = self.model, self.gpu.card, self.server.settings
         is_low = settings.memory_fraction and settings.memory_fraction < 0.9
         if is_low and holds(model, card, replace(settings, memory_fraction=0.9)):
@@ -97,7 +100,7 @@ class MemoryAdvice:
                 return
 
     def _other_pool(self) -> Iterator[str]:
-        """Yield the advice to use the pool that holds the model on the fewest GPUs, if another does."""
+        """Yield advice to move to another pool: the one that holds the model on the fewest GPUs, if any."""
         settings = self.server.settings
         other_gpus = (
             PoolGpu(pool.name, card, machine.gpu_count or 0)
@@ -119,7 +122,11 @@ class MemoryAdvice:
             yield advice
 
     def _larger_changes(self) -> Iterator[str]:
-        """Yield more GPUs with a shorter context or a quantised build, or else a pool of other nodes."""
+        """Yield one piece of advice for a model that no single change makes fit.
+
+        It combines more GPUs, a shorter context and a quantised build, as needed. If that is not enough
+        either, it suggests a pool of another instance type.
+        """
         settings = self.server.settings
         short = replace(settings, context=min(8192, settings.context or self.model.max_context))
         for model in (self.model, *self.facts.catalog.language_models.quantised_builds(self.model)):
@@ -136,9 +143,9 @@ class MemoryAdvice:
             yield larger
 
     def _larger_node(self) -> str | None:
-        """Return the advice to use the catalog's nodes that hold the model in the least GPU memory.
+        """Return advice to use a pool with other nodes, or None if no type in the catalog holds the model.
 
-        Nodes with the pool's own GPU model are preferred.
+        It prefers the present pool's GPU model, and then the least total GPU memory.
         """
         pool = next(pool for pool in self.facts.pools if pool.name == self.gpu.pool)
         catalog, settings = self.facts.catalog, self.server.settings

@@ -24,7 +24,7 @@ class PoolGpu:
 
 @dataclass(frozen=True)
 class PlacedServer:
-    """Holds a server with what the rest of the stack says about it."""
+    """Holds a model server, with the language model that it loads and the GPUs that its pod may get."""
 
     server: Server
     is_alone: bool  # Its container starts no other server.
@@ -35,17 +35,24 @@ class PlacedServer:
     all_gpus_known: bool  # Its pod can get no GPU but `gpus`.
 
     def failure(self, message: str, key: str = "args", *, certain: bool = True) -> Found:
-        """Say that the server fails. That is only `Likely` if not `certain`, or if it may never run."""
+        """Return a `Found` saying that the server fails, which points at the config key `key`.
+
+        It is the weaker `Likely` if `certain` is false, or if the container may not start this server at all.
+        """
         report = Found if certain and self.server.is_sure else Likely
         return report(self.server.pod, message, key)
 
     def unchecked(self, reason: str, key: str = "args") -> Unchecked:
-        """Say that the server could not be judged."""
+        """Return an `Unchecked` saying why the server could not be judged, which points at the key `key`."""
         return Unchecked(self.server.pod, reason, key)
 
 
 def _model_of(server: Server, models: LanguageModels) -> tuple[LanguageModel | None, bool]:
-    """Return the model that a server loads, and whether only --served-model-name could name it."""
+    """Return the language model that a server loads (None if unknown), and whether that is a guess.
+
+    It is a guess if neither the model argument nor the pod's annotation names a known model, so that only
+    --served-model-name is left to go by.
+    """
     source, declared = server.flags.values.get("model", ""), server.declared_model
     is_folder = source.startswith(("/", ".")) or source.count("/") != 1
     if model := models.served(source, declared):
@@ -57,7 +64,7 @@ def _model_of(server: Server, models: LanguageModels) -> tuple[LanguageModel | N
 
 
 def _gpus_of(server: Server, fits: list[PoolFit]) -> tuple[list[PoolGpu], list[str]]:
-    """Return the GPUs that a server's pod may get, and the pools in which some of those are unknown."""
+    """Return the GPUs that a server's pod may get, and the names of its pools that have unknown GPUs."""
     gpus, unknown = [], []
     for fit in fits:
         cards = [card_of(node.machine) for node, node_fit in fit.options if not node_fit.misses]
@@ -73,7 +80,10 @@ def _gpus_of(server: Server, fits: list[PoolFit]) -> tuple[list[PoolGpu], list[s
 
 
 def _may_use_undeclared_pools(pod: Pod, facts: Facts) -> bool:
-    """Return whether a pod is on an attached cluster, and selects no pool by its label."""
+    """Return whether a pod may land on a pool that this stack does not declare.
+
+    It may if it is on an attached cluster, and does not select a pool by the pool label.
+    """
     cluster, terms = facts.cluster_of(pod), pod.needs.terms
     is_pinned = terms is not None and all(any(need.key == POOL_LABEL for need in term) for term in terms)
     return cluster is not None and cluster.attached and not is_pinned
@@ -106,5 +116,8 @@ def placed_servers(facts: Facts) -> list[PlacedServer]:
 
 
 def readable_servers(facts: Facts) -> Iterator[PlacedServer]:
-    """Yield the servers whose flags are all in view. `model-too-large` reports the others as unchecked."""
+    """Yield the model servers whose flags can all be read from the pod's command line.
+
+    A server that uses --config, for example, is skipped. The rule `model-too-large` reports it as unchecked.
+    """
     return (placed for placed in placed_servers(facts) if not placed.server.flags.is_partial)

@@ -23,7 +23,10 @@ class Incompatibility(NamedTuple):
 def _vllm_incompatibilities(
     model: LanguageModel | None, capability: float, has: str, settings: ServerSettings
 ) -> Iterator[Incompatibility]:
-    """Yield the dtypes and quantisations that vLLM refuses. `has` is a clause that states the capability."""
+    """Yield each reason why vLLM refuses the model's dtype or quantisation at a GPU's compute capability.
+
+    `has` is a clause for the messages, such as "the T4 has 7.5".
+    """
     method = (model and model.quantization) or settings.quantization or ""
     for name, least in _VLLM_METHODS.items():
         if name in method and capability < least:
@@ -49,7 +52,10 @@ def _vllm_incompatibilities(
 def incompatibilities(
     model: LanguageModel | None, card: Card, settings: ServerSettings
 ) -> list[Incompatibility]:
-    """Return why the server would refuse this GPU. One of unknown capability counts as new enough."""
+    """Return the reasons why a server would refuse to run `model` on the GPU `card`, if there are any.
+
+    A GPU whose compute capability is unknown is taken to be new enough.
+    """
     found = []
     is_vllm = settings.server == "vllm"
     forces_float16 = is_vllm and settings.dtype == "float16"

@@ -55,19 +55,25 @@ class Server:
 
     @cached_property
     def settings(self) -> ServerSettings:
-        """Return its settings. The image's tag gives the release, unless the script installs the server."""
+        """Return the server's settings, read from its flags, with its release read from the image's tag.
+
+        The release is left unknown if the container's script installs the server itself, as with pip.
+        """
         installs = any("install" in words and self.flags.server in " ".join(words) for words in self.commands)
         return self.flags.settings(None if installs else _version(self.flags.server, _image(self.container)))
 
     @property
     def declared_model(self) -> str | None:
-        """Return the model that the pod's annotation names, if it names one."""
+        """Return the model that the pod's `gpupools/model` annotation names, or None."""
         name = at(self.pod.template, "metadata", "annotations", MODEL_ANNOTATION)
         return name if isinstance(name, str) and name != UNKNOWN else None
 
     @property
     def is_derived(self) -> bool:
-        """Return whether `model:` wrote its command line, so that advice can name config keys."""
+        """Return whether gpupools derived the server's command line from a workload's `model` key.
+
+        Advice then names config keys, such as `contextLength`, in place of flags.
+        """
         return self.pod.ours and self.declared_model is not None
 
     @property
@@ -76,11 +82,14 @@ class Server:
         return " ".join(word for words in self.commands for word in words)
 
     def config_key(self, derived_from: str) -> str:
-        """Return the key that a finding points at: this one if `model:` wrote the flags, or else `args`."""
+        """Return the config key that a finding about this server should point at.
+
+        That is `derived_from` if gpupools derived the flags from the workload's `model`, and "args" if not.
+        """
         return derived_from if self.is_derived else "args"
 
     def how_to_request(self, gpus: int) -> str:
-        """Return the advice to give the container this many GPUs, in terms of config or of a manifest."""
+        """Return advice to request `gpus` GPUs: "set gpus: 2", or for a raw manifest "ask for 2 GPUs"."""
         return f"set gpus: {gpus}" if self.pod.ours else f"ask for {count(gpus, 'GPU')}"
 
     @property
@@ -93,13 +102,16 @@ class Server:
 
     @property
     def shared_gib(self) -> int | None:
-        """Return the GiB of a shared GPU that its container asks for, if it asks for any."""
+        """Return the GiB that the container requests of a shared GPU, or None if it does not share a GPU."""
         amount = str(_requested(self.container, GPU_MEMORY))
         return int(amount) if re.fullmatch(r"[0-9]{1,6}", amount) else None
 
     @property
     def may_use_other_pods(self) -> bool:
-        """Return whether its shards may run in other pods, in a number that the flags do not give."""
+        """Return whether the server may use the GPUs of other pods too, as in a Ray cluster.
+
+        Its flags then do not tell how many GPUs it needs in this pod.
+        """
         values = self.flags.values
         return (
             values.get("backend") in ("ray", "external_launcher", UNKNOWN)
@@ -110,7 +122,7 @@ class Server:
 
     @property
     def shards(self) -> int | None:
-        """Return how many GPUs it uses in this pod, or None if a parallel size cannot be read."""
+        """Return how many GPUs the server uses in this pod, or None if a parallel size is unreadable."""
         flags = self.flags
         data = 1 if flags.values.keys() & {"attention_data", "data_rank"} else flags.count("data")
         nodes = flags.count("nodes")
@@ -123,7 +135,7 @@ class Server:
 
 
 def _requested(container: Properties, resource: str) -> object:
-    """Return a container's limit for a resource, or else its request. Zero counts as none."""
+    """Return a container's limit for a resource, or else its request. Return None if it is absent or zero."""
     amount = at(container, "resources", "limits", resource) or at(
         container, "resources", "requests", resource
     )
@@ -136,7 +148,10 @@ def _image(container: Properties) -> str:
 
 
 def _version(server: str, image: str) -> Version | None:
-    """Return the release in an image's tag, if it is surely the server's and not someone's own version."""
+    """Return the server's release from an image's tag, such as (0, 11, 0) for "vllm-openai:v0.11.0".
+
+    Return None if the tag may be the version of someone's own image, and not of vLLM or SGLang.
+    """
     release = r"v?([01])\.(\d{1,3})\.(\d{1,3})"
     found = re.match(rf"{server}(?:-openai)?:{release}", image) or re.search(
         rf":.*{server}-?{release}", image
@@ -159,10 +174,11 @@ def _server_flags_in(words: list[str]) -> Flags | None:
 
 
 def _servers_in(pod: Pod, container: Properties) -> Iterator[Server]:
-    """Yield the servers that a container starts.
+    """Yield the vLLM and SGLang servers that a container starts.
 
-    The best evidence is a command that names a server. Next come arguments for the image's own entry point.
-    Last, an image or an annotation that suggests a server gives one whose flags are unknown.
+    It first looks for a command that names a server, and then for server arguments passed to the image's
+    entry point. Failing both, if the image's name or the pod's annotation suggests a server, it yields a
+    server whose flags are unknown.
     """
     commands, image = commands_of(container), _image(container)
     if starts := list(filter(None, map(_server_flags_in, commands))):
@@ -190,7 +206,10 @@ def _servers_in(pod: Pod, container: Properties) -> Iterator[Server]:
 
 
 def servers_of(pod: Pod) -> list[Server]:
-    """Return the servers in a pod's GPU containers. Any other runs a CPU build, which is not judged."""
+    """Return the vLLM and SGLang servers in those containers of a pod that request a GPU.
+
+    A server in a container without a GPU is a CPU build, which is not judged.
+    """
     return [
         server
         for container in items_at(pod.template, "spec", "containers")

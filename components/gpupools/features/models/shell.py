@@ -22,7 +22,7 @@ def _text(value: object) -> str:
 
 
 def _expanded(text: str, env: Mapping[str, str]) -> str:
-    """Expand Kubernetes' own $(NAME). Like Kubernetes, leave a name that is not set as it is."""
+    """Return `text` with Kubernetes' $(NAME) references filled in from `env`. Unset names stay as written."""
     expanded = re.sub(
         r"\$\$|\$\((\w+)\)", lambda found: env.get(found[1], found[0]) if found[1] else "$", text
     )
@@ -30,7 +30,10 @@ def _expanded(text: str, env: Mapping[str, str]) -> str:
 
 
 def env_of(container: Properties) -> dict[str, str]:
-    """Return a container's environment variables, with UNKNOWN for a value that comes from elsewhere."""
+    """Return a container's environment variables by name, with UNKNOWN for a value set by `valueFrom`.
+
+    A variable that gpupools made for a credential gets the placeholder "credential" instead.
+    """
     env: dict[str, str] = {}
     for entry in items_at(container, "env"):
         name = _text(at(entry, "name"))
@@ -103,7 +106,10 @@ def _script_commands(script: str, variables: dict[str, str], defaults_hold: bool
 
 
 def commands_of(container: Properties) -> list[list[str]]:
-    """Return a container's command and arguments, or each command of the script that it gives a shell."""
+    """Return the commands that a container runs, each as a list of words.
+
+    For `sh -c SCRIPT` they are the script's commands. Otherwise there is one: `command` followed by `args`.
+    """
     env = env_of(container)
     raw = (*items_at(container, "command"), *items_at(container, "args"))
     words = [_expanded(_text(word), env) for word in raw]

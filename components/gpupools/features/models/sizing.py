@@ -1,4 +1,4 @@
-"""Estimates how much of a GPU a model server needs. The package's docstring explains the sum."""
+"""Estimates the GPU memory that a model server needs. The package's `__init__.py` explains the method."""
 
 import re
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ GPU_COUNTS = (1, 2, 4, 8, 16)
 SERVERS = {"vllm": "vLLM", "sglang": "SGLang"}
 Version = tuple[int, int, int]
 
-# Deliberately low, since an error must be certain.
+# Keyed by bits per weight. The sizes are deliberately low, so that a `model-too-large` error is certain.
 _BYTES_PER_PARAMETER = {4: 0.55, 8: 1.0, 16: 2.0}
 # What the estimate above leaves out: a quantised build keeps its embeddings at 16 bits.
 _EMBEDDINGS_GIB = 1.5
@@ -40,16 +40,16 @@ class ServerSettings:
     expert_parallel: bool = False
 
     def before(self, *version: int) -> bool:
-        """Return whether the server's release is known, and older than this one."""
+        """Return whether the server's release is known and older than `version`, as in `before(0, 9)`."""
         return self.version is not None and self.version < version
 
     def since(self, *version: int) -> bool:
-        """Return whether the server's release is known, and is this one or newer."""
+        """Return whether the server's release is known and at least `version`, as in `since(0, 11)`."""
         return self.version is not None and self.version >= version
 
 
 class MemoryEstimate(NamedTuple):
-    """Holds the terms of the memory sum for one GPU, in GiB."""
+    """Holds what a model needs of one GPU's memory, and how much of it the server can use, in GiB."""
 
     weights: float
     cache: float  # For one request of `context` tokens.
@@ -60,27 +60,30 @@ class MemoryEstimate(NamedTuple):
 
     @property
     def cannot_fit(self) -> bool:
-        """Return whether the weights and the cache exceed even the highest limit."""
+        """Return whether the weights and the cache exceed the most memory that the server could ever use."""
         return self.weights + self.cache > self.highest_limit
 
     @property
     def spare(self) -> float:
-        """Return what the weights and the cache leave of the likely limit."""
+        """Return the GiB left of `likely_limit` after the weights and the cache. It can be negative."""
         return self.likely_limit - self.weights - self.cache
 
     @property
     def beyond_margin(self) -> float:
-        """Return what is spare once the margin is taken too. It is negative where the margin is short."""
+        """Return the GiB left after the weights, the cache and the safety margin. It can be negative."""
         return self.spare - self.margin
 
     @property
     def has_margin(self) -> bool:
-        """Return whether what is spare covers the margin."""
+        """Return whether the memory left after the weights and the cache covers the safety margin."""
         return self.spare >= self.margin
 
 
 def bits_of(quantization: str | None) -> int:
-    """Return the bits of one weight. A quantisation that does not name its width is taken at its smallest."""
+    """Return the bits per weight under a quantisation method: 8 or 4, or 16 without quantisation.
+
+    A method whose name states no width, such as "gptq", is taken to use 4 bits, the smallest.
+    """
     if not quantization:
         return 16
     return 8 if re.search(r"fp8|int8|8bit|w8", quantization) and "w4" not in quantization else 4
@@ -105,7 +108,7 @@ def _weight_bytes(model: LanguageModel, settings: ServerSettings, float32: bool)
 
 
 def _cache_bytes(model: LanguageModel, settings: ServerSettings, context: int, float32: bool) -> float:
-    """Return the key-value cache that one request of `context` tokens takes on one GPU."""
+    """Return the bytes of key-value cache that one request of `context` tokens takes on one GPU."""
     if model.kv_lora_rank:
         elements: float = model.kv_lora_rank + model.qk_rope_head_dim
     else:
@@ -133,7 +136,7 @@ def _memory_fractions(card: Card, settings: ServerSettings) -> tuple[float, floa
 
 
 def estimate_memory(model: LanguageModel, card: Card, settings: ServerSettings) -> MemoryEstimate:
-    """Return the memory sum for each GPU of a server that runs this model."""
+    """Estimate how much memory a server needs for `model`, and how much it can use, on one GPU `card`."""
     float32 = _is_float32(model, card, settings)
     # Data parallelism copies a dense model, but may spread experts.
     shards = settings.tensor * settings.pipeline * (settings.data if model.expert_width else 1)
@@ -165,9 +168,10 @@ def needs_expert_parallel(model: LanguageModel, tensor: int) -> bool:
 
 
 def holds(model: LanguageModel, card: Card, settings: ServerSettings) -> bool:
-    """Return whether the GPUs hold the model with a safe margin.
+    """Return whether a model fits with a safe margin on GPUs of type `card`, at the given parallel sizes.
 
-    That includes room for one full context, even for SGLang, which would start without it.
+    The tensor-parallel size must divide the model's heads. There must be cache for one full context, even for
+    SGLang, which would start without it.
     """
     estimate = estimate_memory(model, card, settings)
     if settings.server == "sglang":
@@ -183,7 +187,10 @@ def gpus_needed(model: LanguageModel, card: Card, settings: ServerSettings, most
 
 
 def longest_context(model: LanguageModel, card: Card, settings: ServerSettings) -> int | None:
-    """Return the longest context that the same GPUs hold: a power of two below the one asked for, or None."""
+    """Return the longest shortened context, in tokens, with which the model fits on the same GPUs.
+
+    It tries the powers of two below the context in `settings`, down to 2048, and returns None if none fits.
+    """
     asked = settings.context or model.max_context
     lengths = (2**power for power in range(20, 10, -1) if 2**power < asked and 2**power <= model.max_context)
     return next((length for length in lengths if holds(model, card, replace(settings, context=length))), None)

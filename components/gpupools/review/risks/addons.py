@@ -1,4 +1,4 @@
-"""Risks in uninstalling KEDA or Kueue, which deletes every object of their kinds."""
+"""Risks in uninstalling KEDA or Kueue, which deletes all their custom resources, such as ScaledObjects."""
 
 from collections.abc import Iterator
 
@@ -39,7 +39,10 @@ _ADDONS = {"keda": ("KEDA", "ScaledObject", _scaled_servers), "kueue": ("Kueue",
 
 
 def risks(edit: Edit) -> Iterator[Found]:
-    """Yield an error if the stack still needs an add-on that goes. Otherwise the removal is `unchecked`."""
+    """Yield an error if an edit uninstalls KEDA or Kueue while this stack's workloads still need it.
+
+    If no workload here needs it, the removal is `unchecked`, since other stacks may.
+    """
     if edit.kind != "Release" or not edit.destroys or edit.goes_with_cluster:
         return
     if addon := _ADDONS.get(str(edit.old.props.get("name"))):

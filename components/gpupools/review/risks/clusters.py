@@ -8,7 +8,11 @@ from gpupools.review.risks.infrastructure import cloud_risks, removal_risks
 
 
 def risks(edit: Edit) -> Iterator[Found]:
-    """Yield the removal of a cluster or network, what it leaves behind, and the cloud's view of an edit."""
+    """Yield the risks in an edit to a cloud resource other than a node pool.
+
+    They are the removal of a cluster or network, what a deleted cluster leaves behind to be billed, and
+    whatever the cloud would refuse, ignore or disrupt.
+    """
     if edit.kind or edit.operation == "same" or edit.layer == "pool":
         return
     if edit.layer:

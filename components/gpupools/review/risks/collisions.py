@@ -20,7 +20,10 @@ def _api_group(edit: Edit) -> str:
 
 
 def _existing_namespace(edit: Edit) -> Iterator[Found]:
-    """Yield an error if a new Namespace exists already, as the stack patches it or has objects in it."""
+    """Yield an error if an edit creates a Namespace that already exists.
+
+    A namespace is known to exist if, before the change, the stack patches it or has objects in it.
+    """
     name = edit.new.address.name
     exists = any(
         _is_same_cluster(edit, other)
@@ -35,7 +38,10 @@ def _existing_namespace(edit: Edit) -> Iterator[Found]:
 
 
 def risks(edit: Edit) -> Iterator[Found]:
-    """Yield an error if a new object has the name of one that is deleted, or of an existing namespace."""
+    """Yield an error if a new Kubernetes object takes a name that is still in use.
+
+    The name is either that of an object which the same plan deletes, or that of an existing namespace.
+    """
     address = edit.new.address
     is_new = edit.operation == "create" or (edit.operation == "replace" and edit.old.address != address)
     if not (is_new and edit.kind and address.name and known(list(address))) or edit.kind.endswith("Patch"):

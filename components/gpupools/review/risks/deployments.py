@@ -15,7 +15,7 @@ _UNTIL = "until the new pod is ready, which may take a node, the image and the m
 
 
 def _fewest_running(edit: Edit) -> int:
-    """Return the fewest replicas that a rollout can find running."""
+    """Return the fewest replicas that may be running when a rollout starts: the minimum, but at least 1."""
     return max(edit.new.scale.least or 0, 1)
 
 
@@ -30,13 +30,16 @@ def _max_unavailable(edit: Edit) -> int | None:
 
 
 def _starts_rollout(edit: Edit) -> bool:
-    """Return whether the pod template changes. Where that has no fixed path, any edit of `spec` counts."""
+    """Return whether an edit changes the workload's pod template, and so starts a rollout.
+
+    For kinds other than Deployment and StatefulSet, any change under `spec` counts.
+    """
     template = "spec.template" if edit.kind in ("Deployment", "StatefulSet") else "spec"
     return any(path == "spec" or path.startswith(template) for path in edited_paths(edit.step))
 
 
 def _outage(edit: Edit) -> str | None:
-    """Return why every replica stops at once, or None if the server stays up."""
+    """Return a sentence on why an edit stops all replicas at once, or None if the server stays up."""
     if edit.old.scale.most == 0 or edit.new.scale.most == 0:
         return None
     if edit.destroys and edit.old.address == edit.new.address:
@@ -66,7 +69,10 @@ def downtime(edit: Edit) -> str:
 
 
 def _pods_that_end(edit: Edit) -> str | None:
-    """Return a sentence about the running pods that an edit ends, while the server stays up."""
+    """Return a sentence on why an edit ends some of a server's pods, or None if it ends no pod.
+
+    This is for edits that cause no outage, such as a rollout or a lower replica count.
+    """
     old, new = edit.old.scale, edit.new.scale
     if old.most == 0:
         return None
@@ -83,7 +89,10 @@ def _pods_that_end(edit: Edit) -> str | None:
 
 
 def risks(edit: Edit) -> Iterator[Found]:
-    """Yield a warning if a server is deleted, scaled to zero or restarted whole, and note pods that end."""
+    """Yield a warning if an edit deletes a server, scales it to zero, or stops all its replicas at once.
+
+    If the server stays up but some of its pods end, yield a note.
+    """
     if not edit.old.pods or edit.kind == "DaemonSet" or any(pod.finishes for pod in edit.old.pods):
         return
     pod, old = edit.old.pods[0], edit.old.scale

@@ -22,7 +22,7 @@ def _gpus(machines: Iterable[Machine]) -> Gpus:
 
 
 def _describe_swap(old: Gpus, new: Gpus) -> str:
-    """Return a text such as "A10 → T4, 24 → 16 GiB"."""
+    """Describe a change of GPU models and their memory, as in "A10 → T4, 24 → 16 GiB"."""
     models = [" or ".join(sorted({model for model, _ in gpus})) for gpus in (old, new)]
     sizes = [" or ".join(f"{gib:g}" for gib in sorted({g for _, g in gpus if g})) for gpus in (old, new)]
     memory = f", {' → '.join(dict.fromkeys(sizes))} GiB" if all(sizes) else ""
@@ -35,9 +35,10 @@ def _gpus_by_pool(state: ResourceState) -> dict[Pool, Gpus]:
 
 
 def _hourly_share(state: ResourceState) -> float | None:
-    """Return a workload's share of the hourly price of the cheapest nodes that take it.
+    """Return a workload's hourly cost on the cheapest nodes that fit it, or None if no price is known.
 
-    It counts the fewest replicas, and at least one. Whole nodes would overstate a pod that shares its node.
+    Each pod pays a node's price divided by the number of such pods that fit on the node, since whole nodes
+    would overstate the cost of small pods. It counts the minimum of replicas, and at least one.
     """
     stack, costs = state.stack, []
     for pod in state.pods:
@@ -110,7 +111,10 @@ def _may_move(edit: Edit) -> bool:
 
 
 def risks(edit: Edit) -> Iterator[Found]:
-    """Yield a warning if a workload may get a GPU that it has not run on, and note other moves."""
+    """Yield a warning if an edit may put a workload on a GPU model that it could not get before.
+
+    A move to another pool that brings no new GPU model gets only a note.
+    """
     if edit.old.pool and edit.new.pool:
         yield from _pool_risks(edit, edit.old.pool, edit.new.pool)
     elif edit.old.pods and edit.new.pods and _may_move(edit):

@@ -1,4 +1,4 @@
-"""What clusters, networks and pools share: the risk in removing one, and what its cloud says of an edit."""
+"""Risks common to clusters, networks and pools: their removal, and edits that the cloud handles badly."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -53,7 +53,10 @@ def _ask_platform(platform: Platform, edit: Edit) -> Iterator[Found]:
 
 
 def cloud_risks(edit: Edit) -> Iterator[Found]:
-    """Yield what the cloud will refuse, ignore or disrupt in an edit, with the workloads that this hits."""
+    """Yield a risk for each part of an edit that the cloud will refuse, ignore, or apply disruptively.
+
+    Each platform supplies the risks. This adds the names of the affected workloads to them.
+    """
     for platform in PLATFORMS.values():
         for found in _ask_platform(platform, edit):
             hits_pods = edit.layer and found.rule not in (None, INEFFECTIVE_CHANGE)

@@ -64,7 +64,10 @@ def _update(edit: Edit) -> Iterator[Found]:
 
 
 def _may_linger(job: Properties) -> bool:
-    """Return whether the provider would create the Job's successor without waiting for this one to go."""
+    """Return whether the old Job may still exist when the provider creates its replacement.
+
+    The provider does not wait for the deletion of a Job with `skipAwait` and no deletion propagation policy.
+    """
     skip_await, policy = (
         at(job, "metadata", "annotations", f"pulumi.com/{key}")
         for key in ("skipAwait", "deletionPropagationPolicy")

@@ -16,14 +16,17 @@ def workload_names(pods: Iterable[Pod]) -> tuple[str, ...]:
 
 
 def risk_affecting(rule: Rule, what: str, pods: Iterable[Pod], advice: str = "") -> Found:
-    """Return a risk that reads "`what`, which hits a, b. `advice`", where a and b are the pods' workloads."""
+    """Return a `Found` of `rule` whose message names the workloads of `pods`.
+
+    The message reads "WHAT, which hits train, serve. ADVICE".
+    """
     affects = workload_names(pods)
     which = f", which hits {listing(affects)}" if affects else ""
     return rule.found(f"{what}{which}. {advice}".strip(), affects)
 
 
 def because(edit: Edit) -> str:
-    """Return a clause such as ", because of image", or nothing if the plan names no property."""
+    """Return a clause that names the properties behind an edit, such as ", because of image", or ""."""
     properties = causes(edit.step)
     return f", because of {listing(properties)}" if properties else ""
 

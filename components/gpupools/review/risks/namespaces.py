@@ -27,7 +27,7 @@ def _deletion(edit: Edit) -> Found:
 
 
 def risks(edit: Edit) -> Iterator[Found]:
-    """Yield the risk in deleting a Namespace, or a note where only a patch of one is deleted."""
+    """Yield the risk in deleting a Namespace. Deleting a NamespacePatch is harmless, and gets a note."""
     if not edit.destroys or not edit.step.old:
         return
     if edit.kind == "Namespace":

@@ -12,7 +12,10 @@ from gpupools.review.before_after import BeforeAfter
 
 
 def _waived_until(waiver: Waiver, policy: PolicySpec) -> date | None:
-    """Return the last day on which a policy waives all that this waiver does, or None if it never does."""
+    """Return the last day on which the waivers in `policy` cover everything that `waiver` covers.
+
+    That is `date.max` if they never expire, and None if no waiver in `policy` covers it.
+    """
     days = [
         old.expires or date.max
         for old in policy.waivers
@@ -50,7 +53,11 @@ def _new_waivers(old: PolicySpec, new: PolicySpec, broken_rules: Collection[str]
 
 
 def _lowered_prices(stacks: BeforeAfter) -> Iterator[str]:
-    """Yield a message if the stack lowers its own prices. A falling quote is the cloud's doing."""
+    """Yield a message if the change lowers an hourly price that the stack sets for an instance type.
+
+    A lower price makes the budget easier to meet. A drop in a price that the cloud quotes is not reported, as
+    it is not the author's doing.
+    """
     old, new = stacks.before.facts.catalog, stacks.after.facts.catalog
     pools = stacks.after.facts.own_pools
     lowered = {}
@@ -77,9 +84,10 @@ def _raised_spot_caps(stacks: BeforeAfter) -> Iterator[Found]:
 
 
 def weakened_guards(stacks: BeforeAfter, broken_rules: Collection[str]) -> Iterator[Found]:
-    """Yield each limit that the change loosens, and each waiver that it adds or extends.
+    """Yield a `Found` for each limit that the change loosens, and each waiver that it adds or extends.
 
-    A waiver that is only reworded counts if its rule is among `broken_rules`, as it then covers this change.
+    `broken_rules` names the rules that this change breaks. A waiver of such a rule is reported even if it is
+    only reworded, because rewording an old waiver makes it cover this change.
     """
     yield from _raised_spot_caps(stacks)
     if stacks.knows_old_settings and (stacks.after.facts.clusters or stacks.after.facts.pools):

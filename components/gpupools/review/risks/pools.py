@@ -23,7 +23,11 @@ def _most_replicas(pods: list[Pod], stack: StackState) -> float:
 
 
 def _lower_maximum(edit: Edit, old: Pool, maximum: int) -> Found:
-    """Return the risk in a lower maximum of nodes, which is as grave as what may run on the nodes that go."""
+    """Return the risk in lowering a pool's maximum number of nodes to `maximum`.
+
+    It is destructive if a Job may be on a node that is removed, and disruptive if only servers may be. It is
+    `unchecked` if this stack's pods cannot occupy more nodes than remain.
+    """
     before = edit.stacks.before
     pods = [pod for pod, _ in before.on_pool[old] if before.scale_of(pod).most != 0]
     what = f"lowers the maximum of nodes, {old.max_nodes} → {maximum}"
@@ -49,7 +53,10 @@ def _size_risks(edit: Edit, old: Pool, new: Pool) -> Iterator[Found]:
 
 
 def _taint_and_label_risks(old: Pool, new: Pool) -> Iterator[Found]:
-    """Yield that the pool may refuse other stacks' pods. The rules about fit judge this stack's own."""
+    """Yield an `Unchecked` if a pool gains a NoSchedule taint, or a label of it changes or is removed.
+
+    The pool may then refuse the pods of other stacks. The scheduling rules judge this stack's own pods.
+    """
     taints = [f"the taint {t}" for t in new.taints if t not in old.taints and t.effect == "NoSchedule"]
     labels = [f"the label {key}" for key, value in old.labels.items() if new.labels.get(key) != value]
     if edited := [*taints, *labels]:
@@ -57,7 +64,10 @@ def _taint_and_label_risks(old: Pool, new: Pool) -> Iterator[Found]:
 
 
 def _system_pool(state: ResourceState) -> Pool | None:
-    """Return the facts of the system pool, which the stack's facts leave out."""
+    """Read the facts of a cluster's CPU system pool from its inputs, as the stack's facts leave it out.
+
+    Return None if the resource is not a node pool.
+    """
     if state.resource is None or state.resource.type not in BY_POOL_TYPE:
         return None
     context = PoolContext(state.resource.name, state.cluster, None, state.stack.facts.catalog, ours=True)

@@ -39,7 +39,7 @@ def _priority(pod: Pod, stack: StackState, otherwise: float) -> float:
 
 
 def _may_have_borrowed(job: Pod, stack: StackState) -> bool:
-    """Return whether the Jobs of this Job's namespace may hold more GPUs than it is guaranteed."""
+    """Return whether a Job's namespace may be using GPUs that Kueue lent it beyond its guaranteed quota."""
     namespace = next(
         (n for n in stack.facts.namespaces if (n.cluster, n.name) == (job.cluster, job.namespace)), None
     )

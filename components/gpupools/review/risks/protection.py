@@ -23,7 +23,7 @@ def _is_on(value: Any) -> bool:
 
 
 def _lost_encryption(old: Any, new: Any) -> Iterator[str]:
-    """Yield the keys, at any depth, whose edit turns encryption off."""
+    """Yield each key, at any depth, whose change from the inputs `old` to `new` turns encryption off."""
     if isinstance(old, list) and isinstance(new, list):
         for pair in zip(old, new, strict=False):
             yield from _lost_encryption(*pair)
@@ -50,7 +50,7 @@ def _loses_protection(edit: Edit) -> bool:
 
 
 def _cluster_loses_protection(edit: Edit) -> bool:
-    """Return whether the cluster that this network or pool belongs to loses its own protection."""
+    """Return whether the plan also lifts the deletion protection of the edited resource's cluster."""
     return any(
         cluster is not edit and cluster.step.old and cluster.step.new and _loses_protection(cluster)
         for cluster in edit.stacks.edits
@@ -77,7 +77,10 @@ def _disruption_budget_risks(edit: Edit) -> Iterator[Found]:
 
 
 def _stack_protection_risks(edit: Edit) -> Iterator[Found]:
-    """Yield that the whole stack loses its protection, unless one of its resources has such a finding."""
+    """Yield a warning that the stack's deletion protection is lifted.
+
+    Yield nothing if any individual resource loses its protection too, since that gets its own warning.
+    """
     steps = (other.step for other in edit.stacks.edits)
     if not any(step.loses_protection for step in steps if not step.is_component):
         advice = "A destroy can then delete everything. Restore the protection afterwards."
@@ -87,7 +90,7 @@ def _stack_protection_risks(edit: Edit) -> Iterator[Found]:
 def _resource_risks(edit: Edit) -> Iterator[Found]:
     old, new = edit.old.props, edit.new.props
     what = f"the {edit.layer or STORES.get(edit.type) or edit.short_type} {edit.step.resource.name}"
-    # One key protects a cluster with its network and pools, so the cluster's finding covers those.
+    # One config key protects a cluster, its network and its pools, so the cluster's finding covers all three.
     if _loses_protection(edit) and not (edit.layer and _cluster_loses_protection(edit)):
         advice = "The next change can then delete it. Restore the protection afterwards."
         pods = edit.hosted_pods if edit.layer else []

@@ -36,7 +36,10 @@ def _guarantee_risks(edit: Edit) -> Iterator[Found]:
 
 
 def risks(edit: Edit) -> Iterator[Found]:
-    """Yield a warning if a queue goes, and a note if its guarantee falls or it stops borrowing."""
+    """Yield a warning if an edit removes a namespace's Kueue queue.
+
+    Yield a note if the namespace is guaranteed fewer GPUs, or may no longer borrow GPUs.
+    """
     if edit.operation == "same" or not edit.step.old:
         return
     if "namespace" in note_of(edit.step.old):

@@ -1,4 +1,4 @@
-"""Risks in a Service that its clients lose: its address, a port, or its load balancer."""
+"""Risks in an edit that takes a Service's address, port or load balancer away from its clients."""
 
 from collections.abc import Iterator
 
@@ -18,7 +18,10 @@ def pods_behind(service: ResourceState) -> list[Pod]:
 
 
 def risks(edit: Edit) -> Iterator[Found]:
-    """Yield a warning if a server stays while its Service, a port of it or its load balancer goes."""
+    """Yield a warning if a Service is deleted or replaced, or loses a port or its load balancer.
+
+    Yield nothing if the servers behind the Service are removed too.
+    """
     if edit.kind != "Service" or edit.old.pods or edit.operation == "same":
         return
     pods = edit.stacks.servers_that_stay(pods_behind(edit.old))

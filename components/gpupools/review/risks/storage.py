@@ -22,7 +22,7 @@ def _pods_with_claim(stack: StackState, cluster: str | None, address: Namespaced
 
 
 def _depends_on(state: ResourceState, urn: str) -> bool:
-    """Return whether a resource's inputs come from the one with this URN, directly or through others."""
+    """Return whether a resource's inputs depend, directly or indirectly, on the resource named by `urn`."""
     graph, seen = state.stack.graph, set()
     queue = [state.resource] if state.resource else []
     while queue and urn not in seen:
@@ -33,7 +33,7 @@ def _depends_on(state: ResourceState, urn: str) -> bool:
 
 
 def _mounting_pods(edit: Edit) -> list[Pod]:
-    """Return the pods that mount the edited store, volume or claim."""
+    """Return the running pods that mount the edited file system, bucket, disk, volume or claim."""
     assert edit.step.old
     claims = [
         claim.old
@@ -47,9 +47,10 @@ def _mounting_pods(edit: Edit) -> list[Pod]:
 
 
 def _keeps_data(claim: ResourceState) -> bool | None:
-    """Return whether a claim's data outlives it, by the reclaim policy of its volume or class.
+    """Return whether a PersistentVolumeClaim's data survives the deletion of the claim.
 
-    None means that it is bound to a volume that the stack does not declare.
+    The reclaim policy of its volume or StorageClass decides. Return None if the claim is bound to a volume
+    that the stack does not declare, whose policy is therefore unknown.
     """
 
     def declared(kind: str, name: object) -> Iterator[object]:

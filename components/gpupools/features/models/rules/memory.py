@@ -35,7 +35,10 @@ def _may_run_outside_stack(pod: Pod, facts: Facts) -> bool:
 
 
 def _shortage(placed: PlacedServer, model: LanguageModel, facts: Facts) -> Iterator[Found]:
-    """Yield the sums and the fixes for the GPU that fits the model worst, unless it has a safe margin."""
+    """Yield a failure if the model lacks a safe margin of memory on any GPU that its pod may get.
+
+    The message gives the memory figures and the fixes for the GPU on which the model fits worst.
+    """
     server = placed.server
     estimates = {gpu: estimate_memory(model, gpu.card, server.settings) for gpu in placed.gpus}
     gpu = min(estimates, key=lambda gpu: (not estimates[gpu].cannot_fit, estimates[gpu].beyond_margin))

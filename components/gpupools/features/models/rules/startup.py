@@ -1,7 +1,8 @@
 """These rules judge whether a server's parallel sizes, precision and context suit its model and its GPUs.
 
-Three checks can find a failure that is only likely. Their own rules report what is certain or unchecked, and
-`server-may-not-start` reports the rest, so that a user can waive a doubt and still be stopped by an error.
+`_check_shards`, `_check_division` and `_check_precision` can each find a failure that is only likely. Each
+has an error rule, which reports what is certain or unchecked. The warning `server-may-not-start` reports the
+likely failures of all three, so that a user can waive a doubt and still be stopped by an error.
 """
 
 from collections.abc import Callable, Iterator
@@ -17,7 +18,7 @@ from gpupools.features.models.sizing import GPU_COUNTS, heads_divide, needs_expe
 
 
 def _parallel_sizes(server: Server) -> list[str]:
-    """Return which of a server's parallel sizes are above 1."""
+    """Return the names of a server's parallel sizes that are above 1, such as ["tensor", "pipeline"]."""
     return [name for name in ("tensor", "pipeline", "data", "nodes") if (server.flags.count(name) or 1) > 1]
 
 
@@ -80,7 +81,10 @@ def _check_division(placed: PlacedServer) -> Iterator[Found]:
 
 
 def _check_precision(placed: PlacedServer) -> Iterator[Found]:
-    """Yield a failure if the server refuses a GPU that it may get. It is certain if it refuses them all."""
+    """Yield a failure if the server's dtype, quantisation or release cannot run on a GPU that it may get.
+
+    The failure is certain only if that is so on every GPU that the pod may get. Otherwise it is `Likely`.
+    """
     settings = placed.server.settings
     # The catalog's precision may not be the one that is loaded. Then only the flags count.
     model = None if placed.model_is_guessed or placed.server.flags.unreadable else placed.model
@@ -161,7 +165,10 @@ def server_may_not_start(facts: Facts) -> Reports:
 
 
 def _allows_longer_context(server: Server) -> bool:
-    """Return whether the model's config is overridden, or VLLM_ALLOW_LONG_MAX_MODEL_LEN may be set."""
+    """Return whether vLLM may accept a longer context than the model's maximum.
+
+    It may if a flag overrides the model's config, or if VLLM_ALLOW_LONG_MAX_MODEL_LEN may be set.
+    """
     texts = (server.script, *env_of(server.container))
     return "overrides" in server.flags.values or any("ALLOW_LONG" in text for text in texts)
 

@@ -13,7 +13,7 @@ _PROBES = ("startupProbe", "readinessProbe", "livenessProbe")
 
 
 def _ports_of(container: Properties) -> dict[str, str]:
-    """Map the name and the number of each port that a container declares to its number."""
+    """Map each declared port's name and number to the number, as in {"http": "8000", "8000": "8000"}."""
     ports = [(at(port, "name"), str(at(port, "containerPort"))) for port in items_at(container, "ports")]
     return {str(key): number for name, number in ports for key in (name, number) if key}
 

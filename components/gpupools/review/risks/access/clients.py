@@ -66,7 +66,8 @@ def _key_risks(edit: Edit) -> Iterator[Found]:
 
 def _firewall_risks(edit: Edit) -> Iterator[Found]:
     old, new = FirewallRule.of(edit.type, edit.old.props), FirewallRule.of(edit.type, edit.new.props)
-    # `public-exposure` reports these, and a Service's own finding names the ranges of `allowFrom`.
+    # Public rules are left to `public-exposure`. The rules that gpupools writes for `allowFrom` are left to
+    # the finding about their Service, which names the ranges.
     is_public = (new and (new.admits_anyone or not new.is_known)) or (old and old.denies_anyone)
     if old != new and not is_public and not edit.is_ours:
         clauses = [f"{when} {rule}" for when, rule in (("no longer", old), ("now", new)) if rule]
@@ -88,9 +89,10 @@ def _nas_rule_risks(edit: Edit) -> Iterator[Found]:
 
 
 def _claim_risks(edit: Edit) -> Iterator[Found]:
-    """Yield the namespaces that gain a claim on storage, and those that were meant to lose one.
+    """Report each namespace that gains a PersistentVolumeClaim on storage, or was meant to lose its claim.
 
-    A claim stays while its storage does, so taking a namespace off the list takes nothing away.
+    gpupools keeps a claim as long as its storage exists. So removing a namespace from the storage's list
+    revokes nothing, and is reported as an ineffective change.
     """
     name = edit.target.name
     if edit.kind == "PersistentVolumeClaim" and edit.operation == "create" and edit.is_ours:
@@ -107,7 +109,7 @@ def _claim_risks(edit: Edit) -> Iterator[Found]:
 
 
 def risks(edit: Edit) -> Iterator[Found]:
-    """Yield a warning for each client that gains or loses a way in."""
+    """Yield a warning when an edit changes which clients can reach a server, a port or storage."""
     if edit.operation == "same" or (edit.operation == "delete" and edit.step.was_retained):
         return
     yield from _key_risks(edit)

@@ -1,4 +1,4 @@
-"""Reads a security group's rule, on either cloud, as what it lets in."""
+"""Reads a security group rule of Alibaba Cloud or Huawei Cloud into one form: its source and its ports."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ _PORTS = ("portRange", "ports", "portRangeMin", "portRangeMax")
 
 @dataclass(frozen=True)
 class FirewallRule:
-    """An inbound rule. Two are equal if they let in the same."""
+    """An inbound security group rule. Two rules are equal if they treat the same traffic in the same way."""
 
     source: str
     ports: str

@@ -66,7 +66,10 @@ def _of_role(edit: Edit, role: ResourceState) -> Rights:
 
 
 def _of_storage_policy(edit: Edit, policy: ResourceState) -> Rights:
-    """Read the policy that gpupools writes for OSS, which has only statements that allow."""
+    """Return the rights, as "ACTION on RESOURCE", in the RAM policy that gpupools writes for an OSS bucket.
+
+    That policy has only Allow statements, so their `Effect` is not read.
+    """
     rights = {_UNKNOWN_RIGHTS}
     with suppress(TypeError, ValueError, RecursionError):
         rights = {
@@ -93,7 +96,10 @@ def _of_workload(edit: Edit, workload: ResourceState) -> Rights:
 
 
 def _reader(edit: Edit) -> Callable[[Edit, ResourceState], Rights] | None:
-    """Return the function that reads the rights that this resource gives, or None if it gives none."""
+    """Return the `_of_*` function that reads which rights the edited resource grants, and to whom.
+
+    Return None for a resource whose rights are not compared.
+    """
     if edit.type == GRANT:
         return _of_grant
     if edit.type == RAM_POLICY and edit.is_ours and edit.parent_stays:
@@ -105,7 +111,7 @@ def _reader(edit: Edit) -> Callable[[Edit, ResourceState], Rights] | None:
 
 
 def risks(edit: Edit) -> Iterator[Found]:
-    """Yield a warning for each holder who gains or loses rights."""
+    """Yield a warning for each user, role, service account or workload that gains or loses rights."""
     read = _reader(edit)
     if read is None or edit.operation == "same" or edit.goes_with_cluster:
         return
