@@ -1,4 +1,4 @@
-"""Holds `Charge`, an amount that is billed by the hour whatever the pools do."""
+"""Holds `Charge`, an hourly cost that does not depend on how many nodes the GPU pools have."""
 
 from typing import NamedTuple
 

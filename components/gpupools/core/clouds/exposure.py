@@ -19,9 +19,9 @@ def balancer_settings(service: Properties) -> Properties:
 
 
 def _has_allow_list(service: Properties) -> bool:
-    """Return whether the load balancer has a list of who may connect.
+    """Return whether a Service's load balancer has a list of the addresses that may connect.
 
-    One with a `loadBalancerClass` ignores an ACL, and one without ignores security groups and source ranges.
+    An NLB, which has a `loadBalancerClass`, ignores an ACL. A CLB ignores security groups and source ranges.
     A deny list (`acl-type: black`) does not count, since it admits everyone who is not on it.
     """
     settings = balancer_settings(service)
@@ -31,7 +31,7 @@ def _has_allow_list(service: Properties) -> bool:
 
 
 def reach_of(service: Properties) -> Reach:
-    """Return how far the internet can reach a Service."""
+    """Return who can reach a Service from the internet, as one of the words that `Reach` lists."""
     service_type = at(service, "spec", "type")
     addresses = [cloud.read_address(service) for cloud in BALANCERS]
     if service_type not in ("LoadBalancer", UNKNOWN) or "private" in addresses:

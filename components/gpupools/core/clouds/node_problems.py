@@ -52,7 +52,10 @@ def _cpu_problems(spec: PoolSpec, context: ClusterContext, cloud: str) -> Iterat
 def node_pool_problems(
     spec: PoolSpec, context: ClusterContext, cloud: str, types: list[str]
 ) -> Iterator[Problem]:
-    """Yield the problems with a pool's types, sizes, zones, labels and taints."""
+    """Yield the problems with a pool's instance types, node counts, zones, labels and taints.
+
+    `types` are the instance types that the spec lists, or that were picked for its `gpu` key.
+    """
     if spec.cpu_only:
         yield from _cpu_problems(spec, context, cloud)
     elif bool(spec.instance_types) == bool(spec.gpu):

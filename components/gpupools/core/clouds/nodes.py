@@ -21,7 +21,7 @@ NODE_POOL_KEYS = frozenset(
 )
 # The kernel keeps 1.7% to 4.9% of nominal memory on 32 measured types.
 _VISIBLE_MEMORY = 0.95
-# After the file system's overhead and the kubelet's 10% eviction threshold.
+# The share of a disk left to pods, after the file system's overhead and the kubelet's 10% eviction threshold.
 USABLE_DISK = 0.85
 
 
@@ -36,19 +36,25 @@ def tags_of(spec: PoolSpec, context: ClusterContext) -> dict[str, str]:
 
 
 def own_labels(name: str, spec: PoolSpec) -> dict[str, str]:
-    """Return the labels by which gpupools knows a pool's nodes. An adopted pool may go without."""
+    """Return the node labels that gpupools adds: the pool's name and, on a `cpuOnly` pool, a mark of that.
+
+    The result is empty for an adopted pool whose nodes are to stay unlabelled (see `adopt.label`).
+    """
     if spec.adopt and not spec.adopt.adds_label:
         return {}
     return {POOL_LABEL: name, **({CPU_ONLY_LABEL: "true"} if spec.cpu_only else {})}
 
 
 def users_labels(labels: Mapping[str, str | None]) -> dict[str, str | None]:
-    """Return labels without gpupools' own."""
+    """Return node labels without the two that gpupools adds, `gpupools/pool` and `gpupools/cpu-only`."""
     return {key: value for key, value in labels.items() if key not in (POOL_LABEL, CPU_ONLY_LABEL)}
 
 
 def types_of(spec: PoolSpec, context: ClusterContext, cloud: str, *, auto_mode: bool, most: int) -> list[str]:
-    """Return the types that a pool lists, or else up to `most` that match its `gpu`, smallest first."""
+    """Return a pool's instance types: its `instanceTypes`, or else those that match its `gpu` key.
+
+    Matching types come from the catalog, smallest first, and `most` limits their number.
+    """
     choice = spec.gpu
     if spec.instance_types or choice is None:
         return list(spec.instance_types)
@@ -66,14 +72,15 @@ def types_of(spec: PoolSpec, context: ClusterContext, cloud: str, *, auto_mode: 
     ranked: list[tuple[int, str]] = []
     for group in (context.catalog.on_sale(group, context.region) for group in groups):
         ranked += enumerate(m.name for m in group if m.gpu_count == group[0].gpu_count)
-    # Taking turns keeps every model within the limit.
+    # The GPU models take turns, so that cutting the list to `most` does not drop a whole model.
     return list(dict.fromkeys(name for _, name in sorted(ranked, key=lambda entry: entry[0])))[:most]
 
 
 def cloud_name(name: str, identity: Properties) -> str:
-    """Return a pool's name in the cloud, which ends in a digest of the properties that replace it.
+    """Return the name that a pool gets in the cloud: its own name, followed by a digest of `identity`.
 
-    A replacement exists beside the pool that it replaces, so the two need different names.
+    `identity` holds the properties whose change replaces the pool. A replacement exists beside the pool that
+    it replaces, so the two need different names.
     """
     # Lists of ids, such as security groups, are sets to the cloud.
     identity = {
@@ -86,7 +93,7 @@ def cloud_name(name: str, identity: Properties) -> str:
 
 
 def taint_properties(spec: PoolSpec) -> list[Properties]:
-    """Return a pool's taints as both providers take them, sorted."""
+    """Return a pool's taints, sorted, as the key, value and effect maps that ACK and CCE both take."""
     return [{"key": key, "value": value, "effect": effect} for key, value, effect in _sorted_taints(spec)]
 
 
@@ -109,7 +116,7 @@ def read_taints(items: list[Any]) -> tuple[Taint, ...]:
 
 def read_labels(pairs: Iterable[tuple[Any, Any]]) -> dict[str, str | None]:
     """Return labels from pairs of key and value, with None for a value that is unknown."""
-    # Older bridges add their list of defaults to every map.
+    # Older versions of Pulumi's Terraform bridge add the key `__defaults` to every map.
     written = ((key, value) for key, value in pairs if key != "__defaults")
     return {str(key): None if value == UNKNOWN else str(value) for key, value in written}
 
@@ -120,18 +127,21 @@ def known_labels(labels: Mapping[str, str | None]) -> dict[str, str | None]:
 
 
 def node_count(value: Any) -> int | None:
-    """Return a number of nodes, or None for what no cloud would take, which must not offset other costs."""
+    """Return a property's value as a count of nodes, or None if it is unknown, negative or not finite.
+
+    No cloud would take a negative count, and its negative cost must not offset the cost of other pools.
+    """
     amount = number(value)
     return int(amount) if amount is not None and 0 <= amount < math.inf else None
 
 
 def unknown_among(**values: Any) -> frozenset[str]:
-    """Return the names of the arguments that are not wholly known."""
+    """Return the names of the keyword arguments whose values are UNKNOWN, or have an UNKNOWN inside."""
     return frozenset(name for name, value in values.items() if not known(value))
 
 
 def reserved_millicores(vcpu: float) -> int:
-    """Return the CPU that CCE, and ACK from 1.28, keep from pods.
+    """Return the millicores that CCE, and ACK from 1.28, reserve for the system on a node of `vcpu` cores.
 
     That is 6% of the first core, 1% of the second, 0.5% of two more, and 0.25% of the rest.
     """
@@ -142,7 +152,12 @@ def reserved_millicores(vcpu: float) -> int:
 def node_size(
     machine: Machine, reserved_mib: Callable[[float], float]
 ) -> tuple[dict[str, int], dict[str, float]]:
-    """Return a node's allocatable CPU, memory and GPUs, and an infinite ceiling for each that is unknown."""
+    """Return what a node of an instance type offers to pods, as the `allocatable` and `ceiling` of a `Node`.
+
+    `allocatable` has the CPU in millicores, the memory in bytes and the GPUs. A resource whose amount the
+    catalog lacks is in `ceiling` instead, as infinity. `reserved_mib` takes a node's memory in GiB, and
+    returns the MiB that the cloud reserves for the system.
+    """
     allocatable: dict[str, int] = {}
     if machine.vcpu:
         allocatable["cpu"] = int(machine.vcpu * 1000) - reserved_millicores(machine.vcpu)
@@ -178,7 +193,11 @@ def make_node(
     size: tuple[dict[str, int], dict[str, float]],
     per_pod: Mapping[str, int] = {},
 ) -> Node:
-    """Return a node. `after_boot` are the labels that it gets only once it runs."""
+    """Return the facts of one kind of node, adding the architecture labels if it is an ARM machine.
+
+    `after_boot` are the labels that the node gets only once it runs, so an autoscaler cannot foresee them.
+    `size` is a pair such as `node_size` returns. `per_pod` has the most that one pod can get of a resource.
+    """
     arch = {"kubernetes.io/arch": "arm64", "beta.kubernetes.io/arch": "arm64"} if machine.is_arm else {}
     return Node(
         machine, {**after_boot, **labels, **arch}, frozenset(after_boot.keys() - labels), *size, per_pod

@@ -1,8 +1,9 @@
-"""Merges `overrides` into a resource's properties, and holds the result to the limits of the config keys.
+"""Merges `overrides` into a resource's properties, and checks them as the config keys are checked.
 
-A limit is written once, against a spec. To apply it to an override, each overridden field is read back as
-the config key that sets it, the spec is validated again with those keys, and its limits are run again.
-Whatever is new is the override's doing.
+Each check of a cloud's limits is written once, against a spec. To apply it to overrides, each overridden
+provider field is translated back into the config key that sets it, such as `serviceCidr` into
+`network.serviceCidr`. The spec is then validated and checked again with those keys. Any problem that is new
+was caused by an override.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -18,7 +19,10 @@ S = TypeVar("S", bound=Spec)
 
 
 class ConfigKey(NamedTuple):
-    """A config key, such as `network.serviceCidr`, with the value that a provider's field amounts to."""
+    """A provider's field translated back into config: the key that sets it, and the value to give that key.
+
+    For example, the field `serviceCidr` becomes the key `network.serviceCidr`.
+    """
 
     name: str
     value: Any  # None where the field is absent.
@@ -31,7 +35,7 @@ def with_overrides(properties: Properties, overrides: Properties) -> Properties:
 
 
 def spellings(overrides: Properties) -> dict[str, str]:
-    """Map each overridden field to its name as it was written."""
+    """Return a map from each overridden field's camelCase name to the name as the user wrote it."""
     return {camel(written): written for written in overrides}
 
 
@@ -43,7 +47,12 @@ def _with_key(raw: Any, path: list[str], value: Any) -> Properties:
 
 
 def _blamed_on(written: str, key: ConfigKey, problem: Problem) -> Problem:
-    """Move a problem of the key to the override. A problem of another key stays, and names the override."""
+    """Return `problem`, changed to point at the override that caused it.
+
+    `written` is the override's name as the user wrote it, and `key` is the config key that it stands for. A
+    problem at that key moves to `overrides.<written>`. A problem at any other key keeps its path, and its
+    message names the override.
+    """
     path = [normalize_key(part) for part in key.name.split(".")]
     if [normalize_key(str(part)) for part in problem.path[: len(path)]] == path:
         return Problem(("overrides", written, *problem.path[len(path) :]), problem.message)
@@ -53,9 +62,10 @@ def _blamed_on(written: str, key: ConfigKey, problem: Problem) -> Problem:
 def overridden_key_problems(
     spec: S, overrides: Properties, keys: Mapping[str, ConfigKey], limits: Callable[[S], Iterable[Problem]]
 ) -> Iterator[Problem]:
-    """Yield the problems that a spec would have if its overrides were written as config keys.
+    """Yield the further problems that a spec would have if its overrides were written as config keys.
 
-    `keys` has, by provider field, what the merged properties amount to. `limits` finds a spec's problems.
+    `keys` maps a provider's field to the config key that sets it, with the field's value after the overrides
+    are merged. `limits` is the function that checks a spec against the cloud's limits.
     """
     valid: dict[str, ConfigKey] = {}
     for field, written in spellings(overrides).items():

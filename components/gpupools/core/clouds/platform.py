@@ -1,4 +1,4 @@
-"""Defines `Platform`, which each cloud's folder implements without importing an SDK."""
+"""Defines `Platform`, the interface that ACK, ACS and CCE each implement without a provider's SDK."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -36,7 +36,7 @@ class ClusterContext:
 
 @dataclass(frozen=True)
 class PoolContext:
-    """Holds what is needed to read a pool, and is not in its own properties."""
+    """Holds what `Platform.read_pool` needs besides a pool's properties, such as its name and region."""
 
     name: str
     cluster: str | None
@@ -47,7 +47,11 @@ class PoolContext:
 
 
 class Platform(ABC):
-    """One Kubernetes service: how specs become its provider's properties, and how those are read as facts."""
+    """The interface to one managed Kubernetes service: ACK, ACS or CCE.
+
+    A platform checks specs against the cloud's limits, turns them into its provider's properties, reads
+    properties back as facts, and tells the risks of changing a resource.
+    """
 
     name: ClassVar[str]
     cloud: ClassVar[str]  # The name of its Pulumi provider.
@@ -84,25 +88,37 @@ class Platform(ABC):
 
     @abstractmethod
     def cluster_properties(self, spec: ClusterSpec, ids: Properties) -> Properties:
-        """Return what the provider is sent for a new cluster, with the spec's `overrides` merged in.
+        """Return the properties that the provider is sent for a new cluster, with `overrides` merged in.
 
-        `ids` has the fields that name other resources, which only the component knows.
+        `ids` has the properties that hold the ids of other resources, such as the network's, which only the
+        component knows.
         """
 
     @abstractmethod
     def read_cluster(self, cluster: Resource, related: list[Resource]) -> Cluster:
-        """Return the facts that a cluster's properties show, with those of its network and add-ons."""
+        """Return a cluster's facts, read from its properties and from those of the `related` resources.
+
+        The related resources are its network, add-ons and autoscaler.
+        """
 
     @abstractmethod
     def read_cluster_keys(self, props: Properties) -> dict[str, ConfigKey]:
-        """Return, by field, the config keys that a cluster's properties amount to, of those with a limit."""
+        """Return a map from a cluster's provider fields to the config keys that set them, with their values.
+
+        For example, `serviceCidr` maps to `ConfigKey("network.serviceCidr", "172.19.0.0/20")`. Only fields
+        whose keys are checked against a limit are included, so that an override gets the same checks.
+        """
 
     def cluster_parts(self, spec: ClusterSpec) -> list[Resource]:
-        """Return the resources beside a cluster that `read_cluster` should see, such as its add-ons."""
+        """Return the other resources that a cluster's spec declares, such as add-ons, for `read_cluster`."""
         return []
 
     def cluster_facts(self, context: ClusterContext) -> Cluster:
-        """Return the facts of a declared cluster: those of its properties, and what only its spec says."""
+        """Return the facts of a cluster that gpupools declares.
+
+        They are read from the properties that it would be sent, and completed with what only its spec says,
+        such as whether it is attached.
+        """
         spec, overridden = context.spec, spellings(context.spec.overrides)
         props = plain(self.cluster_properties(spec, {}))
         facts = self.read_cluster(Resource(context.key, self.cluster_type, props), self.cluster_parts(spec))
@@ -124,7 +140,7 @@ class Platform(ABC):
         )
 
     def cluster_charges(self, cluster: Cluster, catalog: Catalog) -> Iterator[Charge]:
-        """Yield what a cluster bills by the hour, apart from its pools and Services."""
+        """Yield a cluster's hourly charges, apart from those for its GPU pools and its Services."""
         yield Charge("control plane", None)
 
     # Pools.
@@ -135,14 +151,20 @@ class Platform(ABC):
 
     @abstractmethod
     def pool_properties(self, name: str, spec: PoolSpec, context: ClusterContext) -> Properties:
-        """Return what the provider is sent for a pool, before `overrides` and the ids of other resources."""
+        """Return the properties that the provider is sent for a pool.
+
+        The caller adds the spec's `overrides`, and the ids of other resources.
+        """
 
     @abstractmethod
     def read_pool(self, props: Properties, context: PoolContext) -> Pool | None:
         """Return the facts that a pool's properties show, or None for a raw pool that has no GPUs."""
 
     def pool_labels(self, props: Properties) -> dict[str, str | None]:
-        """Return the node labels in a pool's properties. An unknown key is UNKNOWN, and such a value None."""
+        """Return the node labels in a pool's properties, as a map.
+
+        A key that a preview does not know appears as UNKNOWN, and a value that it does not know as None.
+        """
         return {}
 
     def ignored_settings(self, spec: PoolSpec, context: ClusterContext) -> tuple[str, ...]:
@@ -154,33 +176,49 @@ class Platform(ABC):
         return {}
 
     def default_driver(self, pool: Pool, nodes: Sequence[Node]) -> int | None:
-        """Return the oldest NVIDIA driver that these nodes get if none is pinned, or None if unknown."""
+        """Return the major version of the NVIDIA driver that a pool's `nodes` get if the pool pins none.
+
+        Where the nodes differ, return the oldest. Return None if the default is not known.
+        """
         return None
 
     # Workloads.
 
     @abstractmethod
     def place(self, spec: PodSpec, pools: list[Pool], context: ClusterContext) -> Placement:
-        """Return the selectors and tolerations that put a workload on `pools`, which it may all use."""
+        """Return the node selectors and tolerations that put a workload on `pools`.
+
+        `pools` holds only pools of this platform that the workload is allowed to use.
+        """
 
     def workload_problems(self, spec: PodSpec) -> Iterator[Problem]:
         """Yield a problem for each value in a workload's spec that this platform cannot honour."""
         return iter(())
 
     def why_never_placed(self, template: Properties) -> Iterator[str]:
-        """Yield why the nodes that a pod selects would refuse it. Every platform is asked about every pod."""
+        """Yield a message for each reason why the nodes that a pod template selects would refuse its pods.
+
+        This is called on every platform for every pod, whichever platform the pod's cluster has.
+        """
         return iter(())
 
     def why_unsupported(self, kind: str, template: Properties) -> Iterator[str]:
-        """Yield a message for each thing in a pod that this platform cannot run."""
+        """Yield a message for each feature of a pod template that this platform cannot run.
+
+        `kind` is the Kubernetes kind of the template's owner, such as DaemonSet.
+        """
         return iter(())
 
     def runs_without_pools(self, template: Properties) -> bool:
-        """Return whether the cloud itself finds a GPU for this pod."""
+        """Return whether a pod needs no pool, because the cloud finds it a GPU on demand, as ACS can."""
         return False
 
     def csi_source(self, spec: StorageSpec, region: str | None, source: Any) -> Properties:
-        """Return the CSI driver and attributes of a volume, on a platform that `mounts_storage`."""
+        """Return the CSI driver and attributes of a storage entry's PersistentVolume.
+
+        `source` is the name of the RAM role that mounts an OSS bucket, or the server of a NAS. Only a
+        platform that sets `mounts_storage` implements this.
+        """
         raise NotImplementedError(f"Storage is refused on {self.name.upper()}.")
 
     # Changes to resources that exist.
@@ -198,7 +236,7 @@ class Platform(ABC):
         return iter(())
 
     def why_stays_public(self, old: Properties, new: Properties) -> str | None:
-        """Return why the API server would stay public although the cluster's new properties say private."""
+        """Return a message if an edit asks for a private API server that would stay public, or else None."""
         return None
 
     def left_behind(self, props: Properties) -> str:

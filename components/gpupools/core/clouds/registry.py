@@ -36,30 +36,44 @@ def cluster_platform(kind: str) -> Platform:
 
 
 def platform_of(cluster: Cluster) -> Platform | None:
-    """Return the platform of a cluster whose facts name their kind, as those of gpupools' ACK and ACS do."""
+    """Return the platform of a cluster, or None if its facts have no `kind`.
+
+    Only the ACK and ACS clusters that gpupools declares have one.
+    """
     return cluster_platform(cluster.kind) if cluster.kind and cluster.kind in _BY_KIND else None
 
 
 def balancers_of(cluster: ClusterSpec | None) -> Balancers:
-    """Return the load balancers of a cluster's cloud, or ACK's where there is no cluster."""
+    """Return the `Balancers` that write Service annotations for a cluster's cloud, or ACK's for None."""
     return (cluster_platform(cluster.kind) if cluster else ACK).balancers
 
 
 def is_older_than(context: ClusterContext, minor: int) -> bool:
-    """Return whether the cluster's version, by its key or by an override, is before this Kubernetes minor."""
+    """Return whether a cluster is known to run a Kubernetes version before 1.`minor`.
+
+    A version that `overrides` sets counts as well as the `version` key.
+    """
     newest = cluster_platform(context.spec.kind).cluster_facts(context).most_minor
     return newest is not None and newest < minor
 
 
 def pool_platform(spec: PoolSpec, context: ClusterContext) -> Platform:
-    """Return, among the cluster's platforms, the one that honours most of the pool's keys."""
+    """Return the platform of a pool: the one that supports most of the keys in its spec.
+
+    Only an ACK cluster has a choice, since it can have ACS reservations beside its own node pools.
+    """
     return max(
         _BY_KIND[context.spec.kind], key=lambda platform: len(platform.pool_keys.intersection(spec.given()))
     )
 
 
 def workload_platform(spec: PodSpec, pools: list[Pool], context: ClusterContext) -> Platform:
-    """Return the one platform that a workload runs on: the first with a pool for it that honours its keys."""
+    """Return the one platform that a workload runs on.
+
+    Only an ACK cluster has a choice, between ACK and ACS. What counts, in this order, is whether the platform
+    has any of `pools`, supports all of the workload's keys, and has a GPU model that the workload asks for.
+    The cluster's own platform wins a tie.
+    """
     platforms = _BY_KIND[context.spec.kind]
     if len(platforms) == 1:
         return platforms[0]

@@ -18,9 +18,10 @@ def refused(keys: list[str], allowed: Collection[str], where: str) -> Iterator[P
 
 
 def with_real_causes(parsed: Parsed[Any], problems: list[Problem]) -> list[Problem]:
-    """Return the problems of parsing, and those of `problems` that do not merely follow from them.
+    """Return the problems found in parsing a spec, followed by the `problems` that later checks found.
 
-    A key that failed to parse is left out of the spec, and its absence is not a second fault.
+    A key that failed to parse is left out of the spec. A later problem that may come only from its absence is
+    dropped, so that one mistake is reported once.
     """
     follow_on = set(parsed.dropped)
     for key, dependants in {
@@ -42,7 +43,9 @@ def override_problems(
 ) -> Iterator[Problem]:
     """Yield a problem for each overridden field that the provider lacks, or whose value it would refuse.
 
-    Each value is checked by itself. The provider's own check, in a preview, has the rules between fields.
+    Pass the whole `overrides` map as `value`. The recursion sets `field`, the value's path in the provider's
+    schema, and `path`, its path in the config. Each value is checked by itself: rules that span several
+    fields are left to the provider's own check, in a preview.
     """
     if value is None or is_output(value) or not (value or field):
         return

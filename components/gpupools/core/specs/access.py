@@ -65,5 +65,5 @@ class RegistrySpec(Spec):
 
     @classmethod
     def expand(cls, raw: Any) -> Any:
-        """Take a bare id as `instanceId`."""
+        """Expand the shorthand of a bare id into `{instanceId: <id>}`."""
         return {"instanceId": raw} if isinstance(raw, str) or is_output(raw) else raw

@@ -1,4 +1,4 @@
-"""Defines the type of a key that lists the IPv4 ranges that may connect to something."""
+"""Defines `AddressRanges`, the type of the `allowFrom` keys, which list the IPv4 ranges that may connect."""
 
 from ipaddress import IPv4Network, collapse_addresses
 from typing import Annotated

@@ -35,9 +35,9 @@ class PoolAdoptSpec(AdoptSpec):
 
     @property
     def adds_label(self) -> bool:
-        """Return whether the pool's nodes get our label.
+        """Return whether the adopted pool's nodes get the label `gpupools/pool`.
 
-        By default a pool that is adopted by id does not, since older engines import only a resource that
-        needs no change.
+        By default a pool that is adopted by id does not get it. Such a pool is imported, and older Pulumi
+        engines import only a resource that needs no change.
         """
         return self.id is None if self.label is None else self.label

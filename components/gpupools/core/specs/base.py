@@ -21,25 +21,28 @@ _MOST_LISTED = 25
 
 
 class WrittenInt(int):
-    """A number from a stack file that remembers its spelling, such as 0755."""
+    """An integer from a stack file that keeps in `text` how it was written, such as 0755."""
 
     text: str
 
 
 class WrittenFloat(float):
-    """A number from a stack file that remembers its spelling, such as 1.30."""
+    """A float from a stack file that keeps in `text` how it was written, such as 1.30."""
 
     text: str
 
 
 @cache
 def keys_of(spec: type[BaseModel]) -> dict[str, str]:
-    """Return a spec's keys as the docs spell them, by their normalized form."""
+    """Return a map from each of a spec's keys, normalized, to its camelCase name: maxnodes to maxNodes."""
     return {normalize_key(name): camel(name) for name in spec.model_fields}
 
 
 def _advice_to_nest(key: str, spec: type[BaseModel]) -> str | None:
-    """Return where a key belongs, if a spec one level down lists it as `often_misplaced`."""
+    """Return advice to move an unknown key one level down, such as "It goes under expose, …", or None.
+
+    There is advice only if a spec nested in `spec` lists the key in its `often_misplaced`.
+    """
     for name, declared in spec.model_fields.items():
         for inner in _specs_in(declared.annotation):
             if example := inner.often_misplaced.get(keys_of(inner).get(normalize_key(key), "")):
@@ -59,10 +62,10 @@ def unknown_key(key: object, spec: type[BaseModel]) -> str:
 
 
 class Spec(BaseModel):
-    """The base of every spec.
+    """The base class of every spec: a frozen pydantic model of the keys that a user may write.
 
-    Keys match in any letter case, in camelCase or snake_case. A null is the same as no key, except under a
-    key in `narrowing`.
+    Keys match in any letter case, in camelCase or snake_case. A key whose value is null counts as absent,
+    unless the class lists that key in `narrowing`.
     """
 
     model_config = ConfigDict(
@@ -101,7 +104,10 @@ class Spec(BaseModel):
 
     @classmethod
     def expand(cls, raw: Any) -> Any:
-        """Return the full form of a shorthand, and anything else as it is."""
+        """Return raw input with any shorthand written out as a map of keys, before it is validated.
+
+        A spec that has a shorthand overrides this. Input in any other form is returned as it is.
+        """
         return raw
 
     def given(self) -> list[str]:
@@ -119,14 +125,17 @@ def field(description: str, default: Any = None, **limits: Any) -> Any:
 
 
 def _specs_in(annotation: Any) -> list[type[Spec]]:
-    """Return the specs that a field's type names, also inside a union, a list or a map."""
+    """Return the `Spec` classes in a type annotation, including those inside a union, a list or a map."""
     if get_origin(annotation) is None and isinstance(annotation, type) and issubclass(annotation, Spec):
         return [annotation]
     return [spec for argument in get_args(annotation) for spec in _specs_in(argument)]
 
 
 def nested_specs(*specs: type[Spec]) -> list[type[Spec]]:
-    """Return these specs and all that their fields hold, each once. A spec comes before those inside it."""
+    """Return the given `Spec` classes and all that are nested in their fields, at any depth.
+
+    Each class is listed once, and comes before the classes inside it.
+    """
     found: list[type[Spec]] = []
     for spec in specs:
         found.append(spec)

@@ -27,7 +27,10 @@ _LABEL_HELP = "at most 63 letters, digits, '-', '_' or '.', starting and ending 
 
 @dataclass(frozen=True)
 class Also:
-    """Marks, in an annotation, another type that the field's validator takes, for the generated types."""
+    """An `Annotated` marker that names one more type that a field accepts, as in `Also(bool)`.
+
+    It changes no validation. The generator of the argument types in arguments.py reads it.
+    """
 
     kind: type
 
@@ -88,7 +91,10 @@ def _not_blank(value: Any) -> Any:
 
 
 def matching(pattern: str, expected: str, prepare: Callable[[str], str] = str.strip) -> AfterValidator:
-    """Return a validator that text matches a pattern after `prepare`. `expected` describes the pattern."""
+    """Return a validator that cleans text with `prepare`, and refuses it unless it then matches `pattern`.
+
+    `expected` describes valid text, and ends the error message: "'x' is not <expected>."
+    """
 
     def check(value: str) -> str:
         if len(value) > 320 or not re.fullmatch(pattern, prepare(value), re.ASCII):
@@ -99,9 +105,10 @@ def matching(pattern: str, expected: str, prepare: Callable[[str], str] = str.st
 
 
 def not_empty(without_it: str) -> BeforeValidator:
-    """Return a validator that refuses an empty list, text or null under a key that narrows access.
+    """Return a validator that refuses an empty list, empty text or null, for a key that limits access.
 
-    `without_it` says what leaving the key out would do, and ends the advice.
+    `without_it` says what leaving the key out would do, and ends the error message: "Fill it in, or remove
+    the key to <without_it>."
     """
 
     def check(value: Any) -> Any:
@@ -119,7 +126,7 @@ def lowered(value: str) -> str:
 
 
 def one_of(*choices: str) -> BeforeValidator:
-    """Return a validator that takes a choice in any letter case, and gives it the spelling listed here."""
+    """Return a validator that accepts one of `choices` in any letter case, and returns it as listed."""
     by_normalized = {normalize_key(choice): choice for choice in choices}
 
     def choose(value: Any) -> str:

@@ -1,4 +1,7 @@
-"""Parses a spec, reporting every problem and keeping what is sound so that the rules can still run."""
+"""Parses raw input into a spec, and reports all of its problems at once.
+
+The valid keys are kept even when other keys have problems, so that the rules can still run.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -48,7 +51,7 @@ class Problem(NamedTuple):
 
 
 def problem(path: str, message: str) -> Problem:
-    """Return a problem at a dotted path. An empty path stands for the whole entry."""
+    """Return a `Problem` at a dotted path such as "network.cidr". An empty path stands for the whole spec."""
     return Problem(tuple(path.split(".")) if path else (), message)
 
 
@@ -88,10 +91,11 @@ def fields_of(raw: Any) -> Any:
 
 
 def parse(spec: type[S], raw: Any, *, in_file: bool = False, filler: Mapping[str, Any] = {}) -> Parsed[S]:
-    """Validate raw input as a spec, and return it with all of its problems.
+    """Validate raw input against the class `spec`, and return the parsed spec with all of its problems.
 
-    Keys that have problems are dropped, and the rest is validated again. `filler` stands in for those that
-    are required. With `in_file`, the keys that only Python may give are problems too.
+    Keys that have problems are dropped, and the rest is validated again. `filler` has placeholder values for
+    required keys, in case they are dropped or missing. `in_file` says that the input is from a stack file,
+    where the keys that only Python may give are problems too.
     """
     raw = fields_of(raw)
     parsed: Parsed[S] = Parsed(None)

@@ -1,4 +1,4 @@
-"""Holds the keys that every kind of workload has: those of its pod, and of where that may run."""
+"""Holds the keys that every kind of workload has, which describe its pod and where the pod may run."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal
@@ -52,7 +52,7 @@ class EnvValue(Spec):
 
     @classmethod
     def expand(cls, raw: Any) -> Any:
-        """Take a bare value for `{value: ...}`, and a null for empty text."""
+        """Expand the shorthand of a bare value into `{value: ...}`. A null becomes empty text."""
         if isinstance(raw, Mapping | EnvValue):
             return raw
         return {"value": "" if raw is None else raw}
@@ -170,7 +170,7 @@ class PodSpec(Spec):
 
     @classmethod
     def expand(cls, raw: Any) -> Any:
-        """Fill in the keys that `sample` gives and the author left out."""
+        """Return the raw keys, with any that the author left out filled in from the chosen `sample`."""
         if not isinstance(raw, Mapping):
             return raw
         written = {normalize_key(str(key)): key for key in raw}

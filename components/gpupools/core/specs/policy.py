@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 def _day(value: Any) -> Any:
-    """Return a date without the time of day that the engine adds to an unquoted one."""
+    """Return a date without a time of day, which Pulumi's engine adds to a date that is unquoted in YAML."""
     if isinstance(value, date):
         return value
     if isinstance(value, str) and re.match(r"\d{4}-\d\d-\d\d([ T]|$)", value):

@@ -46,7 +46,7 @@ class TaintSpec(Spec):
 
     @classmethod
     def expand(cls, raw: Any) -> Any:
-        """Take text in kubectl's form, `key=value:Effect` or `key:Effect`."""
+        """Return a taint in kubectl's form, `key=value:Effect` or `key:Effect`, as a map of its parts."""
         if not isinstance(raw, str):
             return raw
         pair, colon, effect = raw.rpartition(":")
@@ -91,7 +91,10 @@ class PrepaidSpec(Spec):
 
 
 def _switch(on: Any) -> BeforeValidator:
-    """Return a validator that reads true as `on` and false as None, quoted or not."""
+    """Return a validator for a key that takes true or false as well as settings.
+
+    It turns true into the value `on`, and false into None. Quoted forms, yes/no and on/off count too.
+    """
     meanings = {"true": on, "yes": on, "on": on, "false": None, "no": None, "off": None}
     return BeforeValidator(
         lambda value: meanings.get(str(value).lower(), value) if isinstance(value, bool | str) else value

@@ -1,4 +1,4 @@
-"""Holds the workloads of the vendors' guides, as the keys that `sample` fills in."""
+"""Holds the sample workloads from the vendors' guides. A workload's `sample` key picks one to start from."""
 
 from typing import Any
 

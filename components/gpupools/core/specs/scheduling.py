@@ -14,7 +14,10 @@ _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 
 
 def manifest_form(value: Any) -> Any:
-    """Return specs as a manifest has them. Unlike pydantic's `model_dump`, this leaves Outputs whole."""
+    """Return a spec, or a tuple of specs, as the camelCase dicts and lists of a Kubernetes manifest.
+
+    Only keys that were set are included. Unlike pydantic's `model_dump`, this leaves Outputs whole.
+    """
     if isinstance(value, Spec):
         return {camel(name): manifest_form(item) for name, item in value if name in value.model_fields_set}
     return [manifest_form(item) for item in value] if isinstance(value, tuple) else value

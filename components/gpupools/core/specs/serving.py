@@ -89,5 +89,5 @@ class ExposeSpec(Spec):
 
     @classmethod
     def expand(cls, raw: Any) -> Any:
-        """Take a bare word as `type`."""
+        """Expand a shorthand such as `public` into `{type: public}`."""
         return {"type": raw} if isinstance(raw, str | bool) else raw

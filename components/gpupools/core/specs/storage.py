@@ -75,5 +75,8 @@ class StorageSpec(Spec):
 
     @property
     def is_writable(self) -> bool:
-        """Return whether pods may write. Without `writable`, a NAS is and OSS follows its own key."""
+        """Return whether pods may write to the storage.
+
+        If `writable` is not set, a NAS is writable, and an OSS folder goes by `oss.writable`.
+        """
         return (self.oss is None or self.oss.writable) if self.writable is None else self.writable

@@ -1,4 +1,4 @@
-"""Checks `grants` and `registries`, and builds them as ACK and ACS take them."""
+"""Checks a cluster's `grants` and `registries` keys, and turns them into properties for ACK and ACS."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -32,7 +32,7 @@ def access_problems(spec: ClusterSpec) -> Iterator[Problem]:
 
 
 def permissions(grant: GrantSpec, cluster_id: Any) -> list[Properties]:
-    """Return a grant's permissions: one for each of its namespaces, or else one for the cluster."""
+    """Return the provider's permission entries for a grant: one per namespace, or one for the cluster."""
     common = {
         "cluster": cluster_id,
         "roleName": grant.access or grant.cluster_role,
@@ -46,7 +46,7 @@ def permissions(grant: GrantSpec, cluster_id: Any) -> list[Properties]:
 
 
 def registry_config(context: ClusterContext, namespaces: Iterable[str]) -> Properties:
-    """Return the config of the add-on that gives these namespaces their pull credentials."""
+    """Return the config of the credential helper add-on, which lets pods in `namespaces` pull from ACR."""
     instances = [
         {
             "instanceId": registry.instance_id,
@@ -58,6 +58,6 @@ def registry_config(context: ClusterContext, namespaces: Iterable[str]) -> Prope
     return {
         "AcrInstanceInfo": [compact(instance) for instance in instances],
         "watchNamespace": ",".join(sorted(namespaces)),
-        # Any pod of a namespace could name an account that pulls, so a list would guard nothing.
+        # Any pod can use any service account of its namespace, so listing accounts would guard nothing.
         "serviceAccount": "*",
     }

@@ -22,13 +22,13 @@ _AUTO_MODE: dict[str, Properties | None] = {
 
 
 def initial_addons(spec: ClusterSpec) -> list[Properties]:
-    """Return a new cluster's `addons`. ACK reads this list only once."""
+    """Return the `addons` property of a new cluster. ACK reads it only when it creates the cluster."""
     configs = _AUTO_MODE if spec.kind == "ack-auto" else dict.fromkeys(_PRO)
     addons: list[Properties] = [
         {"name": name, "config": json.dumps(config)} if config else {"name": name}
         for name, config in configs.items()
     ]
-    # It would bring a load balancer that nobody asked for.
+    # The ingress controller would bring a load balancer that nobody asked for.
     return [*addons, {"name": "nginx-ingress-controller", "disabled": True}]
 
 

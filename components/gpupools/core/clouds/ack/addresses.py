@@ -1,4 +1,8 @@
-"""Derives each zone's address ranges from its letter, so that adding a zone moves no other."""
+"""Derives the CIDR ranges of each zone's vSwitches from the VPC's range.
+
+The VPC is cut into 32 equal slots, and a zone's last letter picks its slot: the first for a, the second for
+b. Adding a zone therefore never moves the ranges of the other zones.
+"""
 
 from collections.abc import Iterator
 from ipaddress import IPv4Network
@@ -28,7 +32,10 @@ def _mask(cidr: str) -> int:
 
 
 def _derived(vpc: IPv4Network, zone: str) -> Ranges:
-    """Return a zone's ranges: the first quarter of its slot for nodes, and the upper half for pods."""
+    """Return a zone's node range and pod range, from the 32nd of the VPC that its last letter picks.
+
+    Nodes get the first quarter of that slot, and pods its upper half. Neither range is wider than a /16.
+    """
     slot_size, slot_mask = vpc.num_addresses >> _SLOT_BITS, vpc.prefixlen + _SLOT_BITS
     start = vpc.network_address + slot_size * (ord(zone[-1]) - ord("a"))
     return Ranges(
@@ -38,7 +45,7 @@ def _derived(vpc: IPv4Network, zone: str) -> Ranges:
 
 
 def ranges_by_zone(spec: ClusterSpec) -> dict[str, Ranges]:
-    """Return the ranges of the vSwitches that the cluster makes, which are none in an existing VPC."""
+    """Return, by zone, the CIDR ranges of the vSwitches to create. In an existing VPC there are none."""
     if spec.network.vpc_id is not None or spec.preexisting:
         return {}
     own, vpc = spec.network.ranges, IPv4Network(spec.network.vpc_cidr)
@@ -49,7 +56,10 @@ def ranges_by_zone(spec: ClusterSpec) -> dict[str, Ranges]:
 
 
 def address_problems(spec: ClusterSpec) -> Iterator[Problem]:
-    """Yield a problem for each range of a size that ACK refuses, and for zones that would share a slot."""
+    """Yield a problem for each CIDR range of a size that ACK refuses.
+
+    Also yield a problem where two zones end in the same letter, since they would get the same ranges.
+    """
     own = spec.network.ranges
     derived = [zone for zone in ranges_by_zone(spec) if zone not in own]
     by_zone = "give ranges by zone under network.ranges."

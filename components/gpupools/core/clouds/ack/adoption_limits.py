@@ -1,4 +1,4 @@
-"""Finds the problems with `adopt` that the config alone shows."""
+"""Finds the problems with `adopt` that show in the config, without looking at the existing resource."""
 
 from collections.abc import Iterator
 

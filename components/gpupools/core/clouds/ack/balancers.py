@@ -26,7 +26,11 @@ class AlibabaBalancers(Balancers):
     def choose(
         self, expose: ExposeSpec, cluster: ClusterSpec, *, is_foreign: bool
     ) -> tuple[ExposeSpec, list[Problem]]:
-        """Choose an NLB where one can be had, since a CLB under TLS cuts long requests off."""
+        """Return `expose` with `balancer` set to nlb or clb, and a problem if an NLB lacks its two zones.
+
+        The default is an NLB if the stack knows vSwitches in two zones. It is also an NLB under TLS, where a
+        CLB cuts long requests off.
+        """
         zone_maps = f"{self.prefix}zone-maps"
         zones = cluster.network.vswitch_ids if cluster.attached else cluster.all_zones
         has_zones = (len(zones) > 1 and not is_foreign) or zone_maps in expose.annotations
@@ -40,7 +44,7 @@ class AlibabaBalancers(Balancers):
     def allow_from_problems(
         self, expose: ExposeSpec, cluster: ClusterSpec, *, is_foreign: bool
     ) -> Iterator[Problem]:
-        """Yield a problem if this stack cannot make the ACL or the security group."""
+        """Yield a problem if this stack cannot make the ACL or security group that enforces `allowFrom`."""
         key = "expose.allowFrom"
         if is_foreign:
             fix = "Declare this server in the platform's stack, or attach to the cluster with existingId."
@@ -51,7 +55,10 @@ class AlibabaBalancers(Balancers):
             yield problem(key, "needs a security group in the cluster's VPC. Give the cluster network.vpcId.")
 
     def write(self, expose: ExposeSpec, name: str, zone_maps: Any, allow_list: Any) -> Balancer:
-        """Return a CLB or an NLB. Their allow lists are an ACL and a security group."""
+        """Return the annotations, port and class that give a Service a CLB or an NLB.
+
+        `allow_list` is the id of an ACL for a CLB, and of a security group for an NLB.
+        """
         has_tls, is_nlb = expose.certificate_id is not None, expose.balancer == "nlb"
         if is_nlb:
             settings = {"zone-maps": zone_maps, "idle-timeout": IDLE_SECONDS}
@@ -75,7 +82,11 @@ class AlibabaBalancers(Balancers):
         )
 
     def read_address(self, service: Properties) -> Literal["private", "unknown"] | None:
-        """Read the address type, which is public unless it says otherwise."""
+        """Return "private" if the Service's `address-type` annotation is `intranet`.
+
+        Otherwise return "unknown" if the Service names an existing load balancer or the annotation is not
+        known yet, and None for a public address, which is the default.
+        """
         settings = self.settings(service)
         address_type = settings.get(self.address_setting)
         if address_type == "intranet":

@@ -15,7 +15,7 @@ _NAT_USD, _CLB_USD = 0.034, 0.021
 
 
 def _mainland_charge(cluster: Cluster, what: str, hourly: float, currency: str = CURRENCY) -> Charge:
-    """Return a charge whose price is on record only for mainland China."""
+    """Return a charge of `hourly` in mainland China, and with no price elsewhere, where none is on record."""
     return Charge(what, hourly if is_mainland(cluster.region) else None, currency)
 
 

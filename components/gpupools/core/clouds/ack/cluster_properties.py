@@ -14,7 +14,8 @@ REPLACING_FIELDS = (
 ).split()
 SYSTEM_TYPES = ("ecs.g7.xlarge", "ecs.g6.xlarge", "ecs.u1-c1m4.xlarge")
 SYSTEM_DISK_GIB = 60
-# What becomes of these when the cluster goes. The log projects hold the audit log, so they stay.
+# What deleting the cluster does to the resources that ACK made for it. The log projects (SLS) hold the audit
+# log, so they stay.
 _DELETE_MODES = {
     "SLB": "delete",
     "ALB": "delete",
@@ -35,7 +36,11 @@ _SCALERS: dict[str, Properties] = {
 
 
 def managed_properties(spec: ClusterSpec, own: Properties) -> Properties:
-    """Return a ManagedKubernetes resource's properties: what ACK and ACS share, `own`, and the overrides."""
+    """Return the properties of the provider's ManagedKubernetes resource, for an ACK or ACS cluster.
+
+    `own` has the properties that only the caller's platform sets. They are laid over the shared properties,
+    and the spec's `overrides` are merged in last.
+    """
     common = {
         "clusterSpec": "ack.pro.small",
         "version": spec.version,
@@ -53,7 +58,7 @@ def managed_properties(spec: ClusterSpec, own: Properties) -> Properties:
     }
     properties = with_overrides(compact({**common, **own}), spec.overrides)
     if "encryptionProviderKey" in properties:
-        # While this reads true, the provider hides any change of the key.
+        # While disableEncryption is true, the provider hides any change of the key.
         properties.setdefault("disableEncryption", False)
     return properties
 
@@ -86,7 +91,10 @@ def is_auto_mode(spec: ClusterSpec) -> bool:
 
 
 def system_pool_properties(spec: ClusterSpec) -> Properties:
-    """Return the properties of the CPU pool that runs the add-ons, but for its cluster and vSwitches."""
+    """Return the properties of the CPU pool that runs the add-ons.
+
+    The caller adds the ids of the cluster and the vSwitches.
+    """
     scaled = {
         "autoMode": {"enabled": True},
         "scalingConfig": {"minSize": 0, "maxSize": spec.system_pool.nodes},
@@ -113,7 +121,7 @@ def system_pool_properties(spec: ClusterSpec) -> Properties:
 
 
 def autoscaler_properties(spec: ClusterSpec) -> Properties:
-    """Return the properties of the cluster's AutoscalingConfig, but for the cluster's id."""
+    """Return the properties of the cluster's AutoscalingConfig. The caller adds the cluster's id."""
     return {
         # ACK's name for the idle time. Its unneededDuration is the pause after a scale-out.
         "coolDownDuration": f"{seconds_in(spec.autoscaler.scale_down_after) // 60}m",

@@ -1,4 +1,4 @@
-"""Tells what ACK does with a change that the provider plans without complaint."""
+"""Finds the changes that preview cleanly, but that ACK refuses, ignores or applies by disrupting pods."""
 
 import json
 from collections.abc import Iterator
@@ -45,7 +45,7 @@ STAYS_PUBLIC = (
 
 
 def stays_public(old: Properties, new: Properties) -> bool:
-    """Return whether a cluster's new properties say private, while its API server stays public."""
+    """Return whether an edit turns a cluster's public API address off, which ACK ignores after creation."""
     return old.get("slbInternetEnabled") is True and new.get("slbInternetEnabled") is False
 
 

@@ -1,4 +1,7 @@
-"""Checks the limits that the provider lets through and ACK's API then enforces, minutes into an update."""
+"""Checks specs against the limits of ACK's API.
+
+The provider does not check these limits, so breaking one would otherwise fail minutes into an update.
+"""
 
 from collections.abc import Iterator, Mapping
 
@@ -37,7 +40,7 @@ def _tag_problems(tags: Mapping[str, str], section: str, longest_key: int = 128)
 
 
 def network_problems(spec: ClusterSpec) -> Iterator[Problem]:
-    """Yield the problems with a cluster's network, access and tags. They hold for ACS too."""
+    """Yield the problems with the network, grants, registries and tags of an ACK or ACS cluster."""
     network = spec.network
     yield from address_problems(spec)
     yield from access_problems(spec)

@@ -26,12 +26,15 @@ _VISIBLE_GPU_MEMORY = 0.93
 
 
 def has_rdma(props: Properties) -> bool:
-    """Return whether a pool has the tag that announces eRDMA to the autoscaler."""
+    """Return whether a pool's nodes offer eRDMA, judging by the tag that tells the autoscaler so."""
     return isinstance(props.get("tags"), dict) and ERDMA_TAG in props["tags"]
 
 
 def _amount(resource: str, written: Any, default: float, total: float) -> float:
-    """Return a kubelet setting as an amount. It may be a quantity, or a percentage of the total."""
+    """Return the amount of a resource that a kubelet setting stands for, or `default` if it gives none.
+
+    `written` is the setting: a quantity such as 500Mi, or a percentage of `total` such as 5%.
+    """
     text = str(written).strip()
     if text.endswith("%") and (share := number(text[:-1])) is not None and 0 <= share <= 100:
         return total * share / 100
@@ -40,7 +43,10 @@ def _amount(resource: str, written: Any, default: float, total: float) -> float:
 
 
 def _reserved(kubelet: Any, resource: str, default: float, total: float) -> float:
-    """Return kubeReserved plus systemReserved. ACK splits its default evenly between the two."""
+    """Return how much of a resource the kubelet reserves: its kubeReserved plus its systemReserved.
+
+    `default` is ACK's default for the sum, so each of the two that is unset counts as half of it.
+    """
     parts = (at(kubelet, part, resource) for part in ("kubeReserved", "systemReserved"))
     return sum(_amount(resource, part, default / 2, total) for part in parts)
 
@@ -61,7 +67,7 @@ def _size(
     limits = [limit for limit in (by_interfaces, max_pods) if limit]
 
     def reserved_mib(memory_gib: float, pods: int = by_interfaces or _ASSUMED_PODS) -> float:
-        """Return the memory that ACK keeps from pods since 1.28, with the eviction threshold."""
+        """Return the MiB that ACK, from 1.28, keeps from pods: its reserve plus the eviction threshold."""
         total = memory_gib * GIB
         default = min((11 * pods + 255) * MIB, total / 4)
         eviction = _amount(
@@ -71,7 +77,8 @@ def _size(
 
     allocatable, ceiling = node_size(machine, reserved_mib)
     if "memory" in allocatable and (by_interfaces or 0) > _ASSUMED_PODS:
-        # The reserve for the further pods is within the estimate's error, so it is no certain limit.
+        # The memory reserved for pods beyond _ASSUMED_PODS is within the estimate's error, so the ceiling
+        # leaves it out.
         ceiling["memory"] = node_size(machine, lambda gib: reserved_mib(gib, _ASSUMED_PODS))[0]["memory"]
     if machine.vcpu:
         total = machine.vcpu * 1000
@@ -89,8 +96,8 @@ def _size(
 
 
 def read_node(machine: Machine, labels: Mapping[str, str | None], props: Properties) -> Node:
-    """Return the node that a pool with these properties makes of an instance type."""
-    # Someone else's cluster may run Flannel, which does not depend on interfaces.
+    """Return the facts of a node of the instance type `machine`, in a pool with the properties `props`."""
+    # Someone else's cluster may run Flannel, under which network interfaces do not limit the pods.
     allocatable, ceiling = _size(machine, props, has_terway=POOL_LABEL in labels)
     if has_rdma(props):
         allocatable[ERDMA] = ERDMA_PER_NODE

@@ -97,7 +97,10 @@ def _effects_on_existing_nodes(old: Properties, new: Properties, changed: set[st
 
 
 def pool_risks(old: Properties, new: Properties, changed: set[str]) -> Iterator[Found]:
-    """Yield the risks of an update to a pool, and notes on which nodes it reaches."""
+    """Yield the risks of updating a pool in place, and notes on whether the edit reaches existing nodes.
+
+    `changed` has the names of the properties that differ between `old` and `new`.
+    """
     yield from _refusals(old, new)
     yield from _size_risks(old, new)
     yield from _disruptions(old, new)

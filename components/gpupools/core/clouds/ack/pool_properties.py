@@ -55,12 +55,12 @@ def is_spot(props: Properties) -> bool:
 
 
 def instance_types(spec: PoolSpec, context: ClusterContext) -> list[str]:
-    """Return the instance types that the pool is sent."""
+    """Return a pool's instance types: those that its spec lists, or else those that match its `gpu` key."""
     return types_of(spec, context, "alicloud", auto_mode=is_intelligent(spec, context), most=MOST_TYPES)
 
 
 def terway_config_name(pool: str) -> str:
-    """Return the name of the ConfigMap with Terway's settings for an RDMA pool."""
+    """Return the name of the ConfigMap that configures Terway, ACK's network plugin, for an RDMA pool."""
     return f"gpupools-{slug(pool)}-{digest(pool)}"
 
 
@@ -75,15 +75,15 @@ def labels_of(name: str, spec: PoolSpec) -> Properties:
 
 
 def pool_tags(spec: PoolSpec, context: ClusterContext) -> dict[str, str]:
-    """Return all of a pool's tags, with the one that announces eRDMA."""
+    """Return a pool's tags: the cluster's, its own and, with `rdma`, a tag that tells the autoscaler so."""
     return {**tags_of(spec, context), **({ERDMA_TAG: str(ERDMA_PER_NODE)} if spec.rdma else {})}
 
 
 def identity(props: Properties) -> Properties:
     """Return the properties whose change must replace a pool.
 
-    They include spot billing and the scaling type, for which the provider plans an update that the API
-    refuses.
+    They include whether it is spot, and its scaling type. The provider would plan a change of either as an
+    update in place, which ACK's API then refuses.
     """
     replacing = {key: props.get(key) for key in REPLACING_FIELDS}
     replacing["cpuOnly"] = (
@@ -140,7 +140,10 @@ def _disk_category(types: list[str], context: ClusterContext) -> str:
 
 
 def pool_properties(name: str, spec: PoolSpec, context: ClusterContext) -> Properties:
-    """Return a pool's properties. An intelligent pool gets only those that Auto Mode reads."""
+    """Return the provider's properties for an ACK node pool.
+
+    A pool that Auto Mode manages gets only the properties that Auto Mode reads.
+    """
     types = instance_types(spec, context)
     category = spec.disk_category or _disk_category(types, context)
     sizes = {"minSize": spec.min_nodes, "maxSize": spec.max_nodes}

@@ -33,12 +33,16 @@ RAW_FIELDS = {
     "fallbackToOnDemand": "compensateWithOnDemand",
     "reservationId": "privatePoolOptions",
 }
-# An estimate, not a measurement, for Terway, the CSI plugin, kube-proxy, the device plugin and the exporters.
+# What DaemonSets request on each node: Terway, the CSI plugin, kube-proxy, the device plugin and the
+# exporters. It is an estimate, not a measurement.
 _DAEMON_REQUESTS = {"cpu": 1000, "memory": 1536 * MIB, "pods": 3}
 
 
 def _ignored(props: Properties) -> tuple[str, ...]:
-    """Return the fields that Auto Mode ignores, unless they hold a default or what it does anyway."""
+    """Return the names of the fields that a pool sets and that Auto Mode ignores.
+
+    A field is left out if it holds the provider's default, or asks for what Auto Mode does anyway.
+    """
     harmless = {"spotStrategy": "NoSpot", "instanceChargeType": "PostPaid", "installCloudMonitor": True}
     return tuple(
         key
@@ -56,7 +60,7 @@ def _spot(props: Properties) -> Spot | None:
 
 
 def scales(props: Properties) -> bool:
-    """Return whether a pool's `scalingConfig` is there and not switched off."""
+    """Return whether a pool autoscales: it has a `scalingConfig`, and that is not switched off."""
     return bool(props.get("scalingConfig")) and at(props, "scalingConfig", "enable") is not False
 
 
@@ -71,7 +75,10 @@ def _sizes(props: Properties) -> tuple[int | None, int | None]:
 
 
 def _patterns_allow_gpus(props: Properties, context: PoolContext) -> bool:
-    """Return whether a pool's instance patterns name a family that may have GPUs. They have no GPU field."""
+    """Return whether a pool's `instancePatterns` name an instance family that may have GPUs.
+
+    A pattern has no field for GPUs, so its families are the only sign.
+    """
     patterns = items_at(props, "instancePatterns")
     families = [family for pattern in patterns for family in items_at(pattern, "instanceTypeFamilies")]
     names = (f"ecs.{str(family).removeprefix('ecs.')}.any" for family in families)
@@ -96,7 +103,7 @@ def _prepaid_months(props: Properties) -> float | None:
 
 
 def _refusals(props: Properties) -> tuple[str, ...]:
-    """Return a message for each combination that passes the provider's schema, and that ACK refuses."""
+    """Return a message for each combination of a pool's fields that the provider accepts and ACK refuses."""
     if at(props, "autoMode", "enabled") is not None and at(props, "autoMode", "enabled") is not False:
         return ()
     is_prepaid = props.get("instanceChargeType") == "PrePaid"
@@ -114,7 +121,7 @@ def _refusals(props: Properties) -> tuple[str, ...]:
 
 
 def pool_labels(props: Properties) -> dict[str, str | None]:
-    """Return the node labels in a pool's properties, which has them as a list."""
+    """Return the node labels in an ACK pool's properties as a map, with None for a value that is unknown."""
     return read_labels((at(item, "key"), at(item, "value", default="")) for item in items_at(props, "labels"))
 
 

@@ -26,16 +26,20 @@ def _oss_attributes(oss: OssSpec, region: str | None, role: str) -> Properties:
 
 
 def csi_source(spec: StorageSpec, region: str | None, source: Any) -> Properties:
-    """Return a volume's CSI driver and attributes. `source` is the name of OSS's role, or NAS's server."""
+    """Return the CSI driver and attributes of a storage entry's PersistentVolume.
+
+    `source` is the name of the RAM role that mounts an OSS bucket, or the server of a NAS.
+    """
     if spec.oss:
         return {"driver": OSS_DRIVER, "volumeAttributes": _oss_attributes(spec.oss, region, source)}
     return {"driver": NAS_DRIVER, "volumeAttributes": {"server": source, "path": spec.nas and spec.nas.path}}
 
 
 def trust_policy(provider_arn: str, issuers: str) -> Properties:
-    """Return the policy that lets the CSI driver's service account assume a role.
+    """Return the RAM trust policy that lets the OSS CSI driver's service account assume a role.
 
-    A cluster with a service account issuer of its own lists several, of which RRSA's comes first.
+    `provider_arn` and `issuers` come from RRSA, ACK's workload identity. If the cluster has a service account
+    issuer of its own, `issuers` lists several URLs with commas between. RRSA's is the first.
     """
     claims = {
         "oidc:iss": issuers.partition(",")[0],
@@ -52,7 +56,7 @@ def trust_policy(provider_arn: str, issuers: str) -> Properties:
 
 
 def access_policy(oss: OssSpec, *, writable: bool) -> Properties:
-    """Return the policy that gives access to one folder of a bucket."""
+    """Return the RAM policy that lets a role read one folder of an OSS bucket, and write it if `writable`."""
     bucket, folder = f"acs:oss:*:*:{oss.bucket}", oss.path.strip("/")
     listing: Properties = {"Effect": "Allow", "Action": ["oss:ListObjects"], "Resource": [bucket]}
     if folder:

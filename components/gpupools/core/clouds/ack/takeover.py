@@ -11,7 +11,8 @@ from gpupools.core.catalog.provider_schemas import fields_under, schema_of
 from gpupools.core.specs.parsing import Problem, problem
 
 _READ_ONCE = "addons isEnterpriseSecurityGroup newNatGateway podVswitchIds slbInternetEnabled zoneIds".split()
-# A pool's import reads these beside their successors, with which they conflict. Unset, they do not change.
+# Deprecated fields of a pool. An import reads them along with the fields that succeed them, and the two
+# conflict. Left unset, they cause no change, so they need not be ignored.
 _OLD_SPELLINGS = ("name", "nodeCount", "platform", "securityGroupId")
 
 
@@ -20,44 +21,51 @@ class Takeover:
     """Holds one adopted resource as the cloud has it, and how its spec differs from that."""
 
     type: str
-    live: Properties  # Empty where nobody answered, as under mocks.
+    live: Properties  # The existing resource's properties. Empty if they could not be read, as under mocks.
     id: str | None = None
-    alias: str | None = None  # Its URN in this stack, until it has ours.
+    alias: str | None = None  # Its old URN in this stack, until it has moved to the URN that gpupools gives.
     is_import: bool = False  # Then `live` is from a look-up, which lacks some fields.
     was_protected: bool = False  # These two are Pulumi's options, as the state has them.
     was_retained: bool = False
     changes: Properties = field(default_factory=dict)  # Every other field stays as it is.
-    mismatches: list[Problem] = field(default_factory=list)
-    omissions: list[Problem] = field(default_factory=list)
+    mismatches: list[Problem] = field(default_factory=list)  # Keys that ask for an impossible change.
+    omissions: list[Problem] = field(default_factory=list)  # Existing settings that the spec leaves out.
 
     @property
     def is_first(self) -> bool:
-        """Return whether this update is the one that adopts it."""
+        """Return whether the resource is being adopted in this run of Pulumi, and not in an earlier run."""
         return self.is_import or self.alias is not None
 
     @property
     def kept(self) -> list[str]:
-        """Return the fields that stay as they are, for `ignore_changes`."""
+        """Return the names of the fields that the spec does not change, for Pulumi's `ignore_changes`."""
         schema = schema_of(self.type)
         settable = (name for name in fields_under(schema, "") if not schema[name].get("output_only"))
         dropped = _OLD_SPELLINGS if self.is_import and "nodePoolName" in schema else ()
         return [name for name in settable if name not in self.changes and name not in dropped]
 
     def reports(self, name: str) -> bool:
-        """Return whether a field's live value is known."""
+        """Return whether the existing resource's value for the field `name` is known."""
         return known(self.live.get(name)) and (name in self.live or not self.is_import)
 
     def ask(self, name: str, value: Any) -> None:
-        """Record a change to a field, unless it has that value already."""
+        """Record in `changes` that the field `name` should become `value`, unless it already is."""
         if differs(plain(value), self.live.get(name)):
             self.changes[name] = value
 
     def refuse(self, key: str, why: str, instead: Any) -> None:
-        """Record that a config key cannot have its value, and what to write instead."""
+        """Record in `mismatches` that the config key `key` cannot have the value that it was given.
+
+        The message gives the reason `why`, and tells the user to write the value `instead`.
+        """
         self.mismatches.append(problem(key, f"{why}. {to_write(key, instead)}"))
 
     def hold(self, key: str, name: str, value: Any, instead: Any = None) -> None:
-        """Refuse a config key if it would change a field that cannot change."""
+        """Record a mismatch if `value` differs from the existing value of `name`, a field that cannot change.
+
+        `key` is the config key that asked for `value`. The message tells the user to write `instead` there,
+        which by default is the existing value.
+        """
         if known(plain(value)) and self.reports(name) and differs(value, self.live.get(name)):
             is_replacing = schema_of(self.type)[name].get("force_new")
             why = "changing it would replace the resource" if is_replacing else "the cloud cannot change it"
@@ -74,15 +82,16 @@ class Takeover:
 
 
 def to_write(key: str, value: Any) -> str:
-    """Return the sentence that tells the user to give a key this value, or to remove it."""
+    """Return advice such as "Write maxNodes: 4.", or "Remove maxNodes." if `value` is None or empty text."""
     name = key.rpartition(".")[2]
     return f"Remove {name}." if value in (None, "") else f"Write {name}: {json.dumps(value)}."
 
 
 def differs(wanted: Any, live: Any) -> bool:
-    """Return whether a wanted value differs from the live one.
+    """Return whether the value that a spec wants differs from the value that the existing resource has.
 
-    A live map's other keys do not count. To the provider, false, 0 and empty are all the same as unset.
+    Keys that only the `live` map has do not count, nor does the order of security group or vSwitch ids.
+    False, 0 and empty all count as unset, as they do to the provider.
     """
     if isinstance(wanted, dict) and isinstance(live, dict):
         return any(differs(value, live.get(key)) for key, value in wanted.items())
@@ -94,7 +103,11 @@ def differs(wanted: Any, live: Any) -> bool:
 
 
 def set_in(value: Any) -> Any:
-    """Return a value without the zeros that a provider stores for what was never set, since some conflict."""
+    """Return only the parts of an existing resource's value that were really set.
+
+    A provider stores 0, false or empty for a field that was never set, and some of those fields conflict with
+    others if they are sent back. A false `enable` or `enabled` is kept.
+    """
     if isinstance(value, dict):
         return {
             key: set_in(item)
@@ -105,7 +118,11 @@ def set_in(value: Any) -> Any:
 
 
 def _in_camel_case(resource_type: str, path: str, value: Any) -> Any:
-    """Return a value with the keys of its objects in camelCase. Those of maps, such as tags, stay."""
+    """Return a value with its field names in camelCase, at every depth.
+
+    `path` is where the value lies in the provider's schema. The keys of free-form maps, such as tags, stay as
+    they are.
+    """
     if isinstance(value, list):
         return [_in_camel_case(resource_type, f"{path}[]", item) for item in value]
     if isinstance(value, dict) and (
@@ -119,6 +136,9 @@ def _in_camel_case(resource_type: str, path: str, value: Any) -> Any:
 
 
 def from_lookup(resource_type: str, found: Any, renamed: dict[str, str]) -> Properties:
-    """Return a data source's entry under the names of the resource's fields."""
+    """Return one result of a provider's data source as the properties of the resource that it describes.
+
+    `renamed` maps the data source's field names to the resource's, where they differ by more than case.
+    """
     entry: Properties = _in_camel_case(resource_type, "", {renamed.get(k, k): v for k, v in found.items()})
     return entry

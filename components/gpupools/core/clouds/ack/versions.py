@@ -4,30 +4,34 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-# Minor → the only patch that ACK created in September 2026. It has only ever moved on from these.
+# Minor → the only patch with which ACK created clusters in September 2026. ACK only moves to newer patches,
+# so an older patch is certain to be refused.
 NEWEST_PATCHES = {34: 10, 35: 7, 36: 2}
 
 
 def numbers_in(version: Any) -> tuple[int, ...]:
-    """Return a version's minor and, where it has one, its patch. Return nothing for any other value."""
+    """Return a version's minor and patch numbers: (35, 7) for 1.35.7-aliyun.1, and (35,) for 1.35.
+
+    Return an empty tuple for anything that is not a version.
+    """
     match = re.match(r"v?1\.(\d{1,4})(?:\.(\d{1,4}))?", version) if isinstance(version, str) else None
     return tuple(int(part) for part in match.groups() if part) if match else ()
 
 
 def is_full(version: str) -> bool:
-    """Return whether a version has ACK's suffix, which the provider needs."""
+    """Return whether a version has ACK's suffix, as in 1.35.7-aliyun.1. The provider needs that form."""
     return "-" in version
 
 
 def newest_of(short: str, versions: Iterable[str]) -> str | None:
-    """Return the newest of the versions that a short one such as 1.35 stands for, or None."""
+    """Return the newest of `versions` that matches a short version such as 1.35, or None if none does."""
     wanted = numbers_in(short)
     matching = (version for version in versions if numbers_in(version)[: len(wanted)] == wanted)
     return max(matching, key=numbers_in, default=None)
 
 
 def is_superseded(version: Any) -> bool:
-    """Return whether a version names a patch that ACK no longer creates."""
+    """Return whether a version names a patch release with which ACK no longer creates clusters."""
     numbers = numbers_in(version)
     if len(numbers) < 2:
         return False

@@ -1,4 +1,4 @@
-"""Places pods on reserved nodes, which carry ACS's labels and none of gpupools'."""
+"""Places pods on the nodes of ACS reservations, by ACS's labels, since gpupools cannot label those nodes."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -25,13 +25,16 @@ def _as_labelled(key: str, values: Iterable[str], pools: list[Pool]) -> list[str
 
 
 def _labels(key: str, pools: list[Pool]) -> list[str]:
-    """Return each pool's value of a label, or nothing unless every pool declares it."""
+    """Return a list of each pool's value for the node label `key`. It is empty if any pool has no value."""
     values = [pool.labels[key] for pool in pools]
     return [] if None in values else list(filter(None, values))
 
 
 def _zones_with_room(nodes: int, pools: list[Pool]) -> list[str]:
-    """Return the HPN zones that have this many nodes. The first pod decides the zone for all the others."""
+    """Return the HPN zones in which `pools` together have at least `nodes` nodes.
+
+    A multi-node Job must avoid smaller zones, because its first pod decides the zone for all of its pods.
+    """
     sizes: Counter[str] = Counter()
     for zone, pool in zip(_labels(HPN_ZONE, pools), pools, strict=False):
         sizes[zone] += pool.max_nodes or 0
@@ -39,7 +42,7 @@ def _zones_with_room(nodes: int, pools: list[Pool]) -> list[str]:
 
 
 def place(spec: PodSpec, pools: list[Pool], context: ClusterContext) -> Placement:
-    """Return the labels, selectors and tolerations that put a workload on these reservations."""
+    """Return the pod labels, selectors and tolerations that put a workload on the reservations in `pools`."""
     written = {MODEL_SERIES: spec.gpu_models, NODE_SERIES: spec.node_series, HPN_ZONE: spec.hpn_zone}
     required = {key: _as_labelled(key, values, pools) for key, values in written.items()}
     of_model = [pool for pool in pools if allows(spec, pool.machines[0])]

@@ -54,7 +54,10 @@ def _has_unequal_limit(container: Any) -> bool:
 
 
 class Acs(ManagedPlatform):
-    """ACS, whose pools describe GPU-HPN reservations. An ACK cluster reaches them through virtual nodes."""
+    """The ACS platform, on which a pool describes a GPU-HPN reservation.
+
+    An ACK cluster can use such reservations too, through virtual nodes.
+    """
 
     name = "acs"
     cluster_keys = ALICLOUD_CLUSTER_KEYS

@@ -32,7 +32,10 @@ _SERIES = {
 
 
 def describe(spec: PoolSpec, context: ClusterContext) -> Properties:
-    """Return a reservation's properties. No provider resource exists for one, so they go into a note."""
+    """Return the properties that describe an ACS reservation, from its pool's spec.
+
+    The provider has no resource for a reservation, so they are registered in the component's `note` input.
+    """
     series = spec.gpu_model_series or ""
     return compact(
         {
@@ -50,7 +53,7 @@ def describe(spec: PoolSpec, context: ClusterContext) -> Properties:
 
 
 def read(props: Properties, context: PoolContext) -> Pool:
-    """Return the facts of the reservation that these properties describe."""
+    """Return a reservation's facts, from the properties that `describe` made."""
     series, gpus, resource = props["gpuModelSeries"], int(props.get("gpusPerNode", 0)), props["gpuResource"]
     gpu_memory, pod_gpus, pod_vcpu, pod_memory = _SERIES.get(series, (None, 1, 0, 0))
     share = min(gpus / pod_gpus, 1)

@@ -24,18 +24,21 @@ class HuaweiBalancers(Balancers):
     def choose(
         self, expose: ExposeSpec, cluster: ClusterSpec, *, is_foreign: bool
     ) -> tuple[ExposeSpec, list[Problem]]:
-        """Refuse `expose.balancer`, which names one of Alibaba Cloud's kinds."""
+        """Return `expose` unchanged, with a problem if it sets `balancer`, a key for Alibaba Cloud only."""
         return expose, list(refused(["expose.balancer"] if expose.balancer else [], (), "on CCE"))
 
     def allow_from_problems(
         self, expose: ExposeSpec, cluster: ClusterSpec, *, is_foreign: bool
     ) -> Iterator[Problem]:
-        """Refuse `allowFrom`, since gpupools makes no list of addresses on CCE."""
+        """Always yield a problem, since gpupools makes no list of allowed addresses on CCE."""
         fix = "Remove it, and limit the listener in the ELB console."
         yield problem("expose.allowFrom", f"cannot be honoured on CCE. {fix}")
 
     def write(self, expose: ExposeSpec, name: str, zone_maps: Any, allow_list: Any) -> Balancer:
-        """Return a shared ELB, since a dedicated one needs flavours that differ by region."""
+        """Return the annotations and port that give the Service `name` an ELB.
+
+        The ELB is of the shared kind, since a dedicated ELB needs flavours that differ by region.
+        """
         has_tls = expose.certificate_id is not None
         public = {
             "type": "public",
@@ -52,13 +55,16 @@ class HuaweiBalancers(Balancers):
             "protocol-port": f"https:{TLS_PORT}" if has_tls else None,
             "cert-id": expose.certificate_id,
         }
-        # Only a dedicated one takes a timeout.
+        # Only a dedicated ELB takes a timeout.
         if expose.annotations.get(f"{self.prefix}class") == "performance":
             settings["keepalive_timeout"] = IDLE_SECONDS
         return Balancer({**self.annotations(settings), **expose.annotations}, TLS_PORT if has_tls else None)
 
     def read_address(self, service: Properties) -> Literal["private", "unknown"] | None:
-        """Read `autocreate`, whose address is private unless its type is public."""
+        """Return "private" if the Service's `autocreate` annotation makes an ELB whose type is not public.
+
+        Return "unknown" if the Service names an existing ELB or a value is not known yet, and otherwise None.
+        """
         settings = self.settings(service)
         autocreate = settings.get(self.address_setting)
         # With an id, the Service uses a load balancer that exists, whatever `autocreate` says.

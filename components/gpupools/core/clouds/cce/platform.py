@@ -76,7 +76,7 @@ class Cce(Platform):
         return reading.read_cluster(cluster, related)
 
     def read_cluster_keys(self, props: Properties) -> dict[str, ConfigKey]:
-        # The key takes one range, so it stands for the first of several.
+        # `network.podCidr` takes one range, so only the first of the field's ranges is checked.
         first_pod_range = next(iter(reading.pod_ranges(props).values()), None)
         return {
             "serviceNetworkCidr": ConfigKey("network.serviceCidr", props.get("serviceNetworkCidr")),

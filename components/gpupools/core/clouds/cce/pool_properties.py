@@ -29,7 +29,11 @@ def flavours(spec: PoolSpec, context: ClusterContext) -> list[str]:
 
 
 def pool_properties(name: str, spec: PoolSpec, context: ClusterContext) -> Properties:
-    """Return a pool's properties. Each pair of flavour and zone after the first is a scale group."""
+    """Return the provider's properties for a CCE node pool.
+
+    The pool itself takes one flavour in one zone. Every other pair of flavour and zone becomes an entry of
+    `extensionScaleGroups`.
+    """
     types, zones = flavours(spec, context), zones_of(spec, context)
     priority = {flavour: len(types) - index for index, flavour in enumerate(types)}
     # The first flavour and zone cannot change in place, so the order that they are written in plays no part.
@@ -79,7 +83,7 @@ def pool_properties(name: str, spec: PoolSpec, context: ClusterContext) -> Prope
 
 
 def system_pool_properties(spec: ClusterSpec) -> Properties:
-    """Return what the provider is sent for the CPU nodes, but for the cluster's id."""
+    """Return the properties of the CPU pool that runs the add-ons. The caller adds the cluster's id."""
     return compact(
         {
             "flavorId": next(iter(spec.system_pool.instance_types), "c7.xlarge.4"),

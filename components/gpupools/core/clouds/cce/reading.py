@@ -54,7 +54,10 @@ def _max_pods(memory_gib: float) -> int:
 
 
 def _reserved_mib(memory_gib: float) -> float:
-    """Return the memory that CCE's second rule reserves under containerd, with the eviction threshold."""
+    """Return the MiB of a node's memory that pods cannot use: CCE's reserve plus the eviction threshold.
+
+    CCE has two formulas for the reserve. This is the second, for nodes that run containerd.
+    """
     return 900 + 25 * memory_gib + 5 * _max_pods(memory_gib) + 100
 
 
@@ -76,7 +79,7 @@ def _prepaid_months(props: Properties) -> float | None:
 
 
 def pool_labels(props: Properties) -> dict[str, str | None]:
-    """Return the node labels in a pool's properties, which has them as a map."""
+    """Return the node labels in a CCE pool's properties, with None for a value that is unknown."""
     return (
         {UNKNOWN: None}
         if props.get("labels") == UNKNOWN
@@ -139,7 +142,11 @@ def read_pool(props: Properties, context: PoolContext) -> Pool | None:
 
 
 def pod_ranges(props: Properties) -> dict[str, str]:
-    """Return a cluster's pod ranges by name. Their one field may list several, with commas between."""
+    """Return a cluster's pod CIDR ranges, each under a name for messages to use.
+
+    The field `containerNetworkCidr` may list several ranges, with commas between. A single range has the
+    field's name, and several are named `containerNetworkCidr[0]`, `containerNetworkCidr[1]` and so on.
+    """
     field = "containerNetworkCidr"
     ranges = [cidr.strip() for cidr in str(props.get(field) or "").split(",") if cidr]
     return {field if len(ranges) == 1 else f"{field}[{index}]": cidr for index, cidr in enumerate(ranges)}

@@ -16,23 +16,29 @@ _AUTOSCALER_VERSIONS = {30: "1.30.100", 31: "1.31.62", 32: "1.32.38", 33: "1.33.
 
 
 def minor(spec: ClusterSpec) -> int:
-    """Return the Kubernetes minor that the spec gives, or the default."""
+    """Return the minor number of the cluster's Kubernetes version, or of the default version: 33 for 1.33."""
     return minor_of(spec.version or "1.33")
 
 
 def autoscaler_version(spec: ClusterSpec) -> str | None:
-    """Return the version of the autoscaler add-on, or None if none is given or on record."""
+    """Return the autoscaler add-on's version: the spec's, or else the one for its Kubernetes version.
+
+    Return None if the spec gives no add-on version, and gpupools knows none for that Kubernetes version.
+    """
     return spec.autoscaler.version or _AUTOSCALER_VERSIONS.get(minor(spec))
 
 
 def driver_version(spec: ClusterSpec) -> str | None:
-    """Return the NVIDIA driver's version, as its URL shows it, or None."""
+    """Return the NVIDIA driver's version from the file name in its download URL, or None if it has none."""
     match = re.search(r"-(\d+(\.\d+)+)\.run$", spec.gpu_driver_url or DRIVER_URL)
     return match[1] if match else None
 
 
 def subnet(spec: ClusterSpec) -> IPv4Network:
-    """Return the range of the one subnet, which spans every zone. It is the VPC's first /20."""
+    """Return the CIDR range of the cluster's only subnet, which spans every zone.
+
+    It is the first /20 of the VPC, or all of a VPC that is smaller.
+    """
     vpc = IPv4Network(spec.network.vpc_cidr)
     return next(vpc.subnets(new_prefix=max(vpc.prefixlen, 20)))
 

@@ -64,7 +64,7 @@ class DeploymentSpec(PodSpec):
 
     @classmethod
     def expand(cls, raw: Any) -> Any:
-        """Take a workload that has a `model` and no `kind` for a Deployment."""
+        """Fill in the keys of a `sample`, and set `kind: deployment` if there is a `model` and no `kind`."""
         raw = super().expand(raw)
         if not isinstance(raw, Mapping):
             return raw
