@@ -10,7 +10,7 @@ volumes and KEDA.
 1. `session.py` locks the state folder (`state.py`). All that lasts from one command to the next is there.
 2. `engine/` copies the project's config, and runs `pulumi` on the copy without the user's credentials.
 3. `plugins/` serves the providers from this process. What the engine starts as a plugin is only a shim.
-4. `cloud/` checks each cloud resource against its provider's recorded schema, and keeps it in an account.
+4. `cloud/` checks each cloud resource against its provider's recorded schema, and keeps it in a fake account.
 5. `kubernetes/` admits only the sandbox's clusters, and passes objects to the real provider or its stand-in.
 6. `control_plane/` starts a cluster's servers on loopback when they are first needed.
 7. `simulation/` adds nodes for Pending pods and reports pods as running, until the cluster is at rest.
@@ -19,7 +19,7 @@ volumes and KEDA.
 It cannot prove that a cloud accepts a request, or that an image runs. Nor is it a second opinion on nodes.
 A node's size and labels come from the code that the rules use (`core/clouds/`), and so does the autoscaler's
 test of whether a pod suits a node that does not exist yet (`core/scheduling/` and `core/kube/`). So it proves
-nothing about a node's size or about scaling from zero: a mistake there is made on both sides.
+nothing about a node's size or about scaling from zero: the rules and the sandbox would share a mistake.
 """
 
 import sys

@@ -1,7 +1,8 @@
-"""Keeps credentials from the programs that the sandbox starts.
+"""Withholds the user's credentials from the programs that the sandbox starts.
 
-No list of clouds is complete, so a variable must look harmless to pass: by its prefix, by the words of
-its name, and by its value. One in doubt is withheld, until the user names it in GPUPOOLS_SANDBOX_ENV.
+No list of clouds is complete, so an environment variable is passed on only if its prefix, the words of its
+name and its value all look harmless. A doubtful variable is withheld, unless the user names it in
+GPUPOOLS_SANDBOX_ENV.
 """
 
 import os
@@ -34,7 +35,7 @@ _SECRET_VALUE = re.compile(r"[A-Za-z0-9]{16}|[A-Za-z0-9+/]{40}|[-0-9a-fA-F]{36}|
 
 
 def _passes(name: str, value: str) -> bool:
-    """Return whether a child process may have this variable."""
+    """Return whether an environment variable is safe to pass to a child process."""
     if _REDIRECTING.match(name):
         return False
     if name in re.split(r"[,\s]+", os.environ.get(_ASKED_FOR, "")) or _NEEDED.fullmatch(name.upper()):
@@ -44,19 +45,28 @@ def _passes(name: str, value: str) -> bool:
 
 
 def harmless_variables() -> dict[str, str]:
-    """Return the variables of this process that a child may have."""
+    """Return this process's environment, without the variables that may hold or lead to credentials.
+
+    Variables that could point a child process at a real backend or cluster are left out too.
+    """
     return {name: value for name, value in os.environ.items() if _passes(name, value)}
 
 
 def withheld_notice() -> str | None:
-    """Return what to tell a user whose program may miss a variable, if any was withheld in doubt."""
+    """Return a message that counts the variables withheld as possible credentials, or None if none was.
+
+    The message also says how to pass a variable on, in case the user's program needs it.
+    """
     count = sum(not _REDIRECTING.match(name) for name in os.environ.keys() - harmless_variables().keys())
     notice = f"variables withheld as possible credentials: {count}. To pass one, name it in {_ASKED_FOR}"
     return notice if count else None
 
 
 def without_cloud_keys(config: Properties, project: str) -> Properties:
-    """Return config with a placeholder for each key of a cloud's provider that is written in clear."""
+    """Return Pulumi config with each plain-text cloud credential replaced by a placeholder.
+
+    An example is `alicloud:secretKey`. Keys in the namespace of the user's `project` are left alone.
+    """
 
     def is_cloud_key(key: str, value: Any) -> bool:
         namespace, _, name = key.partition(":")

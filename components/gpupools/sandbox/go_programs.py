@@ -28,7 +28,7 @@ def go(module: Path, *words: str) -> str:
 
 
 def module_digest(module: Path) -> str:
-    """Return a digest of a module's sources and the platform. It leaves out the module's path."""
+    """Return a cache key for a Go module: a digest of its sources and the operating system, not its path."""
     files = sorted(path for path in module.iterdir() if path.suffix in (".mod", ".sum", ".go"))
     return digest([sys.platform, *(path.read_text(encoding="utf-8") for path in files)], 12)
 

@@ -1,4 +1,4 @@
-"""Starts child processes that never outlive the command."""
+"""Starts child processes that never outlive the `gpupools sandbox` command."""
 
 import os
 import secrets

@@ -26,7 +26,10 @@ from gpupools.sandbox.tools import tool
 
 
 class Session:
-    """What the parts of one command share. A cluster's servers start only when something asks for them."""
+    """The state folder, cloud account, processes and clusters that one sandbox command works with.
+
+    A cluster's servers start only when something asks for them.
+    """
 
     def __init__(self, state: SandboxState, processes: Processes) -> None:
         self.state, self.processes, self.cloud = state, processes, CloudAccount(state)
@@ -37,9 +40,9 @@ class Session:
         self._starting = threading.RLock()
 
     def has_data(self, cluster_id: str) -> bool:
-        """Return whether a cluster has stored anything.
+        """Return whether a cluster's control plane has ever been started, and so has a data folder.
 
-        One that never had a workload needs no control plane yet.
+        A cluster that never had a workload needs no control plane yet.
         """
         return self.cloud.folder_of(cluster_id).exists()
 
@@ -60,7 +63,7 @@ class Session:
             return self._addons[cluster_id]
 
     def wake(self, cluster_id: str) -> Addons:
-        """Start all that reacts to a change in a cluster, and return its add-ons.
+        """Start a cluster's add-ons, scheduler and controllers, and return the add-ons.
 
         The add-ons start first, since the controllers need their webhooks.
         """
@@ -76,7 +79,10 @@ class Session:
         return self._simulations[cluster_id]
 
     def serve_waits(self) -> None:
-        """Step the clusters in which the engine waits for something, and give up on hopeless waits."""
+        """Run one simulation step in each cluster where the engine is waiting for a Kubernetes resource.
+
+        Then end the waits that cannot end by themselves. This is called repeatedly while `pulumi` runs.
+        """
         simulations = {
             key: self.simulation(key) for key in self.waits.clusters() if key in self.cloud.records
         }
@@ -88,7 +94,7 @@ class Session:
         self.waits.end_overdue()
 
     def clusters(self) -> dict[str, str]:
-        """Return the id of each cluster that the stack last used has created or refers to, by name."""
+        """Return {name: id} for the clusters that the most recently used stack created or refers to."""
         mentioned = dict.fromkeys(
             str(key)
             for stack in self.state.stack_resources(self.state.data.get("last", ""))
@@ -106,7 +112,7 @@ class Session:
         }
 
     def simulations(self, name: str | None = None) -> list[Simulation]:
-        """Return the simulation of the named cluster, or those of all the stack's clusters."""
+        """Return a list of simulations: of the cluster `name`, or by default of all the stack's clusters."""
         clusters = self.clusters()
         if name and name not in clusters:
             raise SandboxError(f"the stack has no cluster {name}. {suggest(name, clusters)}")
@@ -114,7 +120,7 @@ class Session:
         return [self.simulation(key) for key in keys]
 
     def settle_used_clusters(self) -> None:
-        """Let each cluster that is in use come to rest, and tell the user what still waits."""
+        """Simulate each cluster in use until it stops changing, and report blocked workloads and pods."""
         for key in dict.fromkeys([*filter(self.has_data, self.clusters().values()), *self._planes]):
             if key in self.cloud.records:
                 simulation = self.simulation(key)

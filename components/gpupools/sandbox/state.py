@@ -24,7 +24,7 @@ def _draft_of(path: Path) -> Path:
 
 
 def write_private(path: Path, text: str) -> None:
-    """Replace a file in one step, with one that only its owner can read."""
+    """Write `text` to a file atomically, so that only the file's owner can read it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW
     with os.fdopen(os.open(_draft_of(path), flags, 0o600), "w", encoding="utf-8") as file:
@@ -33,7 +33,10 @@ def write_private(path: Path, text: str) -> None:
 
 
 def _check_state(record: Path) -> None:
-    """Raise unless the file is a sandbox's. Its name alone proves nothing: it may be the user's."""
+    """Raise unless the file `record` holds sandbox state in a format that this version can read.
+
+    The name sandbox.json alone proves nothing, since the user may have a file of that name.
+    """
     try:
         data = json.loads(record.read_bytes())
     except (ValueError, IsADirectoryError):
@@ -49,7 +52,7 @@ def _check_state(record: Path) -> None:
 
 
 def _check_or_start(folder: Path) -> None:
-    """Raise unless the folder is a sandbox's or is empty. An empty one gets a blank state."""
+    """Raise unless a folder holds sandbox state or is empty. If it is empty, write a blank sandbox.json."""
     record = folder / "sandbox.json"
     for name in _OWN_NAMES:
         if (folder / name).is_symlink():
@@ -64,7 +67,10 @@ def _check_or_start(folder: Path) -> None:
 
 
 def _claim(folder: Path) -> None:
-    """Make the folder a sandbox's, closed to other users and to git, or raise with nothing changed."""
+    """Set up a folder for the sandbox's state, private to its owner and ignored by git.
+
+    If the folder holds something else, raise and change nothing.
+    """
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except (FileExistsError, NotADirectoryError):
@@ -82,10 +88,11 @@ def _claim(folder: Path) -> None:
 
 
 class SandboxState:
-    """The sandbox's folder, locked for one command.
+    """The sandbox's state folder, locked for one command.
 
-    `data` is the content of sandbox.json: the passphrase of the stacks, the cloud's `resources`, what is kept
-    of each of the `stacks`, the stack `last` used, and what drills have changed.
+    `data` is the content of sandbox.json: the stacks' `passphrase`, the simulated account's `resources`, an
+    entry for each of the `stacks`, the name of the stack `last` used, and the zones and instance types that
+    are `soldOut`.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -133,14 +140,20 @@ class SandboxState:
                 yield path, content
 
     def stack_resources(self, only: str | None = None) -> Iterator[list[Properties]]:
-        """Yield the resources that Pulumi recorded for each stack, or `only` for one project/stack."""
+        """Yield one list per stack of the resources in Pulumi's state.
+
+        `only`, written as "project/stack", limits the result to that stack.
+        """
         for path, content in self._checkpoints():
             if only in (None, f"{path.parent.name}/{path.stem}"):
                 yield (content["checkpoint"].get("latest") or {}).get("resources") or []
 
     @contextmanager
     def updating(self) -> Iterator[None]:
-        """Record what exists before an update, for the next command to find if this one is killed."""
+        """Keep the ids of the account's existing resources in sandbox.json while the `with` block lasts.
+
+        If this command is killed, the next command uses them to tell which resources the update created.
+        """
         self.data["beforeUpdate"] = list(self.data["resources"])
         self.save()
         yield
@@ -148,7 +161,11 @@ class SandboxState:
         self.save()
 
     def _recover(self) -> None:
-        """After a killed update, do what an operator would: unlock, and remove what Pulumi never recorded."""
+        """Clean up after a killed update, as an operator would.
+
+        Remove Pulumi's locks and pending operations, and delete the cloud resources that the update created
+        but Pulumi never recorded.
+        """
         shutil.rmtree(self.backend / ".pulumi" / "locks", ignore_errors=True)
         # Pulumi writes these optional sidecars in place, and cannot open a file whose sidecar is torn.
         for sidecar in self.backend.rglob("*.attrs"):

@@ -1,4 +1,4 @@
-"""Finds the real programs: on PATH, else in the user's cache, fetched once from conda-forge."""
+"""Finds pulumi, the Kubernetes programs and Go: on PATH, else fetched once from conda-forge into a cache."""
 
 import asyncio
 import fcntl
@@ -26,9 +26,10 @@ def tool(name: str) -> Path:
 
 
 def supply_python_hosts(pulumi: Path, plugins: Path) -> None:
-    """Link Python's language and policy hosts into `plugins`, if the engine has none beside it.
+    """Link Pulumi's Python language and policy plugins into `plugins`, unless `pulumi` came with them.
 
-    An engine built from its Go module comes without them. Those of another release work with it.
+    A `pulumi` that was built from its Go module lacks them. The plugins of another Pulumi release work with
+    it.
     """
     if (pulumi.resolve().parent / "pulumi-language-python").exists():
         return
@@ -41,7 +42,10 @@ def supply_python_hosts(pulumi: Path, plugins: Path) -> None:
 
 
 def cached(name: str, make: Callable[[Path], None]) -> Path:
-    """Return a folder in the user's cache, which `make` fills once, however many commands ask at a time."""
+    """Return the folder `name` in the user's cache, calling `make(folder)` to fill it on first use.
+
+    A lock ensures that `make` runs once, even if several commands ask at the same time.
+    """
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gpupools"
     folder = cache / name
     done = folder / ".complete"
@@ -58,7 +62,7 @@ def cached(name: str, make: Callable[[Path], None]) -> Path:
 
 
 def fetch(packages: dict[str, str]) -> Path:
-    """Return the folder of these conda-forge packages' programs, downloading them on first use."""
+    """Return the `bin` folder of conda-forge packages, given as {name: version}. Download on first use."""
     specs = [f"{name}=={version}" for name, version in packages.items()]
 
     def install(prefix: Path) -> None:

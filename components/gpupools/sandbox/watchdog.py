@@ -14,7 +14,10 @@ MARK = "GPUPOOLS_SANDBOX_RUN"
 
 
 def _end_marked(mark: str, since: float) -> bool:
-    """Kill the processes that carry the mark, and return whether there were any."""
+    """Kill the processes whose environment carries `mark`, and return whether there were any.
+
+    Processes that started before the time `since` are skipped.
+    """
     found = False
     for process in psutil.process_iter():
         with suppress(psutil.Error):

@@ -1,1 +1,1 @@
-"""The stand-in for the alicloud and huaweicloud providers, and the account behind it."""
+"""The stand-in for the alicloud and huaweicloud providers, and the simulated cloud account behind it."""

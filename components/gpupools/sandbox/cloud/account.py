@@ -36,14 +36,14 @@ class CloudAccount:
         self._unchecked: set[str] = set()
 
     def report_unchecked(self, resource_type: str) -> None:
-        """Tell the user, once for each type, that its resources have no stand-in."""
+        """Tell the user, once per resource type, that the sandbox stores that type without checking it."""
         with self.lock:
             if resource_type not in self._unchecked:
                 self._unchecked.add(resource_type)
                 remark(f"unchecked: {resource_type} has no stand-in. It is kept as written, and not judged")
 
     def props(self, key: str) -> Properties:
-        """Return a resource's properties, or raise NotFound."""
+        """Return the properties of the resource whose id is `key`. Raise SandboxError if there is none."""
         if key not in self.records:
             raise SandboxError(
                 f"NotFound: {key} does not exist in the sandbox, which starts with an empty account"
@@ -64,9 +64,10 @@ class CloudAccount:
         return self.state.folder / "clusters" / cluster_id
 
     def kubeconfig(self, cluster_id: str, *, reissued: bool = False) -> str:
-        """Return the kubeconfig that the cloud would issue, with a new token if it is `reissued`.
+        """Return the text of the kubeconfig that the cloud would issue. `reissued` gives it a fresh token.
 
-        It names a cluster and opens nothing: the real port and token change with every command.
+        The kubeconfig only identifies the cluster, and cannot be used to connect: the API server's real port
+        and token change with every command.
         """
         token = f"sandbox-credential-{self.state.data.get('credentials', 0)}"
         if reissued:
@@ -112,7 +113,7 @@ class CloudAccount:
         }
 
     def _same_name(self, resource_type: str, props: Properties) -> str | None:
-        """Return the id of the resource that already has this name, if there is one."""
+        """Return the id of the existing resource of this type that has the name in `props`, or None."""
         parts = RESOURCE_TYPES[resource_type].unique
         if not parts or not all(map(props.get, parts)):
             return None
@@ -183,7 +184,10 @@ class CloudAccount:
             )
 
     def delete(self, key: str) -> None:
-        """Delete a resource, and a cluster's own resources with it. Raise if it is protected or in use."""
+        """Delete a resource, or raise if it is protected or in use.
+
+        Deleting a cluster also deletes the resources that belong to it, such as its node pools.
+        """
         with self.lock:
             if key not in self.records:
                 return
@@ -207,7 +211,7 @@ class CloudAccount:
             self.state.save()
 
     def sweep(self) -> None:
-        """Remove the data of clusters that no longer exist."""
+        """Delete the control plane folders of the clusters that are no longer in the account."""
         for folder in (self.state.folder / "clusters").glob("*"):
             if folder.name not in self.records:
                 shutil.rmtree(folder)

@@ -1,4 +1,4 @@
-"""Describes what ACK's API refuses, and what its provider reads back, leaves out and hides."""
+"""Imitates ACK: the requests that its API refuses, and how its provider reads and updates resources."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -12,7 +12,7 @@ from gpupools.sandbox import SandboxError
 # Finds the properties of a resource by its id.
 Lookup = Callable[[str], Properties]
 
-# The sandbox cannot know which minors ACK offers today, so it offers one patch of each.
+# The sandbox cannot know which Kubernetes minor versions ACK offers today, so it offers one patch of each.
 VERSIONS = [f"1.{minor}.{NEWEST_PATCHES.get(minor, 1)}-aliyun.1" for minor in range(24, 45)]
 
 
@@ -26,12 +26,12 @@ def _full(version: str) -> str:
 
 
 def _running(props: Properties) -> str:
-    """Return the version that a cluster runs, which is the newest if it names none."""
+    """Return the Kubernetes version of a cluster with properties `props`, by default the newest known."""
     return _full(props.get("version") or f"1.{max(NEWEST_PATCHES)}")
 
 
 def cluster_refusals(props: Properties, lookup: Lookup, _: list[Properties]) -> Iterator[str]:
-    """Yield what ACK refuses in a cluster's network settings."""
+    """Yield a message for each of a cluster's network settings that ACK would refuse."""
     service = IPv4Network(props.get("serviceCidr", "172.19.0.0/20"))
     if "vpcId" in props and service.overlaps(
         IPv4Network(lookup(props["vpcId"]).get("cidrBlock", "172.16.0.0/12"))
@@ -43,7 +43,7 @@ def cluster_refusals(props: Properties, lookup: Lookup, _: list[Properties]) -> 
 
 
 def cluster_likely_refusals(props: Properties) -> Iterator[str]:
-    """Yield what ACK is likely to refuse in a new cluster."""
+    """Yield a phrase for each part of a new cluster that ACK is likely, but not known, to refuse."""
     if is_superseded(props.get("version")):
         yield f"to create a cluster of version {props['version']}"
 
@@ -67,7 +67,10 @@ def cluster_read(key: str, record: Properties) -> Properties:
 
 
 def cluster_hidden(state: Properties, new: Properties) -> list[str]:
-    """Return the properties whose change the provider's kmsEncryptionDiffSuppressFunc hides."""
+    """Return the names of the cluster properties whose changes the provider leaves out of a diff.
+
+    As in its kmsEncryptionDiffSuppressFunc, that is the encryption key while encryption is disabled.
+    """
     return ["encryptionProviderKey"] if new.get("disableEncryption", state.get("disableEncryption")) else []
 
 
@@ -78,7 +81,7 @@ def cluster_updated(old: Properties, new: Properties) -> Properties:
     before, after = (numbers_in(_running(props)) for props in (old, new))
     if before and after and (after < before or after[0] > before[0] + 1):
         raise SandboxError(f"a cluster of version {_running(old)} cannot be upgraded to {_running(new)}")
-    # An empty key is never sent.
+    # The provider never sends an empty encryption key, so the cloud keeps the old key.
     if old.get("encryptionProviderKey") and not new.get("encryptionProviderKey"):
         return {**new, "encryptionProviderKey": old["encryptionProviderKey"]}
     return new
@@ -90,7 +93,7 @@ def upgrades_nodes(old: Properties, new: Properties) -> bool:
 
 
 def pool_refusals(props: Properties, lookup: Lookup, _: list[Properties]) -> Iterator[str]:
-    """Yield what ACK refuses in a node pool."""
+    """Yield a message for each of a node pool's settings that ACK would refuse."""
     scaling, cluster = props.get("scalingConfig", {}), lookup(props["clusterId"])
     if not 1 <= len(props.get("vswitchIds", [])) <= 8:
         yield "a pool takes 1 to 8 vSwitches"
@@ -112,7 +115,7 @@ def pool_refusals(props: Properties, lookup: Lookup, _: list[Properties]) -> Ite
 
 
 def pool_likely_refusals(props: Properties) -> Iterator[str]:
-    """Yield what ACK is likely to refuse in a new node pool."""
+    """Yield a phrase for each part of a new node pool that ACK is likely, but not known, to refuse."""
     for machine in (Catalog().get(name, "alicloud") for name in props.get("instanceTypes", [])):
         if not machine.can_join_terway:
             yield f"a node of {machine.name} to join under Terway"
@@ -121,7 +124,7 @@ def pool_likely_refusals(props: Properties) -> Iterator[str]:
 
 
 def pool_updated(old: Properties, new: Properties) -> Properties:
-    """Return a pool's properties after an update. A key pair that is left out stays."""
+    """Return a pool's properties after an update: `new`, plus the old `keyName` if `new` has none."""
     return {**new, "keyName": old["keyName"]} if old.get("keyName") and not new.get("keyName") else new
 
 
@@ -139,7 +142,11 @@ def addon_refusals(props: Properties, *_: object) -> Iterator[str]:
 
 
 def scaler_read(_: str, record: Properties) -> Properties:
-    """Return the settings of cluster-autoscaler that read back as their defaults when unset or false."""
+    """Return the autoscaler settings that the provider reads back differently from how they were sent.
+
+    For cluster-autoscaler, three settings read back as their defaults if they were unset or false. For any
+    other autoscaler the result is empty.
+    """
     if record["props"].get("scalerType") != "cluster-autoscaler":
         return {}
     defaults = {"skipNodesWithSystemPods": True, "scaleUpFromZero": True, "maxGracefulTerminationSec": 14400}
@@ -147,7 +154,10 @@ def scaler_read(_: str, record: Properties) -> Properties:
 
 
 def grant_refusals(props: Properties, lookup: Lookup, _: list[Properties]) -> Iterator[str]:
-    """Yield what ACK refuses in a grant of permissions. Raise if its cluster does not exist."""
+    """Yield a message for each permission in a grant that ACK would refuse.
+
+    Raise SandboxError if a permission names a cluster that does not exist.
+    """
     for permission in props.get("permissions", []):
         if permission["roleType"] != "all-clusters":
             lookup(permission["cluster"])

@@ -1,4 +1,4 @@
-"""Answers the look-ups that list ACK's clusters and pools, with only the fields that the provider gives."""
+"""Answers the provider functions that list ACK's clusters and pools, with only the real results' fields."""
 
 from gpupools.core.base.properties import Properties
 from gpupools.sandbox.cloud.account import CloudAccount
@@ -21,7 +21,7 @@ _POOL_FIELDS = (
 
 
 def _of_type(cloud: CloudAccount, region: str, type_suffix: str) -> dict[str, Properties]:
-    """Return the outputs of each resource in a region whose type ends like this, by id."""
+    """Return the outputs, by resource id, of each resource in `region` whose type ends in `type_suffix`."""
     with cloud.lock:
         records = cloud.records.items()
         return {

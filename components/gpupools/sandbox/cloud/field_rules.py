@@ -1,4 +1,4 @@
-"""Applies a provider's own checks, defaults and replacements, from its recorded schema."""
+"""Validates, defaults and diffs a resource's inputs as its provider would, from its recorded schema."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -63,7 +63,10 @@ def with_defaults(schema: Schema, value: Any, path: str = "") -> Any:
 
 
 def changes(schema: Schema, old: Any, new: Any, path: str = "") -> Iterator[str]:
-    """Yield the paths at which the provider sees a change. Dropping a computed property is none."""
+    """Yield the property paths at which the provider sees a change from `old` to `new`.
+
+    Leaving out a property that the provider computes does not count as a change.
+    """
     rules = rules_at(schema, path)
     if rules.get("unordered") and isinstance(old, list) and isinstance(new, list):
         old, new = sorted(old), sorted(new)
@@ -81,5 +84,8 @@ def changes(schema: Schema, old: Any, new: Any, path: str = "") -> Iterator[str]
 
 
 def rules_along(schema: Schema, path: str) -> Properties:
-    """Return the rules at a path. Those of a list also hold for its items."""
+    """Return the schema's rules for the property at `path`, such as `force_new`.
+
+    For a list's item, such as `taints[]`, the rules of the list itself are included.
+    """
     return {**schema.get(path.removesuffix("[]"), {}), **schema.get(path, {})}

@@ -1,4 +1,4 @@
-"""Answers a program's look-ups, from the user's file of answers or from the simulated account."""
+"""Answers a program's look-ups (provider functions), from sandbox-answers.yaml or the simulated account."""
 
 import json
 import string
@@ -54,7 +54,11 @@ def _versions(_: CloudAccount, __: str, args: Properties) -> Properties:
 
 
 def _instance_types(_: CloudAccount, region: str, args: Properties) -> Properties | None:
-    """Answer getInstanceTypes: every zone offers what the catalog has a price for in its region."""
+    """Answer getInstanceTypes for one instance type, or return None if `args` names no type.
+
+    A type is offered in every zone of the region if the catalog has a price for it there, and else in no
+    zone.
+    """
     if "instanceType" not in args:
         return None
     machine = Catalog().get(args["instanceType"], "alicloud")
@@ -97,9 +101,10 @@ _BUILT_IN: dict[str, Callable[[CloudAccount, str, Properties], Properties | None
 
 
 def _supplied(path: Path, token: str, args: Properties) -> Properties | None:
-    """Return the answer in the user's file, if it has one.
+    """Return the result that the user's file at `path` gives for the provider function `token`, or None.
 
-    An entry is one answer, or a list of them, each for the calls that match its `when`.
+    The file maps each token to one result, or to a list of results. The first result whose optional `when`
+    matches `args` is used.
     """
     try:
         content = read_yaml(path.read_bytes()).value or {}
@@ -115,7 +120,11 @@ def _supplied(path: Path, token: str, args: Properties) -> Properties | None:
 
 
 def look_up(cloud: CloudAccount, region: str, project: Path, token: str, args: Properties) -> Properties:
-    """Return the user's answer to a look-up, else the sandbox's own. With neither, say how to supply one."""
+    """Return the result of the provider function `token`, called with `args`.
+
+    An answer in the project's sandbox-answers.yaml wins over the sandbox's built-in answer. If neither
+    exists, raise a SandboxError that says how to supply an answer.
+    """
     path = project / ANSWERS
     answer = _supplied(path, token, args) if path.exists() else None
     if answer is None and token in _BUILT_IN:

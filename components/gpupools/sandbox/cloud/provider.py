@@ -1,4 +1,4 @@
-"""Stands in for both the alicloud and the huaweicloud provider. Only the data that it uses differs."""
+"""Stands in for both the alicloud and the huaweicloud provider, with the same code and different data."""
 
 import re
 from pathlib import Path
@@ -26,7 +26,11 @@ from gpupools.sandbox.plugins.protocol import (
 
 
 class CloudProvider(PlainDataProvider):
-    """One configured cloud provider. It applies the recorded schema, and leaves the rest to the account."""
+    """The stand-in for one configured alicloud or huaweicloud provider.
+
+    It checks and diffs inputs against the provider's recorded schema, and keeps the resources in a
+    `CloudAccount`.
+    """
 
     def __init__(self, cloud: CloudAccount, project: Path = Path()) -> None:
         self.cloud, self.project = cloud, project
@@ -39,13 +43,19 @@ class CloudProvider(PlainDataProvider):
         return str(self.config["region"])
 
     def identity(self, config: Properties) -> Properties:
-        """Return the region, since a resource cannot move to another."""
+        """Return the part of the config whose change replaces every resource, which is the region.
+
+        A resource cannot move to another region.
+        """
         return {"region": config.get("region")}
 
     def check(
         self, urn: str, old: Properties, new: Properties, seed: str
     ) -> tuple[Properties, list[Failure]]:
-        """Return the inputs with defaults and a generated name, and what the schema refuses in them."""
+        """Return the inputs with defaults and a generated name filled in, and a list of schema failures.
+
+        If there are failures, the inputs come back unchanged.
+        """
         if type_in(urn) not in RESOURCE_TYPES:
             self.cloud.report_unchecked(type_in(urn))
             return new, []
@@ -59,7 +69,7 @@ class CloudProvider(PlainDataProvider):
         return {**inputs, "__defaults": sorted(inputs.keys() - new.keys())}, []
 
     def diff(self, urn: str, state: Properties, old: Properties, new: Properties) -> Difference:
-        """Return the paths that change, and those of them that replace the resource."""
+        """Return the property paths that change, and which of those changes force a replacement."""
         if type_in(urn) not in RESOURCE_TYPES:
             return Difference([key for key in _sent({**old, **new}) if old.get(key) != new.get(key)])
         schema = schema_of(type_in(urn))
@@ -77,7 +87,11 @@ class CloudProvider(PlainDataProvider):
         return key, self.cloud.outputs(key)
 
     def Read(self, request: Any, context: Any) -> Any:
-        """Read a resource. One that has no stand-in is taken to exist, for a program that calls `get`."""
+        """Answer the engine's Read, and make up placeholder outputs for a resource that cannot be known.
+
+        That is a resource which is not in the account, and whose type has no stand-in. It is assumed to
+        exist, so that a program can call `get` on it.
+        """
         if type_in(request.urn) in RESOURCE_TYPES or request.id in self.cloud.records:
             return super().Read(request, context)
         self.cloud.report_unchecked(type_in(request.urn))
@@ -85,7 +99,10 @@ class CloudProvider(PlainDataProvider):
         return provider_pb2.ReadResponse(id=request.id, properties=struct_of(state), inputs=request.inputs)
 
     def read(self, key: str, state: Properties, inputs: Properties) -> tuple[Properties, Properties] | None:
-        """Return a resource's state and inputs. An import has no inputs, and takes them from the state."""
+        """Return a resource's current state and its inputs, or None if it is not in the account.
+
+        An import passes no inputs, so they are then derived from the state.
+        """
         if (key := _own_id(key)) not in self.cloud.records:
             return None
         now, record = self._state(key, state), self.cloud.records[key]
@@ -97,7 +114,7 @@ class CloudProvider(PlainDataProvider):
         return now, inputs or {name: value for name, value in now.items() if name in settable}
 
     def update(self, key: str, inputs: Properties) -> Properties:
-        """Update a resource, keeping the computed properties that are left out, and return its state."""
+        """Update a resource, and return its state. Computed properties that `inputs` omits are kept."""
         key = _own_id(key)
         old, resource_type = self.cloud.props(key), self.cloud.records[key]["type"]
         schema = schema_of(resource_type) if resource_type in RESOURCE_TYPES else {}
@@ -108,7 +125,10 @@ class CloudProvider(PlainDataProvider):
         return self._state(key, inputs)
 
     def _state(self, key: str, written: Properties) -> Properties:
-        """Return a resource's outputs. What the provider never reads back stays as it was written."""
+        """Return the state that Pulumi should store for a resource, which is its outputs in the account.
+
+        Properties that the real provider never reads back from the cloud are taken from `written` instead.
+        """
         unread = RESOURCE_TYPES[self.cloud.records[key]["type"]].unread
         read = {name: value for name, value in self.cloud.outputs(key).items() if name not in unread}
         return {**read, **{name: value for name, value in written.items() if name in unread}}
@@ -118,15 +138,15 @@ class CloudProvider(PlainDataProvider):
         self.cloud.delete(_own_id(key))
 
     def invoke(self, token: str, args: Properties) -> Properties:
-        """Answer a look-up."""
+        """Return the result of the provider function `token`, such as getClusters."""
         return look_up(self.cloud, self.region, self.project, token, args)
 
 
 def _own_id(key: str) -> str:
-    """Return an id without the cluster's, since a node pool is imported as cluster:pool."""
+    """Return a resource id without its `CLUSTER_ID:` prefix, which an imported ACK node pool's id has."""
     return re.sub(r"^c[0-9a-f]+:(?=np)", "", key)
 
 
 def _sent(inputs: Properties) -> Properties:
-    """Return the inputs that reach the cloud, which are all but Pulumi's own."""
+    """Return the inputs that are sent to the cloud: all but Pulumi's internal keys, which start with `__`."""
     return {key: value for key, value in inputs.items() if not key.startswith("__")}

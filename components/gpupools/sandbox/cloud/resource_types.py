@@ -33,7 +33,7 @@ class ResourceType:
     links: tuple[str, ...] = ()
     # Outputs that the cloud computes, as templates over id, serial and kubeconfig.
     outputs: Mapping[str, str] = field(default_factory=dict)
-    # Outputs that are copied from another resource, each with the link that leads there.
+    # Outputs that are copied from another resource, each with the property that holds that resource's id.
     inherits: Mapping[str, str] = field(default_factory=dict)
     # Properties that count only at creation. Later edits are accepted and do nothing.
     read_once: tuple[str, ...] = ()
@@ -45,13 +45,13 @@ class ResourceType:
     likely_refusals: Callable[[Properties], Iterator[str]] = lambda _: iter(())
     # Returns the values that the API refuses to change, by the name to show.
     fixed: Callable[[Properties], Properties] = lambda _: {}
-    # Takes the id and the record. Returns what Read stores otherwise than it was sent, or beside it.
+    # Takes the id and the record. Returns the outputs that Read adds, or changes from what was sent.
     read_back: Callable[[str, Properties], Properties] = lambda *_: {}
     # Read leaves these properties as they were written, whatever the cloud holds.
     unread: tuple[str, ...] = ()
     # Takes the old and the new properties. Returns what the cloud holds after an update.
     updated: Callable[[Properties, Properties], Properties] = lambda _, new: new
-    # Takes the state and the new properties. Returns those whose change the provider suppresses.
+    # Takes the state and the new properties. Returns the names of the properties that Diff ignores.
     hidden: Callable[[Properties, Properties], list[str]] = lambda *_: []
     # Delete reports success and does nothing. A later Create adopts the resource.
     survives_delete: bool = False
@@ -79,7 +79,10 @@ class _ResourceTypes(dict[str, ResourceType]):
 
 
 def _subnet_refusals(cidr_key: str) -> Callable[[Properties, Lookup, Siblings], Iterator[str]]:
-    """Return a check that a subnet lies within its VPC, and overlaps no other."""
+    """Return a function that yields a message if a subnet is outside its VPC or overlaps another subnet.
+
+    `cidr_key` names the property that holds the address range of both the subnet and the VPC.
+    """
 
     def refusals(props: Properties, lookup: Lookup, siblings: Siblings) -> Iterator[str]:
         if "vpcId" not in props or cidr_key not in props:
@@ -95,15 +98,19 @@ def _subnet_refusals(cidr_key: str) -> Callable[[Properties, Lookup, Siblings], 
 
 
 def _cce_pool_updated(old: Properties, new: Properties) -> Properties:
-    """Return a CCE pool's properties after an update. An empty list of groups is never sent."""
+    """Return a CCE pool's properties after an update.
+
+    The provider never sends an empty `extensionScaleGroups`, so the old groups stay if `new` has none.
+    """
     groups = new.get("extensionScaleGroups") or old.get("extensionScaleGroups")
     return {**new, "extensionScaleGroups": groups} if groups else new
 
 
 def _cce_nodes_kept(props: Properties) -> int:
-    """Return how many nodes an update leaves a CCE pool.
+    """Return how many of a CCE pool's existing nodes survive an update to `props`.
 
-    CCE resizes a pool to the count that it is sent, and makes extension groups anew.
+    Every update resizes the pool to its `initialNodeCount`, and recreates its extension scale groups. So a
+    pool with such groups is taken to keep no node.
     """
     return 0 if props.get("extensionScaleGroups") else int(props.get("initialNodeCount", 0))
 

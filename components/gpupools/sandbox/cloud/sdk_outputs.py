@@ -1,4 +1,7 @@
-"""Finds the outputs that a provider's SDK declares. It reads the source, since importing takes seconds."""
+"""Finds the outputs that a provider's Python SDK declares.
+
+It parses the SDK's source, since importing the SDK takes seconds.
+"""
 
 import ast
 from functools import cache
@@ -19,7 +22,7 @@ def _classes(path: Path) -> dict[str, ast.ClassDef]:
 
 @cache
 def _source_of(token: str) -> Path | None:
-    """Return the SDK's source file for a resource or a function, if it is installed."""
+    """Return the Python SDK's source file for a resource's or function's token, or None if not found."""
     package, module, name = token.split(":")
     spec = find_spec(f"pulumi_{package}")
     if spec is None or spec.origin is None:
@@ -30,7 +33,7 @@ def _source_of(token: str) -> Path | None:
 
 
 def _getters(declared: ast.ClassDef) -> dict[str, ast.expr]:
-    """Return the type of each of a class's outputs, by its name on the wire."""
+    """Return the type annotation of each output of an SDK class, by the provider's name for the output."""
     found = {}
     for method in (node for node in declared.body if isinstance(node, ast.FunctionDef)):
         for decorator in method.decorator_list:
@@ -41,7 +44,11 @@ def _getters(declared: ast.ClassDef) -> dict[str, ast.expr]:
 
 
 def _placeholder(annotation: ast.expr, text: str, folder: Path, *, nested: bool) -> Any:
-    """Return a value of the annotated type, using `text` for a string."""
+    """Return a dummy value of the type in `annotation`, or None for a resource's optional output.
+
+    Strings get the value `text`. `folder` holds the SDK's outputs.py, and `nested` is true inside one of that
+    file's classes.
+    """
     if isinstance(annotation, ast.Subscript):
         outer = ast.unparse(annotation.value)
         if outer == "Mapping":
@@ -66,14 +73,17 @@ def _placeholders(declared: ast.ClassDef, prefix: str, folder: Path, *, nested: 
 
 
 def placeholder_outputs(resource_type: str, key: str) -> Properties:
-    """Return a placeholder for each output that the SDK says a resource always has."""
+    """Return a dummy value, by name, for each output that the SDK says this resource type always has.
+
+    Dummy strings start with `key`, the resource's id. The result is empty if the SDK is not installed.
+    """
     source = _source_of(resource_type)
     declared = _classes(source).get(resource_type.rpartition(":")[2]) if source else None
     return _placeholders(declared, key, source.parent, nested=False) if source and declared else {}
 
 
 def result_fields(function: str) -> list[str]:
-    """Return the fields of a look-up's result, or none if its SDK is not installed."""
+    """Return the field names of a provider function's result, or [] if its SDK is not installed."""
     source, name = _source_of(function), function.rpartition(":")[2]
     declared = _classes(source).get(f"{name[0].upper()}{name[1:]}Result") if source else None
     return list(_getters(declared)) if declared else []

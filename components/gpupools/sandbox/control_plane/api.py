@@ -53,9 +53,9 @@ class Api:
             raise
 
     def items(self, path: str) -> list[Properties]:
-        """Return the objects of a list, or none if their kind is gone.
+        """Return the objects at a list endpoint, such as /api/v1/pods, or [] if the server answers 404.
 
-        Each gets its kind and version, which the API server leaves out of a list's items.
+        Each object is given its `kind` and `apiVersion`, which the API server leaves out of a list's items.
         """
         if (listed := self.if_present("GET", path)) is None:
             return []
@@ -72,7 +72,7 @@ class Api:
             raise
 
     def apply(self, manifest: Properties, manager: str, *, force: bool, dry: bool = False) -> Properties:
-        """Apply a manifest on the server as this field manager, and return the resulting object."""
+        """Server-side apply a manifest as the field manager `manager`, and return the resulting object."""
         query = f"?fieldManager={manager}&fieldValidation=Strict&force={str(force).lower()}"
         query += "&dryRun=All" if dry else ""
         return dict(self.call("PATCH", self.path_of(manifest) + query, manifest, "apply-patch+yaml"))

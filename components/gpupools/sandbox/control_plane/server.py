@@ -28,7 +28,7 @@ _ETCD, _ETCD_PEER = "unix://etcd-client:0", "unix://etcd-peer:0"
 
 
 def free_ports(count: int) -> list[int]:
-    """Return different loopback ports that are free at this moment."""
+    """Return `count` distinct loopback ports that are free at this moment."""
     with ExitStack() as stack:
         return [
             stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
@@ -36,7 +36,10 @@ def free_ports(count: int) -> list[int]:
 
 
 def remove_sockets(folder: Path) -> None:
-    """Remove the sockets that a killed etcd leaves. They stop the next etcd, and tools that archive."""
+    """Remove the Unix sockets that a killed etcd leaves in a cluster's folder.
+
+    Left there, they keep the next etcd from starting, and break tools that archive the folder.
+    """
     for address in (_ETCD, _ETCD_PEER):
         (folder / address.removeprefix("unix://")).unlink(missing_ok=True)
 
@@ -47,9 +50,9 @@ def timestamp() -> str:
 
 
 def _signing_key() -> str:
-    """Return a new P-256 key in SEC 1 form.
+    """Return a new private key for signing service account tokens, as PEM text (P-256, SEC 1).
 
-    Go derives the public half, so no cryptography library is needed.
+    The API server derives the public key itself, so no cryptography library is needed here.
     """
     scalar = b"\x01" + secrets.token_bytes(31)
     der = bytes.fromhex("30310201010420") + scalar + bytes.fromhex("a00a06082a8648ce3d030107")
@@ -57,9 +60,10 @@ def _signing_key() -> str:
 
 
 def _no_egress(folder: Path) -> dict[str, object]:
-    """Return a configuration under which the API server cannot reach into the cluster's network.
+    """Return an egress configuration that keeps the API server from dialling addresses in the cluster.
 
-    A chart's webhook would have it dial a Service's address, which is some other host's.
+    Otherwise a Helm chart's webhook would make it dial a Service's IP address. The sandbox has no cluster
+    network, so that address would belong to some unrelated host.
     """
     nowhere = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": str(folder / "no-network")}}}
     return {
@@ -111,7 +115,11 @@ class ControlPlane:
                 raise SandboxError(f"{name} stopped. Its log, {log}, ends: {last}")
 
     def start(self, name: str, program: Path | None = None, **flags: object) -> None:
-        """Start a server with these flags, and log its output to NAME.log."""
+        """Start the server `name` in the background, and log its output to NAME.log.
+
+        `program` defaults to the tool called `name`. Each keyword becomes a flag: `data_dir=x` is
+        `--data-dir=x`.
+        """
         arguments = [f"--{key.replace('_', '-')}={value}" for key, value in flags.items()]
         # The caller's ETCD_*, KUBERNETES_* and proxy variables are not for these servers.
         environment = {"PATH": os.defpath, "GOGC": "400", "ETCD_UNSUPPORTED_ARCH": "arm64"}
@@ -132,7 +140,7 @@ class ControlPlane:
         certificate = self.certificate
         write_private(self.folder / "tokens.csv", f"{token},admin,admin,system:masters\n")
         write_private(key, _signing_key())
-        # It is valid for a year, and a kill may have left half of it.
+        # Have the API server make a new certificate: the old one lasts a year, and may be half-written.
         certificate.unlink(missing_ok=True)
         certificate.with_suffix(".key").unlink(missing_ok=True)
         write_private(self.folder / "egress.json", json.dumps(_no_egress(self.folder)))
@@ -190,7 +198,7 @@ class ControlPlane:
         raise SandboxError(f"the API server did not start. Its log is in {self.folder}")
 
     def wake(self) -> None:
-        """Start the scheduler and the controllers, which a preview does without."""
+        """Start the scheduler and the controller manager, if not yet running. A preview needs neither."""
         if "kube-scheduler" in self._servers:
             return
         config = {

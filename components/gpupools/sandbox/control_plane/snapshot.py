@@ -1,4 +1,4 @@
-"""A snapshot of a cluster's objects, and functions that read one object."""
+"""A snapshot of a cluster's objects, and helpers that read fields of a single Kubernetes object."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -66,7 +66,10 @@ def _refusal_in(event: Properties) -> str:
 
 @dataclass
 class Snapshot:
-    """The objects of a cluster that the simulation acts on. The lists are read one after another."""
+    """The objects of a cluster that the simulation acts on.
+
+    Each kind is listed in a separate request, so the lists may be from slightly different moments.
+    """
 
     nodes: list[Properties]
     pods: list[Properties]
@@ -78,7 +81,11 @@ class Snapshot:
 
     @classmethod
     def take(cls, api: Api, charts: Collection[str] = (), since: str = "") -> "Snapshot":
-        """Read a cluster that has these charts. Events from before the time `since` are left out."""
+        """Read a cluster's objects from its API server, and return them as a snapshot.
+
+        `charts` names the installed Helm releases: Kueue's objects are read only if "kueue" is among them.
+        Events from before the timestamp `since` are left out.
+        """
         owners = {kind: api.items(f"/apis/{group}/v1/{kind.lower()}s") for kind, group in OWNERS.items()}
         nodes, pods, claims = (api.items(f"/api/v1/{k}") for k in ("nodes", "pods", "persistentvolumeclaims"))
         events = api.items("/api/v1/events?fieldSelector=reason=FailedCreate")
@@ -104,7 +111,7 @@ class Snapshot:
 
     @property
     def version(self) -> list[str]:
-        """Return the resource version of each object, so that any change gives another list."""
+        """Return the list of all objects' resource versions, which differs whenever any object changes."""
         return [obj["metadata"]["resourceVersion"] for obj in self.by_uid.values()]
 
     @property
@@ -141,7 +148,7 @@ class Snapshot:
 
     @property
     def refused(self) -> list[tuple[Properties, str]]:
-        """Return each controller that lacks pods because the API server refuses them, with the message."""
+        """Return (controller, error message) for each controller whose pods the API server refuses."""
         events = sorted(self.failed_creates, key=lambda event: event["lastTimestamp"])
         messages = {event["involvedObject"].get("uid"): _refusal_in(event) for event in events}
         return [
@@ -153,7 +160,7 @@ class Snapshot:
         ]
 
     def claim_phases(self, pod: Properties) -> set[str]:
-        """Return the phases of the claims that a pod mounts, with Missing for one that does not exist."""
+        """Return the set of phases of a pod's PersistentVolumeClaims. An absent claim counts as Missing."""
         phases = {
             name_of(c): c["status"]["phase"] for c in self.claims if namespace_of(c) == namespace_of(pod)
         }

@@ -15,7 +15,7 @@ _WITH_VALUE = (
     "--config-file",
     "--secrets-provider",
 )
-# Newer engines' names for the actions of `pulumi stack`, with those that every engine knows.
+# Maps newer engines' names for the actions of `pulumi stack` to the names that every engine knows.
 _STACK_ACTIONS = {
     "new": "init",
     "create": "init",
@@ -37,7 +37,10 @@ PATH_FLAGS = (
 
 
 def _split(word: str) -> list[str]:
-    """Return `-sdev` or `--stack=dev` as two words, if the sandbox reads that flag."""
+    """Split a word such as `-sdev` or `--stack=dev` into [flag, value], if the sandbox reads that flag.
+
+    Any other word comes back as a list of one.
+    """
     if word[:2] in ("-s", "-C") and len(word) > 2:
         return [word[:2], word[2:].removeprefix("=")]
     flag, equals, value = word.partition("=")
@@ -61,23 +64,23 @@ class Arguments:
         return self.words.index("--") if "--" in self.words else len(self.words)
 
     def _positions(self, flags: tuple[str, ...]) -> list[int]:
-        """Return the index of the value of each use of these flags, up to any `--`."""
+        """Return the indexes in `words` of the values given for `flags`. Words after `--` are ignored."""
         end = self._end_of_flags
         return [index + 1 for index, word in enumerate(self.words[: end - 1]) if word in flags]
 
     def value(self, *flags: str) -> str | None:
-        """Return the last value given for any of these flags."""
+        """Return the last value that the command line gives for any of `flags`, or None."""
         return next((self.words[index] for index in reversed(self._positions(flags))), None)
 
     def take(self, *flags: str) -> str | None:
-        """Remove these flags and their values, and return the last value."""
+        """Remove `flags` and their values from the command line, and return the last value, or None."""
         value = self.value(*flags)
         for index in reversed(self._positions(flags)):
             del self.words[index - 1 : index + 1]
         return value
 
     def rewrite(self, flags: tuple[str, ...], change: Callable[[str], object]) -> None:
-        """Replace each value of these flags with what `change` makes of it."""
+        """Replace each value that the command line gives for `flags` with `change(value)`."""
         for index in self._positions(flags):
             self.words[index] = str(change(self.words[index]))
 

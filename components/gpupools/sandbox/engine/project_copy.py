@@ -1,4 +1,7 @@
-"""Copies the project and stack files, so that the engine never writes to the user's. The program stays."""
+"""Copies Pulumi.yaml and the stack files, so that the engine never writes to the user's originals.
+
+The program is not copied: it runs from where it is.
+"""
 
 import json
 import shutil
@@ -19,7 +22,7 @@ _RUNTIME = {"name": "python", "options": {"toolchain": "pip"}}
 
 
 class ProjectCopy:
-    """The folder in which the engine runs. It is written anew for each command."""
+    """The copy of the user's project files in which the engine runs. It is written anew for each command."""
 
     def __init__(self, state: SandboxState, project: Project) -> None:
         self.state, self.project = state, project
@@ -39,7 +42,10 @@ class ProjectCopy:
         write_private(self.folder / "Pulumi.yaml", json.dumps(copy, ensure_ascii=False))
 
     def policy_pack(self, source: Path) -> Path:
-        """Return a folder of links to a policy pack's files, which does not use the pack's virtualenv."""
+        """Mirror the policy pack at `source` with symbolic links, and return the mirror's folder.
+
+        The mirror has its own PulumiPolicy.yaml, so that the engine does not use the pack's virtualenv.
+        """
         copy = self.folder / "packs" / digest(str(source)) / source.name
         write_private(copy / "PulumiPolicy.yaml", json.dumps({"runtime": _RUNTIME}))
         for entry in source.iterdir():
@@ -52,17 +58,17 @@ class ProjectCopy:
         return self.folder / f"Pulumi.{stack}.yaml"
 
     def stack_record(self, stack: str) -> Properties:
-        """Return what sandbox.json keeps of a stack, to read or to change.
+        """Return the stack's entry in sandbox.json, which the caller may change in place.
 
-        That is its salt, its placeholder secrets, its kind of Kubernetes provider, and what `pulumi config`
-        changed in the sandbox.
+        The entry holds the stack's encryption salt, its placeholder secrets, its kind of Kubernetes provider,
+        and what `pulumi config` changed in the sandbox.
         """
         blank: Properties = {"salt": None, "placeholders": {}, "edits": {}}
         record: Properties = self.state.data["stacks"].setdefault(f"{self.project.name}/{stack}", blank)
         return record
 
     def write_stack(self, stack: str, config: Properties) -> None:
-        """Write the copy of a stack's file, with this config and the stack's salt."""
+        """Write the sandbox's copy of a stack file, with `config` and the stack's encryption salt."""
         salt = self.stack_record(stack)["salt"]
         copy = {**({"encryptionsalt": salt} if salt else {}), "config": config}
         # One key a line: the engine edits this file in place, and keeps its style.
@@ -70,9 +76,9 @@ class ProjectCopy:
         write_private(self.stack_file(stack), "".join(lines))
 
     def config_for(self, stack: str, source: Path | None, encrypt: Callable[[str], Any]) -> Properties:
-        """Return the user's config, with the edits that `pulumi config` made in the sandbox.
+        """Return the config of the stack file `source`, plus the edits of `pulumi config` in the sandbox.
 
-        Secrets become placeholders, since the sandbox cannot decrypt them.
+        The sandbox cannot decrypt the user's secrets, so each becomes a placeholder, encrypted by `encrypt`.
         """
         record = self.stack_record(stack)
 
@@ -87,7 +93,7 @@ class ProjectCopy:
             return [replaced(item) for item in value] if isinstance(value, list) else value
 
         file = PulumiFile.read(source) if source else None
-        # The engine refuses these, but would never see them in the copy.
+        # The engine would refuse these faults in the user's files, but it sees only the clean copy.
         if faults := [*self.project.file.faults, *(file.faults if file else ())]:
             raise faults[0]
         if file and file.content.get("environment"):
@@ -103,13 +109,16 @@ class ProjectCopy:
         return {key: value for key, value in config.items() if value is not None}
 
     def forget(self, stack: str) -> None:
-        """Drop what is kept of a stack that has been removed."""
+        """Delete a removed stack's entry from sandbox.json, and forget which stack was used last."""
         self.state.data["stacks"].pop(f"{self.project.name}/{stack}", None)
         self.state.data.pop("last", None)
         self.state.save()
 
     def remember(self, stack: str, *, edits: bool) -> None:
-        """Keep the salt that the engine wrote into the copy, and with `edits` its changes to the config."""
+        """Save to sandbox.json the encryption salt that the engine wrote into the stack file's copy.
+
+        If `edits` is true, also save the changes that the engine made to the config in that copy.
+        """
         if not self.stack_file(stack).exists():
             return
         record, file = self.stack_record(stack), PulumiFile.read(self.stack_file(stack))

@@ -1,4 +1,4 @@
-"""Runs the real `pulumi` for the project here, against the sandbox's providers."""
+"""Runs the real `pulumi` for the user's project, against the sandbox's providers."""
 
 import os
 import re
@@ -55,7 +55,7 @@ class Engine:
         }
 
     def _run_quietly(self, *words: str) -> None:
-        """Run a `pulumi` command of the sandbox's own, and show its output only if it fails."""
+        """Run a `pulumi` command that the sandbox itself needs. If it fails, raise with its error output."""
         child = self.session.processes.start(
             [self.pulumi, *words, "--non-interactive"],
             cwd=self.copy.folder,
@@ -69,7 +69,10 @@ class Engine:
             raise SandboxError(f"pulumi {' '.join(words[:2])} failed: {complaint}")
 
     def _stack_of(self, arguments: Arguments) -> str | None:
-        """Return the stack that a command is for: the one named, else the last used, else the only one."""
+        """Return the name of the stack that a command is for, or None if it has none and needs none.
+
+        That is the stack named in the arguments, else the stack last used, else the project's only stack.
+        """
         command, files = arguments.command, self.project.stack_files()
         named = arguments.value("-s", "--stack")
         if command[:1] == ["stack"] and command[1:2] in (["init"], ["select"], ["rm"]):
@@ -84,9 +87,10 @@ class Engine:
         return stack
 
     def _prepare(self, stack: str, source: Path | None, *, create: bool) -> None:
-        """Write a stack's file and make it the stack last used.
+        """Write the sandbox's copy of a stack file, and record the stack as the one last used.
 
-        With `create`, also make sure that it exists.
+        With `create`, also create the stack in the backend if it is missing, and fill the copy with the
+        config of the user's file `source`. Without `create`, the copy's config is empty.
         """
         self.copy.write_stack(stack, {})
         if create and not self.state.checkpoint_path(self.project.name, stack).exists():
@@ -144,7 +148,10 @@ class Engine:
             arguments.words[position:position] = ["--stack", stack]
 
     def run(self, arguments: Arguments) -> int:
-        """Run the user's `pulumi` command, let the clusters come to rest, and return its exit status."""
+        """Run the user's `pulumi` command, and return its exit status.
+
+        After a command that changes resources, first simulate the clusters until they stop changing.
+        """
         command, cloud = arguments.command, self.session.cloud
         verb = command[0] if command else ""
         if verb in _REFUSED or command[:2] in (["stack", "rename"], ["stack", "migrate"]):

@@ -1,1 +1,4 @@
-"""Provides the `kubernetes` plugin: a guard, in front of the real provider or its stand-in."""
+"""Provides the `kubernetes` plugin, which lets only calls for sandbox clusters reach the provider.
+
+The provider is either the real one or its stand-in.
+"""

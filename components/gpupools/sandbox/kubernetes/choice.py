@@ -20,7 +20,7 @@ def install_command() -> str:
 
 
 def needs_real(what: str) -> SandboxError:
-    """Return the error for something that only the real provider can do."""
+    """Return the error to raise when the stand-in is asked for `what`, which needs the real provider."""
     return SandboxError(
         f"{what} needs the real Kubernetes provider, and this stack runs on the stand-in. "
         f"Get the plugin with `{install_command()}`. A stack that is already up keeps the stand-in "
@@ -29,9 +29,10 @@ def needs_real(what: str) -> SandboxError:
 
 
 def find_real(state: SandboxState) -> Path | None:
-    """Return the real provider on PATH, else the newest that the user or the sandbox has installed.
+    """Return the path of the real Kubernetes provider's program, or None if it is not installed.
 
-    Only version 4 is looked for among those installed, since the SDK needs it.
+    A program on PATH wins. Otherwise this is the newest plugin in the user's or the sandbox's PULUMI_HOME.
+    Only 4.x plugins count, since the Python SDK needs that major version.
     """
     if found := shutil.which(_PROGRAM):
         return Path(found).absolute()
@@ -47,9 +48,11 @@ def find_real(state: SandboxState) -> Path | None:
 def choose_provider(
     state: SandboxState, stack: str, record: Properties, requested: str | None
 ) -> Path | None:
-    """Return the real provider's program, or None for the stand-in, and note the choice in the record.
+    """Return the path of the real Kubernetes provider, or None if the stack is to use the stand-in.
 
-    A stack that is up keeps its provider, since neither can read the other's objects.
+    `requested` is "real", "stand-in", or None for the real provider if it is installed. The choice is stored
+    in `record`, the stack's entry in sandbox.json. A stack that already has Kubernetes resources keeps its
+    provider, since neither provider can read the state that the other wrote.
     """
     is_up = any(r["type"].startswith("kubernetes:") for s in state.stack_resources(stack) for r in s)
     kept = record.get("kubernetes", STAND_IN) if is_up else None

@@ -1,4 +1,4 @@
-"""Compares objects as the real provider does in pkg/provider/diff.go, and knows which edits replace one."""
+"""Diffs Kubernetes objects as the real provider's pkg/provider/diff.go does, replacements included."""
 
 import json
 import re
@@ -40,13 +40,13 @@ _REPLACING = {
 
 
 def path_in(text: str) -> KeyPath:
-    """Return the keys of a Pulumi property path, such as a.b[0]["c.d"]."""
+    """Split a Pulumi property path into its keys: `a.b[0]["c.d"]` gives ("a", "b", 0, "c.d")."""
     parts = re.findall(r'\["(.*?)"\]|\[(\d+)\]|([^.\[]+)', text)
     return tuple(int(index) if index else quoted or bare for quoted, index, bare in parts)
 
 
 def _shown(path: KeyPath) -> str:
-    """Return keys as a Pulumi property path."""
+    """Join keys into a Pulumi property path: ("a", "b", 0) gives `a.b[0]`."""
     return "".join(
         f"[{json.dumps(key)}]" if isinstance(key, int) or re.search(r'[."\[\]]', key) else f".{key}"
         for key in path
@@ -65,7 +65,7 @@ def _changes(old: Any, new: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, 
 
 
 def _is_ignored(path: KeyPath, ignored: Sequence[str]) -> bool:
-    # It looks the path up under another spelling, and so misses those with a key such as job-name.
+    # The real provider looks paths up in another spelling, so it misses any with a key such as job-name.
     is_missed = any(re.fullmatch(r'[^."\[\]]*[-/][^."\[\]]*', str(key)) for key in path)
     return not is_missed and any(path[: len(prefix)] == prefix for prefix in map(path_in, ignored))
 
@@ -79,7 +79,11 @@ def _in_a_namespace(manifest: Properties) -> Properties:
 
 
 def compare(old: Properties, new: Properties, ignored: Sequence[str], *, in_place: bool) -> Any:
-    """Return the DiffResponse for two manifests. With `in_place`, only a new name or namespace replaces."""
+    """Return the DiffResponse from manifest `old` to `new`, skipping the property paths in `ignored`.
+
+    With `in_place`, only a new name or namespace forces a replacement. Otherwise so does a change to a field
+    that `_REPLACING` lists for the object's kind.
+    """
     old, new = _in_a_namespace(old), _in_a_namespace(new)
     fields = ["metadata.name", "metadata.namespace", *([] if in_place else _REPLACING.get(new["kind"], []))]
     fixed = [keys for field in fields if at(old, *(keys := tuple(field.split(".")))) != at(new, *keys)]
@@ -105,7 +109,11 @@ def compare(old: Properties, new: Properties, ignored: Sequence[str], *, in_plac
 
 
 def pruned(live: Any, written: Any, key: str = "") -> Any:
-    """Return the live values of the fields that the program sets, in the program's own spelling."""
+    """Return the live object cut down to the fields that `written`, the program's inputs, sets.
+
+    A quantity that equals the written one keeps the written spelling, such as "1000m" for "1". `key` is the
+    field that the recursion has reached.
+    """
     if isinstance(live, dict) and isinstance(written, dict):
         # The API server leaves out most empty values.
         return {

@@ -41,7 +41,10 @@ def admitted_cluster(config: Properties) -> str:
 
 
 def point_at(request: Any, kubeconfig: str) -> None:
-    """Make a ConfigureRequest name this kubeconfig alone, in both of the places that providers read."""
+    """Edit a ConfigureRequest so that it uses `kubeconfig`, with no `context` or `cluster` setting.
+
+    Providers read their config from both the request's `variables` and its `args`, so both are edited.
+    """
     for key in _ADDRESSING:
         request.variables.pop(f"kubernetes:config:{key}", None)
         request.args.fields.pop(key, None)

@@ -15,7 +15,7 @@ def _union(one: Properties, other: Properties) -> Properties:
 
 
 def take_over_from_kubectl(api: Api, live: Properties, manager: str) -> Properties:
-    """Give `manager` the fields that were edited with kubectl, and return the object.
+    """Make `manager` the field manager of the fields that kubectl edited, and return the live object.
 
     The real provider does this in an update, though not in its preview.
     """
@@ -32,9 +32,10 @@ def take_over_from_kubectl(api: Api, live: Properties, manager: str) -> Properti
 
 
 def with_ignored(inputs: Properties, live: Properties, manager: str, ignored: Sequence[str]) -> Properties:
-    """Return the manifest to send under ignore_changes.
+    """Return the manifest to apply, given `inputs` and the `ignore_changes` paths in `ignored`.
 
-    An ignored field is left out if only other managers own it, and is otherwise sent with its live value.
+    An ignored field is left out if only field managers other than `manager` own it, and is otherwise sent
+    with its live value.
     """
     sent = deepcopy(inputs)
     for path in ([str(key) for key in path_in(text)] for text in ignored):

@@ -13,7 +13,7 @@ from gpupools.sandbox.plugins.protocol import ANY_VERSION, data_in, type_in
 from gpupools.sandbox.session import Session
 from gpupools.sandbox.simulation.waits import Wait
 
-# These connect to nothing.
+# These calls connect to no cluster.
 _OFFLINE = ("Handshake", "CheckConfig", "DiffConfig", "GetSchema", "GetMapping", "GetMappings", "Cancel")
 _CHANGING = ("Create", "Update", "Delete")
 
@@ -28,7 +28,7 @@ class KubernetesProvider(Protocol):
         """Answer one call of Pulumi's provider protocol."""
 
     def cancel(self) -> None:
-        """End every wait."""
+        """Abort every call that is waiting for an object to become ready or to be deleted."""
 
     def close(self) -> None:
         """Release what the provider holds."""

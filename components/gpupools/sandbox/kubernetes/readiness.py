@@ -24,9 +24,9 @@ def _holds(live: Properties, expression: str) -> bool:
 
 
 def is_healthy(live: Properties) -> bool:
-    """Return whether an object is ready by the rule for its kind.
+    """Return whether a live object is ready by the built-in rule for its kind, such as a Job's Complete.
 
-    A refresh asks this, whatever the object's waitFor says.
+    A refresh uses this test, and ignores the object's `pulumi.com/waitFor` annotation.
     """
     status = live.get("status", {})
     is_seen = status.get("observedGeneration") == live["metadata"].get("generation")
@@ -49,7 +49,10 @@ def is_healthy(live: Properties) -> bool:
 
 
 def is_ready(live: Properties) -> bool:
-    """Return whether a create or an update has finished waiting for an object."""
+    """Return whether a live object is ready, so that its create or update can stop waiting.
+
+    A `pulumi.com/waitFor` annotation takes the place of the built-in rule for the object's kind.
+    """
     if wanted := annotation(live, "pulumi.com/waitFor"):
         return all(_holds(live, text) for text in (json.loads(wanted) if wanted[0] == "[" else [wanted]))
     match live["kind"]:

@@ -17,12 +17,12 @@ from gpupools.sandbox.session import Session
 
 # Client libraries take a server's address from these. The other HELM_* only say where charts are.
 _WITHHELD = re.compile(r"KUBE|HELM_(KUBE|DRIVER|NAMESPACE)")
-# Were it ever left without a kubeconfig, it would try the user's own, and then a port on this machine.
+# Without these, a provider left with no kubeconfig would try the user's own, and then a port on this machine.
 _NO_FALLBACK = {"KUBECONFIG": os.devnull, "KUBERNETES_MASTER": "https://[not-an-address"}
 
 
 class RealProvider:
-    """A process of pulumi-resource-kubernetes, started with no way to find any other cluster."""
+    """A process of the real pulumi-resource-kubernetes, started so that it can find only sandbox clusters."""
 
     def __init__(
         self, program: Path, launch: PluginLaunch, session: Session, environment: dict[str, str]
@@ -32,7 +32,7 @@ class RealProvider:
         self._process = session.processes.start(
             [program, *launch.arguments],
             cwd=launch.folder,
-            # It leaves copies of its kubeconfig in TMPDIR.
+            # The provider leaves copies of its kubeconfig in TMPDIR.
             env={**kept, **_NO_FALLBACK, "TMPDIR": str(launch.scratch), "GOGC": "200"},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -57,7 +57,7 @@ class RealProvider:
             context.abort(error.code(), error.details())
 
     def cancel(self) -> None:
-        """End every wait."""
+        """Send the process Cancel, which aborts every call that is waiting for an object."""
         self._stub.Cancel(Empty())
 
     def close(self) -> None:

@@ -12,7 +12,7 @@ from gpupools.sandbox.plugins.protocol import as_secret, type_in
 # What was last sent, where ignore_changes made that differ from the program's inputs.
 APPLIED = "__inputs"
 _MANAGER = "__fieldManager"
-# Of every object in state that has none recorded.
+# The field manager of every object whose state records no manager.
 _SHARED_MANAGER = "pulumi-kubernetes"
 
 
@@ -27,12 +27,15 @@ def is_patch(urn: str, manifest: Properties) -> bool:
 
 
 def manager_of(obj: Properties, default: str = _SHARED_MANAGER) -> str:
-    """Return the field manager that is in an object's state, or in its patchFieldManager annotation."""
+    """Return the field manager in an object's state or patchFieldManager annotation, else `default`."""
     return str(obj.get(_MANAGER) or annotation(obj, "pulumi.com/patchFieldManager") or default)
 
 
 def stub_of(urn: str, key: str, state: Properties | None = None) -> Properties:
-    """Return a manifest that only names the object with this URN and id."""
+    """Return a manifest with only the apiVersion, kind, name and namespace of a resource.
+
+    They are read from its URN and from `key`, its Pulumi id. If `state` is given, the kind comes from there.
+    """
     _, version, kind = type_in(urn).split(":")
     namespace, _, name = key.rpartition("/")
     return {
@@ -59,9 +62,10 @@ def _holds_secret(value: Any) -> bool:
 
 
 def _marked(value: Any, sent: Any) -> Any:
-    """Return a value with secrets marked where `sent` has them.
+    """Return `value` with Pulumi's secret marker at each place where `sent` has a secret.
 
-    Maps are followed key by key. Anything else is secret as a whole, if any part of it was.
+    Maps are followed key by key. Any other value, such as a list, is marked as a whole if any part of its
+    counterpart in `sent` is secret.
     """
     if isinstance(value, dict) and isinstance(sent, dict) and SIGNATURE not in sent:
         return {key: _marked(item, sent.get(key)) for key, item in value.items()}
@@ -69,14 +73,22 @@ def _marked(value: Any, sent: Any) -> Any:
 
 
 def with_secrets_marked(obj: Properties, sent: Any) -> Properties:
-    """Return an object with its secrets marked: those of the message `sent`, and a Secret's data."""
+    """Return a Kubernetes object with its secret values wrapped in Pulumi's secret marker.
+
+    Those are the values that are secret in `sent`, a protobuf Struct from the engine, and always a Secret's
+    data and the stored `__inputs`.
+    """
     always = (APPLIED, "data", "stringData") if obj.get("kind") == "Secret" else (APPLIED,)
     marks = {**MessageToDict(sent), **dict.fromkeys(always, as_secret(None))}
     return dict(_marked(obj, marks))
 
 
 def state_of(live: Properties, manager: str, sent: Any, applied: Properties | None = None) -> Properties:
-    """Return what Pulumi stores of a live object."""
+    """Return the state for Pulumi to store: the live object without managedFields, plus its field manager.
+
+    Values that are secret in `sent`, the engine's protobuf Struct, stay secret. `applied` is the manifest
+    that was applied, if `ignore_changes` made it differ from the program's inputs.
+    """
     metadata = {key: value for key, value in live["metadata"].items() if key != "managedFields"}
     own = {_MANAGER: manager, APPLIED: applied} if applied else {_MANAGER: manager}
     return with_secrets_marked({**live, "metadata": metadata, **own}, sent)

@@ -30,7 +30,10 @@ def is_ours(method: str, request: Any) -> bool:
 
 
 def answer(method: str, request: Any, addons: Callable[[], Addons]) -> Any:
-    """Answer a call about such a release. `addons` is called only if the cluster must change."""
+    """Return the response to a provider call about one of gpupools' own Helm releases.
+
+    `addons` returns the cluster's add-ons, and is called only if the cluster must change.
+    """
     # Echoed as it came, so that its secrets stay marked.
     sent = getattr(request, _FIELDS[method])
     release = data_in(sent)

@@ -57,16 +57,16 @@ class KubernetesStandIn(ProviderBase):
         self._cluster_id = cluster_id
 
     def call(self, method: str, request: Any, context: Any) -> Any:
-        """Answer a call with the method of that name."""
+        """Answer a call of Pulumi's provider protocol with this class's method of the same name."""
         return self.cancel() if method == "Cancel" else getattr(self, method)(request, context)
 
     def cancel(self) -> Any:
-        """End every wait."""
+        """Abort every call that is waiting for an object to become ready or to be deleted."""
         self._cancelled.set()
         return Empty()
 
     def close(self) -> None:
-        """End every wait, since the engine has gone."""
+        """Abort every call that is still waiting for an object, since the engine has gone."""
         self.cancel()
 
     @property
@@ -75,7 +75,10 @@ class KubernetesStandIn(ProviderBase):
         return self._session.plane(self._cluster_id).api
 
     def identity(self, config: Properties) -> Properties:
-        """Return the provider's clusterIdentifier, or else the cluster that its kubeconfig names."""
+        """Return the part of the config whose change replaces every resource.
+
+        That is `clusterIdentifier` if it is set, and else the id of the cluster that the kubeconfig names.
+        """
         if "clusterIdentifier" in config:
             return {"clusterIdentifier": config["clusterIdentifier"]}
         return {"kubeconfig": sandbox_cluster(config.get("kubeconfig"))}
@@ -87,10 +90,10 @@ class KubernetesStandIn(ProviderBase):
         return provider_pb2.ConfigureResponse(supportsPreview=True, acceptSecrets=True)
 
     def Construct(self, request: Any, context: Any) -> Any:
-        """Refuse a packaged component, such as a chart.
+        """Refuse a component that the real provider implements, such as a Helm Chart.
 
-        An error from here alone would crash the program. So it is first declared as a plain resource, which
-        fails in Check.
+        Failing this call alone would crash the user's program. So the component is first registered as a
+        custom resource, which Check refuses with an ordinary error.
         """
         plain = resource_pb2.RegisterResourceRequest(
             type=request.type, name=request.name, custom=True, provider=request.providers.get("kubernetes")
@@ -101,7 +104,7 @@ class KubernetesStandIn(ProviderBase):
 
     @grpc_handler
     def Invoke(self, request: Any) -> Any:
-        """Refuse a provider's function, which only the real provider has."""
+        """Refuse every call of a provider function, since only the real provider implements those."""
         raise needs_real(request.tok)
 
     @grpc_handler
@@ -128,7 +131,11 @@ class KubernetesStandIn(ProviderBase):
         return compare(old, new, request.ignoreChanges, in_place=in_place)
 
     def _dry_run(self, inputs: Properties, apply: Callable[[], Properties]) -> Properties | None:
-        """Return the result of a dry run, or None where the real provider does without one."""
+        """Call `apply`, a server-side dry run, and return the resulting object without its status.
+
+        Return None where the real provider would also preview without a dry run: some inputs are unknown, the
+        cluster has never been started, or the API server answers 403 or 404.
+        """
         if not known(inputs) or not self._session.has_data(self._cluster_id):
             return None
         try:
@@ -173,7 +180,7 @@ class KubernetesStandIn(ProviderBase):
 
     @grpc_handler
     def Create(self, request: Any) -> Any:
-        """Apply an object and wait for it. This takes over any object that already has its name."""
+        """Apply an object and wait until it is ready. An existing object of the same name is taken over."""
         inputs = data_in(request.properties)
         manager = manager_of(inputs, f"pulumi-kubernetes-{secrets.token_hex(4)}")
         if not request.preview:

@@ -23,7 +23,7 @@ _SECRET = "1b47061264138c4ac30d75fd1eb44270"
 
 
 class UnreadyError(SandboxError):
-    """A resource exists, and the engine must record it, but it did not become ready."""
+    """Raised when a resource exists but did not become ready. It carries the state to record."""
 
     def __init__(self, message: str, key: str, state: Properties, inputs: Properties | None = None) -> None:
         super().__init__(message)
@@ -36,7 +36,7 @@ class UnreadyError(SandboxError):
 
 @dataclass
 class Difference:
-    """The property paths that an update changes, and those of them that replace the resource."""
+    """The property paths that an update changes, and which of those changes force a replacement."""
 
     changed: list[str] = field(default_factory=list)
     replacing: list[str] = field(default_factory=list)
@@ -101,7 +101,7 @@ def diff_response(difference: Difference) -> Any:
 
 
 class ProviderBase(provider_pb2_grpc.ResourceProviderServicer, ABC):
-    """The base of every stand-in. It answers the calls that concern the provider itself."""
+    """The base of every stand-in provider. It answers the calls that concern no resource, like Configure."""
 
     config: Properties
 
@@ -129,7 +129,7 @@ class ProviderBase(provider_pb2_grpc.ResourceProviderServicer, ABC):
 
     @grpc_handler
     def DiffConfig(self, request: Any) -> Any:
-        """Compare two configs. A change of the provider's identity replaces it."""
+        """Diff two provider configs. The provider is replaced if the part that `identity` returns changes."""
         old, new = data_in(request.olds), data_in(request.news)
         changed = [key for key in {*old, *new} if old.get(key) != new.get(key) and not key.startswith("__")]
         before, after = self.identity(old), self.identity(new)
@@ -147,14 +147,19 @@ class ProviderBase(provider_pb2_grpc.ResourceProviderServicer, ABC):
 class PlainDataProvider(ProviderBase):
     """A provider whose subclasses handle resources as plain data, and never see protobuf.
 
-    It does not accept secrets, so the engine unwraps them and marks the same outputs again.
+    It tells the engine that it does not accept secrets. So the engine sends secret inputs unwrapped, and
+    itself marks the outputs of the same names as secret.
     """
 
     @abstractmethod
     def check(
         self, urn: str, old: Properties, new: Properties, seed: str
     ) -> tuple[Properties, list[Failure]]:
-        """Return the inputs to use, and what is wrong with them. `seed` is for generated names."""
+        """Return the inputs to use, and a (property, reason) pair for each invalid input.
+
+        `old` and `new` are the previous and the proposed inputs. `seed` is a random suffix for generated
+        names.
+        """
 
     @abstractmethod
     def diff(self, urn: str, state: Properties, old: Properties, new: Properties) -> Difference:
@@ -182,7 +187,7 @@ class PlainDataProvider(ProviderBase):
 
     @grpc_handler
     def Check(self, request: Any) -> Any:
-        """Answer the engine with `check`."""
+        """Handle the engine's Check call by passing its data to `check`."""
         seed = request.randomSeed.hex()[:7]
         inputs, failures = self.check(request.urn, data_in(request.olds), data_in(request.news), seed)
         reports = [provider_pb2.CheckFailure(property=path, reason=reason) for path, reason in failures]
@@ -190,13 +195,13 @@ class PlainDataProvider(ProviderBase):
 
     @grpc_handler
     def Diff(self, request: Any) -> Any:
-        """Answer the engine with `diff`."""
+        """Handle the engine's Diff call by passing its data to `diff`."""
         state, old, new = data_in(request.olds), data_in(request.old_inputs), data_in(request.news)
         return diff_response(self.diff(request.urn, state, old, new))
 
     @grpc_handler
     def Create(self, request: Any) -> Any:
-        """Answer the engine with `create`, or in a preview with the inputs."""
+        """Handle the engine's Create call with `create`. A preview only echoes the inputs."""
         if request.preview:
             return provider_pb2.CreateResponse(properties=request.properties)
         key, state = self.create(request.urn, data_in(request.properties))
@@ -204,7 +209,7 @@ class PlainDataProvider(ProviderBase):
 
     @grpc_handler
     def Read(self, request: Any) -> Any:
-        """Answer the engine with `read`."""
+        """Handle the engine's Read call by passing its data to `read`."""
         if (found := self.read(request.id, data_in(request.properties), data_in(request.inputs))) is None:
             return provider_pb2.ReadResponse()
         return provider_pb2.ReadResponse(
@@ -213,19 +218,19 @@ class PlainDataProvider(ProviderBase):
 
     @grpc_handler
     def Update(self, request: Any) -> Any:
-        """Answer the engine with `update`, or in a preview with the new inputs over the old state."""
+        """Handle the engine's Update call with `update`. A preview only merges the inputs into the state."""
         new = data_in(request.news)
         state = {**data_in(request.olds), **new} if request.preview else self.update(request.id, new)
         return provider_pb2.UpdateResponse(properties=struct_of(state))
 
     @grpc_handler
     def Delete(self, request: Any) -> Any:
-        """Answer the engine with `delete`."""
+        """Handle the engine's Delete call by passing its data to `delete`."""
         self.delete(request.id, data_in(request.properties))
         return Empty()
 
     @grpc_handler
     def Invoke(self, request: Any) -> Any:
-        """Answer the engine with `invoke`."""
+        """Handle the engine's Invoke call by passing its data to `invoke`."""
         result: dict[str, Any] = {"return": struct_of(self.invoke(request.tok, data_in(request.args)))}
         return provider_pb2.InvokeResponse(**result)

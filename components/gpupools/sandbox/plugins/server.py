@@ -17,7 +17,7 @@ from pulumi.runtime.proto import provider_pb2_grpc
 
 from gpupools.sandbox import SandboxError, remark
 
-# A failed wait reports its whole object in metadata.
+# The limits are raised because an object that never became ready is sent whole in the error's metadata.
 GRPC_OPTIONS = [
     ("grpc.max_receive_message_length", -1),
     ("grpc.max_metadata_size", 2**24),
@@ -45,7 +45,10 @@ Factories = Mapping[str, Callable[[PluginLaunch], Servicer]]
 
 
 def _serve(connection: socket.socket, factories: Factories, scratch: Path) -> None:
-    """Serve a new provider to one shim, tell the shim its port, and stop when the shim ends."""
+    """Run a provider's gRPC server for one plugin process (shim.py), until that process ends.
+
+    The process names the provider that it wants over `connection`, and is sent the server's port.
+    """
     with connection, suppress(OSError), connection.makefile() as lines:
         folder, name, *arguments = json.loads(lines.readline())
         try:
@@ -53,7 +56,7 @@ def _serve(connection: socket.socket, factories: Factories, scratch: Path) -> No
         except (SandboxError, OSError) as error:
             remark(str(error))
             return
-        # Each wait holds a thread.
+        # Each call that waits for an object holds a thread.
         server = grpc.server(ThreadPoolExecutor(256), options=GRPC_OPTIONS)
         provider_pb2_grpc.add_ResourceProviderServicer_to_server(provider, server)
         port = server.add_insecure_port("127.0.0.1:0")
@@ -76,7 +79,10 @@ def _accept(listener: socket.socket, factories: Factories, scratch: Path) -> Non
 
 @contextmanager
 def plugin_folder(factories: Factories) -> Iterator[Path]:
-    """Yield a folder with a pulumi-resource-NAME program for each provider, and serve those that are run."""
+    """Yield a temporary folder with a pulumi-resource-NAME script for each provider in `factories`.
+
+    While the block lasts, each script that the engine runs gets a new provider, served from this process.
+    """
     with (
         tempfile.TemporaryDirectory(prefix="gpupools-", ignore_cleanup_errors=True) as name,
         socket.socket(socket.AF_UNIX) as listener,

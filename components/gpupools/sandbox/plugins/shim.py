@@ -8,7 +8,10 @@ import sys
 
 
 def main(address: str, *words: str) -> None:
-    """Ask the sandbox command for a provider, print its port for the engine, and wait."""
+    """Ask the sandbox command to serve a provider, print the provider's port, and wait to be ended.
+
+    `address` is the command's Unix socket. `words` are the provider's name and the engine's arguments.
+    """
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     with socket.socket(socket.AF_UNIX) as host:
         host.connect(address)

@@ -1,4 +1,8 @@
-"""Simulates a node autoscaler. Like a real one, it knows only a pool's own labels before a node exists."""
+"""Simulates a node autoscaler.
+
+Like a real autoscaler, it judges a node that does not exist yet by its pool's labels, and not by the labels
+that appear after boot. A "node type" here is one instance type of a pool, in one zone.
+"""
 
 import secrets
 from collections import Counter
@@ -23,7 +27,7 @@ from gpupools.sandbox.simulation.pools import (
     sandbox_annotation,
 )
 
-# A node that does not help once it has booted must not be added for ever.
+# The most nodes to add for one pod. A node may not suit the pod once it has booted, and nor would the next.
 _MOST_ATTEMPTS = 3
 # Autoscalers buy no node for a pod of a lower priority.
 _EXPENDABLE_BELOW = -10
@@ -73,7 +77,10 @@ class Autoscaler:
         return [node for node in snapshot.nodes if sandbox_annotation(node, "pool-key") == pool.key]
 
     def _add(self, snapshot: Snapshot, pool: SimulatedPool, node_types: list[Node]) -> Properties:
-        """Add a node of the first of these instance types, in the zone where the pool has the fewest."""
+        """Create and return a Node for a pool, of the first instance type in `node_types`.
+
+        Of that type's zones, the Node goes in the zone where the pool has the fewest nodes.
+        """
         per_zone = Counter(node["metadata"]["labels"].get(ZONE) for node in self.nodes_of(snapshot, pool))
         of_first_type = [node_type for node_type in node_types if node_type.machine == node_types[0].machine]
         node_type = min(of_first_type, key=lambda each: per_zone[each.labels[ZONE]])
@@ -88,12 +95,16 @@ class Autoscaler:
         snapshot.nodes.remove(node)
 
     def follow_pools(self, snapshot: Snapshot) -> None:
-        """Do to the nodes what the cloud does at once when a pool is created, edited or deleted."""
+        """Add, update and remove nodes as the cloud would when a pool is created, edited or deleted."""
         self._follow_edits(snapshot)
         self._follow_bounds(snapshot)
 
     def _follow_edits(self, snapshot: Snapshot) -> None:
-        """Remove the nodes of pools that were deleted or sent a smaller size, and update the others."""
+        """Remove the nodes of pools that were deleted or resized down by an update.
+
+        The remaining nodes get their pool's current labels and taints, if that pool's edits reach existing
+        nodes.
+        """
         kept: Counter[str] = Counter()
         for node in list(snapshot.nodes):
             if not (key := sandbox_annotation(node, "pool-key")):
@@ -110,7 +121,7 @@ class Autoscaler:
                 self._refresh(node, pool)
 
     def _follow_bounds(self, snapshot: Snapshot) -> None:
-        """Bring each pool within its minimum and maximum. The nodes with the fewest pods go first."""
+        """Add or remove nodes to bring each pool within its size limits. The emptiest are removed first."""
         for pool in self.pools.values():
             nodes = sorted(
                 self.nodes_of(snapshot, pool), key=lambda node: -len(snapshot.pods_on(name_of(node)))
@@ -123,9 +134,10 @@ class Autoscaler:
                     self._add(snapshot, pool, node_types)
 
     def _follow_reservation(self, snapshot: Snapshot, node: Properties) -> None:
-        """Give a reserved node to the pool that describes it now. If none does, it stays while it is busy.
+        """Assign a node of reserved capacity to the reserved pool that now matches its labels and GPUs.
 
-        A pool only describes a reservation, so no edit of one may end a pod.
+        If no such pool has room, the node stays while it has pods, and is removed otherwise. A reserved pool
+        only describes capacity that was bought elsewhere, so editing the pool must never end a pod.
         """
         labels, gpus = node["metadata"]["labels"], node["status"]["allocatable"]
         describing = [
@@ -151,7 +163,7 @@ class Autoscaler:
         self.api.call("PATCH", f"/api/v1/nodes/{name_of(node)}", patch, "merge-patch+json")
 
     def _refresh(self, node: Properties, pool: SimulatedPool) -> None:
-        """Give a node its pool's labels and taints, even if the pool no longer has its type or zone."""
+        """Give a node its pool's current labels and taints, even if the pool dropped its type or zone."""
         labels, instance_type = node["metadata"]["labels"], sandbox_annotation(node, "instance-type")
         node_types = [node_type for node_type in pool.facts.nodes if node_type.machine.name == instance_type]
         if node_type := next((k for k in node_types if k.labels[ZONE] in (None, labels[ZONE])), None):
@@ -179,7 +191,7 @@ class Autoscaler:
         return len(self.nodes_of(snapshot, pool)) >= (pool.facts.max_nodes or 0)
 
     def _usages(self, snapshot: Snapshot) -> list[NodeUsage]:
-        """Return the usage of each node of the pools that is not cordoned."""
+        """Return a NodeUsage for each node that belongs to a pool and is not cordoned."""
         return [
             NodeUsage.of(pool, node, snapshot.pods_on(name_of(node)))
             for pool in self.pools.values()
@@ -188,7 +200,10 @@ class Autoscaler:
         ]
 
     def _options(self, pod: Properties, usages: list[NodeUsage]) -> list[tuple[SimulatedPool, list[Node]]]:
-        """Return each pool's node types that would take the pod, whether or not they can be had."""
+        """Return (pool, node types) for each pool whose new nodes would suit the pod.
+
+        Pools that are full and node types that are sold out are included.
+        """
         needs = read_needs(pod)
         nodes = [usage.for_topology(needs) for usage in usages]
 
@@ -199,7 +214,10 @@ class Autoscaler:
         return [(pool, node_types) for pool, node_types in options if node_types]
 
     def _add_for(self, snapshot: Snapshot, pod: Properties, usages: list[NodeUsage]) -> NodeUsage | None:
-        """Add a node for a pod, append it to `usages` and return it. Return None if no pool can add one."""
+        """Add a node for a pod, and return its NodeUsage, which is also appended to `usages`.
+
+        Return None if no pool can add a node, or if too many have been added for this pod already.
+        """
         if not self.scaler.scales_out or self._attempts[uid_of(pod)] >= _MOST_ATTEMPTS:
             return None
         options = [
@@ -215,7 +233,7 @@ class Autoscaler:
         return usages[-1]
 
     def scale_out(self, snapshot: Snapshot) -> bool:
-        """Add nodes for pending pods. Return whether some pod should get a node, but has not yet."""
+        """Add nodes for pending pods. Return whether the scheduler is now expected to place any of them."""
         usages, expecting = self._usages(snapshot) if snapshot.pending else [], False
         for pod in snapshot.pending:
             if _why_passed_over(pod) or snapshot.claim_phases(pod) - {"Bound"}:
@@ -233,7 +251,7 @@ class Autoscaler:
         return expecting
 
     def scale_in(self, snapshot: Snapshot) -> bool:
-        """Remove idle nodes down to each pool's minimum, and return whether there were any."""
+        """Remove idle nodes down to each pool's minimum, and return whether any node was removed."""
         before = len(snapshot.nodes)
         for pool in self.pools.values() if self.scaler.scales_in else ():
             nodes = self.nodes_of(snapshot, pool)

@@ -6,9 +6,10 @@ from gpupools.sandbox.control_plane.snapshot import Snapshot, name_of, namespace
 
 
 def free_address(network: str, taken: set[str]) -> str:
-    """Return an unused address of a /24, and add it to `taken`.
+    """Return an address of the /24 `network`, such as "192.0.2", that is not in `taken`, and add it there.
 
-    The ranges are those reserved for documentation. Nothing dials them, so a full range may repeat itself.
+    If all are taken, the last address is used again. That is harmless: callers pass ranges that are reserved
+    for documentation, and nothing dials them.
     """
     addresses = [f"{network}.{host}" for host in range(1, 255)]
     address = next((address for address in addresses if address not in taken), addresses[-1])
@@ -46,7 +47,7 @@ def _volume_for(claim: Properties) -> Properties:
 
 
 def provision_volumes(api: Api, snapshot: Snapshot) -> None:
-    """Create a volume for each claim that names a storage class, and neither a volume nor a selector."""
+    """Create a PersistentVolume for each claim that has a storage class, but no volume name or selector."""
     for claim in snapshot.claims:
         spec = claim["spec"]
         if spec.get("storageClassName") and not spec.get("volumeName") and not spec.get("selector"):

@@ -1,4 +1,4 @@
-"""Tells whether the real controllers have caught up with a cluster."""
+"""Tells whether Kubernetes' real controllers have finished reacting to the latest changes in a cluster."""
 
 from gpupools.core.base.properties import Properties
 from gpupools.sandbox.control_plane.snapshot import OWNERS, Snapshot, condition, is_live, is_true, owner_of

@@ -32,14 +32,14 @@ def stock_out(state: SandboxState, simulations: list[Simulation], names: list[st
 
 
 def restock(state: SandboxState) -> None:
-    """End every stock-out."""
+    """Make every zone and instance type that `stock_out` marked as sold out available again."""
     names = state.data.pop("soldOut", [])
     state.save()
     remark(f"on sale again: {listing(names)}" if names else "nothing was sold out")
 
 
 def reclaim(simulations: list[Simulation], name: str) -> None:
-    """Take away the nodes of the spot pool of this name, and refill it to its minimum."""
+    """Delete all nodes of the spot pool `name`, as the cloud may, and then refill the pool to its minimum."""
     pools = [(s, pool) for s in simulations for pool in s.autoscaler.pools.values() if not pool.is_system]
     named = [(simulation, pool) for simulation, pool in pools if pool.facts.name == name]
     if not named:

@@ -42,9 +42,9 @@ def report(
 
 
 def run_pods(api: Api, snapshot: Snapshot) -> bool:
-    """Start the pods that have a node, and end those that are being deleted or have lost theirs.
+    """Mark newly scheduled pods as Running, and remove pods that are being deleted or whose node is gone.
 
-    Return whether any unfinished pod was ended.
+    Return whether any pod was removed before it had finished.
     """
     has_ended = False
     nodes = {name_of(node) for node in snapshot.nodes}

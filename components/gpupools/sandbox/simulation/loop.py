@@ -1,4 +1,4 @@
-"""Lets one cluster come to rest: real controllers and scheduler, simulated kubelets and autoscaler."""
+"""Runs one cluster's simulation until the cluster is at rest, which means that its objects stop changing."""
 
 import time
 from collections import Counter
@@ -24,11 +24,11 @@ _LONGEST = 180
 
 
 class Simulation:
-    """The loop that plays the missing parts of one cluster.
+    """The loop that acts as one cluster's kubelets, cloud controllers and node autoscaler.
 
-    Each step takes a snapshot and acts on it as kubelets, the cloud and the autoscaler would, and the real
-    scheduler and controllers react. They never say that they are done, so the cluster counts as at rest once
-    no object has changed for a while. How long depends on what the snapshot says is still to come.
+    Each step takes a snapshot and acts on it, and the real scheduler and controllers react. They never say
+    that they are done, so the cluster counts as at rest once no object has changed for a while. How long
+    depends on what the snapshot says is still to come.
     """
 
     def __init__(self, cloud: CloudAccount, cluster_id: str, addons: Addons) -> None:
@@ -45,7 +45,10 @@ class Simulation:
         self.snapshot = Snapshot.take(self.api, self.addons.charts, self.plane.started)
 
     def follow_cloud(self) -> None:
-        """Take up the cloud's pools again if they have changed, as they do in the course of an update."""
+        """Reload the pools from the simulated account, and adjust the nodes if the pools have changed.
+
+        Pools can change in the middle of a `pulumi up`.
+        """
         cluster_pools = read_pools(self.cloud, self.cluster_id)
         # Pools compare by identity, so their text is compared instead.
         if repr(cluster_pools) != repr(self.autoscaler.cluster_pools):
@@ -68,7 +71,10 @@ class Simulation:
                 remark(f"pool {pool}: {before[pool]} -> {count(self._sizes[pool], 'node')}")
 
     def _act(self) -> float:
-        """Act once, and return how many seconds to wait for a reaction."""
+        """Do one round of the work of the add-ons, kubelets, load balancers and autoscaler.
+
+        Return for how many seconds the cluster must then stay unchanged to count as at rest.
+        """
         self.plane.check_alive()
         addon_acted = self.addons.step()
         self._take_snapshot()
@@ -91,7 +97,7 @@ class Simulation:
         return _RETRIES if may_retry else _QUIET
 
     def step(self) -> bool:
-        """Act once, and return whether the cluster is at rest."""
+        """Run one round of the simulation, and return whether the cluster has stopped changing."""
         patience, now = self._act(), time.monotonic()
         if self.snapshot.version != self._version:
             self._version, self.changed_at = self.snapshot.version, now
@@ -100,7 +106,7 @@ class Simulation:
         if quiet > _RETRIES * 0.75:
             cloud_controllers.provision_volumes(self.api, self.snapshot)
         if self._may_back_off and patience == _CONTROLLER_PATIENCE and quiet > _RETRIES:
-            # After failed pods the Job controller pauses, for up to ten minutes. A new one remembers none.
+            # After failed pods the Job controller pauses, for up to ten minutes. A restart ends the pause.
             self.plane.restart_controllers()
             self._may_back_off, self.changed_at = False, now
             return False
@@ -108,7 +114,7 @@ class Simulation:
             remark("some controller cannot finish. `gpupools sandbox kubectl get events` may say why")
             self._waits_for_controllers, self.changed_at = False, now
             return False
-        # Idle nodes may fill a pool that could make the right ones.
+        # Idle nodes may hold a pool at its maximum, and so keep out the nodes that Pending pods need.
         return quiet > patience and not (self.snapshot.pending and self.autoscaler.scale_in(self.snapshot))
 
     def settle(self) -> None:
@@ -130,7 +136,10 @@ class Simulation:
         self.cloud.state.save()
 
     def finish(self, jobs: list[Properties], phase: str) -> set[str]:
-        """End the running pods of these Jobs in this phase, and return the names of the Jobs that had any."""
+        """Set the running pods of `jobs` to `phase`, which is Succeeded or Failed.
+
+        Return the names of the Jobs that had a running pod.
+        """
         ended = set()
         for job in jobs:
             for pod in self.snapshot.children_of(job):

@@ -1,4 +1,4 @@
-"""Counts what is left of a live node, after the pods that are on it or expected there."""
+"""Tracks a live node's free resources, given the pods that are on it or are expected to land there."""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -23,7 +23,7 @@ class NodeUsage:
 
     @classmethod
     def of(cls, pool: SimulatedPool, live: Properties, pods: list[Properties]) -> "NodeUsage":
-        """Return the usage of a Node object that has these pods."""
+        """Return the NodeUsage of `live`, a Node object of `pool`, with `pods` counted as being on it."""
         free = {key: amount_of(key, text) or 0 for key, text in live["status"]["allocatable"].items()}
         taints = tuple(
             Taint(t["key"], t.get("value", ""), t["effect"]) for t in items_at(live, "spec", "taints")
@@ -35,15 +35,18 @@ class NodeUsage:
         return usage
 
     def fits(self, needs: Needs) -> bool:
-        """Return whether the node's labels, taints and free resources admit one more such pod."""
+        """Return whether the node's labels, taints and free resources admit one more pod with `needs`."""
         return self.node.allocatable["pods"] >= 1 and not judge(needs, self.pool, self.node).misses
 
     def for_topology(self, needs: Needs) -> NodeWithPods:
-        """Return the node as the affinity and spread of a pod with these needs see it."""
+        """Return the node in the form that `topology.allows` takes, for placing a pod with `needs`.
+
+        That is its labels, its pods, and whether that pod's node selector and node affinity allow it.
+        """
         return NodeWithPods(self.node.labels, self.pods, not unmet(needs, self.node.labels)[0])
 
     def take(self, pod: Properties) -> None:
-        """Count a pod as being on the node."""
+        """Add a pod to the node's pods, and subtract its requests from the node's free resources."""
         free = Counter(self.node.allocatable)
         free.subtract({**pod_requests(pod["spec"]), "pods": 1})
         self.node = replace(self.node, allocatable=free)

@@ -1,4 +1,4 @@
-"""Explains why a workload is not running, in a cluster that is at rest."""
+"""Explains why a workload is not running, once its cluster has stopped changing."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -17,7 +17,10 @@ class BlockedWorkload(NamedTuple):
 
 
 def why_pending(simulation: Simulation, pod: Properties) -> str | None:
-    """Return the scheduler's and the autoscaler's reasons why a pod has no node, if it waits for one."""
+    """Return the scheduler's and the autoscaler's reasons why a pod has no node, as one message.
+
+    Return None if the pod has a node, has finished or is being deleted.
+    """
     if not is_live(pod) or at(pod, "spec", "nodeName"):
         return None
     scheduler = condition(pod, "PodScheduled").get("message", "").partition(" no new claims")[0]
@@ -26,7 +29,7 @@ def why_pending(simulation: Simulation, pod: Properties) -> str | None:
 
 
 def without_pods(simulation: Simulation) -> Iterator[BlockedWorkload]:
-    """Yield the workloads that lack pods, because those are refused or the Job is suspended."""
+    """Yield each workload whose pods the API server refuses, and each suspended Job, with the reason."""
     snapshot = simulation.snapshot
     for owner, refusal in snapshot.refused:
         yield BlockedWorkload(snapshot.root_of(owner), f"it cannot make pods: {refusal}")
@@ -36,7 +39,10 @@ def without_pods(simulation: Simulation) -> Iterator[BlockedWorkload]:
 
 
 def blocked_workloads(simulation: Simulation) -> Iterator[BlockedWorkload]:
-    """Yield the workloads that lack pods, and then the workload of each Pending pod."""
+    """Yield each workload that cannot run, with the reason.
+
+    First come those of `without_pods`, and then one entry for each Pending pod.
+    """
     yield from without_pods(simulation)
     for pod in simulation.snapshot.pending:
         reason = f"a pod has nowhere to go: {why_pending(simulation, pod)}"

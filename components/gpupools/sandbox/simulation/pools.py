@@ -41,18 +41,18 @@ class SimulatedPool:
 
 @dataclass(frozen=True)
 class ClusterPools:
-    """A cluster's pools, with its autoscaler's settings and what a drill has sold out."""
+    """A cluster's pools, its autoscaler's settings, and the zones and instance types marked as sold out."""
 
     pools: list[SimulatedPool]
     scaler: ScalerSettings
     sold_out: tuple[str, ...]  # Zones and instance types.
 
     def shortages(self, node_type: Node) -> list[str]:
-        """Return the zone and instance type of a node type, each only if it is sold out."""
+        """Return which of a node type's zone and instance type are sold out, as a list of up to two names."""
         return [name for name in self.sold_out if name in (node_type.labels[ZONE], node_type.machine.name)]
 
     def on_sale(self, pool: SimulatedPool, node_types: Iterable[Node]) -> list[Node]:
-        """Return those of a pool's node types that the cloud can still supply."""
+        """Return the entries of `node_types` that the cloud can still supply to `pool`."""
         return [
             node_type
             for node_type in node_types
@@ -61,14 +61,15 @@ class ClusterPools:
 
 
 def sandbox_annotation(node: Properties, key: str) -> str:
-    """Return one of the annotations that the sandbox puts on its nodes, or an empty string."""
+    """Return the value of a node's annotation `sandbox/KEY`, or an empty string."""
     return annotation(node, f"sandbox/{key}")
 
 
 def _reservations(cloud: CloudAccount, cluster_id: str) -> tuple[list[SimulatedPool], Graph]:
-    """Return a cluster's reserved pools, and the graph of every stack's components.
+    """Return a cluster's reserved pools, and a Graph of the gpupools components of all stacks.
 
-    No provider is sent a reservation or a user's own instance type, so these come from Pulumi's state.
+    The graph's catalog includes the instance types that users defined. Neither those nor reserved pools are
+    ever sent to a provider, so both are read from Pulumi's state.
     """
     found, graph = [], Graph(StackConfig())
     for stack in cloud.state.stack_resources():
@@ -105,7 +106,7 @@ def _serverless(cloud: CloudAccount, cluster_id: str) -> SimulatedPool:
 
 
 def _pool_name(props: Properties, urn: str) -> str:
-    """Return a pool's name in the stack file, from its label, or else its resource's name."""
+    """Return a pool's name in the stack file, which a node label holds, or else the name in its URN."""
     labels = props.get("labels", {})
     if not isinstance(labels, dict):
         labels = {label["key"]: label.get("value") for label in labels}
@@ -113,7 +114,7 @@ def _pool_name(props: Properties, urn: str) -> str:
 
 
 def _node_pool(cloud: CloudAccount, cluster_id: str, key: str, catalog: Catalog) -> SimulatedPool | None:
-    """Return the pool that a resource of the account is, or None if it is no pool."""
+    """Return the account's resource with id `key` as a SimulatedPool, or None if it is not a node pool."""
     record = cloud.records[key]
     if (platform := BY_POOL_TYPE.get(record["type"])) is None:
         return None
@@ -123,7 +124,7 @@ def _node_pool(cloud: CloudAccount, cluster_id: str, key: str, catalog: Catalog)
     facts = platform.read_pool(props, context)
     is_system = facts is None
     if facts is None:
-        # A pool with no GPUs is read only if it is said to be ours.
+        # A pool with no GPUs is read only if the context says that gpupools declared it.
         if (facts := platform.read_pool(props, replace(context, ours=True))) is None:
             return None
         facts = _without_gpus(facts)
@@ -149,7 +150,11 @@ def _pools_of(cloud: CloudAccount, cluster_id: str) -> list[SimulatedPool]:
 
 
 def _scaler_of(cloud: CloudAccount, cluster_id: str) -> ScalerSettings:
-    """Return the settings of the autoscaler that the cluster has itself, or from one of its resources."""
+    """Return the settings of a cluster's node autoscaler. With no autoscaler, scaling is off both ways.
+
+    The settings come from the cluster itself, as in ACK's Auto Mode, or from a resource that belongs to it,
+    such as CCE's autoscaler add-on.
+    """
     for record in (cloud.records[cluster_id], *cloud.in_cluster(cluster_id).values()):
         if scaler := RESOURCE_TYPES[record["type"]].scaler(record["props"]):
             return scaler
@@ -167,7 +172,11 @@ def read_pools(cloud: CloudAccount, cluster_id: str) -> ClusterPools:
 
 
 def allocatable_of(node: Node) -> dict[str, int]:
-    """Return what a simulated node offers: the most that it might have, or a guess if that is unknown."""
+    """Return the allocatable amount of each resource of a simulated node.
+
+    Where the real amount is uncertain, this is its upper bound. With no upper bound, it is the known minimum
+    or else a guess.
+    """
     amounts = {"pods": 110, **node.allocatable}
     for resource, most in node.ceiling.items():
         if most == math.inf:

@@ -24,7 +24,7 @@ def _node_row(node: Properties) -> Properties:
 
 
 def status_of(simulation: Simulation) -> dict[str, list[Properties]]:
-    """Return the rows of each section of the status. Their keys are those of `--format json`."""
+    """Return the rows of `gpupools sandbox status` by section, keyed as in its `--format json` output."""
     snapshot, pools = simulation.snapshot, simulation.autoscaler.pools
     sizes = Counter(sandbox_annotation(node, "pool-key") for node in snapshot.nodes)
     system_pools = {key for key, pool in pools.items() if pool.is_system}

@@ -25,7 +25,10 @@ class NodeWithPods(NamedTuple):
 
 
 def _counts(term: PodTerm, pod: Properties) -> bool:
-    """Return whether a term counts a pod. Namespaces' labels are not read, so any of them may match."""
+    """Return whether an affinity or spread term selects a pod.
+
+    Namespaces' labels are not read, so a term's namespace selector is assumed to match.
+    """
     return term.selects(labels_of(pod), namespace_of(pod)) is not False
 
 
@@ -60,7 +63,10 @@ def _meets_spread(spread: SpreadConstraint, labels: Labels, nodes: Sequence[Node
 
 
 def allows(pod: Properties, labels: Labels, nodes: Sequence[NodeWithPods]) -> bool:
-    """Return whether a pod's constraints let it go on a node with these labels, given the other nodes."""
+    """Return whether a pod's affinity, anti-affinity and spread allow it on a node that has `labels`.
+
+    `nodes` are the cluster's existing nodes, with their pods.
+    """
     constraints = read_constraints(pod, namespace_of(pod))
     return (
         all(_meets_affinity(term, pod, labels, nodes) for term in constraints.affinity)

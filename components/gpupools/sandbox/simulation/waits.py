@@ -20,7 +20,10 @@ _LONGEST = 1200
 
 @dataclass(frozen=True)
 class Wait:
-    """One open create, update or delete of a Kubernetes resource. `cancel` ends its provider's waits."""
+    """A create, update or delete of a Kubernetes resource that the engine is still waiting for.
+
+    `cancel` aborts all the waiting calls of the resource's provider, this call among them.
+    """
 
     cluster_id: str
     kind: str
@@ -39,7 +42,7 @@ class Wait:
         return str(self.manifest.get("namespace") or namespace_of(self.manifest))
 
     def covers(self, workload: Properties) -> bool:
-        """Return whether this call waits for a workload: its own object, or a part of its release."""
+        """Return whether this call waits for `workload`: its own object, or part of its Helm release."""
         if self.is_deletion or annotation(self.manifest, "pulumi.com/skipAwait") == "true":
             return False
         if self.kind == "Release":
@@ -49,14 +52,17 @@ class Wait:
         return own == (workload["kind"], namespace_of(workload), name_of(workload))
 
     def why_blocked(self, simulation: Simulation) -> str | None:
-        """Return why a workload that this call waits for cannot run, if there is such a reason."""
+        """Return why a workload that this call waits for cannot run, or None if no reason is known."""
         return next(
             (reason for workload, reason in blocked_workloads(simulation) if self.covers(workload)), None
         )
 
 
 class Waits:
-    """The calls that the engine has open. `remarks` says what was done to end them."""
+    """The Kubernetes creates, updates and deletes that the engine is still waiting for.
+
+    `remarks` collects messages for the user about what the sandbox did to end those calls.
+    """
 
     def __init__(self) -> None:
         self._open: dict[str, Wait] = {}
@@ -66,7 +72,7 @@ class Waits:
 
     @contextmanager
     def during(self, urn: str, wait: Wait) -> Iterator[None]:
-        """Count a call as open for the length of the block."""
+        """Track `wait` as an unfinished call for the resource `urn`, while the `with` block lasts."""
         self._open[urn], self._last_call = wait, time.monotonic()
         try:
             yield
@@ -75,13 +81,13 @@ class Waits:
             self._last_call = time.monotonic()
 
     def clusters(self) -> set[str]:
-        """Return the ids of the clusters that have an open call."""
+        """Return the ids of the clusters in which the engine is waiting for a call."""
         return {wait.cluster_id for wait in list(self._open.values())}
 
     def resolve(self, simulations: dict[str, Simulation]) -> None:
-        """End the Jobs that are waited for, or give up on calls that have been idle for too long.
+        """Let the Jobs that the engine waits for succeed, or cancel calls that have been idle for too long.
 
-        Call it only when every cluster is at rest.
+        Call this only when every cluster in `simulations` has stopped changing.
         """
         waits = self._pending()
         if not waits or any(wait.cluster_id not in simulations for wait in waits.values()):
@@ -102,7 +108,10 @@ class Waits:
                 self._give_up(urn, wait, reasons[urn] or "nothing that runs in the sandbox acts on it.")
 
     def end_overdue(self) -> None:
-        """Give up on every call if none has begun or ended for very long, even in a cluster not at rest."""
+        """Cancel every unfinished call if no call has begun or ended for `_LONGEST` seconds.
+
+        Unlike `resolve`, this also works on a cluster that never stops changing.
+        """
         if time.monotonic() - self._last_call > _LONGEST:
             for urn, wait in self._pending().items():
                 self._give_up(urn, wait, f"{_LONGEST // 60} minutes have passed.")

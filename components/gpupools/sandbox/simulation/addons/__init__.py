@@ -41,7 +41,7 @@ def _stand_in_for(name: str) -> ChartStandIn:
 
 
 class Addons:
-    """The add-ons of one cluster. Those that an earlier command installed start again with it."""
+    """The add-ons of one cluster. Constructing this restarts any that an earlier command installed."""
 
     def __init__(self, plane: ControlPlane) -> None:
         self.plane, self._file = plane, plane.folder / "charts.json"
@@ -53,7 +53,7 @@ class Addons:
                 chart.resume(plane, self.charts[name])
 
     def _record(self, name: str, settings: Properties | None) -> None:
-        """Keep a release's settings for later commands, or forget the release if they are None."""
+        """Save a Helm release's settings for later commands, or forget the release if `settings` is None."""
         with self._lock:
             charts = {**self.charts, name: settings}
             self.charts = {key: value for key, value in charts.items() if value is not None}
@@ -81,7 +81,10 @@ class Addons:
         return any(changes)
 
     def follow_cloud(self, cloud: CloudAccount, cluster_id: str) -> None:
-        """Define PodMonitor and ServiceMonitor once the cluster has ACK's Prometheus, which brings them."""
+        """Create the PodMonitor and ServiceMonitor CRDs if the cluster has ACK's Prometheus add-on.
+
+        On a real cluster, that add-on installs them.
+        """
         with cloud.lock:
             own = [record["props"] for record in cloud.in_cluster(cluster_id).values()]
             own += items_at(cloud.records, cluster_id, "props", "addons")

@@ -10,7 +10,7 @@ from gpupools.sandbox.control_plane.snapshot import condition, is_true, name_of
 
 
 def schemaless(api_version: str, kind: str, scope: str = "Namespaced") -> Properties:
-    """Return a definition of a kind that takes any fields."""
+    """Return the manifest of a CRD for `kind` whose schema accepts any fields."""
     (group, version), plural = api_version.split("/"), f"{kind.lower()}s"
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     served = {"name": version, "served": True, "storage": True, "subresources": {"status": {}}}
@@ -28,7 +28,7 @@ def schemaless(api_version: str, kind: str, scope: str = "Namespaced") -> Proper
 
 
 def establish(api: Api, definitions: list[Properties]) -> None:
-    """Create the definitions that the cluster lacks, and wait until they are served."""
+    """Create whichever of the CRDs in `definitions` the cluster lacks, and wait until they are served."""
     missing = [
         definition for definition in definitions if not is_true(api.get(definition) or {}, "Established")
     ]
@@ -39,9 +39,9 @@ def establish(api: Api, definitions: list[Properties]) -> None:
 
 
 def await_established(api: Api) -> None:
-    """Wait until every definition is served, and edit those that stay behind.
+    """Wait until every CRD in the cluster is Established, and touch an annotation on any that is stuck.
 
-    An API server that stops before it has established a definition forgets it, until its next edit.
+    If the API server was stopped before it established a CRD, it ignores that CRD until its next edit.
     """
     started, nudged = time.monotonic(), 0.0
     while waiting := [
@@ -60,6 +60,6 @@ def await_established(api: Api) -> None:
 
 
 def remove(api: Api, objects: list[Properties]) -> None:
-    """Delete these objects, if they exist."""
+    """Delete from the cluster each object that a manifest in `objects` names, if it exists."""
     for obj in objects:
         api.if_present("DELETE", api.path_of(obj))

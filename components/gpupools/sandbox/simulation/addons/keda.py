@@ -15,13 +15,13 @@ _DEFINITIONS = [
 
 
 def install(plane: ControlPlane, _release: Properties) -> Properties:
-    """Define KEDA's kinds. No process runs, so there are no settings to return."""
+    """Create KEDA's CRDs. Return empty settings, since there is no process for later commands to restart."""
     definitions.establish(plane.api, _DEFINITIONS)
     return {}
 
 
 def uninstall(plane: ControlPlane) -> None:
-    """Remove KEDA's kinds, and every object of them."""
+    """Delete KEDA's CRDs, and with them every object of those kinds."""
     definitions.remove(plane.api, _DEFINITIONS)
 
 

@@ -32,7 +32,7 @@ def program() -> Path:
 
 
 def manifests(kind: str) -> list[Properties]:
-    """Return Kueue's own `definitions` or `webhooks`, from its Go module."""
+    """Return manifests from Kueue's Go module: its CRDs for "definitions", or its webhooks for "webhooks"."""
 
     def extract(folder: Path) -> None:
         remark(f"fetching Kueue's definitions from its Go module into {folder}, once")
@@ -62,9 +62,10 @@ def _settings_of(release: Properties) -> Properties:
 
 
 def _single_version(definition: Properties) -> Properties:
-    """Return a definition with only its stored version, and a conversion webhook that leads nowhere.
+    """Return a CRD with only its storage version, and a conversion webhook that leads nowhere.
 
-    Kueue starts only once its CA is in a conversion webhook. With one version, that is never called.
+    Kueue starts only once its CA is in a CRD's conversion webhook. With a single version there is nothing to
+    convert, so the webhook is never called.
     """
     spec = definition["spec"]
     webhook = {
@@ -77,9 +78,9 @@ def _single_version(definition: Properties) -> Properties:
 
 
 def _webhooks(settings: Properties, port: int, authority: bytes) -> list[Properties]:
-    """Return Kueue's webhook configurations, pointed at a loopback port.
+    """Return Kueue's webhook configurations, pointed at a loopback port, with `authority` as their CA.
 
-    They have other names than the chart's, so that Kueue leaves their CA alone.
+    They are named differently from the Helm chart's, so that Kueue does not overwrite that CA.
     """
     managed = {f"{name.rpartition('/')[2]}s" for name in items_at(settings, "integrations", "frameworks")}
 
@@ -113,9 +114,10 @@ def _await_port(plane: ControlPlane, port: int) -> None:
 
 
 def _await_default_queues(api: Api) -> None:
-    """Wait until Kueue puts a Job into each namespace's default queue.
+    """Wait until Kueue's webhook assigns a dry-run Job to each LocalQueue that is named `default`.
 
-    Its webhook answers before it has read the queues, and would admit a Job that belongs in one.
+    The webhook answers before Kueue has read the queues. Until then it would let a Job bypass its namespace's
+    default queue.
     """
     pod = {"restartPolicy": "Never", "containers": [{"name": "probe", "image": "probe"}]}
     deadline = time.monotonic() + 15
@@ -136,7 +138,7 @@ def _await_default_queues(api: Api) -> None:
 
 
 def start(plane: ControlPlane, settings: Properties) -> None:
-    """Start Kueue in a cluster that has its definitions, and wait until its webhooks answer."""
+    """Start Kueue in a cluster that already has Kueue's CRDs, and wait until its webhooks answer."""
     kueue, folder = program(), plane.folder / "kueue"
     [port] = free_ports(1)
     # It serves with the API server's certificate, which names 127.0.0.1.
@@ -161,7 +163,7 @@ def start(plane: ControlPlane, settings: Properties) -> None:
 
 
 def install(plane: ControlPlane, release: Properties) -> Properties:
-    """Install Kueue's definitions and start it. Return the settings with which to start it again."""
+    """Create Kueue's CRDs and start Kueue. Return the settings that later commands pass to `start`."""
     settings = _settings_of(release)
     plane.stop("kueue")
     definitions.establish(plane.api, [_single_version(each) for each in manifests("definitions")])
@@ -181,6 +183,6 @@ def _stop(plane: ControlPlane) -> None:
 
 
 def uninstall(plane: ControlPlane) -> None:
-    """Stop Kueue and remove its definitions. As with the chart, every queue goes with them."""
+    """Stop Kueue and delete its CRDs. As with the real Helm chart, that deletes every queue too."""
     _stop(plane)
     definitions.remove(plane.api, manifests("definitions"))

@@ -1,4 +1,4 @@
-"""Reads what Kueue has decided."""
+"""Reads from a cluster's snapshot which Jobs Kueue has admitted or held back, and why."""
 
 from gpupools.core.base.properties import Properties, at, items_at, to_int
 from gpupools.core.kube.well_known import GPU
@@ -18,7 +18,11 @@ def queue_of(job: Properties) -> str | None:
 
 
 def _is_decided(job: Properties, workload: Properties | None) -> bool:
-    """Return whether Kueue has finished, admitted or held back a Job, and the Job agrees."""
+    """Return whether Kueue has nothing left to do for a Job, whose Kueue Workload is `workload`.
+
+    That is so when both are finished, when the Job is unsuspended and admitted, or when it is suspended for
+    lack of quota with no preemption under way.
+    """
     if is_true(job, "Complete") or is_true(job, "Failed"):
         return workload is None or is_true(workload, "Finished")
     if workload is None:
@@ -39,9 +43,9 @@ def have_caught_up(snapshot: Snapshot) -> bool:
 
 
 def any_waiting(snapshot: Snapshot) -> bool:
-    """Return whether any Workload waits for quota.
+    """Return whether any Kueue Workload waits for quota.
 
-    Kueue looks at those again a second after quota is freed.
+    Kueue retries a waiting Workload a second after quota is freed, so the cluster may yet change.
     """
     return any(
         not is_true(each, "Admitted") and not is_true(each, "Finished") for each in snapshot.kueue_workloads
@@ -69,7 +73,7 @@ def _gpus(flavors: list[Properties], field: str) -> int:
 
 
 def row_of(queue: Properties) -> Properties:
-    """Return a ClusterQueue's row of the status."""
+    """Return the row that `gpupools sandbox status` shows for a ClusterQueue."""
     flavors = [flavor for group in items_at(queue, "spec", "resourceGroups") for flavor in group["flavors"]]
     usage = items_at(queue, "status", "flavorsUsage")
     return {
