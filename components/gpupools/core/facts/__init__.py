@@ -1,1 +1,4 @@
-"""Holds the facts, which are all that a rule sees of a stack. None always means unknown, never absent."""
+"""Holds the facts: the records of a stack's clusters, pools and pods, which are all that a rule sees.
+
+In a fact, None always means that a value is unknown, and never that it is absent.
+"""

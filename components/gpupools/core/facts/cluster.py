@@ -6,29 +6,33 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Cluster:
-    """The facts of one cluster. Notes keep them in users' state, so add fields but never rename one."""
+    """What the rules know of one cluster.
+
+    These fields are saved in users' Pulumi state, in a component's `note` input. So add fields, but never
+    rename one.
+    """
 
     key: str
     region: str | None = None
     attached: bool = False  # It may have pools that are unknown here.
     adopted: bool = False  # It keeps the settings that it had, which are unknown here.
-    foreign: bool = False  # Another stack's, which answers for it.
+    foreign: bool = False  # Another stack declares it, and gets the findings about it.
     auto_mode: bool | None = None
     instant_scaler: bool | None = None
     unmonitored: bool = False
     api_unset: bool = False
-    driver: str | None = None  # Where the cluster, not each pool, decides it.
+    driver: str | None = None  # The GPU driver's version, if the cluster decides it for all pools.
     vpc: str | None = None
-    subnets: Mapping[str, str | None] = field(default_factory=dict)  # Inside the VPC.
-    overlays: Mapping[str, str | None] = field(default_factory=dict)  # Outside it.
+    subnets: Mapping[str, str | None] = field(default_factory=dict)  # Address ranges inside the VPC.
+    overlays: Mapping[str, str | None] = field(default_factory=dict)  # Address ranges outside the VPC.
     zones: Sequence[str] = field(default_factory=list)  # Empty where they are unknown.
     # The oldest and the newest Kubernetes minor that it can have.
     least_minor: int | None = None
     most_minor: int | None = None
     # The config keys of the cluster, its pools and gpupools:secrets that hold a credential in clear.
     plain_secrets: Sequence[Sequence[str]] = field(default_factory=list)
-    claims: Sequence[str] = field(default_factory=list)  # As namespace/name: another stack's storage.
-    # Of a cluster that this library makes, for its fixed costs.
+    claims: Sequence[str] = field(default_factory=list)  # Another stack's volume claims, as namespace/name.
+    # These are set only for a cluster that gpupools makes, and serve to estimate its fixed costs.
     kind: str | None = None
     system_nodes: int | None = None
-    system_type: str | None = None  # The first listed; None is the default.
+    system_type: str | None = None  # The system pool's first instance type, or None for the default.

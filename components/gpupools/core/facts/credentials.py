@@ -6,16 +6,17 @@ from typing import Any
 from gpupools.core.base.credentials import spans_in, spans_in_words
 from gpupools.core.base.field_path import Path
 
-# On a pod: the keys of its workload that were written with a credential, which its Secret now holds.
+# A pod annotation that lists the config keys whose credentials gpupools moved into a Secret.
 WRITTEN_IN_CLEAR = "gpupools/written-in-clear"
-# The start of the variables that stand for such a credential inside a longer text.
+# The prefix of the environment variables that stand for a moved credential inside a longer string.
 CREDENTIAL_VARIABLE = "GPUPOOLS_CREDENTIAL_"
 
 
 def credentials_in(value: Any, path: Path = (), name: str = "") -> Iterator[Path]:
-    """Yield the path of each text that holds a credential.
+    """Yield the path of each string, at any depth of `value`, that holds a credential in clear.
 
-    `name` is the key or variable that has the value.
+    `path` is where `value` itself lies. `name` is the key or environment variable whose value it is, since a
+    name can mark its value as a credential.
     """
     if isinstance(value, str):
         if spans_in(value, name):
@@ -36,7 +37,10 @@ def credentials_in(value: Any, path: Path = (), name: str = "") -> Iterator[Path
 
 
 def _in_words(items: list[tuple[Path, Any]]) -> Iterator[Path]:
-    """Yield the paths of the credentials in a list, read as a command line in which a flag may name one."""
+    """Yield the path of each item of a list that holds a credential. `items` are (path, item) pairs.
+
+    The list is read as a command line, so a flag such as `--password` marks the item after it.
+    """
     found = spans_in_words([item if isinstance(item, str) else "" for _, item in items])
     for (path, item), spans in zip(items, found, strict=True):
         if spans:

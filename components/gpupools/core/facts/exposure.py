@@ -8,11 +8,11 @@ from gpupools.core.base.properties import UNKNOWN, Properties, at, items_at, kno
 from gpupools.core.facts.pod import Pod
 from gpupools.core.kube.selectors import Requirement, Selector, labels_of, service_selector
 
-# gpupools writes a Service's `allowFrom` here, since the cloud's own annotation holds only the list's id.
+# gpupools writes a Service's `allowFrom` here, since the cloud's own annotation holds only an ACL's id.
 ALLOW_FROM = "gpupools/allow-from"
 EVERYONE = "0.0.0.0/0"
 
-# No organisation holds a wider range of IPv4 or of IPv6.
+# By IP version, the prefix length of the widest range that one organisation holds.
 _WIDEST_PREFIX = {4: 8, 6: 16}
 
 
@@ -26,7 +26,10 @@ def is_anyone(addresses: object) -> bool:
 
 
 def allowed_ranges(service: Properties) -> list[str]:
-    """Return the ranges of a Service's `allowFrom`, or 0.0.0.0/0 if it has none or they are unknown."""
+    """Return the CIDR ranges that may connect to a Service, as its `gpupools/allow-from` annotation says.
+
+    If the annotation is missing or unknown, the result is ["0.0.0.0/0"].
+    """
     written = at(service, "metadata", "annotations", ALLOW_FROM, default=EVERYONE)
     return str(written).split(",") if known(written) else [EVERYONE]
 
@@ -45,7 +48,10 @@ def _meets(requirement: Requirement, labels: dict[str, str]) -> bool:
 
 
 def selected_by(pods: Iterable[Pod], selector: Selector) -> list[Pod]:
-    """Return the pods that a selector selects, as far as a preview shows."""
+    """Return the pods whose labels match a label selector.
+
+    A label whose value a preview does not know matches only if the selector's value is unknown too.
+    """
     if selector.selects_nothing:
         return []
     return [

@@ -22,7 +22,10 @@ NEAR_OTHERS = "affinity to other pods"
 
 
 def written_requests(container: Any) -> dict[str, str]:
-    """Return a container's requests as written. A limit stands for a request that is left out."""
+    """Return a container's resource requests as strings, such as {"cpu": "500m"}.
+
+    A resource that has a limit and no request gets its limit, as in Kubernetes.
+    """
     return string_map(at(container, "resources", "limits")) | string_map(
         at(container, "resources", "requests")
     )
@@ -56,7 +59,7 @@ def _node_term(term: Any) -> tuple[Requirement, ...]:
 
 
 def selects_own_pods(term: PodTerm, template: Any, namespace: str) -> bool:
-    """Return whether a template's term surely selects the pods of that same template."""
+    """Return whether a pod affinity or anti-affinity term surely selects the pods of its own template."""
     # A controller may add labels to those of the template, so the lack of a label proves nothing.
     return term.selects({**labels_of(template), UNKNOWN: UNKNOWN}, namespace) is True
 
@@ -67,7 +70,10 @@ def containers_of(template: Any) -> list[Any]:
 
 
 def _unknown_parts(template: Any, namespace: str) -> frozenset[str]:
-    """Return the names of the parts of a pod for which no node can be said to be sure."""
+    """Return the names of the parts of a pod template that make it uncertain whether any node takes it.
+
+    They are requests that cannot be read, affinity to other pods, resource claims and `nodeName`.
+    """
     pod = at(template, "spec")
     unknown = {
         "resources" if resource == UNKNOWN else f"{resource} request"
@@ -86,7 +92,10 @@ def _unknown_parts(template: Any, namespace: str) -> frozenset[str]:
 
 
 def read_needs(template: Any, namespace: str | None = None) -> Needs:
-    """Return what a pod or pod template asks of a node. The namespace defaults to that in its metadata."""
+    """Return the requests, node selectors and tolerations of a pod or pod template, as a `Needs`.
+
+    `namespace` defaults to the one in the template's metadata.
+    """
     pod = at(template, "spec")
     namespace = namespace or str(at(template, "metadata", "namespace", default="default"))
     required = at(pod, "affinity", "nodeAffinity", REQUIRED)

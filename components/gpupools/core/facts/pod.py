@@ -17,24 +17,34 @@ class Toleration(NamedTuple):
 
 
 class Needs(NamedTuple):
-    """What a pod asks of one node. Many pods have equal needs, so answers are cached by its fields."""
+    """What a pod asks of a node: resources, node labels and tolerated taints.
+
+    It is hashable, so that the many pods with equal needs can share cached scheduling results.
+    """
 
     requests: tuple[tuple[str, int], ...] = ()
     selector: tuple[Requirement, ...] = ()  # Of `nodeSelector`: all must hold.
     terms: tuple[tuple[Requirement, ...], ...] | None = None  # Of node affinity: any one will do.
     tolerations: tuple[Toleration, ...] = ()
-    labels: tuple[tuple[str, str], ...] = ()  # Those with a domain, which a cloud may read.
+    labels: tuple[tuple[str, str], ...] = ()  # Pod labels with a domain prefix, which a cloud may read.
     unknown: frozenset[str] = frozenset()  # The parts that keep any node from being a sure fit.
 
     @property
     def usable_terms(self) -> list[tuple[Requirement, ...]]:
-        """The node affinity terms, of which one must hold. Kubernetes lets an empty term match no node."""
+        """The pod's required node affinity terms, of which a node must match one.
+
+        Empty terms are dropped, since in Kubernetes they match no node. A pod with no node affinity gets one
+        term without requirements, which every node matches.
+        """
         return [()] if self.terms is None else [term for term in self.terms if term]
 
 
 @dataclass(frozen=True, eq=False)
 class Pod:
-    """A pod template, and how many of it run. A workload may have several, which share its name."""
+    """One pod template of a workload, and how many pods run from it.
+
+    A workload with several templates, such as a PyTorchJob, has a `Pod` for each, all with its name.
+    """
 
     name: str
     cluster: str | None
@@ -58,13 +68,13 @@ class Pod:
     template: Properties = field(default_factory=dict)
     role: str = ""  # Which of the workload's templates this is, such as Worker.
     count_field: str = ""  # Where the manifest sets the number of pods, for advice about a raw resource.
-    least: int = 0  # Where not all must run together: the fewest that are of any use, such as one group.
-    most: int | None = None  # Where the workload's own controller may add pods.
+    least: int = 0  # Without `together`: the fewest pods that are of any use, such as one group.
+    most: int | None = None  # The most pods, if the workload's own controller may add some.
     finishes: bool = False  # It runs to an end, as a Job does.
     unjudged: str | None = None  # Why no pool can be matched to it. `placements` leaves it out.
     overflows: bool = False  # What the pools cannot hold may run on virtual nodes.
 
     @property
     def workload(self) -> tuple[str | None, str, str, str]:
-        """The identity of its workload, which is the same for all of that workload's templates."""
+        """The (cluster, namespace, kind, name) of the pod's workload, which all of its templates share."""
         return self.cluster, self.namespace, self.kind, self.name

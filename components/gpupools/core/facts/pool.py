@@ -12,7 +12,7 @@ ERDMA = "aliyun/erdma"
 
 
 class Taint(NamedTuple):
-    """A taint on a node. As text, it has kubectl's form."""
+    """A taint on a node. `str()` gives kubectl's form, `key=value:effect`."""
 
     key: str
     value: str
@@ -30,9 +30,9 @@ class Node:
     labels: Mapping[str, str | None]
     boot_labels: frozenset[str]  # Those of the labels that an autoscaler cannot foresee.
     allocatable: Mapping[str, int]
-    # Where allocatable is only a floor: the most that the node might have.
+    # For each resource whose `allocatable` is only a lower bound: the most that the node might have.
     ceiling: Mapping[str, float] = field(default_factory=dict)
-    # Where one pod cannot have all of a resource.
+    # The most that one pod can have, for a resource that it cannot have all of, such as shared GPU memory.
     per_pod: Mapping[str, int] = field(default_factory=dict)
 
     @property
@@ -65,16 +65,16 @@ class Pool:
     taints: tuple[Taint, ...]
     min_nodes: int | None
     max_nodes: int | None
-    # Among instanceTypes, labels, taints, zones, spot and mode: those that are not, or not wholly, known.
-    # And patterns, where the cloud picks the types.
+    # The settings that are not wholly known, among "instanceTypes", "labels", "taints", "zones", "spot" and
+    # "mode". It also has "patterns" if the cloud picks the instance types, by `instancePatterns`.
     unknown: frozenset[str] = frozenset()
-    intelligent: bool = False
+    intelligent: bool = False  # ACK's Auto Mode manages it.
     ignored: tuple[str, ...] = ()  # Settings that the cloud would not read.
     spot: Spot | None = None
     driver: str | None = None
     reserved: bool = False  # An ACS reservation: fixed capacity, bought beforehand.
     prepaid: bool = False  # Subscription nodes, which bill whether or not they work.
-    prepaid_months: float | None = None  # Their term.
+    prepaid_months: float | None = None  # The length of the subscription.
     renews: bool = False  # Their subscription is, or may be, renewed by itself.
     reservation_id: str | None = None  # The ECS private pool that its nodes must come from.
     scales: bool = True
@@ -84,7 +84,7 @@ class Pool:
     disk_categories: frozenset[str] = frozenset()
     refusals: tuple[str, ...] = ()  # Why its cloud would refuse it.
     ours: bool = True  # Declared through this library, so advice can name its config keys.
-    foreign: bool = False  # Another stack's, which answers for it.
+    foreign: bool = False  # Another stack declares it, and gets the findings about it.
     pod_labels: Mapping[str, str] = field(default_factory=dict)  # Its nodes refuse pods without them.
     gpu_resource: str = GPU
     raw_fields: Mapping[str, str] = field(default_factory=dict)  # Config key → the provider's field.
@@ -92,7 +92,10 @@ class Pool:
     daemon_requests: Mapping[str, int] = field(default_factory=dict)
 
     def field_for(self, key: str) -> str:
-        """Return the name to use in advice: this config key, or what a raw resource calls it."""
+        """Return the name by which a message should call a pool's config key, such as `maxNodes`.
+
+        That is `key` itself for a pool that gpupools declares, and the provider's field for a raw resource.
+        """
         if self.ours:
             return key
         if key in ("minNodes", "maxNodes") and not self.scales:
@@ -101,17 +104,26 @@ class Pool:
 
     @property
     def lacks_own_label(self) -> bool:
-        """Return whether its nodes lack gpupools' label, as in a raw pool or one adopted without it."""
+        """Return whether the pool's nodes lack the label by which gpupools names their pool (`POOL_LABEL`).
+
+        That happens in a raw pool, or in a pool that was adopted without the label.
+        """
         return not self.reserved and any(POOL_LABEL not in node.labels for node in self.nodes)
 
     @property
     def needs_stock(self) -> bool:
-        """Return whether it buys nodes as it goes, from whatever the cloud has then."""
+        """Return whether the pool can grow only if the cloud has instances in stock at that moment.
+
+        It is False for prepaid and reserved capacity.
+        """
         return not (self.reserved or self.prepaid or self.reservation_id)
 
     @property
     def max_gpus(self) -> int | None:
-        """Return the most GPUs that it can have, or None if its size or a type's GPUs are unknown."""
+        """Return the number of GPUs in the pool at its maximum size, with the type that has the most.
+
+        It is None if the maximum, the instance types or a type's GPU count is unknown.
+        """
         counts = [machine.gpu_count for machine in self.machines]
         if self.max_nodes is None or "instanceTypes" in self.unknown or None in counts:
             return None

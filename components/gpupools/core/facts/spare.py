@@ -12,8 +12,8 @@ def spare_name(pool: str) -> str:
 
 
 def is_spare(pod: Pod) -> bool:
-    """Return whether a pod is a placeholder.
+    """Return whether a pod is one of the placeholders that keep a pool's spare GPU nodes running.
 
-    Any other pod preempts one, so it costs money but blocks none.
+    Any other pod can preempt a placeholder, so it costs money but never keeps a pod from running.
     """
     return bool(re.fullmatch(spare_name(".+"), str(at(pod.template, "spec", "priorityClassName"))))

@@ -25,7 +25,7 @@ class Facts:
     pods: list[Pod] = field(default_factory=list)
     policy: PolicySpec = field(default_factory=PolicySpec.model_construct)
     catalog: Catalog = field(default_factory=Catalog)
-    objects: list[KubernetesObject] = field(default_factory=list)  # The workloads' own among them.
+    objects: list[KubernetesObject] = field(default_factory=list)  # It includes the workloads.
     namespaces: list[Namespace] = field(default_factory=list)
     unread: list[Unread] = field(default_factory=list)
     _derived: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
@@ -48,16 +48,22 @@ class Facts:
         return [pool for pool in self.own_pools if not pool.reserved]
 
     def queue_of(self, pod: Pod) -> Namespace | None:
-        """Return the namespace whose queue admits a pod. Every Job in a namespace with `gpus` is queued."""
+        """Return the namespace whose Kueue queue admits a pod, or None if the pod is not queued.
+
+        Every Job and CronJob in a namespace that sets `gpus` is queued.
+        """
         if pod.kind not in ("Job", "CronJob"):
             return None
         queues = (one for one in self.namespaces if one.gpus and one.cluster == pod.cluster)
         return next((one for one in queues if one.name == pod.namespace), None)
 
     def cluster_of(self, subject: Pool | Pod | KubernetesObject) -> Cluster | None:
-        """Return the cluster that something is in, or None if that is unknown."""
+        """Return the cluster that a pool, pod or Kubernetes object is in, or None if that is unknown."""
         return self.clusters.get(subject.cluster or "")
 
     def pools_in(self, cluster: str | None) -> list[Pool]:
-        """Return a cluster's pools. Whatever cannot be traced to a cluster is taken to be in every one."""
+        """Return the pools of the cluster with the given key, and any pool whose cluster is unknown.
+
+        If `cluster` is None, which means unknown, all pools are returned.
+        """
         return [pool for pool in self.pools if cluster is None or pool.cluster in (cluster, None)]

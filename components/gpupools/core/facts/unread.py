@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Unread:
-    """Names a resource that may use accelerators, and says why no rule can follow it."""
+    """A resource that may use GPUs or other accelerators but that the rules cannot read, and the reason."""
 
     name: str
     reason: str

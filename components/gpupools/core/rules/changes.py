@@ -1,7 +1,8 @@
-"""The rules about a change, which compare a stack with what it was.
+"""Declares the rules that judge a change, by comparing a stack with its previous state.
 
-Several features can break each of them, so they are declared here, where all can import them. They are found
-in `review/`, in each cloud's edits, and for `unsafe-update` in `stack/handover.py` and `runtime/`.
+Several features can break each rule, so the rules are declared here, where all can import them. The code that
+detects violations is in `review/` and in each cloud's checks of edits, and for `unsafe-update` in
+`stack/handover.py` and `runtime/`.
 """
 
 from gpupools.core.rules.rule import Rule

@@ -1,4 +1,4 @@
-"""A project's own rules, from the files that its policy lists."""
+"""Loads a project's own rules from the Python files that `policy.rules` lists."""
 
 import sys
 import traceback
@@ -20,9 +20,11 @@ class RuleFileError(Exception):
 
 
 def _cause(error: BaseException, file: str, source: str, first_line: int = 1) -> str:
-    """Return the exception's type, and the last line of the user's file that ran.
+    """Describe an exception from a user's rule file as "file:line: ExceptionType".
 
-    Its text may hold any value that the file had, so only our own advice on writing a rule is repeated.
+    The line is the last that ran in the file, or else `first_line`. `file` is the name to show, and `source`
+    is the file's path in tracebacks. The exception's message could hold any value from the file, so it
+    replaces the type only for a `MisusedRuleError` or a syntax error.
     """
     if isinstance(error, SyntaxError) and error.filename == source:
         return f"{file}:{error.lineno or first_line}: {error.msg}"
@@ -33,7 +35,10 @@ def _cause(error: BaseException, file: str, source: str, first_line: int = 1) ->
 
 @cache
 def _module_of(path: Path, source: bytes) -> ModuleType:
-    """Run a rule file once. The source is part of the cache key, so a long-lived process sees an edit."""
+    """Execute a rule file's source, and return it as a module.
+
+    The result is cached by path and source, so a file runs once, yet a long-lived process sees an edit.
+    """
     module = ModuleType(f"gpupools_rules_{digest(str(path))}")
     module.__file__ = str(path)
     # Dataclasses look their module up by name.
@@ -79,7 +84,10 @@ def rules_in_file(file: str, root: Path | None) -> list[FactsRule]:
 
 @dataclass(frozen=True)
 class _CustomRule(FactsRule):
-    """A project's rule. If it raises it has judged nothing, which is an error that no waiver covers."""
+    """A rule from one of a project's own rule files.
+
+    If its function raises, the rule has judged nothing, so it yields an error that cannot be waived.
+    """
 
     file: str
 

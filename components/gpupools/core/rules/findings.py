@@ -1,4 +1,4 @@
-"""Holds `Finding`, which is what users are told, and makes one of each problem in the config."""
+"""Holds `Finding`, the message that users see, and turns problems in the config into findings."""
 
 import re
 from collections.abc import Iterable
@@ -56,7 +56,10 @@ class Finding:
 
     @classmethod
     def from_json(cls, entry: object) -> "Finding":
-        """Return the error that a refused preview recorded. A damaged entry still gives an error."""
+        """Rebuild an error finding from the JSON that a refused preview recorded in its plan.
+
+        Missing or malformed fields get defaults, so a damaged entry still gives an error.
+        """
         rule, target, message, file = (at(entry, key) for key in ("rule", "target", "message", "file"))
         line = at(entry, "line")
         has_location = isinstance(file, str) and isinstance(line, int)
@@ -77,7 +80,11 @@ def _names_an_entry(path: KeyPath) -> bool:
 
 
 def _redacted_path(path: KeyPath, message: str) -> list[str | int]:
-    """Return a path's keys as they may be shown. The message tells whether the last one was refused."""
+    """Return the keys of a config path, with any key that may be a mistyped secret hidden.
+
+    `message` is the problem's message. If it says that the last key is unknown or invalid, that key is
+    treated with more suspicion.
+    """
     keys = [key if isinstance(key, int) else shown_key(key) for key in path]
     last, above = path[-1], [normalize_key(str(key)) for key in path[-3:-1]]
     if isinstance(last, str) and "Did you mean" not in message:
@@ -93,9 +100,9 @@ def _redacted_path(path: KeyPath, message: str) -> list[str | int]:
 
 
 def _redacted_message(message: str, path: KeyPath, keys: list[str | int]) -> str:
-    """Return a message without the keys and values in it that may be mistyped secrets.
+    """Return a problem's message without the config keys and values that may be mistyped secrets.
 
-    `keys` are the path's keys as they may be shown.
+    `keys` is `path` as `_redacted_path` returns it. A key that is hidden there is hidden in the message too.
     """
     if _NEAR_SECRETS & {normalize_key(str(key)) for key in path[2:]}:
         message = re.sub(r"^(['\"]).*\1 is not", "is not", message)
@@ -109,7 +116,10 @@ def _redacted_message(message: str, path: KeyPath, keys: list[str | int]) -> str
 
 
 def invalid(problem: Problem, under: KeyPath = ()) -> Finding:
-    """Return the `invalid-config` error for a problem, redacted. `under` is put before the problem's path."""
+    """Turn a problem in the config into an `invalid-config` error, with possible secrets hidden.
+
+    `under` is the config path to which the problem's own path is relative.
+    """
     path = (*under, *problem.path)
     keys = _redacted_path(path, problem.message)
     message = _redacted_message(problem.message, path, keys)
@@ -123,7 +133,7 @@ def invalid(problem: Problem, under: KeyPath = ()) -> Finding:
 
 
 def ordered(findings: Iterable[Finding]) -> list[Finding]:
-    """Return findings without repeats, by severity and then by line."""
+    """Return the findings without duplicates, sorted by severity (errors first) and then by line."""
     return sorted(dict.fromkeys(findings), key=lambda f: (SEVERITIES.index(f.severity), f.line or 0))
 
 

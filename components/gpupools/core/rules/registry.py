@@ -10,7 +10,11 @@ from gpupools.core.specs.parsing import Problem
 
 
 class RuleRegistry:
-    """Holds `built_in` and the rules of `files`, by name. `root` is the project's folder."""
+    """All the rules for one stack, by name: the built-in ones, and those in the project's rule files.
+
+    `files` are relative to `root`, the project's folder. A file that cannot be loaded adds an error finding
+    to `faults`, and raises nothing.
+    """
 
     def __init__(
         self, built_in: Mapping[str, Rule], files: Iterable[str] = (), root: Path | None = None

@@ -27,7 +27,10 @@ Scope = Literal["resource", "stack", "review", "cloud", "config"]
 
 @dataclass(frozen=True)
 class Target:
-    """A subject that has no facts of its own, such as a resource that a plan deletes."""
+    """What a finding is about, when no `Pool`, `Pod` or other fact stands for it.
+
+    An example is a resource that a plan deletes.
+    """
 
     name: str  # What findings and waivers call it.
     path: KeyPath  # Where it is in the config.
@@ -44,7 +47,10 @@ _SUBJECTS = (Cluster, Pool, Pod, Namespace, KubernetesObject, Unread, Target, tu
 
 
 class MisusedRuleError(ValueError):
-    """Raised for a project's rule that is written wrongly. Its text repeats nothing of the user's."""
+    """Raised when a project's own rule is declared wrongly, or yields the wrong kind of value.
+
+    Its message quotes nothing from the user's file, so it is safe to show.
+    """
 
 
 @dataclass(frozen=True)
@@ -100,15 +106,22 @@ class Rule:
     fix: str
 
     def found(self, message: str, affects: Iterable[str] = ()) -> Found:
-        """Say that the resource in hand breaks this rule. Whoever knows which it is sets `subject`."""
+        """Return a `Found` which says that this rule is broken.
+
+        Its `subject` is empty: the caller that knows which resource is being judged fills it in. `affects`
+        names the running workloads that a change would hit.
+        """
         return Found((), message, rule=self, affects=tuple(affects))
 
     def unchecked(self, message: str) -> Unchecked:
-        """Say why this rule cannot judge the resource in hand. Whoever knows which it is sets `subject`."""
+        """Return an `Unchecked` which says that this rule could not be judged, with `message` as the reason.
+
+        Its `subject` is empty: the caller that knows which resource is being judged fills it in.
+        """
         return Unchecked((), message, rule=self)
 
     def finding(self, found: Found, *, is_of_change: bool = False) -> Finding:
-        """Return what the user is told: the message with this rule's name, a severity and a target."""
+        """Turn a `Found` into the `Finding` that users see, adding the rule name, severity and target."""
         target, path = _target_and_path(found.subject)
         path = (*path, *filter(None, found.key.split(".")))
         severity: Severity = self.severity
@@ -149,10 +162,12 @@ def rule(
     why: str = "",
     fix: str = "",
 ) -> Callable[[Callable[[Facts], Reports]], FactsRule]:
-    """Make a rule of a function that takes the facts, and yields (subject, message) for each finding.
+    """Return a decorator that makes a rule of a function.
 
-    With `scope="resource"` it must hold for one pool or pod alone, and the policy pack stops that
-    resource even under `up --skip-preview`. `why` and `fix` are its row in the table of rules.
+    The function takes a stack's `Facts`, and yields (subject, message) for each finding. Use
+    `scope="resource"` only if the rule can judge one pool or pod without the rest of the stack. The policy
+    pack then stops an offending resource even under `up --skip-preview`. `why` and `fix` are the reason and
+    the remedy that the table of rules shows.
     """
     if not isinstance(name, str) or not re.fullmatch(r"[a-z][-a-z0-9]{0,62}", name):
         raise MisusedRuleError('a rule needs a name of a-z, 0-9 and "-", as in @rule("no-spot")')

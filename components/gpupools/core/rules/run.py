@@ -1,4 +1,4 @@
-"""Runs the rules on a stack's facts. Constructors, `check`, the pack, the review and tests all end here."""
+"""Runs the rules on a stack's facts, for the constructors, `check`, the policy pack, the review and tests."""
 
 from collections.abc import Collection, Iterable
 from typing import Literal
@@ -22,10 +22,11 @@ def judge(
     view: View = "stack",
     standing: Collection[Waiver] = (),
 ) -> list[Finding]:
-    """Run the rules that apply to a view, and return their findings in order, with waivers applied.
+    """Run the rules on the facts, and return the sorted findings, with waivers applied.
 
-    `more` are the findings of whatever read the config, the plan or the cloud, and waivers cover them too.
-    `standing` are the waivers that the stack had before the change under review.
+    `view` says how much of the stack the facts cover. With "resource", only the rules of that scope run.
+    `more` are findings already made while reading the config, the plan or the cloud. They join the result,
+    and waivers cover them too. `standing` are the waivers that the stack had before the change under review.
     """
     runnable = (rule for rule in registry.rules.values() if isinstance(rule, FactsRule))
     rules = [rule for rule in runnable if view != "resource" or rule.scope == "resource"]

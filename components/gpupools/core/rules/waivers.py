@@ -26,7 +26,7 @@ UNUSED_WAIVER = Rule(
 
 # The rule invalid-config belongs to a feature, which this layer cannot import. A test checks its name.
 UNWAIVABLE = ("invalid-config", INCOMPLETE_PLAN.name, UNUSED_WAIVER.name, UNSAFE_UPDATE.name)
-# By a rule's scope, for the rules that do not run everywhere.
+# For each scope whose rules do not run everywhere: where they do run, as a message words it.
 _RUNS_ONLY_IN = {"review": "a review", "cloud": "a preview", "config": "check or a preview"}
 
 
@@ -80,7 +80,10 @@ class Waivers:
         return [f for f in named if waiver.kind in (None, f.kind) and (is_new or not f.is_of_change)]
 
     def _target_kinds(self, waiver: Waiver) -> list[str]:
-        """Return the kinds of target that a waiver could mean. With more than one, it covers none."""
+        """Return the kinds of target, such as "pool" and "workload", that a waiver's target name could mean.
+
+        A waiver that could mean more than one kind is ambiguous, and waives nothing.
+        """
         kinds = {finding.kind for finding in self._matched(waiver)}
         rule = self.registry.rules.get(waiver.rule)
         # A later change may break this rule on a pool or a workload, so one name for both is ambiguous.
@@ -108,10 +111,11 @@ class Waivers:
         ]
 
     def idle(self, *, is_whole: bool, in_review: bool) -> Iterator[Finding]:
-        """Yield a finding for each waiver that covers nothing here.
+        """Yield a finding for each waiver that waives nothing, because it is ambiguous, expired or unmatched.
 
-        Only a whole stack shows that a waiver matches nothing, so without `is_whole` only the ambiguous ones
-        are reported.
+        `is_whole` says that the facts cover the whole stack. Only then can a waiver be seen to match nothing,
+        so without it only ambiguous waivers are reported. `in_review` says that the review's rules ran. A
+        waiver of a rule that does not run here is listed as "waived", and not as unused.
         """
         for index, waiver in enumerate(self.facts.policy.waivers):
             path, what = ("policy", "waivers", index), f"the waiver of {waiver.rule} ({waiver.reason})"

@@ -1,6 +1,6 @@
-"""Counts the most pods of one workload that the pools could hold if it were alone.
+"""Counts how many pods of one workload the pools could hold if no other workload ran.
 
-This is arithmetic, with no search, and no layout can hold more.
+The count comes from arithmetic, with no search. It is an upper bound: no arrangement of pods holds more.
 """
 
 import math
@@ -21,9 +21,10 @@ def _per_node(pod: Pod, fit: PoolFit) -> int:
 
 
 def room_for(pod: Pod, fits: list[PoolFit], enough: int) -> int:
-    """Return how many of a template's pods the pools hold. Counting stops at `enough`.
+    """Return how many pods of one template fit on the pools in `fits`, with each pool at its maximum size.
 
-    If the pods must share a node label, such as the zone, it is the most under any one value of that label.
+    Counting stops once it reaches `enough`. If all the pods must run under one value of a node label, such as
+    in one zone, the result is the count for the best value.
     """
     rooms: Counter[str | None] = Counter()
     key, room = pod.shared_label or "", 0
@@ -38,7 +39,11 @@ def room_for(pod: Pod, fits: list[PoolFit], enough: int) -> int:
 
 
 def unsure_to_share(pod: Pod, fits: list[PoolFit], wanted: int) -> Unchecked | None:
-    """Report pods that fit only if pools that do not state their shared label happen to agree on it."""
+    """Return an `Unchecked` if whether `wanted` pods fit depends on a label value that is unknown, else None.
+
+    This is for pods that must all run under one value of `pod.shared_label`, such as in one zone. They may
+    need several pools, whose values of that label are not all known to be the same.
+    """
     key = pod.shared_label
     if key is None or room_for(pod, fits, wanted) < wanted:
         return None
@@ -55,17 +60,17 @@ def unsure_to_share(pod: Pod, fits: list[PoolFit], wanted: int) -> Unchecked | N
 
 
 def maximum_of(pool: Pool) -> str:
-    """Return the name of the field that sets a pool's size, as its author wrote it."""
+    """Return the name of the field that sets a pool's maximum size: `maxNodes`, or a raw resource's field."""
     return pool.field_for("maxNodes")
 
 
 def at_most(pools: list[Pool]) -> str:
-    """Return the phrase by which a message says that these pools are at their maximum."""
+    """Return the words for "with the pools at their maximum size" in a message, such as "at maxNodes"."""
     return "at maxNodes" if all(pool.ours for pool in pools) else "at the pools' largest"
 
 
 def grow(pool: Pool, more_nodes: int) -> str:
-    """Return the advice to raise a pool's maximum by so many nodes."""
+    """Return the advice to add `more_nodes` to a pool's maximum, such as "Raise maxNodes of a10 to 6"."""
     return f"Raise {maximum_of(pool)} of {pool.name} to {(pool.max_nodes or 0) + more_nodes}"
 
 
@@ -74,7 +79,7 @@ def _pools_of_unknown_size(fits: list[PoolFit]) -> list[str]:
 
 
 def _shortfall(pod: Pod, fits: list[PoolFit], room: int, wanted: int) -> tuple[str, str]:
-    """Return the cause and the fix for a message about pods that the pools have too little room for."""
+    """Return two phrases, the cause and the fix, for when `wanted` pods have room for only `room`."""
     best = max(fits, key=lambda fit: (fit.per_node, fit.pool.max_nodes or 0))
     within = f" that share one {pod.shared_label}" if pod.shared_label else ""
     pools = [fit.pool for fit in fits]
@@ -85,7 +90,11 @@ def _shortfall(pod: Pod, fits: list[PoolFit], room: int, wanted: int) -> tuple[s
 
 
 def too_many(pod: Pod, fits: list[PoolFit], scale: Scale, wanted: int, *, spare: bool) -> Found | None:
-    """Report independent pods that outnumber the room for them, counting a rollout's `spare` pod."""
+    """Return a `Found` if `wanted` pods of one template exceed the room on their pools, or else None.
+
+    This is for pods that need not all run at once. With `spare`, there must also be room for the extra pod of
+    a rolling update. The result is an `Unchecked` if the size of one of the pools is unknown.
+    """
     room = room_for(pod, fits, wanted + spare)
     if wanted + spare <= room:
         return None
@@ -101,7 +110,10 @@ def too_many(pod: Pod, fits: list[PoolFit], scale: Scale, wanted: int, *, spare:
 
 
 def fewest(pod: Pod) -> int:
-    """Return how many pods of this template must run before its workload does anything."""
+    """Return how many pods of a template must run at once before its workload can do any work.
+
+    It is 0 if the pods are independent of each other.
+    """
     return (pod.replicas or 0) if pod.together else min(pod.least, pod.replicas or 0)
 
 
@@ -135,7 +147,10 @@ def _why_one_template_cannot_start(gang: Placed) -> str | None:
 
 
 def _why_templates_cannot_start_together(gang: Placed) -> str | None:
-    """Return why templates that each fit do not fit side by side, or None if totals do not show that."""
+    """Return a message if a workload's templates must start at once and together exceed their pools.
+
+    Only the totals of pods and of accelerators are compared, so None does not prove that they fit.
+    """
     if len(gang) < 2:
         return None
     per_node: dict[Pool, int] = {}
@@ -156,7 +171,11 @@ def _why_templates_cannot_start_together(gang: Placed) -> str | None:
 
 
 def never_whole(gang: Placed) -> Found | None:
-    """Report a workload whose pods must all run at once, if even empty pools cannot hold them."""
+    """Return a `Found` if pods that must all run at once do not fit even on empty pools, or else None.
+
+    `gang` has the workload's templates, each with the pools that may take it. The result is an `Unchecked` if
+    the size of one of those pools is unknown.
+    """
     message = _why_one_template_cannot_start(gang) or _why_templates_cannot_start_together(gang)
     if not message:
         return None

@@ -1,4 +1,4 @@
-"""The volume claims that pods mount, and what the stack declares about them."""
+"""Finds the PersistentVolumeClaims that each pod mounts, and the zones that their volumes can be in."""
 
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from gpupools.core.scheduling.object_index import ObjectIndex, index_of
 
 
 class Mount(NamedTuple):
-    """A claim that a pod mounts, and where its volume can be."""
+    """A PersistentVolumeClaim that a pod mounts, and the zones that its volume can be in."""
 
     name: str
     claim: KubernetesObject | None  # None where the stack does not declare it.
@@ -21,12 +21,15 @@ class Mount(NamedTuple):
 
     @property
     def modes(self) -> set[str]:
-        """The claim's access modes, or none if the stack does not declare the claim."""
+        """The claim's access modes, or an empty set if the stack does not declare the claim."""
         return set(map(str, items_at(self.claim.manifest, "spec", "accessModes"))) if self.claim else set()
 
 
 def _zones_among(terms: list[Any], field: str) -> frozenset[str] | None:
-    """Return the zones that any of these terms allows, or None if they do not limit the zone."""
+    """Return the zones that a list of node selector or topology terms allows, or None if any zone may do.
+
+    `field` is the key under which each term lists its expressions, such as "matchExpressions".
+    """
     if not (terms and known(terms)):
         return None
     zones: set[str] = set()

@@ -45,9 +45,9 @@ class Fit(NamedTuple):
 
 
 def node_matches(requirement: Requirement, labels: Labels, *, may_have_more: bool) -> bool | None:
-    """Return whether a node meets a requirement, or None if that is unknown.
+    """Return whether a node's labels meet one selector requirement, or None if that is unknown.
 
-    `may_have_more` says that its pool sets labels that are unknown, so a missing label rules nothing out.
+    `may_have_more` says that the node may have labels besides `labels`, so a missing label rules nothing out.
     """
     result = requirement.matches(labels)
     if result is False and may_have_more and requirement.key not in labels:
@@ -63,7 +63,11 @@ class Unmet(NamedTuple):
 
 
 def unmet(needs: Needs, labels: Labels, *, may_have_more: bool = False) -> Unmet:
-    """Return the requirements that fail and those in doubt, under the affinity term that comes closest."""
+    """Return the pod's node selector and node affinity requirements that a node's labels fail or may fail.
+
+    A node need match only one of a pod's affinity terms, so the result is for the term with the fewest
+    failures. `may_have_more` says that the node may have labels besides `labels`.
+    """
 
     def under(term: tuple[Requirement, ...]) -> Unmet:
         result = Unmet([], [])
@@ -101,7 +105,11 @@ def _label_doubt(requirement: Requirement, labels: Labels) -> str:
 
 
 def resource_name(resource: str, *, ours: bool) -> str:
-    """Return a resource's name as the workload's author wrote it: a config key, or Kubernetes' name."""
+    """Return the name by which a message should call a resource such as `nvidia.com/gpu`.
+
+    If gpupools declares the workload (`ours`), that is the config key, such as `gpus`. Otherwise it is the
+    Kubernetes name.
+    """
     return _CONFIG_KEYS.get(resource, resource) if ours else resource
 
 
@@ -124,16 +132,17 @@ def _resource_miss(resource: str, wanted: int, most: float, node: Node, *, ours:
 
 
 def offer(node: Node, resource: str) -> tuple[int, float]:
-    """Return how much of a resource one pod can surely have on a node, and the most that it might."""
+    """Return two bounds on how much of a resource one pod can have on a node: (surely, at most)."""
     sure = node.per_pod.get(resource, node.allocatable.get(resource, 0))
     is_listed = resource in node.allocatable or resource in _FORESEEABLE
     return sure, node.ceiling.get(resource, sure if is_listed else math.inf)
 
 
 def admission(needs: Needs, pool: Pool) -> Iterator[Miss | str]:
-    """Yield what all of a pool's nodes hold against a pod, whatever their labels and size.
+    """Yield the reasons why every node of a pool would refuse a pod: taints, cordons and required pod labels.
 
-    A `Miss` is a reason to refuse the pod, and a string names something unknown.
+    Each item is a `Miss` for a sure refusal, or a string that names something unknown on which the answer
+    depends. Node labels and resources are not looked at.
     """
     for taint in (*pool.taints, _CORDON) if pool.unschedulable else pool.taints:
         if taint.effect == "PreferNoSchedule" or any(tolerates(t, taint) for t in needs.tolerations):
@@ -169,7 +178,10 @@ def _objections(needs: Needs, pool: Pool, node: Node, *, ours: bool) -> Iterator
 
 
 def judge(needs: Needs, pool: Pool, node: Node, *, ours: bool = True) -> Fit:
-    """Return whether an empty node of a pool takes a pod. With `ours`, advice names config keys."""
+    """Return a `Fit` that says whether an empty node of a pool takes a pod, and if not, why.
+
+    `ours` says that gpupools declares the workload, so that the fixes can name its config keys.
+    """
     objections = list(_objections(needs, pool, node, ours=ours))
     return Fit(
         tuple(item for item in objections if isinstance(item, Miss)),
@@ -178,9 +190,10 @@ def judge(needs: Needs, pool: Pool, node: Node, *, ours: bool = True) -> Fit:
 
 
 def pods_in(available: Mapping[str, int], requests: Requests, per_gpu: Mapping[str, int]) -> int:
-    """Return how many pods with these requests fit in what a node has available.
+    """Return how many pods with the given requests fit in a node's `available` resources.
 
-    A resource in `per_gpu` comes in parts of that size, and a pod's share must lie within one part.
+    `per_gpu` gives the amount on one GPU of each resource that pods share, such as GPU memory. A pod's
+    request for such a resource must fit on a single GPU.
     """
     counts = [available.get(PODS, DEFAULT_MAX_PODS)]
     for resource, wanted in requests:
@@ -197,7 +210,7 @@ def pods_per_node(needs: Needs, node: Node) -> int:
 
 
 def total_at_maximum(per_node: Mapping[Pool, int]) -> int:
-    """Return what pools hold in all at their maximum, given what one node of each holds.
+    """Return the sum over pools of an amount per node, such as pods or GPUs, times the pool's maximum nodes.
 
     A pool whose maximum is unknown adds nothing.
     """

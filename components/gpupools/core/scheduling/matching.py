@@ -1,4 +1,4 @@
-"""Finds the nodes, of which pools, that could take each pod of a stack."""
+"""Finds, for each pod of a stack, the pools and the kinds of node that could take it."""
 
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -32,7 +32,7 @@ class PoolFit:
 
     @cached_property
     def options(self) -> list[NodeFit]:
-        """Each of the pool's nodes, judged alone."""
+        """Each kind of node in the pool, with the verdict on whether an empty one takes the pod."""
         return [NodeFit(node, judge(self.needs, self.pool, node, ours=self.ours)) for node in self.pool.nodes]
 
     @property
@@ -42,14 +42,14 @@ class PoolFit:
 
     @property
     def doubts(self) -> list[str]:
-        """The unknown things that decide whether other nodes take the pod."""
+        """Phrases for the unknown things, such as "the pool's taints", on which a node's fit depends."""
         options = self.options if self.in_doubt else []
         doubts = [doubt for _, fit in options if not fit.misses for doubt in fit.doubts]
         return [*doubts, "the pool's instance types"] if "instanceTypes" in self.pool.unknown else doubts
 
     @cached_property
     def per_node(self) -> int:
-        """The most such pods that any one of `nodes` holds."""
+        """The number of copies of the pod that fit on the roomiest node in `nodes`."""
         return max((pods_per_node(self.needs, node) for node in self.nodes), default=0)
 
     @property
@@ -59,7 +59,10 @@ class PoolFit:
 
 
 def distance(fit: Fit) -> float:
-    """Return how far a node is from taking a pod, to rank advice by. It is 0 if nothing is amiss."""
+    """Return a score of how badly a pod misses a node, so that advice can be about the nearest miss.
+
+    It is 0 if the node has no reason to refuse the pod.
+    """
     return sum(miss.distance for miss in fit.misses)
 
 
@@ -78,7 +81,7 @@ def _reaches(facts: Facts) -> dict[Pod, Reach]:
 
 
 def reaches(facts: Facts) -> dict[Pod, Reach]:
-    """Return the node types of each pod that can be matched to pools.
+    """Return, for each pod, the node types on which it can run. Pods marked `unjudged` are left out.
 
     This is quicker than `placements` on a large stack.
     """
@@ -99,7 +102,10 @@ def _place_all(facts: Facts) -> Placed:
     def candidates(
         cluster: str | None, sure: NodeTypeMask, possible: NodeTypeMask
     ) -> list[tuple[Pool, list[Node], bool]]:
-        """Return each pool that may take a pod, its nodes that surely do, and whether others might."""
+        """Return a tuple for each pool that may take a pod.
+
+        It holds the pool, the nodes that surely take the pod, and whether any other node of the pool might.
+        """
         found = []
         for pool in facts.pools_in(cluster):
             own = node_types.of_pool[pool]
@@ -116,7 +122,7 @@ def _place_all(facts: Facts) -> Placed:
 
 
 def placements(facts: Facts) -> Placed:
-    """Return each pod with the pools that take it or might."""
+    """Return a (pod, fits) pair for each pod, with a `PoolFit` for each pool that takes the pod or might."""
     return facts.once(_place_all)
 
 

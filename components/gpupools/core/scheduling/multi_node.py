@@ -26,9 +26,10 @@ def _size(pool: Pool) -> int:
 def _in_large_groups(
     pools: list[Pool], groups_of: Callable[[Pool], Iterable[object]], nodes: int
 ) -> list[Pool]:
-    """Return the pools that are in a group, such as a zone, whose pools can reach `nodes` together.
+    """Return the pools that belong to a group whose maximum sizes add up to at least `nodes` nodes.
 
-    The first pod decides for all, so it must not start where the rest could not follow.
+    `groups_of` gives a pool's groups, such as its zones. A Job's first pod decides the group for all of its
+    pods, so it must not start in a group that is too small for the rest.
     """
     sizes: Counter[object] = Counter()
     for pool in pools:
@@ -37,10 +38,11 @@ def _in_large_groups(
 
 
 def together(nodes: int, pools: list[Pool], allowed: Callable[[Machine], bool]) -> MultiNodeChoice:
-    """Return where a Job of this many nodes runs.
+    """Choose the pools for a Job of `nodes` nodes, and the node labels on which its pods must agree.
 
     It tries one GPU model in one zone, then one model in any zones, then any models. So it asks nothing that
-    the pools cannot give: a Job that fits only across zones or models still runs.
+    the pools cannot give: a Job that fits only across zones or models still runs. `allowed` says which
+    instance types the Job may use.
     """
 
     def models_of(pool: Pool) -> set[str | None]:

@@ -26,7 +26,7 @@ class NodeType(NamedTuple):
 
 
 class Matching(NamedTuple):
-    """The node types that meet a condition surely, and those that may."""
+    """Two sets of node types: those that surely meet a condition, and those that possibly do."""
 
     sure: NodeTypeMask
     possible: NodeTypeMask  # The sure ones, and those in doubt.
@@ -55,10 +55,10 @@ def members(types: NodeTypeMask) -> Iterator[int]:
 
 
 class NodeTypes:
-    """Every node type of a stack's pools.
+    """An index of the node types of a stack's pools, which finds the types that can take a pod.
 
-    Types that a question cannot tell apart are asked once, and answers are cached, so matching many pods to
-    many pools stays cheap.
+    Types that are alike in what is being checked, such as one label, are checked once as a group, and results
+    are cached. So matching many pods to many pools stays cheap.
     """
 
     def __init__(self, pools: list[Pool]) -> None:
@@ -78,7 +78,7 @@ class NodeTypes:
         self.whole_pools = cache(self._whole_pools)
 
     def _alike(self, trait: Callable[[Pool, Node], Hashable]) -> list[tuple[NodeType, NodeTypeMask]]:
-        """Group the types by a trait, and return each group with one type that stands for it."""
+        """Group the node types by their `trait`, and return a (sample type, set) pair for each group."""
         groups: dict[Hashable, NodeTypeMask] = defaultdict(int)
         for index, node_type in enumerate(self.all):
             groups[trait(*node_type)] |= 1 << index
@@ -92,7 +92,7 @@ class NodeTypes:
         return [(offer(node_type.node, resource), group) for node_type, group in groups]
 
     def _in_cluster(self, cluster: str | None) -> NodeTypeMask:
-        """Return the types of a cluster's pools, without the pools whose maximum is 0."""
+        """Return the set of node types in a cluster's pools, leaving out pools whose maximum size is 0."""
         return union(
             types
             for pool, types in self.of_pool.items()
@@ -103,7 +103,7 @@ class NodeTypes:
         return [pool for pool, own in self.of_pool.items() if own & types]
 
     def _whole_pools(self, types: NodeTypeMask) -> NodeTypeMask:
-        """Return these types together with the other types of their pools."""
+        """Return the set of all node types of every pool that has a type in `types`."""
         return union(self.of_pool[pool] for pool in self.pools_of(types))
 
     def _matching(self, requirement: Requirement) -> Matching:
@@ -139,14 +139,17 @@ class NodeTypes:
         return Matching(union(a.sure for a in answers), union(a.possible for a in answers))
 
     def split(self, types: NodeTypeMask, keys: Iterable[str]) -> list[NodeTypeMask]:
-        """Split a set of types into the sets that agree on each of these labels."""
+        """Split a set of node types into subsets, within which each node label in `keys` has one value.
+
+        A type that lacks one of the labels is in no subset.
+        """
         parts = [types]
         for key in keys:
             parts = [part & own for part in parts for own in self.values_of(key).values() if part & own]
         return parts
 
     def _values_of(self, key: str) -> dict[str | None, NodeTypeMask]:
-        """Return a label's values, with the types that have each. None is a value that is unknown."""
+        """Map each value of a node label to the types that have it. The key None is an unknown value."""
         values: dict[str | None, NodeTypeMask] = defaultdict(int)
         for (_, node), group in self._by_label(key):
             if key in node.labels:
@@ -154,7 +157,7 @@ class NodeTypes:
         return dict(values)
 
     def reach(self, needs: Needs, cluster: str | None) -> Reach:
-        """Return the types of a cluster that take a pod with these needs."""
+        """Return the sets of a cluster's node types that surely, and possibly, take a pod with `needs`."""
         here, selected, admitted = self.in_cluster(cluster), self._selecting(needs), self._admitting(needs)
         sure, possible = _intersection(
             [selected, admitted, *(self.holding(*request) for request in needs.requests)]

@@ -11,7 +11,7 @@ from gpupools.core.kube.selectors import Selector, labels_of
 
 
 def same_cluster(one: Pod | KubernetesObject, other: Pod | KubernetesObject) -> bool:
-    """Return whether two things may share a cluster. One that has no known cluster may be in any."""
+    """Return whether two pods or objects may be in the same cluster. An unknown cluster matches any."""
     return one.cluster == other.cluster or None in (one.cluster, other.cluster)
 
 
@@ -41,7 +41,7 @@ class ObjectIndex:
         return dict.fromkeys(added, self.name_of(pod)) | labels_of(pod.template)
 
     def manifest_of(self, pod: Pod) -> Properties:
-        """Return the manifest of the workload that runs a pod, or an empty one."""
+        """Return the manifest of the workload that runs a pod, or {} if the stack has no such object."""
         return self._owners[pod.workload].manifest if pod.workload in self._owners else {}
 
     def name_of(self, pod: Pod) -> str:
@@ -53,7 +53,10 @@ class ObjectIndex:
         return self._objects.get((group, kind), [])
 
     def named(self, kind: str, name: Any, pod: Pod, *, namespaced: bool = True) -> KubernetesObject | None:
-        """Return the object that a pod means by this kind and name, if the stack declares it."""
+        """Return the object, such as a claim, that a pod refers to by kind and name, or None if undeclared.
+
+        It must be in the pod's cluster and, if `namespaced`, in the pod's namespace.
+        """
         for obj in self._by_name.get((kind, str(name)), []) if name != UNKNOWN else []:
             if same_cluster(obj, pod) and (not namespaced or obj.namespace == pod.namespace):
                 return obj
@@ -73,5 +76,5 @@ class ObjectIndex:
 
 
 def index_of(facts: Facts) -> ObjectIndex:
-    """Return the stack's index, which is built once."""
+    """Return the index of a stack's Kubernetes objects and pods, which is built once and cached."""
     return facts.once(ObjectIndex)

@@ -1,4 +1,8 @@
-"""Merges a workload's `overrides` into its manifest. A field of ours that clashes with one gives way."""
+"""Merges a workload's `overrides` into the manifest that gpupools generated.
+
+A generated field that would conflict with an override is changed or removed. In this file, "ours" is what
+gpupools generated, and "theirs" is what the user wrote in `overrides`.
+"""
 
 from typing import Any
 
@@ -39,9 +43,10 @@ def _by_name(owner: Any, key: str) -> dict[str, Properties]:
 
 
 def _follow_resources(ours: Properties, theirs: Properties) -> None:
-    """Edit our requests and limits to suit an override that gives only one of the two.
+    """Edit a container's generated resources (`ours`) to stay valid under the user's override (`theirs`).
 
-    A device's request must equal its limit, and no request may pass its limit.
+    An override may set a resource's request without its limit, or the reverse. The other is then set to match
+    where Kubernetes demands it: a device's request must equal its limit, and no request may exceed its limit.
     """
     requests, limits = mapping_at(ours, "requests"), mapping_at(ours, "limits")
     asked, capped = mapping_at(theirs, "requests"), mapping_at(theirs, "limits")
@@ -57,9 +62,10 @@ def _follow_resources(ours: Properties, theirs: Properties) -> None:
 
 
 def _drop_other_sources(ours: Properties, theirs: Properties, key: str) -> None:
-    """Remove our source of each volume or variable to which the overrides give another.
+    """Remove the generated source of each volume or environment variable that the overrides redefine.
 
-    It can have only one.
+    Each can have only one source, such as `value` or `valueFrom`. `ours` is the generated pod spec or
+    container, which is edited, and `theirs` is its override. `key` is "volumes" or "env".
     """
     written = _by_name(theirs, key)
     for name, item in _by_name(ours, key).items():
@@ -74,17 +80,20 @@ def _main_container(pod: Properties) -> Properties:
 
 
 def overridden_pods(spec: PodSpec) -> list[Properties]:
-    """Return what a workload's `overrides` say of the pod spec of each of its templates."""
+    """Return, for each pod template of a workload, the part of `overrides` that applies to its pod spec."""
     return [mapping_at(spec.overrides, *path, "spec") for path in spec.template_paths]
 
 
 def overridden_containers(spec: PodSpec) -> list[Properties]:
-    """Return what a workload's `overrides` say of the container `main` of each of its templates."""
+    """Return, for each pod template of a workload, the part of `overrides` for its container `main`."""
     return [_main_container(pod) for pod in overridden_pods(spec)]
 
 
 def _give_way(pod: Properties, their_pod: Properties) -> None:
-    """Edit our pod spec so that merging theirs into it gives a valid pod."""
+    """Edit a generated pod spec in place, so that it stays valid when the override `their_pod` is merged in.
+
+    This settles conflicts in resources, volumes, environment variables and mount paths.
+    """
     main, their_main = _main_container(pod), _main_container(their_pod)
     _follow_resources(mapping_at(main, "resources"), mapping_at(their_main, "resources"))
     _drop_other_sources(pod, their_pod, "volumes")

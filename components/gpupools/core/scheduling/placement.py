@@ -37,14 +37,14 @@ class Placement:
     preferred: list[NodeSelectorTerm] = field(default_factory=list)
     tolerations: list[Properties] = field(default_factory=list)
     shared_label: str | None = None  # A multi-node Job stays where this node label has one value.
-    also_shared: tuple[str, ...] = ()  # More such labels.
+    also_shared: tuple[str, ...] = ()  # More node labels that keep the Job together in the same way.
     rdma: bool = False
     queued: bool = field(default=False, compare=False)
     impossible: str | None = None  # Why no declared pool has what the workload asks for.
     # The platform's own demands, which hold under manual placement too.
     pod_labels: dict[str, str] = field(default_factory=dict)
     gpu_resource: str = GPU
-    fixed_size: dict[str, str] = field(default_factory=dict)  # Defaults; limits then equal requests.
+    fixed_size: dict[str, str] = field(default_factory=dict)  # ACS's default size. Limits equal requests.
 
     @property
     def virtual(self) -> bool:
@@ -53,7 +53,10 @@ class Placement:
 
 
 def among(key: str, values: Iterable[str], operator: str = "In") -> Properties:
-    """Return a match expression for a label and some values, which are sorted so that it is stable."""
+    """Return a node affinity match expression, by default for "the label `key` is one of `values`".
+
+    The values are sorted, so that the manifest is the same on every run.
+    """
     return {"key": key, "operator": operator, "values": sorted(set(values))}
 
 
@@ -74,7 +77,7 @@ def allows(spec: PodSpec, machine: Machine) -> bool:
 
 
 def no_such_model(spec: PodSpec, pools: list[Pool]) -> str:
-    """Return the message for a workload whose GPU model none of these pools has."""
+    """Return the message for a workload that needs a GPU model which no pool in `pools` has."""
     wanted = listing(spec.gpu_models) if spec.gpu_models else "a GPU"
     avoided = f" other than {listing(spec.avoid_gpu_models)}" if spec.avoid_gpu_models else ""
     have = [
@@ -93,14 +96,22 @@ class ModelLabel:
     value_of: Callable[[Machine], str | None]
 
     def select(self, machines: Iterable[Machine], operator: str = "In") -> Properties:
-        """Return a match expression for these types' GPUs, or for the types if a value is not on record."""
+        """Return a match expression that selects nodes with the same GPU models as the given instance types.
+
+        If this label's value is not known for one of the types, it selects on the instance type label
+        instead.
+        """
         values = {machine.name: self.value_of(machine) for machine in machines}
         if None in values.values():
             return among(INSTANCE_TYPE, values, operator)
         return among(self.key, filter(None, values.values()), operator)
 
     def select_models(self, models: tuple[str, ...], catalog: Catalog, operator: str = "In") -> Properties:
-        """Return a match expression for GPU models, for nodes outside the declared pools."""
+        """Return a match expression that selects nodes by GPU model, for use when no declared pool has one.
+
+        Names such as "A10" are translated through the catalog. The names are used as the label's values
+        unchanged if all are spelt like such values, or if the catalog lacks one of them.
+        """
         usable = catalog.usable(self.cloud, auto_mode=False)
         spelt_as_labels = all(model.lower().startswith(("nvidia-", "tesla-")) for model in models)
         if spelt_as_labels or not all(any(machine.is_any([model]) for machine in usable) for model in models):
@@ -111,7 +122,7 @@ class ModelLabel:
 def _pool_terms(
     pools: list[Pool], wanted: Callable[[Machine], bool], label: ModelLabel
 ) -> list[NodeSelectorTerm]:
-    """Return the node selector terms that match the wanted instance types of these pools.
+    """Return node selector terms that match the nodes of `pools` whose instance type `wanted` accepts.
 
     Pools whose types are all wanted share one term. Any other pool with a wanted type gets a term of its own.
     """
@@ -123,7 +134,7 @@ def _pool_terms(
         elif machines:
             terms.append([among(POOL_LABEL, [pool.name]), label.select(machines)])
         if machines and pool.lacks_own_label:
-            # An adopted pool, whose own labels and types must stand for it.
+            # An adopted pool lacks the label with its name, so its other labels and types identify it.
             own = [among(key, [value]) for key, value in sorted(pool.labels.items()) if value is not None]
             types = among(INSTANCE_TYPE, (machine.name for machine in machines))
             terms.append([{"key": POOL_LABEL, "operator": "DoesNotExist"}, *own, types])
@@ -131,7 +142,10 @@ def _pool_terms(
 
 
 def is_resized(spec: PodSpec) -> bool:
-    """Return whether the overrides may ask for other GPUs than the spec's keys do."""
+    """Return whether a workload's `overrides` set the main container's GPU or GPU memory resources.
+
+    If they do, the keys `gpus` and `gpuMemoryGib` may not tell what the pod really asks for.
+    """
     parts = [
         at(main, "resources", part) for main in overridden_containers(spec) for part in ("requests", "limits")
     ]
@@ -139,9 +153,10 @@ def is_resized(spec: PodSpec) -> bool:
 
 
 def _can_hold(spec: PodSpec, pool: Pool) -> bool:
-    """Return whether a pool's nodes may have the kind and the number of GPUs that one pod needs.
+    """Return whether a pool's nodes may have the kind (whole or shared) and number of GPUs that a pod needs.
 
-    The others are left out, since a pool that a pod cannot use would still count as a zone to spread over.
+    A pool that fails this is left out of the pod's node affinity. Otherwise its zone would still count as one
+    to spread over, although the pod cannot run there.
     """
     if pool.cpu_only or not spec.gpus:
         return pool.cpu_only and not spec.gpus
@@ -153,8 +168,11 @@ def _can_hold(spec: PodSpec, pool: Pool) -> bool:
 
 
 def _on_usable_pools(spec: PodSpec, pools: list[Pool], label: ModelLabel) -> Placement:
-    """Return the placement on pools with an allowed GPU. It prefers those that need no new stock."""
-    # Where none can hold it, all stay, for the rules to say why.
+    """Return a workload's placement on `pools`, each of which may have a GPU model that it allows.
+
+    The placement prefers prepaid and reserved pools, which do not depend on the cloud's stock.
+    """
+    # If no pool can hold the pod, all are kept, so that the rules can say why it does not fit.
     pools = [pool for pool in pools if _can_hold(spec, pool)] or pools
     shared: tuple[str, ...] = ()
     if spec.nodes_together > 1 and spec.gpus:
@@ -173,10 +191,10 @@ def _on_usable_pools(spec: PodSpec, pools: list[Pool], label: ModelLabel) -> Pla
 
 
 def place_on_pools(spec: PodSpec, pools: list[Pool], catalog: Catalog, label: ModelLabel) -> Placement:
-    """Return a workload's placement on node pools.
+    """Return the node affinity and tolerations that put a workload on the suitable node pools.
 
-    It selects on each pool's own label, which an autoscaler knows before any node exists. If no pool has an
-    allowed GPU, it selects on the cloud's label for the model instead.
+    The affinity selects on the label that names each pool, which an autoscaler knows before any node exists.
+    If no pool has a GPU model that the workload allows, it selects on the cloud's GPU model label instead.
     """
     if not spec.pool:
         pools = [pool for pool in pools if pool.cpu_only != bool(spec.gpus) or is_resized(spec)]
@@ -202,7 +220,7 @@ def place_on_pools(spec: PodSpec, pools: list[Pool], catalog: Catalog, label: Mo
 
 
 def _spread_by_author(spec: PodSpec, affinity: Properties) -> list[Any]:
-    """Return the node labels over whose values the author spreads the pods."""
+    """Return the topology keys of the required anti-affinity and spread constraints that the user wrote."""
     rules = [*items_at(plain(affinity), "podAntiAffinity", REQUIRED)]
     for pod in overridden_pods(spec):
         rules += items_at(pod, "affinity", "podAntiAffinity", REQUIRED)
@@ -211,10 +229,11 @@ def _spread_by_author(spec: PodSpec, affinity: Properties) -> list[Any]:
 
 
 def pod_placement(name: str, spec: PodSpec, derived: Placement) -> Properties:
-    """Return the pod spec's nodeSelector, affinity and tolerations: the derived ones with the author's.
+    """Return a pod spec's nodeSelector, affinity and tolerations, merging `derived` with the user's own.
 
-    A node must satisfy both, so each derived term is joined with each of the author's. The pods of a
-    multi-node Job also avoid each other's nodes, and keep to one value of each shared label.
+    A node must satisfy both, so each derived node affinity term is joined with each of the user's terms. The
+    pods of a multi-node Job also avoid each other's nodes, and keep to one value of each shared label, such
+    as the zone.
     """
     if spec.placement == "manual":
         derived = Placement()

@@ -11,7 +11,7 @@ from gpupools.core.scheduling.object_index import index_of, same_cluster
 
 
 class Scale(NamedTuple):
-    """The fewest and the most pods of one template. None is unknown until the update."""
+    """The minimum and maximum number of pods of one template. None means unknown until `pulumi up`."""
 
     least: int | None
     most: int | None
@@ -29,7 +29,7 @@ def scalers(facts: Facts) -> list[KubernetesObject]:
 
 
 def has_unknown_target(scaler: KubernetesObject) -> bool:
-    """Return whether what an autoscaler scales is unknown until the update."""
+    """Return whether the name or namespace of an HPA's or ScaledObject's target is unknown in a preview."""
     return UNKNOWN in (at(scaler.manifest, "spec", "scaleTargetRef", "name"), scaler.namespace)
 
 

@@ -1,4 +1,4 @@
-"""Resolves each pod's affinity, anti-affinity and spread to the pods of the stack that they are about."""
+"""Works out which of a stack's pods each affinity, anti-affinity and spread constraint selects."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from gpupools.core.scheduling.object_index import ObjectIndex, index_of, same_cl
 
 
 class ResolvedTerm(NamedTuple):
-    """A `PodTerm` with the pods that it selects in place of its selectors."""
+    """An affinity, anti-affinity or spread term, with its selectors resolved to the pods that they select."""
 
     key: str  # The node label whose values are the domains.
     pods: frozenset[Pod]
@@ -39,16 +39,23 @@ class Topology:
 
     @property
     def terms(self) -> list[ResolvedTerm]:
-        """The terms of all three kinds of constraint."""
+        """All the affinity, anti-affinity and spread terms, in one list."""
         return [*self.affinity, *self.anti_affinity, *(spread.term for spread in self.spread)]
 
     @property
     def affinity_and_spread(self) -> list[ResolvedTerm]:
-        """The terms that need their topology key on the node, and that removing a pod can break."""
+        """The affinity and spread terms, in one list.
+
+        Unlike anti-affinity, they need the node to have their topology key, and removing a pod can break
+        them.
+        """
         return [*self.affinity, *(spread.term for spread in self.spread)]
 
     def of_new_revision(self) -> "Topology":
-        """Return the constraints that bind the first new pod of a rollout."""
+        """Return the constraints that apply to the first new pod of a rolling update.
+
+        Terms that count only pods of the same revision are left out, since no such pod exists yet.
+        """
         return Topology(
             [term for term in self.affinity if not term.by_revision],
             [term for term in self.anti_affinity if not term.by_revision],
@@ -123,7 +130,10 @@ def _topologies(facts: Facts) -> dict[Pod, Topology]:
 
 
 def topology_of(facts: Facts) -> dict[Pod, Topology]:
-    """Return each pod's constraints, with those that other pods and host ports put on it."""
+    """Return each pod's required affinity, anti-affinity and spread constraints.
+
+    A pod also gets anti-affinity to pods whose own anti-affinity selects it, or that use its host ports.
+    """
     return facts.once(_topologies)
 
 
@@ -132,7 +142,11 @@ def _always_runs(pod: Pod) -> bool:
 
 
 def settled_needs(pod: Pod, facts: Facts) -> Needs:
-    """Return a pod's needs, with no doubt about its affinity if this stack runs a pod that meets it."""
+    """Return `pod.needs`, without its doubt about pod affinity if the stack is sure to meet that affinity.
+
+    Affinity to other pods counts as unknown, since those pods may not exist. It is settled if it selects a
+    pod of the same workload, or a pod of this stack that always runs.
+    """
     if NEAR_OTHERS not in pod.needs.unknown:
         return pod.needs
     topology = topology_of(facts)[pod]

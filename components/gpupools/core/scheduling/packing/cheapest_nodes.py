@@ -17,14 +17,17 @@ PriceOf = Callable[[NodeType], float | None]
 
 
 class BoughtNodes(NamedTuple):
-    """The nodes that some pods keep running."""
+    """The nodes that an autoscaler would have to buy to run a set of pods."""
 
     nodes: list[NodeType]  # One item for each node.
-    unjudged: NodeTypeMask  # The types that pods may use which were too many to lay out.
+    unjudged: NodeTypeMask  # The node types of the pods that the search had too few steps to place.
 
 
 class _CheapestLayout(Layout):
-    """A layout that adds the cheapest node, and whose spread constraints count only nodes that exist."""
+    """A layout that picks the cheapest node type whenever it needs a new node.
+
+    Its spread constraints count only the nodes that exist, and not those that the pools could still add.
+    """
 
     every_node_exists = False
 
@@ -34,7 +37,10 @@ class _CheapestLayout(Layout):
         self._with_minimum = [pool for pool in self.node_types.pools if pool.min_nodes]
 
     def types_to_add(self, demand: Demand, types: NodeTypeMask) -> Iterator[int]:
-        """Yield the types of the pools below their minimum, which bill anyway, then the cheapest first."""
+        """Yield the indexes of the node types to try for a new node, cheapest first.
+
+        Types of pools that are below their minimum size come before all others, as those nodes bill anyway.
+        """
         self.effort.spend(len(self._with_minimum))
         for pool in self._with_minimum:
             if self.node_counts[pool] < (pool.min_nodes or 0):
@@ -58,7 +64,7 @@ def _assignments(search: Search, counts: Counts, prices: list[float]) -> list[As
 
 
 def nodes_for(counts: Counts, capacity: FreeCapacity, price_of: PriceOf, effort: Effort) -> BoughtNodes:
-    """Return the nodes that run these pods, or as many of the pods as fit."""
+    """Return the nodes needed to run the pods in `counts`, or as many as fit, preferring cheap node types."""
     node_types = capacity.node_types
     prices = [math.inf if (hourly := price_of(each)) is None else hourly for each in node_types.all]
     nodes, unjudged = list[NodeType](), 0

@@ -1,4 +1,4 @@
-"""Finds multi-node Jobs that can each hold a part of the nodes that the others need."""
+"""Finds multi-node Jobs that can deadlock, each holding some nodes while it waits for the others' nodes."""
 
 from gpupools.core.base.properties import at
 from gpupools.core.facts.pod import Pod
@@ -34,11 +34,11 @@ def starts_whole(pod: Pod, facts: Facts) -> bool:
 
 
 def stuck_gangs(gangs: list[Counts], layout: Layout, search: Search) -> list[Counts]:
-    """Return the gangs that can block each other for ever. The layout is left as it was.
+    """Return the gangs (Jobs whose pods must all run at once) that can block each other for ever.
 
-    Each gang takes all but one of its pods, or as many as fit. Any that can then place the rest runs to its
-    end and frees its nodes, and the others try again. Those that remain and hold nodes are stuck, if there
-    are at least two.
+    Each gang first places all but one of its pods, or as many as fit. A gang that can then place the rest
+    runs to its end and frees its nodes, and the other gangs try again. The gangs that remain and hold nodes
+    are stuck, if there are at least two. `layout` is left as it was.
     """
     if len(gangs) < 2:
         return []

@@ -19,7 +19,7 @@ from gpupools.core.scheduling.topology import ResolvedSpread, Topology, topology
 
 
 class Domains(NamedTuple):
-    """The nodes over which a spread constraint counts pods."""
+    """The node types on which a spread constraint counts pods, and how many topology domains they form."""
 
     types: NodeTypeMask
     total: int  # The number of domains, with every pool at its maximum.
@@ -27,12 +27,12 @@ class Domains(NamedTuple):
 
 @dataclass(eq=False)
 class Demand:
-    """One pod template, as the packer sees it."""
+    """One pod template as the packer sees it: its requests, replicas, usable node types and constraints."""
 
     pod: Pod
     scale: Scale
     requests: Requests
-    types: NodeTypeMask  # Those that take it, beside their DaemonSets and in reach of its volumes.
+    types: NodeTypeMask  # The node types that take it beside their DaemonSets, in its volumes' zones.
     topology: Topology
     unsure: bool  # It may have room that is unknown here.
     missing_label: str | None = None  # A label that its affinity or spread needs, and none of its nodes has.
@@ -48,7 +48,7 @@ Counts = dict[Demand, int]  # A number of pods for each template.
 
 
 def near_volumes(mounts: Iterable[Mount], types: NodeTypeMask, node_types: NodeTypes) -> NodeTypeMask:
-    """Return those of the types that are in a zone where all of these claims can be mounted."""
+    """Return the subset of `types` that is in zones where all the claims in `mounts` can be mounted."""
     for zones in (mount.zones for mount in mounts if mount.zones is not None):
         types &= union(
             own for zone, own in node_types.values_of(ZONE).items() if zone is None or zone in zones
@@ -57,7 +57,10 @@ def near_volumes(mounts: Iterable[Mount], types: NodeTypeMask, node_types: NodeT
 
 
 def requests_of(pod: Pod) -> Requests:
-    """Return a pod's requests with its one pod slot. Accelerators come first, as they run out first."""
+    """Return a pod's non-zero requests, plus ("pods", 1) for its place in a node's limit on pods.
+
+    Accelerators are listed first, since a node runs out of them first.
+    """
     asked = [request for request in pod.needs.requests if request[1] > 0]
     return (*sorted(asked, key=lambda request: request[0] not in ACCELERATORS), (PODS, 1))
 
@@ -78,7 +81,10 @@ def _domains(spread: ResolvedSpread, reach: Reach, alive: NodeTypeMask, node_typ
 def _with_topology_keys(
     types: NodeTypeMask, topology: Topology, node_types: NodeTypes
 ) -> tuple[NodeTypeMask, str | None]:
-    """Return the types that have every label that affinity and spread need, and the label if none has."""
+    """Narrow `types` to the node types that have every topology key of the pod's affinity and spread.
+
+    Return (the narrowed set, None), or (the empty set, the key) if one key rules out all that were left.
+    """
     for term in topology.affinity_and_spread:
         labelled = types & union(node_types.values_of(term.key).values())
         if types and not labelled:
@@ -116,7 +122,7 @@ def _demands(facts: Facts) -> dict[Pod, Demand]:
 
 
 def demands_of(facts: Facts) -> dict[Pod, Demand]:
-    """Return the demand of each pod template that can be matched to pools, except DaemonSets'."""
+    """Return a `Demand` for each pod template of a stack, except DaemonSets and pods marked `unjudged`."""
     return facts.once(_demands)
 
 

@@ -20,24 +20,31 @@ _STEPS_PER_TEMPLATE = 2000
 
 
 class OutOfStepsError(Exception):
-    """Raised when the steps are used up. The layout in hand may be half changed, and must be dropped."""
+    """Raised when the packer has used up its budget of steps.
+
+    The layout that it was working on may be half changed, and must be discarded.
+    """
 
 
 class Effort:
-    """The steps that are left for the rules of one stack, or for its cost."""
+    """The packer's remaining budget of work, in steps. A step is about one look at one node.
+
+    The rules of one stack share a budget, and its cost estimate has a separate one.
+    """
 
     def __init__(self, steps: int) -> None:
         self.steps_left = steps
 
     def allow_for(self, templates: int) -> None:
-        """Add steps for a group of so many pod templates, which is about to be packed.
+        """Add steps to the budget in proportion to `templates`, the number of pod templates to pack next.
 
-        So a larger stack gets more, and a small group is judged even after a hard one has used all the rest.
+        So a larger stack gets more steps, and a small group of templates is still judged after a hard group
+        has emptied the budget.
         """
         self.steps_left = max(self.steps_left, 0) + _STEPS_PER_TEMPLATE * templates
 
     def spend(self, steps: int) -> None:
-        """Count steps, and raise `OutOfStepsError` if there are not so many left."""
+        """Take steps from the budget, and raise `OutOfStepsError` if too few were left."""
         self.steps_left -= steps
         if self.steps_left < 0:
             raise OutOfStepsError

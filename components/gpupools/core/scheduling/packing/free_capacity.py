@@ -21,7 +21,10 @@ def _size(node: Node) -> dict[str, int]:
 
 
 class FreeCapacity:
-    """What is free on an empty node of each type. Its lists are in the order of `NodeTypes.all`."""
+    """The resources that are free on a node of each type, when only its DaemonSets run.
+
+    The lists `taken`, `daemons` and `free` have an item for each type, in the order of `NodeTypes.all`.
+    """
 
     def __init__(self, facts: Facts) -> None:
         self.node_types = node_types = node_types_of(facts)
@@ -46,7 +49,7 @@ class FreeCapacity:
         return groups
 
     def _most(self, types: NodeTypeMask, resource: str) -> int:
-        """Return the most of a resource that is free on a node of any of these types."""
+        """Return the largest amount of a resource that is free on one empty node of any type in `types`."""
         return max(
             (amount for amount, group in self._by_amount(resource).items() if group & types), default=0
         )
@@ -56,12 +59,12 @@ class FreeCapacity:
         return pods_in(self.free[index], requests, self.node_types.all[index].node.per_pod)
 
     def holding(self, requests: Requests, types: NodeTypeMask) -> NodeTypeMask:
-        """Return those of the types whose empty node takes one pod with these requests."""
+        """Return the subset of `types` whose empty nodes have room for one pod with the given requests."""
         for resource, wanted in requests:
             types &= union(group for amount, group in self._by_amount(resource).items() if wanted <= amount)
         return types
 
 
 def free_capacity_of(facts: Facts) -> FreeCapacity:
-    """Return the stack's free capacity, which is worked out once."""
+    """Return what is free on an empty node of each of a stack's node types. It is computed once."""
     return facts.once(FreeCapacity)

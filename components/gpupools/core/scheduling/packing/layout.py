@@ -1,4 +1,7 @@
-"""Places pods on nodes. The scheduler would allow every placement, so a finished layout is a proof."""
+"""Holds `Layout`, a simulated assignment of pods to nodes.
+
+It places a pod only where the scheduler would allow it, so a layout with every pod proves that they fit.
+"""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
@@ -38,7 +41,10 @@ class Assignment(NamedTuple):
 
 
 class Layout:
-    """Nodes with pods on them. A node is added for its first pod, and removed with its last."""
+    """A simulated set of nodes, and the pods that are placed on them.
+
+    A node is added when its first pod is placed, and removed when its last pod leaves.
+    """
 
     every_node_exists = True  # Spread constraints count the nodes that are still to be made.
     looks_ahead = True  # A group's first pod goes where the rest can follow.
@@ -46,7 +52,11 @@ class Layout:
     def __init__(
         self, capacity: FreeCapacity, demands: Iterable[Demand], effort: Effort, rng: Random | None = None
     ) -> None:
-        """Start with no nodes. `demands` are all that may be placed. `rng` varies the choice of nodes."""
+        """Start a layout with no nodes.
+
+        `demands` must list every template that may be placed later. With `rng`, new nodes are chosen partly
+        at random.
+        """
         self.capacity, self.node_types, self.effort, self.rng = capacity, capacity.node_types, effort, rng
         self.assignments: list[Assignment] = []  # Those that the caller keeps. `place` does not add to it.
         self.nodes_by_pod: dict[Pod, Counter[PackedNode]] = defaultdict(Counter)
@@ -65,7 +75,10 @@ class Layout:
             )
 
     def place(self, demand: Demand, count: int, *, evenly: bool = False) -> list[Assignment]:
-        """Place as many of `count` pods as fit: each on the first node with room, or `evenly` over nodes."""
+        """Place up to `count` pods of one template, and return an assignment for each that found room.
+
+        Each pod goes on the first node with room or, with `evenly`, on a new or little-used node.
+        """
         topology = self._filter_for(demand)
         if self.looks_ahead and topology and topology.is_first_of_its_group:
             return self._place_group(demand, count, evenly)
@@ -97,13 +110,14 @@ class Layout:
                 self._count_node(node, -1)
 
     def can_grow(self, pool: Pool) -> bool:
-        """Return whether a pool is below its maximum."""
+        """Return whether a pool has fewer nodes in this layout than it is allowed."""
         return self.node_counts[pool] < (pool.max_nodes or 0) + self.extra_nodes[pool]
 
     def types_to_add(self, demand: Demand, types: NodeTypeMask) -> Iterator[int]:
-        """Yield the types that a new node may have, best first.
+        """Yield the indexes of the node types in `types` to try for a new node, best first.
 
-        The best is in the emptiest pool, is its roomiest type, and is in the zone that has the fewest.
+        The emptiest pool comes first, and full pools are skipped. Within a pool the roomiest type comes
+        first, and among equals the one with the fewest nodes so far, which balances the zones.
         """
         sized_by = (demand.requests[0][0], "cpu", "memory")
 
@@ -130,7 +144,11 @@ class Layout:
         )
 
     def _place_group(self, demand: Demand, count: int, evenly: bool) -> list[Assignment]:
-        """Place pods that must be near each other. The first decides for all, so each domain is tried."""
+        """Place up to `count` pods that have affinity to each other, and return their assignments.
+
+        The first pod's topology domain, such as its zone, binds all the rest. So each domain is tried, and
+        the one that holds the most pods is kept.
+        """
         keys = [term.key for term in demand.topology.affinity]
         choices = [(types, evenly) for types in self.node_types.split(demand.types, keys)]
         if HOSTNAME in keys:
@@ -181,7 +199,10 @@ class Layout:
         return None
 
     def _least_request(self, node: PackedNode) -> Requests:
-        """Return what every pod that may use this type of node asks for. A node with less is full."""
+        """Return the smallest amount of each resource that all pods able to use a node's type request.
+
+        A node with less than that free can take no further pod, and so counts as full.
+        """
         if node.type_index not in self._least_by_type:
             self.effort.spend(len(self._least_by_mask))
             least = None
@@ -198,16 +219,20 @@ class Layout:
 
 
 def _common(so_far: dict[str, int] | None, requests: Requests) -> dict[str, int]:
-    """Return the resources that both ask for, each with the smaller amount."""
+    """Return the resources that are in both `so_far` and `requests`, each with the smaller of its amounts.
+
+    If `so_far` is None, all of `requests` is returned.
+    """
     if so_far is None:
         return dict(requests)
     return {resource: min(amount, so_far[resource]) for resource, amount in requests if resource in so_far}
 
 
 class _Candidates:
-    """The existing nodes that a template's next pod may go on.
+    """A queue of the existing nodes on which a template's next pod may go.
 
-    A node that is full or shut out is dropped, since no later pod of the template could use it either.
+    A node that is full, or that affinity or anti-affinity rules out, is dropped from the queue, since no
+    later pod of the template could use it either.
     """
 
     def __init__(
@@ -217,7 +242,7 @@ class _Candidates:
         self._requests, self._topology, self._evenly = demand.requests, topology, evenly
 
     def pop(self) -> PackedNode | None:
-        """Remove and return the first node that takes the pod."""
+        """Remove and return the first node that takes the template's next pod, or None if none does."""
         topology = self._topology
         again = (self._seen.popleft() for _ in range(len(self._seen)))
         for nodes in (self._unseen, again) if self._evenly else (again, self._unseen):
@@ -230,7 +255,7 @@ class _Candidates:
         return None
 
     def put_back(self, node: PackedNode) -> None:
-        """Offer a node to the next pod: last if pods are placed evenly, and otherwise first."""
+        """Put a node back in the queue: at the end if pods are placed evenly, and otherwise at the front."""
         if self._evenly:
             self._seen.append(node)
         else:

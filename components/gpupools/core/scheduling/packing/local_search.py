@@ -17,9 +17,9 @@ _SIZE_NOISE = (0.5, 1)
 
 
 def _anchors_first(order: list[Demand]) -> Iterator[Demand]:
-    """Yield the templates in order, but with each straight after the one that it has affinity to.
+    """Yield the templates in order, but move each one with pod affinity to just after its target template.
 
-    There is then still room beside that one's pods.
+    Its pods are then placed while there is still room beside the target's pods.
     """
     by_pod, done = {demand.pod: demand for demand in order}, set[Demand]()
     followers: dict[Pod, list[Demand]] = {}
@@ -41,7 +41,11 @@ def _anchors_first(order: list[Demand]) -> Iterator[Demand]:
 def fill(
     layout: Layout, order: list[Demand], counts: Counts, evenly: Collection[Demand] = ()
 ) -> tuple[list[Assignment], Counts]:
-    """Place each template's pods in turn, and return those that were placed and those that found no room."""
+    """Place the pods in `counts` on a layout, one template at a time in the given order.
+
+    Return the assignments made, and for each template that did not wholly fit, the number of pods left out.
+    The templates in `evenly` are spread over nodes, and the others fill one node at a time.
+    """
     placed, missing = [], {}
     layout.effort.spend(sum(len(term.pods) for demand in order for term in demand.topology.affinity))
     for demand in _anchors_first(order):
@@ -53,7 +57,11 @@ def fill(
 
 
 class LocalSearch:
-    """Empties a few nodes and fills them anew, and keeps the change unless it leaves more out."""
+    """Makes room in a layout by emptying a few nodes at a time and refilling them in another order.
+
+    A refill is kept unless it increases the total size of the pods that are left out. Pods of the `pinned`
+    templates are never moved.
+    """
 
     def __init__(self, layout: Layout, pinned: Collection[Pod], size: Callable[[Demand], float]) -> None:
         self.layout, self.pinned, self.size, self.rng = layout, pinned, size, Random(0)
@@ -75,7 +83,10 @@ class LocalSearch:
         return round(sum(self.size(demand) * count for demand, count in missing.items()), 9)
 
     def _some_nodes(self, demand: Demand) -> list[PackedNode]:
-        """Pick a few nodes that could take the pod, and a few that have room for what those hold."""
+        """Pick nodes to empty, at random: a few whose type suits `demand`, and a few that have free room.
+
+        The nodes with free room are there to take the pods that the first few give up.
+        """
         self.layout.effort.spend((len(self._movable) + len(self.layout.open_nodes)) // NODES_LISTED_PER_STEP)
         suitable = [node for node in self._movable if node.type_bit & demand.types]
         roomy = [node for node in self.layout.open_nodes if node in self._movable]

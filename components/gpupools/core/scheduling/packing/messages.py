@@ -1,4 +1,4 @@
-"""Words the findings about pods for which no layout was found."""
+"""Writes the findings' messages for pods that the packer could not place."""
 
 from collections.abc import Iterable
 
@@ -74,7 +74,11 @@ def _fix(failure: PackingFailure, demand: Demand, otherwise: str) -> str:
 
 
 def _as_sure_as_known(found: Found, pod: Pod, involved: Iterable[Demand], facts: Facts) -> Found:
-    """Return the finding, made `unchecked` if the pods may have room that is unknown here."""
+    """Return `found`, or an `Unchecked` in its place if the pods might fit after all.
+
+    They might if an `involved` template's pools are not wholly known, or if `pod` is from a raw resource and
+    may run on nodes that this stack does not declare.
+    """
     if any(demand.unsure for demand in involved):
         return Unchecked(
             pod, f"some pools are not wholly known. By what is known, {found.message}", found.key
@@ -131,7 +135,7 @@ def of_servers(failure: PackingFailure, facts: Facts) -> Found:
 
 
 def of_overdemand(overdemand: Overdemand, facts: Facts) -> Found:
-    """Return the finding for servers whose totals exceed their pools."""
+    """Return the finding for servers whose total requests exceed what their pools have at maximum size."""
     wanted, pools, shortage = overdemand
     users = _users_of(shortage.resource, wanted)
     demand = users[-1]
@@ -142,7 +146,10 @@ def of_overdemand(overdemand: Overdemand, facts: Facts) -> Found:
 
 
 def of_unjudged(demands: list[Demand], question: str) -> Unchecked:
-    """Return the finding for workloads that the search had no steps left for. `question` stays open."""
+    """Return an `Unchecked` for workloads that the packer ran out of steps before it could judge.
+
+    `question` completes the sentence "it is not known whether these workloads ...", as in "would fit".
+    """
     message = (
         f"{_TOO_LARGE}, so it is not known whether {_names(demands)} {question}. "
         "Give workloads pools of their own, or lower their numbers of pods, or waive this."
@@ -151,7 +158,7 @@ def of_unjudged(demands: list[Demand], question: str) -> Unchecked:
 
 
 def of_rollout(failure: PackingFailure, facts: Facts) -> Found:
-    """Return the finding for a rollout whose spare pod does not fit."""
+    """Return the finding for a rolling update that would stall, because its surge pod does not fit."""
     [demand] = failure.wanted
     problem = f"a rollout needs a spare pod beside {_names(failure.competitors)}, and would stall."
     fix = _fix(failure, demand, "roll out without surge")

@@ -8,7 +8,7 @@ SharedGpu = dict[str, int]  # What is free on one GPU that pods share. It is emp
 
 
 class PackedNode:
-    """One node of a layout. It starts with no pods but its DaemonSets'."""
+    """One simulated node in a layout, and its free resources. At first only its DaemonSets use any."""
 
     __slots__ = ("free", "gpus", "labels", "pods", "pool", "type_bit", "type_index")
 
@@ -23,7 +23,10 @@ class PackedNode:
         self.gpus: list[SharedGpu] = [dict(node.per_pod) for _ in range(min(counts, default=0))]
 
     def domain(self, key: str) -> object:
-        """Return the node's topology domain under a label. Under the hostname, that is the node itself."""
+        """Return the node's topology domain for a topology key: the value of that label, or None without it.
+
+        For the hostname key, the domain is the node object itself.
+        """
         return self if key == HOSTNAME else self.labels.get(key)
 
     def _gpus_for(self, requests: Requests) -> list[SharedGpu]:
@@ -43,11 +46,11 @@ class PackedNode:
         return choose(self._gpus_for(requests), key=lambda gpu: sum(gpu.values())) if self.gpus else {}
 
     def take(self, requests: Requests, gpu: SharedGpu) -> None:
-        """Count a pod that arrives."""
+        """Add a pod to the node: subtract its requests from what is free on the node and on `gpu`."""
         self._add(requests, gpu, -1)
 
     def give_back(self, requests: Requests, gpu: SharedGpu) -> None:
-        """Count a pod that leaves."""
+        """Remove a pod from the node: add its requests back to what is free on the node and on `gpu`."""
         self._add(requests, gpu, 1)
 
     def _add(self, requests: Requests, gpu: SharedGpu, sign: int) -> None:

@@ -1,7 +1,8 @@
-"""Finds workloads that pack only if their pods arrive in a good order.
+"""Finds workloads that all fit only if their pods are created in a lucky order.
 
-The packer searches for a layout, but the scheduler places pods as they come. So a few orders of arrival are
-tried with no search. One that leaves a pod out is reported, unless each pool may have a node to spare.
+The packer searches for a layout, but the real scheduler places pods as they come. So a few orders of arrival
+are tried here with no search. An order that leaves a pod out is reported, unless the pods may also fit with
+one node fewer in every pool.
 """
 
 from collections.abc import Iterator
@@ -23,13 +24,13 @@ from gpupools.core.scheduling.packing.whole_stack import PackedGroup, pack, pack
 # All of these were chosen by trial.
 _FIXED_ORDERS = 2  # Easiest first, placed evenly and then tightly. The other orders are random.
 _MOST_ORDERS = 12
-_PODS_IN_RANDOM_ORDERS = 1500  # In all, so that a larger group gets fewer orders.
+_PODS_IN_RANDOM_ORDERS = 1500  # Summed over the random orders, so a larger group gets fewer of them.
 _TIGHTLY_EVERY = 3  # One order in so many fills each node before it adds another.
 _FEW_PODS = 12  # Up to this many, the search is trusted to find a layout if there is one.
 
 
 class OrderDependentFit(NamedTuple):
-    """A template that one order of arrival left with no room."""
+    """A pod template that finds no room if pods arrive in a bad order, with its rivals and its pools."""
 
     demand: Demand
     competitors: list[Demand]
@@ -38,20 +39,26 @@ class OrderDependentFit(NamedTuple):
 
 @dataclass
 class OrderSensitivity:
-    """What trying orders of arrival found."""
+    """The templates that fit only if pods arrive in a good order, and the groups that were not judged."""
 
     fits: list[OrderDependentFit] = field(default_factory=list)
     unjudged: list[list[Demand]] = field(default_factory=list)  # The groups for which the steps ran out.
 
 
 class GreedyLayout(Layout):
-    """A layout that, like the scheduler, places a group's first pod with no thought for the rest."""
+    """A layout that, like the real scheduler, does not look ahead for pods with affinity to each other.
+
+    It places the first such pod without checking that the rest will fit in the same topology domain.
+    """
 
     looks_ahead = False
 
 
 def _arrivals(group: PackedGroup, search: Search) -> Iterator[tuple[Layout, list[Demand]]]:
-    """Yield layouts of the servers in several orders, worst first, each with those that found no room."""
+    """Place a group's servers in several orders of arrival, starting with the likeliest to fail.
+
+    For each order, yield the layout and the templates that had pods left out.
+    """
     order, rng = search.hardest_first(group.servers)[::-1], Random(0)
     pods = 1 + sum(group.servers.values()) + len(group.jobs)
     for attempt in range(min(_MOST_ORDERS, _FIXED_ORDERS + _PODS_IN_RANDOM_ORDERS // pods)):
@@ -66,7 +73,10 @@ def _arrivals(group: PackedGroup, search: Search) -> Iterator[tuple[Layout, list
 
 
 def _left_out(group: PackedGroup, search: Search) -> tuple[Layout, list[Demand]] | None:
-    """Return the first layout that has no room for a server or a Job, with the templates left out."""
+    """Find an order of arrival in which one of a group's servers or Jobs has no room.
+
+    Return that order's layout and the templates that did not fit, or None if every order tried works.
+    """
     for layout, servers in _arrivals(group, search):
         if servers:
             return layout, servers
@@ -117,7 +127,10 @@ def _are_interchangeable(demands: list[Demand]) -> bool:
 
 
 def order_sensitivity(facts: Facts) -> OrderSensitivity:
-    """Try orders of arrival on each group that packs, and return the pods that one of them leaves out."""
+    """Return the pod templates that can fit, but that find no room if pods arrive in a bad order.
+
+    Only the groups of workloads for which `pack_stack` found a layout are tried.
+    """
     result, effort = OrderSensitivity(), Effort(pack_stack(facts).steps_left)
     for group in pack_stack(facts).packed:
         if _are_interchangeable(group.demands) or any(demand.unsure for demand in group.demands):

@@ -17,23 +17,23 @@ from gpupools.core.scheduling.replicas import Scale, scales
 
 @dataclass
 class WorkloadLimits:
-    """What was found of each workload alone, and what is left to pack together."""
+    """The result of judging each workload alone: the findings, and the pods to pack together afterwards."""
 
     never_whole: list[Found] = field(default_factory=list)  # Gangs that can never start.
     too_many: list[Found] = field(default_factory=list)  # Independent pods that do not all fit.
     counts: dict[Pod, int] = field(default_factory=dict)  # The pods that go on to be packed with others.
-    spares: set[Pod] = field(default_factory=set)  # Those whose rollout needs room for one more.
+    spares: set[Pod] = field(default_factory=set)  # Templates whose rollout needs room for one more pod.
 
 
 def placeable(facts: Facts) -> Placed:
-    """Return `placements` without the pods that their platform is already known never to place."""
+    """Return each pod with the pools that may take it, leaving out pods that have a `never_placed` reason."""
     return [(pod, fits) for pod, fits in placements(facts) if not pod.never_placed]
 
 
 def needs_spare(pod: Pod, scale: Scale, facts: Facts) -> bool:
-    """Return whether a rollout at the most replicas must start a new pod before it stops an old one.
+    """Return whether a rolling update, at maximum replicas, must start a new pod before it stops an old one.
 
-    That depends on the replicas, since a percentage of few pods rounds down to none.
+    The number of replicas matters, since a percentage `maxUnavailable` of a few pods rounds down to 0.
     """
     if scale.most == pod.replicas or pod.kind != "Deployment":
         return pod.needs_spare
@@ -42,7 +42,7 @@ def needs_spare(pod: Pod, scale: Scale, facts: Facts) -> bool:
 
 
 def among_ours(found: Found, pod: Pod, facts: Facts) -> Found:
-    """Return the finding, made `unchecked` if the pod may also run on nodes that are unknown here."""
+    """Return `found`, or an `Unchecked` in its place if the pod may run outside this stack's pools."""
     if isinstance(found, Unchecked) or not has_other_pools(pod, facts):
         return found
     where = "it may run on virtual nodes" if pod.overflows else "the cluster may have other pools"
@@ -50,7 +50,10 @@ def among_ours(found: Found, pod: Pod, facts: Facts) -> Found:
 
 
 def _gangs(placed: Placed) -> list[Placed]:
-    """Return the sets of templates whose pods must start at once."""
+    """Group the pod templates into gangs: lists of templates whose pods must all start at once.
+
+    Templates whose pods are independent of each other are left out.
+    """
     gangs: dict[object, Placed] = defaultdict(list)
     for pod, fits in placed:
         if fewest(pod):
@@ -61,7 +64,10 @@ def _gangs(placed: Placed) -> list[Placed]:
 
 
 def _judge_count(pod: Pod, fits: list[PoolFit], facts: Facts, limits: WorkloadLimits) -> None:
-    """Hold one template's most pods against the room for them, and add the outcome to `limits`."""
+    """Check that one template's maximum number of pods fits on its pools, and record the result in `limits`.
+
+    That result is any finding, and the number of pods to pack with the other workloads.
+    """
     scale = scales(facts)[pod]
     wanted = pod.replicas if pod.finishes else scale.most
     if wanted is None:
@@ -102,5 +108,5 @@ def _workload_limits(facts: Facts) -> WorkloadLimits:
 
 
 def workload_limits(facts: Facts) -> WorkloadLimits:
-    """Return the limits of each workload alone, which are worked out once."""
+    """Judge each workload as if it had the pools to itself, and return the result. It is computed once."""
     return facts.once(_workload_limits)

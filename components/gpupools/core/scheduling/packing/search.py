@@ -20,12 +20,12 @@ _RETRIES_BEFORE_LOCAL_SEARCH = (3, 30)
 _RETRIES_WITH_BEST_NODES = 2  # Later retries choose their nodes partly at random.
 _SORT_BY_SIZE_EVERY = 7  # One retry in so many starts afresh, with the largest pods first.
 _SIZE_NOISE = (0.7, 1)  # That order multiplies each size by a random factor in this range.
-_ODDS_OF_SPREADING = (1, 0, 0.5, 0, 0.2)  # That a template's pods are placed evenly, for each retry in turn.
+_ODDS_OF_SPREADING = (1, 0, 0.5, 0, 0.2)  # For each retry in turn: the odds of placing a template evenly.
 _MOST_MOVES = 8000  # Of one local search.
 _MOVES_PER_PAIR_OF_PODS = 4  # Ends the local search of a small layout sooner.
 # Retries and moves may place this many pods in all. Then the best layout so far is the answer.
 _RETRIED_PODS, _RETRIED_PODS_PER_TEMPLATE = 20_000, 10
-_MANY_PODS = 500  # A smaller layout gets enough retries for a failure to be reported as a warning.
+_MANY_PODS = 500  # Up to this many pods, a failed search is a warning. With more it may be `unchecked`.
 
 
 class SearchResult(NamedTuple):
@@ -37,7 +37,10 @@ class SearchResult(NamedTuple):
 
 
 class Shortage(NamedTuple):
-    """A proof that no layout exists: the pods confined to some pools want more than those have."""
+    """A resource of which some pools have less than is requested by the pods that can run nowhere else.
+
+    It proves that no layout exists.
+    """
 
     resource: str
     wanted: int
@@ -59,7 +62,7 @@ class Search:
             self._pinned |= term.pods
 
     def _size(self, demand: Demand) -> float:
-        """Return the largest share that a pod takes of any resource of a node."""
+        """Return a pod's size as a fraction of its roomiest node, by the resource it takes most of."""
         return max(
             amount / self.capacity.most(demand.types, resource) for resource, amount in demand.requests
         )
@@ -69,12 +72,12 @@ class Search:
         return total_at_maximum({pool: self.capacity.most(of_pool[pool], resource) for pool in pools})
 
     def confined(self, counts: Counts, types: NodeTypeMask) -> Counts:
-        """Return the pods that can use no pool but the pools of these types."""
+        """Return the entries of `counts` whose pods can run only in the pools that `types` belong to."""
         elsewhere = ~self.node_types.whole_pools(types)
         return {demand: count for demand, count in counts.items() if not demand.types & elsewhere}
 
     def wants(self, counts: Counts, types: NodeTypeMask) -> Counter[str]:
-        """Return the total requests of the pods that are confined to the pools of these types."""
+        """Return the summed requests, by resource, of the pods that can run only in the pools of `types`."""
         wanted: Counter[str] = Counter()
         for demand, count in self.confined(counts, types).items():
             for resource, amount in demand.requests:
@@ -82,14 +85,21 @@ class Search:
         return wanted
 
     def shortage(self, wanted: Counter[str], types: NodeTypeMask) -> Shortage | None:
-        """Return the first resource of which the pools of these types have less than is wanted."""
+        """Return a `Shortage` for the first `wanted` resource that the pools of `types` are short of.
+
+        The pools count at their maximum size. The result is None if they have enough of everything.
+        """
         for resource, amount in wanted.items():
             if amount > (supply := self._supply(types, resource)):
                 return Shortage(resource, amount, supply)
         return None
 
     def hardest_first(self, counts: Counts) -> list[Demand]:
-        """Sort templates: those with the fewest pools first, then with constraints, then the largest."""
+        """Return the templates in `counts`, sorted so that the hardest to place come first.
+
+        Templates with fewer usable pools come first. Ties go to those with affinity, anti-affinity or spread
+        constraints, and then to the largest pods.
+        """
 
         def ease(demand: Demand) -> tuple[int, bool, float]:
             return len(self.node_types.pools_of(demand.types)), not demand.topology.terms, -self.size(demand)
@@ -97,7 +107,7 @@ class Search:
         return sorted(counts, key=ease)
 
     def add(self, layout: Layout, counts: Counts) -> tuple[list[Assignment], Counts]:
-        """Add pods to a layout without moving any, and return those placed and those left out."""
+        """Add pods to a layout without moving any. Return the new assignments, and the counts left out."""
         return fill(layout, self.hardest_first(counts), counts)
 
     def make_room(self, layout: Layout, missing: Counts) -> bool:
@@ -112,7 +122,10 @@ class Search:
         return all_fit
 
     def run_again(self, running: Counts, more: Counts) -> SearchResult:
-        """Search anew for a layout of the running pods and some more. It counts as a retry."""
+        """Search from empty pools for a layout that holds both the `running` pods and the `more` pods.
+
+        This draws on the budget for retries. If that is spent, nothing is tried and all of `more` is missing.
+        """
         pods = sum(running.values())
         self._retried_pods_left -= pods
         if self._retried_pods_left < 0:
@@ -120,11 +133,11 @@ class Search:
         return self.run({**running, **more})
 
     def run(self, counts: Counts) -> SearchResult:
-        """Search for a layout of these pods, starting with no nodes in any pool.
+        """Search for a layout of the pods in `counts`, starting from empty pools, and return the best found.
 
-        The first try places the hardest templates first. Each retry starts from empty pools again, with
-        whatever found no room earlier in the order. It stops when all pods fit, when totals prove that
-        those left out cannot, or when the retries are used up.
+        The first try places the hardest templates first. Each retry starts from empty pools again, and moves
+        the templates that found no room towards the front. The search stops when all pods fit, when totals
+        prove that the pods left out cannot fit, or when the retries are used up.
         """
         order, rng = self.hardest_first(counts), Random(0)
         layout = Layout(self.capacity, self.demands, self.effort)

@@ -15,13 +15,16 @@ NodesByPod = Mapping[Pod, Counter[PackedNode]]  # How many pods of each template
 
 
 def _types_in(domains: set[object], key: str, node_types: NodeTypes) -> NodeTypeMask:
-    """Return the types whose new nodes would be in these domains. None shares another node's hostname."""
+    """Return the node types whose label `key` has one of the values in `domains`.
+
+    For the hostname key the set is empty, since a new node never shares an existing node's hostname.
+    """
     values = {} if key == HOSTNAME else node_types.values_of(key)
     return union(types for value, types in values.items() if value in domains)
 
 
 class _SpreadCounts:
-    """The pods that one spread constraint counts in each domain."""
+    """The number of matching pods in each topology domain, for one spread constraint."""
 
     def __init__(self, spread: ResolvedSpread, counts: Counter[object], domains: int, pod: Pod) -> None:
         self._key, self._max_skew = spread.term.key, spread.constraint.max_skew
@@ -48,7 +51,7 @@ class _SpreadCounts:
 
 
 class TopologyFilter:
-    """The domains that one template's next pod must be in, must avoid, and must keep even."""
+    """Decides which nodes a template's next pod may use, under its affinity, anti-affinity and spread."""
 
     def __init__(
         self, demand: Demand, nodes_by_pod: NodesByPod, effort: Effort, *, every_node_exists: bool
@@ -61,7 +64,7 @@ class TopologyFilter:
         self._spreads = [self._count(spread, every_node_exists) for spread in topology.spread]
 
     def _placed(self, term: ResolvedTerm) -> Iterator[tuple[PackedNode, int]]:
-        """Yield the nodes that hold pods which a term selects, with the number of pods."""
+        """Yield (node, number of pods) for each node that already holds pods which `term` selects."""
         selected = [self._nodes_by_pod[pod] for pod in term.pods if pod in self._nodes_by_pod]
         self._effort.spend(STEPS_PER_TERM + len(term.pods) + sum(map(len, selected)))
         for nodes in selected:
@@ -79,7 +82,10 @@ class TopologyFilter:
 
     @property
     def is_first_of_its_group(self) -> bool:
-        """Whether the pod has affinity to pods like itself and there is none yet, so it may go anywhere."""
+        """Whether the pod has affinity to its own template, and no pod that meets it is placed yet.
+
+        The scheduler lets such a first pod start in any topology domain.
+        """
         return any(self._demand.pod in term.pods and not found for term, found in self._required.items())
 
     def shuts_out(self, node: PackedNode) -> bool:
@@ -92,7 +98,7 @@ class TopologyFilter:
         )
 
     def narrow(self, types: NodeTypeMask, node_types: NodeTypes) -> NodeTypeMask:
-        """Return those of the types whose new node affinity and anti-affinity would allow."""
+        """Return the subset of `types` whose new nodes would meet the pod's affinity and anti-affinity."""
         self._effort.spend(self._steps_per_node)
         for term, domains in self._forbidden.items():
             types &= ~_types_in(domains, term.key, node_types)

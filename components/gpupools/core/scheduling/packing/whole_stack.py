@@ -22,19 +22,19 @@ _MOST_POOLS_GROWN = 3  # For advice on which pool to raise. An arbitrary limit, 
 
 
 class PackingFailure(NamedTuple):
-    """Pods for which no layout was found."""
+    """A set of pods for which no layout was found, with what a message needs to give the cause and a fix."""
 
     wanted: Counts
     missing: Counts
     pools: list[Pool]
     competitors: list[Demand]  # The servers that run on those pools.
     shortage: Shortage | None
-    growth: tuple[Pool, int] | None  # More nodes with which they were seen to fit.
+    growth: tuple[Pool, int] | None  # A pool, and how many more nodes in it would make the pods fit.
     gave_up: bool
 
 
 class Overdemand(NamedTuple):
-    """Servers that were too many to lay out, but whose totals prove that they do not fit."""
+    """Servers whose total requests exceed their pools, found after the search ran out of steps."""
 
     wanted: Counts
     pools: list[Pool]
@@ -42,7 +42,7 @@ class Overdemand(NamedTuple):
 
 
 class PackedGroup(NamedTuple):
-    """Workloads that may hinder each other, for all of which a layout was found."""
+    """A group of workloads that share pools or constraints, and that were all found to fit."""
 
     demands: list[Demand]
     servers: Counts
@@ -51,7 +51,10 @@ class PackedGroup(NamedTuple):
 
 @dataclass
 class Unjudged:
-    """The workloads that each question had not reached when the steps ran out, with a list for each group."""
+    """The pod templates that were not judged because the packer ran out of steps.
+
+    Each field is one check, and holds a list of templates for each group that the check did not finish.
+    """
 
     capacity: list[list[Demand]] = field(default_factory=list)  # Servers, rollouts, and Jobs with no servers.
     jobs: list[list[Demand]] = field(default_factory=list)  # Jobs beside servers.
@@ -60,7 +63,7 @@ class Unjudged:
 
 @dataclass
 class StackPacking:
-    """All that packing a stack found."""
+    """The result of packing a stack: what fit, what did not, what may deadlock, and what was not judged."""
 
     servers: list[PackingFailure] = field(default_factory=list)
     rollouts: list[PackingFailure] = field(default_factory=list)
@@ -73,7 +76,7 @@ class StackPacking:
 
 
 class _RunningServers:
-    """A layout of one group's servers, beside which other pods are tried."""
+    """A layout of one group's servers, used to test whether Jobs and rollouts' surge pods fit beside them."""
 
     def __init__(self, search: Search, servers: Counts) -> None:
         self.search, self.node_types, self.servers = search, search.node_types, servers
@@ -88,7 +91,10 @@ class _RunningServers:
         return [demand for demand in self.servers if demand in present]
 
     def _growth(self, counts: Counts, pools: list[Pool]) -> tuple[Pool, int] | None:
-        """Return a pool, and how many more nodes it needs for these pods to fit. The roomiest are tried."""
+        """Return (pool, number of nodes beyond its maximum) with which the pods in `counts` would fit.
+
+        Only the few pools with the largest nodes are tried. The result is None if growing none of them helps.
+        """
         layout, resource = self.layout, next(iter(counts)).requests[0][0]
         of_pool, most = self.node_types.of_pool, self.search.capacity.most
         for pool in sorted(pools, key=lambda pool: -most(of_pool[pool], resource))[:_MOST_POOLS_GROWN]:
@@ -102,7 +108,7 @@ class _RunningServers:
         return None
 
     def failures(self) -> list[PackingFailure]:
-        """Return the servers' own failures, one for each set of pools."""
+        """Return a failure for each set of pools on which the servers themselves do not all fit."""
         search, by_pools = self.search, defaultdict[NodeTypeMask, Counts](dict)
         for demand, count in self.missing.items():
             by_pools[self.node_types.whole_pools(demand.types)][demand] = count
@@ -117,7 +123,11 @@ class _RunningServers:
         return failures
 
     def failure_of(self, visitors: Counts) -> PackingFailure | None:
-        """Try pods that come and go while the servers run, and return the failure if they do not fit."""
+        """Return a failure if `visitors` do not fit beside the servers, or None if they do.
+
+        Visitors are short-lived pods: a Job's, or a rollout's surge pod. They are removed again afterwards,
+        but the servers may have been moved to make room.
+        """
         search = self.search
         placed, missing = search.add(self.layout, visitors)
         self.layout.remove(placed)
@@ -140,7 +150,7 @@ class _RunningServers:
 
 
 def _jobs(demands: list[Demand], facts: Facts) -> list[Counts]:
-    """Return the pods of each Job. The templates of one gang count as one Job."""
+    """Return the pod counts of each Job among `demands`. Templates that must start together form one Job."""
     counts, jobs = workload_limits(facts).counts, defaultdict[object, Counts](dict)
     gangs = {demand.pod.workload for demand in demands if demand.pod.together}
     for demand in (demand for demand in demands if demand.pod.finishes):
@@ -161,9 +171,10 @@ def _spare_pod(demand: Demand) -> Counts:
 
 
 def _fits_by_arithmetic(demand: Demand, pods: int, capacity: FreeCapacity) -> bool:
-    """Return whether a template that has its pools to itself surely fits, with no need for a layout.
+    """Return whether multiplication alone shows that `pods` pods of a template fit on otherwise empty pools.
 
-    That can be told if it has no constraint, or none but one pod on each node.
+    That works only if the template has no topology constraint, or none but one pod on each node. With any
+    other constraint the result is False, and a layout must be searched for.
     """
     topology, node_types = demand.topology, capacity.node_types
     one_per_node = [
@@ -180,7 +191,10 @@ def _fits_by_arithmetic(demand: Demand, pods: int, capacity: FreeCapacity) -> bo
 
 
 class _GroupPacker:
-    """Asks each question of one group of workloads in turn, and adds the answers to a `StackPacking`."""
+    """Packs one independent group of workloads, and adds the results to a `StackPacking`.
+
+    It checks in turn that the servers fit, that rollouts and Jobs fit beside them, and that no Jobs deadlock.
+    """
 
     def __init__(self, search: Search, facts: Facts, packing: StackPacking) -> None:
         limits, demands = workload_limits(facts), search.demands
@@ -194,7 +208,7 @@ class _GroupPacker:
         self._open_gangs = [job for job in self.jobs if _can_start_in_part(job, facts)]
 
     def pack(self) -> None:
-        """Answer as many questions as the steps allow, and record the others as unjudged."""
+        """Run the group's checks until the steps run out, and record any unfinished ones as unjudged."""
         try:
             running = _RunningServers(self.search, self.servers)
             self.packing.servers += running.failures()
@@ -232,7 +246,7 @@ class _GroupPacker:
                 self.packing.deadlocks.append(stuck)
 
     def _overdemands(self) -> list[Overdemand]:
-        """Return what totals alone prove about the servers. No server is in more than one."""
+        """Return the sets of servers whose total requests exceed their pools. No server is in two sets."""
         search, node_types = self.search, self.search.node_types
         found, reported = [], set[Demand]()
         pool_sets = {node_types.whole_pools(demand.types) for demand in self._open_servers}
@@ -278,5 +292,5 @@ def _pack_with_full_effort(facts: Facts) -> StackPacking:
 
 
 def pack_stack(facts: Facts) -> StackPacking:
-    """Return the stack's packing, which is worked out once for all rules."""
+    """Pack all of a stack's workloads onto its pools, and return the result, which all rules share."""
     return facts.once(_pack_with_full_effort)
