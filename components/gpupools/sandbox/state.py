@@ -91,8 +91,8 @@ class SandboxState:
     """The sandbox's state folder, locked for one command.
 
     `data` is the content of sandbox.json: the stacks' `passphrase`, the simulated account's `resources`, an
-    entry for each of the `stacks`, the name of the stack `last` used, and the zones and instance types that
-    are `soldOut`.
+    entry for each of the `stacks`, the name of the stack `last` used, and what drills have changed: the zones
+    and instance types that are `soldOut`, and how often the `credentials` were rotated.
     """
 
     def __init__(self, folder: Path) -> None:
