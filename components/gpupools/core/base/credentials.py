@@ -1,6 +1,7 @@
-"""Finds the credentials in a user's text, by the name that they are given or by their own form.
+"""Finds credentials in a user's text, by the name before them (TOKEN=…) or by their own form (hf_…).
 
-No pattern here reads a character more than a bounded number of times, whatever the text.
+No regular expression here reads a character more than a bounded number of times, so no text can make the
+search slow.
 """
 
 import re
@@ -14,12 +15,13 @@ Span = tuple[int, int]
 
 _HINT = re.compile(r"token|secret|pass|pwd|key|credential", re.IGNORECASE)
 _PASSWORDS = ("password", "passwd", "passphrase")
-# The words before `key` that make it a secret one.
+# Words that mark a following `key` as a credential, as in API_KEY.
 _SECRET_KEYS = frozenset(
     "access account admin api app auth client consumer encryption license master private secret shared "
     "signing subscription".split()
 )
-# The words before `token` that make it a language model's, and before `secret` that make it an object's name.
+# Words that make a following `token` or `secret` harmless. EOS_TOKEN is a language model's token, and
+# `pullSecret` holds the name of a Kubernetes Secret.
 _NOT_SECRET = frozenset(
     "bos cls end eos eot first image last mask max new next pad padding per sep special start stop unk "
     "cert certificate credentials existing password pull tls token".split()
@@ -58,13 +60,16 @@ def _words(name: str) -> list[str]:
 
 
 def _is_mixed(value: str) -> bool:
-    """Return whether a value has a long run of both letter cases and digits, unlike a word or a digest."""
+    """Return whether a value has a run of 16 or more characters that mixes lower case, capitals and digits.
+
+    A generated key usually has such a run. A word or a hexadecimal digest does not.
+    """
     runs = re.findall(r"[A-Za-z0-9+]{16,}", value)
     return any(all(re.search(kind, run) for kind in ("[a-z]", "[A-Z]", "[0-9]")) for run in runs)
 
 
 def _is_literal(value: str) -> bool:
-    """Return whether text is a value itself, and not a placeholder, a reference or a file's name."""
+    """Return whether text is a literal value, and not a placeholder, a reference ($TOKEN) or a file path."""
     if not value.strip() or value.lower() in _PLACEHOLDERS or value.startswith(("$", "<", "`", "--")):
         return False
     if any(mark in value for mark in ("$(", "${", "{{", UNKNOWN)):
@@ -75,7 +80,10 @@ def _is_literal(value: str) -> bool:
 
 
 def _is_named_credential(name: str, value: str) -> bool:
-    """Return whether a variable, flag or field of this name holds a credential in this value."""
+    """Return whether `value` is a credential, given the `name` of the variable, flag or field that holds it.
+
+    For example, a literal value of HF_TOKEN is a credential, and a value of EOS_TOKEN is not.
+    """
     words = _words(name) if _HINT.search(name) else []
     if not words or words[0] in _SWITCHES or not _is_literal(value):
         return False
@@ -98,7 +106,7 @@ def _is_named_credential(name: str, value: str) -> bool:
 
 
 def _after_names(text: str) -> Iterator[Span]:
-    """Yield the span of each credential that follows its name, as in TOKEN=… or --password …."""
+    """Yield the (start, end) offsets of each credential after a name, as in TOKEN=… or --password …."""
     position = 0
     while naming := _NAMING.search(text, position):
         name, position = naming[naming.lastindex or 0], naming.end()
@@ -118,7 +126,11 @@ def _after_names(text: str) -> Iterator[Span]:
 # Cached, since a stack's manifests repeat most of their strings.
 @lru_cache(maxsize=4096)
 def spans_in(text: str, name: str = "") -> Sequence[Span]:
-    """Return where a text holds credentials. `name` is the variable or field that it is the value of."""
+    """Return the (start, end) offsets of each credential in `text`.
+
+    If the text is the value of a variable, flag or field, pass that `name` too: under a name such as
+    DB_PASSWORD, the whole text counts as a credential.
+    """
     if _is_named_credential(name, text):
         return [(0, len(text))]
     in_context = ((found, found.lastindex or 0) for found in _IN_CONTEXT.finditer(text))
@@ -130,7 +142,10 @@ def spans_in(text: str, name: str = "") -> Sequence[Span]:
 
 
 def spans_in_words(words: Sequence[str]) -> Iterator[Sequence[Span]]:
-    """Yield the credentials in each word of a command line, where a flag names the word after it."""
+    """Yield, for each word of a command line, the (start, end) offsets of the credentials in that word.
+
+    A word that follows a flag is judged as that flag's value, as in ["--password", "hunter2"].
+    """
     flag, values = "", 0
     for word in words:
         name, equals, value = word.partition("=")

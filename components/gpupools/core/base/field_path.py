@@ -1,4 +1,4 @@
-"""Holds `Field`, which walks a manifest and remembers the path, so that a message can name it."""
+"""Holds `Field`, which reads a value inside a manifest and remembers its path for use in messages."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,10 @@ Path = tuple[str | int, ...]
 
 
 def _redacted_key(key: str) -> str:
-    """Return a key up to its first unusual character, since one such as TOKEN=… may hold a secret."""
+    """Return a map's key for use in a message, cut off at its first unusual character, such as = or a space.
+
+    A mistyped key such as TOKEN=abc may hold a secret, so it is shown as TOKEN….
+    """
     return re.sub(r"[^-\w./].*", "…", key[:80], flags=re.DOTALL)
 
 
@@ -33,14 +36,14 @@ class Field:
         return Field(UNKNOWN if value == UNKNOWN else None, path)
 
     def __iter__(self) -> Iterator["Field"]:
-        """Iterate over the items of a list. An unknown list has one unknown item."""
+        """Iterate over a list's items, each as a Field. An UNKNOWN list yields one UNKNOWN item."""
         if self.is_unknown:
             return iter([Field(UNKNOWN, (*self.path, 0))])
         items = self.value if isinstance(self.value, list) else []
         return (Field(item, (*self.path, index)) for index, item in enumerate(items))
 
     def entries(self) -> list["Field"]:
-        """Return the values of a map, without its nulls. An unknown map has one unknown value."""
+        """Return a Field for each non-null value of a map. An UNKNOWN map gives one UNKNOWN Field."""
         if self.is_unknown:
             return [self]
         pairs = self.value.items() if isinstance(self.value, dict) else ()
@@ -72,7 +75,10 @@ class Field:
 
     @property
     def integer(self) -> int | None:
-        """Return the value if it is a whole number, or else None. The engine sends those as floats."""
+        """Return the value as an int if it is a whole number, or else None.
+
+        A float such as 3.0 counts, because the Pulumi engine sends every number as a float.
+        """
         value = self.value
         if isinstance(value, float) and value.is_integer():
             return int(value)

@@ -16,16 +16,19 @@ _STANDARD_INPUT = "-"
 
 
 class JsonFileError(Exception):
-    """Raised for a file that cannot be used. Its text follows the file's name, and gives cause and fix."""
+    """Raised for a JSON file that cannot be used.
+
+    The message gives the cause and the fix, and is worded to follow the file's name: "is not text. …".
+    """
 
 
 def display_name(path: str) -> str:
-    """Return what a message calls the file."""
+    """Return the name to show for a file in a message: its path, or "standard input" for `-`."""
     return "standard input" if path == _STANDARD_INPUT else path
 
 
 def read_limited(path: str) -> bytes:
-    """Return the content of a file, or of standard input for `-`, unless it is larger than `MAX_BYTES`."""
+    """Return the bytes of a file, or of standard input for `-`. Raise JsonFileError beyond `MAX_BYTES`."""
     # Reading one byte past the limit also catches a pipe or a device, whose size is not known beforehand.
     if path != _STANDARD_INPUT:
         with Path(path).open("rb") as file:
@@ -57,9 +60,10 @@ def _is_too_deep(document: object) -> bool:
 def parse_json(
     content: bytes, fix: str, object_hook: Callable[[dict[str, Any]], object] | None = None
 ) -> Any:
-    """Return the document in `content`, or raise `JsonFileError` with the cause and then `fix`.
+    """Parse JSON bytes and return the value, or raise JsonFileError if they are invalid or nested too deep.
 
-    NaN and Infinity read as null. `object_hook` is that of `json.loads`.
+    `fix` is a sentence of advice, which ends the error's message. `object_hook` is passed to `json.loads`.
+    NaN and Infinity are read as None.
     """
     too_deep = f"is nested more than {MAX_DEPTH} levels deep"
     try:

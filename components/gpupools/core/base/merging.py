@@ -1,4 +1,4 @@
-"""Merges one set of properties over another, and compares two."""
+"""Deep-merges overrides into a resource's properties, and finds where two sets of properties differ."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -33,7 +33,11 @@ def _all_named(value: Any) -> bool:
 
 
 def changed_paths(old: Any, new: Any, path: str = "") -> Iterator[str]:
-    """Yield the dotted path of each difference, as deep as both sides have the same shape."""
+    """Yield the dotted path of each value that differs between `old` and `new`, such as "disks.0.size".
+
+    Maps are compared key by key, and lists of equal length item by item. Any other difference, such as a list
+    that grew, is reported once, at the path of the whole value.
+    """
     if isinstance(old, dict) and isinstance(new, dict):
         for key in sorted({*old, *new} - {"__defaults"}):
             yield from changed_paths(old.get(key), new.get(key), f"{path}.{key}".removeprefix("."))

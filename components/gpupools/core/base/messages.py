@@ -9,7 +9,10 @@ from gpupools.core.base.redaction import shown
 
 
 def close_matches(word: str, choices: Iterable[str], *, most: int = 1, cutoff: float = 0.75) -> list[str]:
-    """Return the choices that are spelt most like a word, the closest first. `cutoff` is from 0 to 1."""
+    """Return up to `most` of the choices that are spelt like `word`, the closest first.
+
+    `cutoff` is the least similarity that counts, from 0 (anything) to 1 (identical).
+    """
     return difflib.get_close_matches(word, choices, n=most, cutoff=cutoff)
 
 
@@ -22,7 +25,8 @@ def nearest(word: str, choices: Iterable[str], cutoff: float = 0.75) -> str | No
     word, candidates = normalize_key(word)[:100], list(by_normalized)
     if word not in by_normalized and len(word) <= 6 and re.search(r"\d", word):
         # In a short model name every character counts: H20 is not L20, and in a catalog L40 is not L4. So
-        # only an O for a 0 is forgiven, or among a few choices whatever follows the first letter.
+        # only an O typed for a 0 is forgiven. With five choices or fewer, any choice that has the same first
+        # letter may match too.
         word = word[0] + word[1:].replace("o", "0")
         has_few = len(candidates) <= 5
         candidates = [key for key in candidates if key == word or (has_few and key[:1] == word[0])]
@@ -32,13 +36,16 @@ def nearest(word: str, choices: Iterable[str], cutoff: float = 0.75) -> str | No
 
 
 def did_you_mean(*matches: str | None, otherwise: str = "") -> str:
-    """Return the question that offers these spellings, or `otherwise` if all are None or empty."""
+    """Return "Did you mean a or b?" for the non-empty `matches`, or `otherwise` if there are none."""
     offered = " or ".join(filter(None, matches))
     return f"Did you mean {offered}?" if offered else otherwise
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """Return a sentence that offers the nearest valid spelling, or else lists the choices."""
+    """Return advice for an invalid `word`: "Did you mean …?" if a choice is close, else "Use one of: …".
+
+    If there are no choices at all, the advice is "Remove it."
+    """
     choices = list(choices)
     if match := nearest(word, choices):
         return did_you_mean(shown(match))

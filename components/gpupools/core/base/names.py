@@ -9,9 +9,10 @@ from gpupools.core.base.properties import plain
 
 
 def digest(value: Any, length: int = 6) -> str:
-    """Return a short, stable hash of a value.
+    """Return a short, stable hash of a value, as `length` hexadecimal digits.
 
-    The order of keys does not count, and all Outputs hash alike.
+    The order of a map's keys does not affect the hash. Nor does the content of a Pulumi Output, since every
+    Output is hashed as UNKNOWN.
     """
     return hashlib.sha256(json.dumps(plain(value), sort_keys=True, default=str).encode()).hexdigest()[:length]
 
@@ -27,7 +28,7 @@ def snake(name: str) -> str:
 
 
 def normalize_key(name: str) -> str:
-    """Return the form of a key in which maxNodes, max_nodes and MAX-NODES are equal."""
+    """Return a key in lower case without dashes or underscores, so that maxNodes equals max_nodes."""
     return name.strip().lower().replace("_", "").replace("-", "")
 
 
@@ -37,7 +38,7 @@ def name_in(urn: str) -> str:
 
 
 def letter_first(name: str) -> str:
-    """Return a name that starts with a letter, as both clouds require, by adding gpu- if it does not."""
+    """Return the name, with "gpu-" in front unless it starts with a letter, which both clouds require."""
     return name if name[:1].isalpha() else f"gpu-{name}"
 
 

@@ -35,7 +35,10 @@ def known(value: Any) -> bool:
 
 
 def at(value: Any, *path: str, default: Any = None) -> Any:
-    """Return the value at a path, `default` if it is absent, or UNKNOWN if the path leads through one."""
+    """Return the value under a path of keys in nested maps, as in `at(pod, "spec", "nodeName")`.
+
+    The result is `default` if a key is absent or null, and UNKNOWN if a map on the way is UNKNOWN.
+    """
     for key in path:
         if value == UNKNOWN:
             return UNKNOWN
@@ -46,7 +49,10 @@ def at(value: Any, *path: str, default: Any = None) -> Any:
 
 
 def items_at(value: Any, *path: str) -> list[Any]:
-    """Return the list at a path. Any other value, UNKNOWN included, reads as a list of one item."""
+    """Return the list under a path of keys in nested maps, or an empty list if nothing is there.
+
+    A value that is not a list, UNKNOWN included, is returned as a list of one item.
+    """
     found = at(value, *path, default=[])
     return found if isinstance(found, list) else [found]
 
@@ -67,13 +73,16 @@ def number(value: Any) -> float | None:
 
 
 def to_int(value: Any) -> int | None:
-    """Return a number or numeric text without its fraction, or else None."""
+    """Convert a number or numeric text to an int, dropping any fraction. Return None for anything else."""
     amount = number(value)
     return None if amount is None else int(amount)
 
 
 def compact(properties: Properties) -> Properties:
-    """Return properties without their nulls, empty maps and empty lists, which would show as changes."""
+    """Return a copy of the properties without the top-level keys whose value is None, {} or [].
+
+    If such empty values were sent to a provider, they would show as changes in a preview.
+    """
     return {
         key: value
         for key, value in properties.items()

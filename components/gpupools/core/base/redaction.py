@@ -17,7 +17,7 @@ _PREFIXED_TOKEN = re.compile(
     rf"|\b{GITLAB_TOKEN}"
     rf"|\b(?:{ACCESS_KEY_PREFIX}|{JWT_PREFIX})[A-Za-z0-9][\w.-]{{9,}}"
 )
-# What stands before the @ of an address, with a scheme or without. An image's @sha256 is not one.
+# The login before the @ of an address, with a scheme or without. An image's @sha256 digest does not match.
 _LOGIN = re.compile(r"(?<=://)[^\s/]+(?=@(?!sha\d))|(?<=\w:)[^\s/@:]+(?=@(?!sha\d)\w)")
 _NAMED_SECRET = re.compile(r"(token|secret|passw(?:or)?d|(?:api|access)[-_]?key)=[^\s'\"…]+", re.IGNORECASE)
 _MIXED_CASE = re.compile(r"\b(?=\w*[a-z])(?=\w*[A-Z])[A-Za-z0-9]{16,}\b")
@@ -31,7 +31,10 @@ def _looks_random(word: str, least_pieces: int) -> bool:
 
 
 def masked(text: str) -> str:
-    """Return any text with what is plainly a credential hidden. Ids and digests are in one case, and stay."""
+    """Return the text with each obvious credential, such as a token or a URL's password, replaced by "…".
+
+    Long random-looking words are hidden only if they mix letter cases, so resource ids and digests stay.
+    """
     text = _LOGIN.sub(HIDDEN, text)
     text = _PREFIXED_TOKEN.sub(lambda found: found[0] if is_ordinary_name(found[0]) else HIDDEN, text)
     text = _NAMED_SECRET.sub(rf"\1={HIDDEN}", text)
@@ -39,16 +42,20 @@ def masked(text: str) -> str:
 
 
 def _without_password(text: str) -> str:
-    """Hide all between a user's colon and the last @, since a password may hold any character."""
+    """Return the text with the password of a user:password@host address replaced by "…".
+
+    Everything from the colon to the last @ is hidden, since a password may hold any character.
+    """
     before, _, host = re.sub(r"@sha\d+:\w*$", "", text).rpartition("@")
     user = re.match(r"(?:\w+://|(?!\w+://))[^:]*:", before)
     return f"{user[0]}{HIDDEN}@{host}" if user else text
 
 
 def shown(value: object) -> str:
-    """Return a refused value in a form that a message may repeat.
+    """Return a user's value as text that is safe to quote in an error message.
 
-    It is cut to 80 characters. Passwords, tokens, random-looking words and whatever follows a = are hidden.
+    Passwords, tokens, random-looking words and whatever follows a = are replaced by "…", and the result is
+    cut to 80 characters.
     """
     text = masked(_without_password(str(value))[:200])
     text = re.sub(r"=.+", f"={HIDDEN}", text, flags=re.DOTALL)
@@ -57,10 +64,11 @@ def shown(value: object) -> str:
 
 
 def shown_key(key: str, *, is_suspect: bool = False) -> str:
-    """Return a config key in a form that a message may repeat.
+    """Return a config key as text that is safe to quote in an error message.
 
-    YAML makes a key of a mistyped NAME=value or NAME:value, of which only NAME is shown. It also makes one of
-    a stray value, so with `is_suspect` any other key is hidden whole.
+    YAML reads a mistyped NAME=value or NAME:value as one key, so only the NAME of such a key is shown. YAML
+    also reads a stray value, which could be a password, as a key. Pass `is_suspect` if that may have
+    happened: a key that has no NAME part is then hidden whole.
     """
     namespace = "".join(re.findall(r"^(?:gpu[a-z]*|alicloud|huaweicloud):", key, re.IGNORECASE))
     name = key.removeprefix(namespace)
@@ -70,6 +78,10 @@ def shown_key(key: str, *, is_suspect: bool = False) -> str:
 
 
 def is_like_a_password(key: str) -> bool:
-    """Return whether a key has a symbol, or a long run with digits in it. Real keys are words."""
+    """Return whether a config key looks like a password that was pasted in the wrong place.
+
+    Real keys are words, so the signs are a symbol such as ! or $, or a run of six or more letters and digits
+    that includes a digit.
+    """
     runs = re.findall(r"[A-Za-z0-9]{6,}", key)
     return any(not run.isalpha() for run in runs) or bool(re.search(r"[!@#$%^&*+?]", key))

@@ -1,4 +1,4 @@
-"""Holds `Resource`, the form in which every way of running the rules hands over a resource."""
+"""Holds `Resource`: a Pulumi resource as plain data, whether from a plan, a policy run or mocks."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

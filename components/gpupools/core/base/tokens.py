@@ -1,7 +1,8 @@
-"""The prefixes with which issuers mark their tokens, and how to tell a token from a name that has one.
+"""Lists the prefixes of well-known API tokens (hf_, sk-), and tells tokens from names that start alike.
 
-credentials.py reports a token that is written in clear, and redaction.py hides one in a message. Both take
-their prefixes from here. Each has its own least length, since a false report costs more than a hidden word.
+credentials.py reports a token that is written in clear, and redaction.py hides a token in a message. Both
+take their prefixes from here, but each sets its own minimum length for a token, since reporting an innocent
+word does more harm than hiding it.
 """
 
 import re
@@ -20,7 +21,7 @@ _ACCESS_KEY_PREFIXES = {"Alibaba Cloud": "LTAI", "AWS": "AKIA"}
 TOKEN_PREFIX = f"(?:{'|'.join(_TOKEN_PREFIXES.values())})"
 ACCESS_KEY_PREFIX = f"(?:{'|'.join(_ACCESS_KEY_PREFIXES.values())})"
 JWT_PREFIX = "eyJ"  # The start of a JSON object, in base64.
-# These are so short that one can read as words by chance, so they are known by their length.
+# A GitLab token is so short that it can look like words by chance, so its prefix and length alone decide.
 GITLAB_TOKEN = _TOKEN_PREFIXES["GitLab"] + r"[\w-]{20,}"
 
 _LONG_RUN = re.compile(r"[A-Za-z0-9]{10,}")
@@ -30,7 +31,7 @@ _ONE_CASE_OR_CAMEL_CASE = re.compile(r"[a-z0-9]+|[A-Z]{1,15}|[a-z]*(?:[A-Z][a-z]
 
 
 def _is_run_of_words(run: str) -> bool:
-    # The shortest keys in one letter case have 32 characters.
+    # Generated keys that use a single letter case have at least 32 characters.
     longest = 31 if run.isalpha() else 20
     if len(run) > longest or not _ONE_CASE_OR_CAMEL_CASE.fullmatch(run):
         return False
@@ -39,18 +40,18 @@ def _is_run_of_words(run: str) -> bool:
 
 
 def reads_as_words(text: str) -> bool:
-    """Return whether text has a word, and no long run of letters and digits that looks generated.
+    """Return whether text looks like a name that a person wrote, rather than a generated key.
 
-    A generated run is too long for a few words and numbers, or switches letter case at random.
+    It must have a word in it, and no run of letters and digits that is too long to be a few words and
+    numbers, or that switches letter case at random.
     """
     return bool(_WORD.search(text)) and all(map(_is_run_of_words, _LONG_RUN.findall(text)))
 
 
 def is_ordinary_name(text: str) -> bool:
-    """Return whether text that starts with a token's prefix is only a name, as sk-classifier is.
+    """Return whether text has a token's prefix but is only a name, as "sk-classifier" is.
 
-    After its prefix, a name has a word, and each of its long runs of letters and digits reads as words. A
-    generated token has a run that is too long for that, or that switches letter case at random.
+    It is a name if what follows the prefix passes `reads_as_words`. Text without such a prefix gives False.
     """
     prefix = re.match(TOKEN_PREFIX, text)
     if not prefix or re.match(GITLAB_TOKEN, text):

@@ -24,9 +24,11 @@ class TooDeepError(ValueError):
 
 
 def decoded(value: Any, *, secrets: bool, depth: int = 0) -> Any:
-    """Return a value as plain data, with whole numbers as ints and without the nulls of maps.
+    """Convert a value from the Pulumi engine's wire format to plain data.
 
-    Unless `secrets` is set, a secret becomes UNKNOWN, so that no later code can show it.
+    Whole floats become ints, null entries of maps are dropped, and every marker of an unknown value becomes
+    UNKNOWN. With `secrets=True` a secret is unwrapped. Otherwise it becomes UNKNOWN, so that no later code
+    can show it.
     """
     if depth > MAX_DEPTH:
         raise TooDeepError(f"is nested more than {MAX_DEPTH} levels deep")

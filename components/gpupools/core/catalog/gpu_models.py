@@ -61,7 +61,10 @@ def _parse(name: str) -> tuple[str, int | None]:
 
 
 def is_model(name: str, model: str | None, memory_gib: float | None = None) -> bool:
-    """Return whether a name, short or as a label spells it, means this GPU."""
+    """Return whether `name`, such as "V100" or "Tesla-V100-SXM2-32GB", refers to the GPU model `model`.
+
+    If `name` states a memory size and `memory_gib` is given, the two sizes must agree as well.
+    """
     wanted, wanted_memory = _parse(name)
     if model is None or wanted != _parse(model)[0]:
         return False
@@ -69,5 +72,5 @@ def is_model(name: str, model: str | None, memory_gib: float | None = None) -> b
 
 
 def is_among(name: str, models: Iterable[str]) -> bool:
-    """Return whether a name means one of these GPU models."""
+    """Return whether a GPU's name, such as "T4" or "Tesla-T4", refers to any of the GPU `models`."""
     return any(is_model(name, model) for model in models)

@@ -1,4 +1,4 @@
-"""Holds the shapes of language models, which decide the GPU memory that they need, and finds them by name."""
+"""Looks up language models by name, with the dimensions that decide how much GPU memory they need."""
 
 import re
 from collections.abc import Mapping
@@ -33,11 +33,11 @@ class LanguageModel:
 
     @property
     def refuses_float16(self) -> bool:
-        """Return whether it is a Gemma 2 or 3, which vLLM does not run in float16."""
+        """Return whether the model is a Gemma 2 or 3, which vLLM refuses to run in float16."""
         return bool(re.search(r"gemma-[23]", self.name.lower()))
 
 
-# Other names of an owner: its own on ModelScope, its former one, or the mirror there that stands for it.
+# A model owner's other names: its name on ModelScope, its former name, or a ModelScope account mirroring it.
 _ALIASES: dict[str, tuple[str, ...]] = {
     "thudm": ("zai-org", "zhipuai"),
     "zai-org": ("thudm", "zhipuai"),
@@ -47,7 +47,10 @@ _ALIASES: dict[str, tuple[str, ...]] = {
 
 
 def _parts(name: str) -> tuple[str | None, str]:
-    """Return the owner, where a hub id or a folder's name has one, and the model's own name."""
+    """Split a model's hub id or folder path into (owner, model name), both in lower case.
+
+    "Qwen/Qwen3-8B" gives ("qwen", "qwen3-8b"). The owner is None if there is none, as in "/data/Qwen3-8B".
+    """
     cached = re.search(r"/models--([^/]+)/snapshots/[^/]+/?$", f"/{name}")
     above, _, last = (cached[1] if cached else name).lower().rstrip("/").rpartition("/")
     owner, _, last = last.rpartition("--")
@@ -58,12 +61,18 @@ def _parts(name: str) -> tuple[str | None, str]:
 
 
 def _key(name: str) -> str:
-    """Return what a hub id, a mirror's id and a downloaded folder of one model have in common."""
+    """Return a model's lookup key: its name in lower case, without the owner or the folders above it.
+
+    The key is the same for the model's hub id, a mirror's id for it and a folder that it was downloaded to.
+    """
     return _parts(name)[1]
 
 
 def _may_be_same(name: str, known: str) -> bool:
-    """Return whether an id or a folder can mean the model with a known id. Two owners are two models."""
+    """Return whether the hub id or folder path `name` could refer to the model whose id is `known`.
+
+    The model names must be equal. If both state an owner, it must be the same owner or one of its aliases.
+    """
     (owner, key), (known_owner, known_key) = _parts(name), _parts(known)
     if key != known_key:
         return False
@@ -84,9 +93,10 @@ def _listed() -> dict[str, LanguageModel]:
 
 
 class LanguageModels:
-    """Looks up the shipped models and a user's own.
+    """Looks up language models by name, among those that gpupools ships and those that the user describes.
 
-    `own` maps a name to LanguageModel's fields, or to `like` and the fields that differ from that model's.
+    `own` holds the user's models, each as a name with a map of LanguageModel's fields. With `like: OTHER` in
+    that map, the fields that are left out are taken from the model OTHER.
     """
 
     def __init__(self, own: Mapping[str, Mapping[str, Any]] | None = None) -> None:
@@ -98,23 +108,26 @@ class LanguageModels:
         return [*self.own, *(model.name for model in _listed().values())]
 
     def _known_as(self, name: str) -> str | None:
-        """Return the name on record that an id or a folder means, or None where it could mean two."""
+        """Return the name of the shipped or user's model that a hub id or a folder path refers to.
+
+        Return None if no model matches, or if models of several owners match equally well.
+        """
         listed = [model.name] if (model := _listed().get(_key(name))) else []
         written = name.rstrip("/").lower()
         if exact := [known for known in (*self.own, *listed) if known.rstrip("/").lower() == written]:
             return exact[0]
-        # A path of the user's stands for itself alone: /a/chat says nothing of /b/chat.
+        # A user's model that is named by an absolute path matches only that path: /a/chat is not /b/chat.
         own = [known for known in self.own if not known.startswith("/")]
         by_owner: dict[str | None, str] = {}
         for known in (known for known in (*own, *listed) if _may_be_same(name, known)):
             by_owner.setdefault(_parts(known)[0], known)
-        # Where the name has no owner, the folder above it may, as in ModelScope's cache.
+        # If the name states no owner, its parent folder may be named for the owner, as in ModelScope's cache.
         owner = _parts(name)[0] or "".join(written.split("/")[-2:-1])
         only = next(iter(by_owner.values())) if len(by_owner) == 1 else None
         return by_owner.get(owner) or by_owner.get(None) or only
 
     def find(self, name: str) -> LanguageModel | None:
-        """Return the model with this hub id, or the one that a path's last folder is named for."""
+        """Return the model named by a hub id or by a path's last folder, or None if it is unknown."""
         if (own := self._known_as(name)) not in self.own:
             return _listed()[_key(own)] if own else None
         shape = dict(self.own[own])
@@ -130,8 +143,13 @@ class LanguageModels:
         return replace(base, name=own, **shape)
 
     def served(self, source: str, declared: str | None) -> LanguageModel | None:
-        """Return the model that a server loads from `source`, where its author says that it is `declared`."""
-        # A folder that is named for the declared model is that one, whoever else has a model of the name.
+        """Return the model that a model server loads, or None if it is unknown.
+
+        `source` is the hub id or folder on the server's command line, and is what is normally looked up.
+        `declared` is the workload's `model` key. It is looked up instead if `source` has the same model name
+        but no owner, since `declared` then tells whose model it is.
+        """
+        # A folder named for the declared model holds that model, even if another owner has one of that name.
         if (
             declared
             and source not in self.own
@@ -142,12 +160,12 @@ class LanguageModels:
         return self.find(source)
 
     def nearest(self, name: str) -> str | None:
-        """Return the known model that a name is probably a misspelling of, whoever owns it."""
+        """Return the known model's name that `name` probably misspells, or None. Owners are not compared."""
         by_key = {_key(known): known for known in self.names}
         return by_key.get(nearest(_key(name), by_key) or "")
 
     def quantised_builds(self, model: LanguageModel) -> list[LanguageModel]:
-        """Return the shipped models that are quantised builds of this one."""
+        """Return the shipped models that are quantised versions of `model`, such as its -AWQ build."""
         stem = f"{_key(model.name)}-"
         return [
             build

@@ -33,7 +33,7 @@ _CPU_FAMILY = {
 
 @dataclass(frozen=True)
 class Machine:
-    """Describes one instance type. None means unknown."""
+    """Describes one instance type of a cloud. A field that is None is not known."""
 
     name: str
     cloud: str
@@ -44,17 +44,20 @@ class Machine:
     gpu_model: str | None = None
     gpu_memory_gib: float | None = None
     note: str = ""
-    pod_addresses: int | None = None  # Under Terway, from its network interfaces.
+    pod_addresses: int | None = None  # How many pod IP addresses its network interfaces give under Terway.
     hourly_price: float | None = None  # Set only by the user; list prices depend on the region.
 
     @property
     def described(self) -> bool:
-        """Return whether its vCPUs, memory and number of GPUs are all known."""
+        """Return whether the instance type's vCPUs, memory and number of GPUs are all known."""
         return None not in (self.vcpu, self.memory_gib, self.gpu_count)
 
     @property
     def has_gpu(self) -> bool | None:
-        """Return whether it has a GPU. If the count is unknown, its family's name may tell."""
+        """Return whether the instance type has a GPU, or None if that cannot be told.
+
+        If the number of GPUs is not on record, the answer is guessed from the name of the type's family.
+        """
         if self.gpu_count is not None:
             return self.gpu_count > 0
         if re.match(_GPU_FAMILY[self.cloud], self.family):
@@ -63,12 +66,15 @@ class Machine:
 
     @property
     def is_arm(self) -> bool:
-        """Return whether it is in one of the GPU families with Arm CPUs."""
+        """Return whether the instance type is in one of the GPU families that have Arm CPUs."""
         return self.family in ("ebmgn6ia", "gn7r")
 
     @property
     def has_erdma(self) -> bool | None:
-        """Return whether it has eRDMA, or None for a family that is newer than Alibaba Cloud's lists."""
+        """Return whether the instance type supports eRDMA, Alibaba Cloud's RDMA networking.
+
+        Return None for a family that is too new to be in Alibaba Cloud's lists of which families support it.
+        """
         if self.family in ERDMA:
             return True
         is_old = self.described and re.search(r"gn[4-7]", self.family) and self.family != "ebmgn7ix-ant"
@@ -76,7 +82,10 @@ class Machine:
 
     @property
     def can_join_terway(self) -> bool:
-        """Return whether it has enough pod addresses for a Terway cluster, or may have."""
+        """Return whether a node of this type has enough pod IP addresses for Terway, ACK's network plugin.
+
+        The answer is True if the number of addresses is not known.
+        """
         return self.pod_addresses is None or self.pod_addresses > TOO_FEW_PODS
 
     @property
@@ -86,12 +95,12 @@ class Machine:
 
     @property
     def refusal(self) -> str | None:
-        """Return why a GPU pool cannot hold this type, or None if it can."""
+        """Return why a GPU pool cannot use this instance type, such as "has no GPU", or None if it can."""
         return "has no GPU" if self.has_gpu is False else self.node_refusal
 
     @property
     def node_refusal(self) -> str | None:
-        """Return why no pool, even one of CPUs, can hold this type, or None if one can."""
+        """Return why this instance type cannot be a node in any pool, GPU or CPU, or None if it can."""
         if self.note == "vgpu" or (not self.described and self.family.startswith(("vgn", "sgn"))):
             return "is a vGPU slice, whose GRID driver the service does not support"
         if self.family.startswith("scc"):
@@ -101,13 +110,13 @@ class Machine:
         return None
 
     def is_any(self, models: Iterable[str]) -> bool:
-        """Return whether its GPU is one of these models."""
+        """Return whether the instance type's GPU is one of the GPU `models`, such as ["A10", "L20"]."""
         return any(is_model(name, self.gpu_model, self.gpu_memory_gib) for name in models)
 
 
 @dataclass(frozen=True)
 class Price:
-    """Holds a node's price in CNY an hour, and when it was read."""
+    """Holds a node's hourly price in CNY, and the date on which that price was collected, if known."""
 
     hourly: float
     as_of: str | None = None
@@ -128,7 +137,7 @@ def _rows(file_name: str) -> list[dict[str, str]]:
 
 @cache
 def _listed(cloud: str) -> dict[str, Machine]:
-    # The first interface is the node's own.
+    # Pods get the addresses of every network interface but the first, which the node itself uses.
     addresses = {
         row["type"]: (int(row["interfaces"]) - 1) * int(row["ipv4_per_interface"])
         for row in _rows("alicloud-interfaces.csv")
@@ -151,7 +160,11 @@ def _listed(cloud: str) -> dict[str, Machine]:
 
 
 def _unlisted(name: str, cloud: str) -> Machine:
-    """Return a type that the catalog lacks. The name of a common CPU type gives its size."""
+    """Return a Machine for an instance type that is not in the catalog, from its name alone.
+
+    The name of a common CPU type, such as ecs.g7.2xlarge, gives its vCPUs and memory. For any other type,
+    only the family is known.
+    """
     machine = Machine(name, cloud, family_of(name, cloud))
     size = r"(?P<size>|2|3|4|6|8|12|16|24|32)xlarge"
     if cloud == "alicloud":
@@ -179,12 +192,15 @@ def priced_regions() -> list[str]:
 
 
 def cloud_of(name: str) -> str:
-    """Return the cloud that a type's name belongs to."""
+    """Return "alicloud" or "huaweicloud", whichever an instance type's name belongs to."""
     return "alicloud" if name.startswith("ecs.") else "huaweicloud"
 
 
 class Catalog:
-    """Looks up the shipped types, with a user's `own` (type → Machine fields) laid over them."""
+    """Looks up instance types and their prices, in the shipped data and in the user's additions.
+
+    `own` maps an instance type's name to Machine fields, which add a type or override the shipped values.
+    """
 
     def __init__(
         self, own: Mapping[str, Mapping[str, Any]] | None = None, models: LanguageModels | None = None
@@ -193,36 +209,41 @@ class Catalog:
         self.language_models = models or LanguageModels()
 
     def get(self, name: str, cloud: str) -> Machine:
-        """Return the type of this name. One that is not on record has only what its name tells."""
+        """Return the Machine for an instance type's name, with the user's overrides applied.
+
+        An unknown name is no error: its Machine holds only what can be inferred from the name.
+        """
         machine = _listed(cloud).get(name) or _unlisted(name, cloud)
         return replace(machine, **self.own[name]) if name in self.own else machine
 
     def machines(self, cloud: str) -> list[Machine]:
-        """Return a cloud's types, smallest first. Prices do not affect the order."""
+        """Return a cloud's instance types, sorted by GPUs, then vCPUs, then memory (never by price)."""
         names = {*_listed(cloud), *(name for name in self.own if cloud_of(name) == cloud)}
         return sorted((self.get(name, cloud) for name in names), key=size_order)
 
     @cached_property
     def models(self) -> list[str]:
-        """Return the name of every GPU model that some type has."""
+        """Return the sorted names of the GPU models that any instance type in the catalog has."""
         return sorted({m.gpu_model for cloud in CLOUDS for m in self.machines(cloud) if m.gpu_model})
 
     def price(self, machine: Machine, region: str | None) -> Price | None:
-        """Return the user's own price for a type, or else its list price in the region, if there is one."""
+        """Return an instance type's price: the user's own, else the region's list price, else None."""
         if machine.hourly_price is not None:
             return Price(machine.hourly_price)
         return _prices().get((region or "", machine.name))
 
     def nearest(self, name: str, cloud: str) -> str | None:
-        """Return the known type that a name is probably a misspelling of."""
+        """Return the name of the known instance type that `name` is probably a misspelling of, or None."""
         return nearest(name, (machine.name for machine in self.machines(cloud) if machine.described))
 
     def usable(
         self, cloud: str, *, auto_mode: bool, excluded: Collection[str] = (), asked: Collection[str] = ()
     ) -> list[Machine]:
-        """Return the types that are safe to choose on a user's behalf.
+        """Return the GPU instance types that gpupools may choose for a pool that names none, smallest first.
 
-        A type that takes no ESSD is among them only if the user `asked` for its GPU model.
+        `excluded` are instance families to leave out, and `auto_mode` keeps only what ACK Auto Mode accepts.
+        A type that cannot use ESSD disks is included only if its GPU model is in `asked`, the GPU models that
+        the user named.
         """
         return [
             machine
@@ -235,9 +256,9 @@ class Catalog:
         ]
 
     def on_sale(self, machines: list[Machine], region: str | None) -> list[Machine]:
-        """Return the types that have a price in the region, or all of them if none has.
+        """Return the `machines` that have a price in the region, or all `machines` if none has a price there.
 
-        A price is the only offline sign that a region sells a type.
+        A price is the only offline sign that a region sells an instance type.
         """
         return [machine for machine in machines if self.price(machine, region)] or machines
 

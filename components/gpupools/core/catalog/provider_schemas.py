@@ -38,7 +38,10 @@ def schema_of(resource_type: str) -> Schema:
 
 
 def fields_under(schema: Schema, path: str) -> dict[str, str]:
-    """Map each input field directly under a path to its full path. The top level's path is ""."""
+    """Return {name: full path} for each input field directly under `path` in a resource's schema.
+
+    Pass "" as the path for the resource's top-level fields.
+    """
     fields = {}
     for full_path, rules in schema.items():
         parent, _, name = full_path.rpartition(".")
@@ -48,13 +51,13 @@ def fields_under(schema: Schema, path: str) -> dict[str, str]:
 
 
 def rules_at(schema: Schema, path: str) -> dict[str, Any]:
-    """Return the rules for the field at a path."""
+    """Return the constraints, such as type, enum and bounds, that a schema puts on the field at `path`."""
     # The top level has no entry, and neither have the items of some lists of objects.
     return schema.get(path) or {"type": "object"}
 
 
 def has_type(value: Any, kind: str) -> bool:
-    """Return whether a value has a schema's type. A boolean is not a number."""
+    """Return whether a value is of the schema type `kind`, such as "integer". A boolean is not a number."""
     return isinstance(value, _TYPES[kind]) and (kind == "boolean" or not isinstance(value, bool))
 
 
@@ -63,7 +66,11 @@ def _int_in(text: str) -> int | None:
 
 
 def _range_failures(rules: Properties, low: str, high: str, amount: Any) -> Iterator[str]:
-    """Yield a failure if the rules have a bound named `low` or `high`, and the amount is outside it."""
+    """Yield an error message if `amount` is outside the bounds in a field's `rules`.
+
+    `low` and `high` are the keys of the bounds in `rules`, such as "min" and "max". An `amount` of None fails
+    if either bound is set.
+    """
     if low not in rules and high not in rules:
         return
     if amount is None or not rules.get(low, amount) <= amount <= rules.get(high, amount):

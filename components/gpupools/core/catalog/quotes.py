@@ -1,4 +1,4 @@
-"""Lays the prices that the cloud quoted in a preview over the list prices."""
+"""Overrides the catalog's list prices with the prices that the cloud quoted during a preview."""
 
 import math
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from gpupools.core.catalog.language_models import LanguageModels
 from gpupools.core.catalog.machines import Catalog, Machine, Price
 
 Quotes = dict[str, dict[str, float]]  # By region and type, in CNY per hour.
-QUOTED = "the preview"  # What a quoted price has as its date.
+QUOTED = "the preview"  # The `as_of` of a quoted price, in place of a date.
 
 
 def price_in(value: Any) -> float | None:
@@ -19,7 +19,10 @@ def price_in(value: Any) -> float | None:
 
 
 def merge_quotes(quotes: Quotes, more: Any) -> Quotes:
-    """Return the quotes with `more` laid over them. It may be stored state, so bad entries are skipped."""
+    """Return a copy of `quotes` updated with the prices in `more`. Both map region → instance type → price.
+
+    `more` may have been read from stored state, so its malformed entries are skipped.
+    """
     result = dict(quotes)
     if not isinstance(more, Mapping):
         return result
@@ -31,7 +34,7 @@ def merge_quotes(quotes: Quotes, more: Any) -> Quotes:
 
 
 class QuotedCatalog(Catalog):
-    """Looks up types as a Catalog does, but a quoted price replaces the list price."""
+    """A Catalog in which a price that the cloud quoted replaces an instance type's list price."""
 
     def __init__(
         self,
@@ -43,12 +46,18 @@ class QuotedCatalog(Catalog):
         self.quotes = quotes
 
     def price(self, machine: Machine, region: str | None) -> Price | None:
-        """Return the quoted price, unless the user gave their own, which may include a discount."""
+        """Return an instance type's price: the user's own, else the quote, else the list price, else None.
+
+        The user's own price wins over a quote because it may include a discount.
+        """
         quoted = self.quotes.get(region or "", {}).get(machine.name)
         if quoted and machine.hourly_price is None:
             return Price(quoted, QUOTED)
         return super().price(machine, region)
 
     def on_sale(self, machines: list[Machine], region: str | None) -> list[Machine]:
-        """Return the types on sale by list prices alone, so that a pool's types never depend on a quote."""
+        """Return the `machines` that the region sells, as `Catalog.on_sale` does, ignoring the quotes.
+
+        This way, the instance types that are chosen for a pool never depend on a quote.
+        """
         return Catalog(self.own).on_sale(machines, region)

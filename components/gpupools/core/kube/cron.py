@@ -15,7 +15,11 @@ _FIELDS: tuple[tuple[str, int, int, list[str]], ...] = (
 
 
 def _is_span(text: str, least: int, most: int, names: list[str]) -> bool:
-    """Return whether text is *, a value or a rising range within the bounds, with an optional /step."""
+    """Return whether text is one valid item of a cron field, such as *, 5, mon-fri or 0-30/10.
+
+    Values must be from `least` to `most`, and a range must not run backwards. `names` are the words that may
+    stand for values, starting at `least`.
+    """
     found = re.fullmatch(r"(?:[*?]|(\w{1,3})(?:-(\w{1,3}))?)(?:/0*[1-9][0-9]{0,3})?", text.lower(), re.ASCII)
     if not found:
         return False
@@ -29,7 +33,10 @@ def _is_span(text: str, least: int, most: int, names: list[str]) -> bool:
 
 
 def cron(value: str) -> str:
-    """Return a five-field schedule with single spaces, or raise a ValueError that names the bad field."""
+    """Validate a five-field cron schedule, and return it with single spaces between the fields.
+
+    Raise a ValueError that names the bad field if the schedule is invalid.
+    """
     fields = value.split()
     if len(fields) != len(_FIELDS):
         raise ValueError(f'{value[:80]!r} is not five cron fields, such as "30 8 * * 1-5".')

@@ -1,4 +1,4 @@
-"""Holds the patterns of Kubernetes' names and labels, and derives a valid name from any other."""
+"""Holds the patterns of Kubernetes' names and labels, and turns any name into a valid object name."""
 
 from gpupools.core.base.names import digest, slug
 
@@ -9,7 +9,7 @@ MAX_DNS_SUBDOMAIN = 253
 _DNS_PART = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 # The name of a namespace, a Service or a container.
 DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
-# The name of most other objects. It leaves the length to the caller, and only the whole has a limit.
+# The name of most other objects. The caller checks the length, which is limited only for the whole name.
 DNS_SUBDOMAIN = rf"{_DNS_PART}(\.{_DNS_PART})*"
 # A label's value where it is not empty, and the part of its key after the slash.
 LABEL_NAME = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
@@ -17,5 +17,8 @@ LABEL_KEY = rf"((?=[^/]{{1,{MAX_DNS_SUBDOMAIN}}}/){DNS_SUBDOMAIN}/)?{LABEL_NAME}
 
 
 def object_name(name: str) -> str:
-    """Return a valid Kubernetes name for any name. One that must change gets a hash, to stay distinct."""
+    """Return `name` as a valid name for a Kubernetes object.
+
+    If the name has to be changed, a hash of the original is appended, so that "a_b" and "a.b" stay distinct.
+    """
     return name if slug(name) == name else f"{slug(name)}-{digest(name)}".lstrip("-")

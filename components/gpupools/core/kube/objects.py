@@ -9,12 +9,12 @@ from gpupools.core.base.properties import Properties, at
 class KubernetesObject:
     """A Kubernetes object that a stack declares, through a component or as a raw resource."""
 
-    name: str  # What findings and waivers call it: its workload's name, or its own in Pulumi.
+    name: str  # What findings and waivers call it: its workload's name, or its Pulumi resource name.
     cluster: str | None
     api_version: str
     kind: str  # It ends in Patch where the manifest is only a part of an object.
     manifest: Properties  # Parts of it may be UNKNOWN.
-    ours: bool = False  # A component made it.
+    ours: bool = False  # A gpupools component made it.
     # False if it is built from typed config alone, so that its fields' names and types need no check.
     handwritten: bool = True
 
@@ -25,5 +25,5 @@ class KubernetesObject:
 
     @property
     def namespace(self) -> str:
-        """Return the namespace in the manifest, which may be UNKNOWN, or else "default"."""
+        """Return `metadata.namespace`, or "default" if the manifest has none. It may be UNKNOWN."""
         return str(at(self.manifest, "metadata", "namespace", default="default"))

@@ -16,7 +16,11 @@ _REVISION_LABELS = ("pod-template-hash", "controller-revision-hash")
 
 
 class PodTerm(NamedTuple):
-    """The pods that one constraint counts, and the node label by which it groups them."""
+    """The part that affinity, anti-affinity and spread constraints share: which pods count, and where.
+
+    The selector and the namespaces choose the pods. `topology_key` is the node label that groups nodes into
+    domains, such as zones.
+    """
 
     topology_key: str
     selector: Selector  # With `matchLabelKeys` and `mismatchLabelKeys` merged in.
@@ -26,9 +30,10 @@ class PodTerm(NamedTuple):
     is_known: bool  # No part of the constraint is UNKNOWN.
 
     def covers(self, namespace: str) -> bool | None:
-        """Return whether the term looks at this namespace, or None if that is not known.
+        """Return whether the term applies to pods in `namespace`, or None if that cannot be told.
 
-        Of a namespace's labels only its name is known here, which Kubernetes sets on every namespace.
+        A `namespaceSelector` can be decided only by the label kubernetes.io/metadata.name, which Kubernetes
+        sets on every namespace. A namespace's other labels are not known here.
         """
         if namespace in self.namespaces:
             return True
@@ -52,7 +57,7 @@ class SpreadConstraint(NamedTuple):
 
 
 class PodConstraints(NamedTuple):
-    """All that one pod requires of other pods."""
+    """One pod's required pod affinity, pod anti-affinity and topology spread constraints."""
 
     affinity: tuple[PodTerm, ...]
     anti_affinity: tuple[PodTerm, ...]
@@ -98,9 +103,10 @@ def _read_spread(raw: Any, namespace: str, labels: Labels) -> SpreadConstraint:
 
 
 def read_constraints(pod: Any, namespace: str, labels: Labels | None = None) -> PodConstraints:
-    """Return the required constraints of a pod, or a pod template, in this namespace.
+    """Read the required pod affinity, anti-affinity and topology spread of a pod or a pod template.
 
-    Pass `labels` where a controller will add to those that the template has.
+    `namespace` is the pod's own. `labels` are the pod's labels, in which `matchLabelKeys` are looked up. They
+    default to the template's labels, so pass the full set if a controller will add more.
     """
     spec = at(pod, "spec")
     own_labels = labels_of(pod) if labels is None else labels

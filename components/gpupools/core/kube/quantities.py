@@ -24,7 +24,10 @@ _MOST_EXPONENT_DIGITS = 2
 
 
 def is_quantity(text: str) -> bool:
-    """Return whether the API server takes text as a quantity. It takes a sign or a suffix with no digit."""
+    """Return whether the API server accepts the text as a quantity, such as 16Gi or 500m.
+
+    The API server also accepts a sign or a suffix with no digits, such as "+" or "Gi", so those pass too.
+    """
     return bool(text and _QUANTITY.fullmatch(text))
 
 
@@ -47,7 +50,10 @@ def amount_of(resource: str, quantity: str) -> int | None:
 
 
 def canonical(quantity: str) -> str:
-    """Return a quantity as the API server stores it. Another spelling would show as a change on refresh."""
+    """Return a quantity in the form that the API server stores, such as "1Gi" for "1024Mi".
+
+    If it were sent in any other form, `pulumi refresh` would show a change.
+    """
     millis = amount_of("cpu", quantity) or 0
     if millis % 1000:
         return f"{millis}m"
@@ -59,7 +65,10 @@ def canonical(quantity: str) -> str:
 
 
 def show_amount(resource: str, amount: float) -> str:
-    """Return an amount for a message. Bytes are rounded down, so that the figure shown can be requested."""
+    """Format a result of `amount_of` for a message: millicores as CPUs, and bytes as Gi or Mi.
+
+    Bytes are rounded down, so that a user who requests the figure shown does not ask for too much.
+    """
     if resource == "cpu":
         return f"{amount / 1000:g}"
     if resource in ("memory", "ephemeral-storage"):

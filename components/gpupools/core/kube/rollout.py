@@ -1,4 +1,4 @@
-"""How many pods a rollout or an eviction may take away, where a limit is a number or a percentage."""
+"""Turns the limits of rollouts and disruption budgets, such as `maxUnavailable: 25%`, into pod counts."""
 
 import math
 from typing import Any, NamedTuple
@@ -9,7 +9,10 @@ _DEFAULT_LIMIT = "25%"  # Of both maxSurge and maxUnavailable in a Deployment.
 
 
 def scaled(limit: Any, pods: int, *, round_up: bool) -> int | None:
-    """Return a number, or a percentage of `pods`, as a count. None if it is unset, unknown or malformed."""
+    """Convert a limit such as 2 or "25%" to a number of pods, where a percentage is taken of `pods`.
+
+    Return None if the limit is unset, unknown or malformed.
+    """
     text = str(limit)
     amount = number(text.removesuffix("%"))
     if amount is None:
@@ -21,12 +24,16 @@ def scaled(limit: Any, pods: int, *, round_up: bool) -> int | None:
 
 
 def budget_count(limit: Any, pods: int) -> int | None:
-    """Return a PodDisruptionBudget's `minAvailable` or `maxUnavailable` as a count. Both round up."""
+    """Convert a PodDisruptionBudget's `minAvailable` or `maxUnavailable` to a number of pods.
+
+    A percentage is taken of `pods`, and rounds up for both fields. Return None if the limit is unset, unknown
+    or malformed.
+    """
     return scaled(limit, pods, round_up=True)
 
 
 class Rollout(NamedTuple):
-    """A Deployment's limits during a rollout, in pods. None is not known until the update."""
+    """A Deployment's `maxSurge` and `maxUnavailable`, as numbers of pods. None means unknown."""
 
     max_surge: int | None
     max_unavailable: int | None

@@ -58,7 +58,7 @@ def _compares(value: str, operator: str, bound: str) -> bool:
 
 
 def all_hold(answers: Iterable[bool | None]) -> bool | None:
-    """Return False if any answer is False, else None if any is unknown, else True."""
+    """Combine answers with a three-valued AND: False if any is False, else None if any is None, else True."""
     result: bool | None = True
     for answer in answers:
         if answer is False:
@@ -69,7 +69,10 @@ def all_hold(answers: Iterable[bool | None]) -> bool | None:
 
 
 class Selector(NamedTuple):
-    """Requirements that must all hold. With none, it selects everything, as `{}` does in Kubernetes."""
+    """A label selector: a set of requirements that an object's labels must all meet.
+
+    A selector with no requirements selects everything, as `{}` does in Kubernetes.
+    """
 
     requirements: tuple[Requirement, ...] = ()
     selects_nothing: bool = False  # The manifest leaves the selector out.
@@ -83,12 +86,18 @@ NOTHING = Selector(selects_nothing=True)
 
 
 def as_text(value: Any) -> str:
-    """Return a scalar as Kubernetes would read it. The engine turns every number into a float."""
+    """Return a scalar as the string that Kubernetes would see, such as "8" for 8.0.
+
+    The ".0" is dropped because the Pulumi engine turns every number into a float.
+    """
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
 def string_map(raw: Any) -> dict[str, str]:
-    """Return a map such as `labels` with text for values. An unknown map has the one key UNKNOWN."""
+    """Return a map such as `labels` with its values converted to strings, and its nulls dropped.
+
+    An UNKNOWN map gives {UNKNOWN: UNKNOWN}, which means that it may hold any key. Anything else gives {}.
+    """
     if isinstance(raw, dict):
         return {key: as_text(value) for key, value in raw.items() if value is not None}
     return {UNKNOWN: UNKNOWN} if raw == UNKNOWN else {}
@@ -100,9 +109,9 @@ def labels_of(manifest: Any) -> dict[str, str]:
 
 
 def read_expressions(items: Iterable[Any]) -> tuple[Requirement, ...]:
-    """Return the items of a `matchExpressions` list.
+    """Parse the items of a `matchExpressions` list into Requirements.
 
-    The operator defaults to In, since a StorageClass's `matchLabelExpressions` have none.
+    The operator defaults to In, since the items of a StorageClass's `matchLabelExpressions` have no operator.
     """
     return tuple(
         Requirement(
@@ -120,13 +129,13 @@ def map_selector(raw: Any) -> Selector:
 
 
 def service_selector(raw: Any) -> Selector:
-    """Return a Service's `spec.selector`. Unlike other maps, an empty one selects no pod."""
+    """Parse a Service's `spec.selector` into a Selector. If it is empty or absent, it selects no pod."""
     selector = map_selector(raw)
     return selector if selector.requirements else NOTHING
 
 
 def label_selector(raw: Any) -> Selector:
-    """Return a selector that is written as `matchLabels` and `matchExpressions`."""
+    """Parse a map with `matchLabels` and `matchExpressions` into a Selector. None selects nothing."""
     if not isinstance(raw, dict) and raw != UNKNOWN:
         return NOTHING
     exact = map_selector(at(raw, "matchLabels")).requirements

@@ -1,4 +1,7 @@
-"""Splits a stack's config into sections, whether it comes from files, the running engine or a plan."""
+"""Splits a stack's config into sections, whether it comes from files, the running engine or a plan.
+
+A section is the value of one top-level key, such as `gpupools:pools`.
+"""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -25,7 +28,7 @@ class StackConfig:
     problems: list[Problem] = field(default_factory=list)
     withheld: set[str] = field(default_factory=set)  # Secret sections, which no message may quote.
     plain_secrets: list[KeyPath] = field(default_factory=list)  # Secrets that are not encrypted.
-    # The project's settings that a stack's key replaces and drops. Only the files show these.
+    # A problem for each stack key that discards settings of the project's file. Only the files show this.
     hidden: list[Problem] = field(default_factory=list)
     keys: list[str] = field(default_factory=list)  # Every key as it is written, in any namespace.
     root: Path | None = None  # The project's folder, which holds its own rules.
@@ -34,9 +37,11 @@ class StackConfig:
 def stack_config(
     values: Mapping[str, Any], secret_keys: Iterable[str] = (), root: Path | None = None
 ) -> StackConfig:
-    """Return the sections in a stack's config, with a problem for each key that is not a valid one.
+    """Return a StackConfig with the `gpupools:` sections in `values`, and a problem for each invalid key.
 
-    `values` has namespaced keys. A structured value may be JSON text, as the engine passes it.
+    `values` maps full config keys, such as "gpupools:pools", to values. A structured value may be JSON text,
+    as the engine passes it. `secret_keys` are the keys that Pulumi holds as secrets, and `root` is the
+    project's folder.
     """
     config, secret_keys = StackConfig(keys=list(values), root=root), set(secret_keys)
     by_normalized = {normalize_key(section): section for section in (*SECTIONS, DEFAULTS)}

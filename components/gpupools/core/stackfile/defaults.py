@@ -14,7 +14,10 @@ SHARED_SECTIONS = [name for name in SECTIONS if name != "secrets"]
 
 
 def _map_type(annotation: Any) -> Any:
-    """Return the spec or dict type that a field holds, or None."""
+    """Return the Spec subclass or dict type in a field's type annotation, or None if it has neither.
+
+    It looks inside unions and `Annotated`, so `PoolSpec | None` gives PoolSpec.
+    """
     if get_origin(annotation) in (Annotated, Union, UnionType):
         return next(filter(None, map(_map_type, get_args(annotation))), None)
     if get_origin(annotation) is None and isinstance(annotation, type) and issubclass(annotation, Spec):
@@ -23,9 +26,10 @@ def _map_type(annotation: Any) -> Any:
 
 
 def merged_specs(*annotations: Any) -> list[type[Spec]]:
-    """Return the specs that defaults merge into, which are those reached through maps alone.
+    """Return the Spec classes, in or under these type annotations, whose keys merge with `gpupools:defaults`.
 
-    A spec within a list is replaced with the list.
+    Those are the specs that are reached through maps alone. A spec inside a list is left out, because a
+    stack's list replaces the default list whole.
     """
     found: list[type[Spec]] = []
     for holder in filter(None, map(_map_type, annotations)):
@@ -51,10 +55,11 @@ def _merged(default: Any, own: Any, annotation: Any) -> Any:
 def _merged_maps(
     default: Mapping[str, Any], own: Mapping[str, Any], fields: Mapping[str, Any], entry_type: Any
 ) -> dict[str, Any]:
-    """Return one map merged over another.
+    """Return the stack's map `own` merged deeply over the map `default`. A null in `own` removes a default.
 
-    The keys in `fields`, which are a spec's, match in any spelling. Other keys, such as names, labels and
-    variables, match exactly, and their values have `entry_type`.
+    If the map is a spec, `fields` gives the type of each of its keys, and these match in any spelling
+    (maxNodes or max_nodes). Other keys, such as the names of pools, labels and variables, must match exactly,
+    and their values are of the type `entry_type`.
     """
     merged = dict(default)
     spellings = {normalize_key(str(key)): key for key in default if normalize_key(str(key)) in fields}
@@ -72,9 +77,9 @@ def _merged_maps(
 
 
 def over_defaults(section: str, default: Any, own: Any) -> Any:
-    """Return a section merged over its default.
+    """Return a stack's `own` value of a section, such as "pools", merged over the section's `default`.
 
-    Maps merge by key, a null removes the default, and anything else replaces it.
+    Maps merge by key, a null removes the default's key, and any other value replaces the default's value.
     """
     spec, by = SECTIONS[section].spec, SECTIONS[section].by
     if by and isinstance(default, Mapping) and isinstance(own, Mapping):

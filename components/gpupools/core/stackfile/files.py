@@ -20,7 +20,10 @@ PROJECT_FILES = [f"Pulumi{suffix}" for suffix in SUFFIXES]
 
 
 class FileError(Exception):
-    """Raised, or collected, for a file that Pulumi would refuse or would not read as its author meant."""
+    """An error at one line of a project or stack file, which Pulumi would refuse or would misread.
+
+    It is raised if the file cannot be used at all, and otherwise collected in a list of `faults`.
+    """
 
     def __init__(self, file: Path, line: int, message: str) -> None:
         super().__init__(f"{file}:{line}: {message}")
@@ -28,13 +31,16 @@ class FileError(Exception):
 
 
 def start_of(path: Path) -> bytes:
-    """Return a file's bytes, but no more of them than it takes to show that the file is too large."""
+    """Return the first `MAX_BYTES` + 1 bytes of a file: all of it, or enough to show that it is too large."""
     with path.open("rb") as file:
         return file.read(MAX_BYTES + 1)
 
 
 def stack_named_by(path: Path) -> str | None:
-    """Return the STACK of Pulumi.STACK.yaml, in any suffix, or None for any other name."""
+    """Return the stack's name in a file name: "dev" for Pulumi.dev.yaml, Pulumi.dev.yml or Pulumi.dev.json.
+
+    Return None if the name is not that of a stack file.
+    """
     prefix, _, stack = path.stem.partition(".")
     is_stack = prefix == "Pulumi" and path.suffix in SUFFIXES and not stack.endswith(".deploy")
     return stack if is_stack and stack else None
@@ -118,7 +124,10 @@ class Project:
         return {stack: file for file in files if (stack := stack_named_by(file))}
 
     def ignored_files(self) -> dict[Path, Path]:
-        """Map each project or stack file that has the wrong suffix or folder to the one that Pulumi reads."""
+        """Return the project and stack files that Pulumi ignores for having the wrong suffix or folder.
+
+        Each is mapped to the path that Pulumi reads instead, as in {Pulumi.dev.yml: Pulumi.dev.yaml}.
+        """
         ignored = {}
         for file in sorted({*self.root.glob("Pulumi.*"), *self.stack_folder.glob("Pulumi.*")}):
             if stack := stack_named_by(file):
@@ -129,9 +138,10 @@ class Project:
 
 
 def project_root(name: str | None, *starts: Path) -> Path | None:
-    """Return the folder of the first project of this name at or above one of `starts`, or None.
+    """Return the root folder of the Pulumi project called `name`, or None if it is not found.
 
-    Without a name, any project will do.
+    For each folder in `starts`, in order, only the nearest project at or above that folder is tried. If
+    `name` is None, a project of any name will do.
     """
     for start in starts:
         with suppress(OSError, FileError):
@@ -154,13 +164,20 @@ def _secure_paths(value: Any, path: KeyPath = ()) -> Iterator[KeyPath]:
 
 
 def namespaced(key: str, project: str) -> str:
-    """Return a config key as the engine names it. One without a namespace gets the project's."""
+    """Return a config key in the engine's form, namespace:name.
+
+    A key without a namespace gets the project's name as its namespace, and the old form
+    "alicloud:config:region" becomes "alicloud:region".
+    """
     return key.replace(":config:", ":", 1) if ":" in key else f"{project}:{key}"
 
 
 @dataclass
 class StackFile:
-    """A stack file's config together with its project's. A stack's key replaces the project's key whole."""
+    """The config of one stack file, combined with the config in its project's Pulumi.yaml.
+
+    If both files set a top-level key, the stack's value replaces the project's value whole, as in Pulumi.
+    """
 
     path: Path
     values: dict[str, Any] = field(default_factory=dict)
@@ -171,12 +188,12 @@ class StackFile:
 
     @classmethod
     def read(cls, path: Path, project: Project | None) -> "StackFile":
-        """Read the stack file at a path, over its project's config."""
+        """Read the stack file at `path`, and combine its config with the project's config."""
         return cls.of(PulumiFile.read(path), project)
 
     @classmethod
     def of(cls, own: PulumiFile, project: Project | None) -> "StackFile":
-        """Return a parsed stack file over its project's config, with the faults of both files."""
+        """Combine the parsed stack file `own` with its project's config, and collect both files' errors."""
         path = own.path
         stack = cls(path, root=project.root if project else path.parent)
         name = project.name if project else ""
@@ -207,7 +224,11 @@ class StackFile:
             self.faults.append(FileError(file.path, file.config.lines[key], message))
 
     def _check_dropped_keys(self, key: str, own: Any) -> None:
-        """Record a problem if a stack's value replaces the project's and lacks some of its keys."""
+        """Add a problem to `self.hidden` if a stack's value for a config key discards project settings.
+
+        `own` is the stack's value. It replaces the project's value whole, so any nested key that only the
+        project sets is lost.
+        """
         if key.startswith(f"{NAMESPACE}:") and (dropped := list(_dropped_keys(self.values.get(key), own))):
             file, line = self.positions[key]
             fix = (
@@ -219,7 +240,10 @@ class StackFile:
             self.hidden.append(Problem((key,), f"{replaced}, and drops {listing(dropped)}. {fix}"))
 
     def config(self) -> StackConfig:
-        """Return the stack's sections, with the problems that only its files can show."""
+        """Return the stack's sections as a StackConfig, with what only the files can show added to it.
+
+        That is the project's settings that the stack discards, and each secret that is not encrypted.
+        """
         secure = {key: path for key, value in self.values.items() for path in _secure_paths(value)}
         config = stack_config(self.values, secure, self.root)
         config.problems = [
@@ -232,16 +256,19 @@ class StackFile:
         return config
 
     def locate(self, path: KeyPath) -> tuple[Path, int]:
-        """Return the file and line of a config path, or of as much of the path as was written."""
+        """Return the file and line at which a config path, such as ("pools", "a10", "maxNodes"), is set.
+
+        If the path's last keys are not in the files, return the position of the deepest key that is.
+        """
         wanted = str(path[0]) if path else ""
         own = self._follow(wanted if ":" in wanted else f"{NAMESPACE}:{wanted}", path[1:])
         default = self._follow(f"{NAMESPACE}:{DEFAULTS}", path)
-        # The defaults lie one level deeper. Where both files give a key, the stack's wins.
+        # Under gpupools:defaults a path is one level deeper. If both places set a key, the section's wins.
         is_inherited = default.depth - 1 > own.depth and not own.is_final
         return (default.file, default.line) if is_inherited else (own.file, own.line)
 
     def _follow(self, top: str, path: KeyPath) -> "_Position":
-        """Follow a path down from a top-level key, as far as it was written."""
+        """Return the position of the deepest key of `path` that exists under the top-level key `top`."""
         if (key := _spelling_in(self.values, top)) is None:
             return _Position(self.path, 1, 0, is_final=False)
         (file, line), value, depth = self.positions[key], self.values[key], 1
@@ -257,11 +284,11 @@ class StackFile:
 
 
 class _Position(NamedTuple):
-    """Where the deepest written key of a path is."""
+    """The file and line of the deepest key of a config path that the project or stack file contains."""
 
     file: Path
     line: int
-    depth: int  # How much of the path was written.
+    depth: int  # How many keys of the path were found.
     is_final: bool  # The value is not a map, so no default was merged into it.
 
 
@@ -276,7 +303,10 @@ def _dropped_keys(project: Any, own: Any) -> Iterator[str]:
 
 
 def _spelling_in(mapping: dict[str, Any], key: str) -> str | None:
-    """Return a key as a map spells it, with or without the namespace, or None if it is not there."""
+    """Return the key of `mapping` that equals `key` in any spelling, or None if there is none.
+
+    For example, "max_nodes" finds "maxNodes", and "pools" finds "gpupools:pools".
+    """
     if key in mapping:
         return key
     spellings = (normalize_key(key), f"{NAMESPACE}:{normalize_key(key)}")

@@ -1,4 +1,7 @@
-"""Builds a stack file's JSON Schema, for editors. It knows only the usual spellings, and `check` decides."""
+"""Builds the JSON Schema of a stack file, for editors.
+
+The schema knows only each key's usual spelling, so `gpupools check` has the last word on what is valid.
+"""
 
 import json
 from typing import Any
@@ -28,9 +31,10 @@ def _or_null(schema: Properties) -> Properties:
 
 
 def _as_overlay(definition: Properties) -> None:
-    """Edit a definition so that no key is required and any may be null.
+    """Edit a spec's JSON Schema in place, so that no key is required and any key may be null.
 
-    The project's defaults, which an editor does not see, may give any key, and a null may remove one.
+    A stack file may leave any key to `gpupools:defaults` in the project's file, which an editor does not see,
+    and may set a key to null to remove its default.
     """
     definition.pop("required", None)
     for name, field in definition["properties"].items():
@@ -40,7 +44,11 @@ def _as_overlay(definition: Properties) -> None:
 
 
 def _lenient(schema: Any) -> Any:
-    """Return a schema that allows what the specs forgive: one value for a list, and numbers for text."""
+    """Return a JSON Schema loosened to accept what the specs' parser accepts.
+
+    A single item may stand for a list, and a number or a boolean for a string. Titles and defaults are
+    dropped.
+    """
     if isinstance(schema, list):
         return [_lenient(item) for item in schema]
     if not isinstance(schema, dict):

@@ -1,7 +1,8 @@
-"""Tells a stack file from any other file that someone may name.
+"""Checks that a file given on the command line is a stack file, and not, say, a Kubernetes manifest.
 
-Pulumi ignores the keys that it does not know, so any YAML map would otherwise pass for a stack that takes
-all of its config from the project. A stack file may have any name, since `--config-file` takes any.
+Pulumi ignores the keys that it does not know, so any YAML map would otherwise pass for a stack that takes all
+of its config from the project. The file's name cannot settle it, since Pulumi's `--config-file` accepts a
+stack file of any name.
 """
 
 import re
@@ -39,7 +40,7 @@ def _why_not_a_stack_file(file: PulumiFile) -> str | None:
         return None
     if other := next((kind for key, kind in _OTHER_KINDS.items() if key in keys), None):
         return other
-    # The reader has better advice for a key that is misspelt, or not indented.
+    # A key that is misspelt or not indented is let through, since `StackFile.of` has better advice for it.
     has_typo = any(key.startswith("gpupools:") or (has_name and nearest(key, ["config"])) for key in keys)
     if has_config or has_typo or keys & _SECRETS_KEYS:
         return None

@@ -1,4 +1,7 @@
-"""Lists the top-level keys of a stack file. The reader, the JSON Schema and the reference all follow it."""
+"""Lists the sections of a stack's config, which are its top-level keys, such as `gpupools:pools`.
+
+The reading of config, the JSON Schema and the config reference all use this one table.
+"""
 
 from typing import NamedTuple
 
@@ -16,8 +19,10 @@ class Section(NamedTuple):
     """Describes one top-level key, such as `gpupools:pools`."""
 
     spec: type[Spec] | None  # None where the values are not specs.
-    by: str | None = None  # What its entries are keyed by, where it has entries.
-    creates: bool = False  # It declares resources. The others hold for any program in the stack.
+    by: str | None = None  # If the section is a map of entries, what their keys are, such as "name".
+    # True if the section declares resources. Other sections are settings, which also apply to the components
+    # that a program constructs itself.
+    creates: bool = False
 
 
 SECTIONS = {

@@ -1,6 +1,7 @@
 """Reads YAML as the Pulumi engine does, with line numbers and with limits on size and depth.
 
-The engine's parser is a port of libyaml, so this takes libyaml's events and types scalars as the engine does.
+The engine's parser is a port of libyaml. So this module builds values from libyaml's parse events, and
+decides whether a scalar is a number, a boolean or a string by the engine's rules.
 """
 
 import re
@@ -41,27 +42,30 @@ class YamlError(Exception):
 
 
 class Located(dict[str, Any]):
-    """A mapping that knows the line of each key."""
+    """A YAML map that records in `lines` the line number of each key."""
 
     lines: dict[str, int]
 
 
 class LocatedList(list[Any]):
-    """A list that knows the line of each item."""
+    """A YAML list that records in `lines` the line number of each item."""
 
     lines: dict[int, int]
 
 
 @dataclass
 class Document:
-    """The value in a YAML file, and the keys that it gives twice."""
+    """A parsed YAML file: its value, and the keys that occur twice in one map."""
 
     value: Any = None
     duplicates: list[tuple[KeyPath, int]] = field(default_factory=list)  # Each repeated key, with its line.
 
 
 def _typed_scalar(text: str, line: int) -> Any:
-    """Return an unquoted scalar as the engine types it. A number remembers how it was written."""
+    """Convert an unquoted YAML scalar to None, a bool, a number or a string, as the Pulumi engine does.
+
+    A number keeps its original spelling, such as "1.10", in its `text` attribute. `line` is for errors.
+    """
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in "+-.0123456789" or len(text) > 100:
@@ -90,9 +94,10 @@ def _typed_scalar(text: str, line: int) -> Any:
 
 
 class _Builder:
-    """Builds a document from the parser's events.
+    """Builds a Document from the YAML parser's events, within the limits on size and depth.
 
-    An alias counts as all that it stands for, so that a small file cannot expand without limit.
+    An alias (*name) counts towards the limits as all the values that it expands to, so that a small file
+    cannot expand without limit.
     """
 
     def __init__(self, events: Iterator[Any]) -> None:
@@ -130,7 +135,7 @@ class _Builder:
         return value
 
     def check_limits(self, size: int, depth: int, line: int) -> None:
-        """Count `size` more values at a depth, and raise a YamlError if that passes a limit."""
+        """Add `size` to the count of values, and raise a YamlError if the count or `depth` is too high."""
         self.values += size
         self.deepest = max(self.deepest, depth)
         if depth > MAX_DEPTH:
@@ -181,9 +186,10 @@ def _key(value: Any, line: int) -> str:
 
 
 def _syntax_advice(content: bytes, line: int) -> str:
-    """Return how to fix a syntax error, judging by its line and the one before.
+    """Return a sentence of advice for a YAML syntax error at `line`, such as "Indent with spaces, not tabs."
 
-    The parser often notices an error a line late, and never names an invisible character.
+    It looks at that line and the one before, because the parser often notices an error a line late. It also
+    looks for invisible characters, which the parser's own message never names.
     """
     nearby = b"\n".join(content.splitlines()[max(line - 2, 0) : line]).decode(errors="replace")
     for pattern, advice in (

@@ -1,1 +1,1 @@
-"""Finds the pod templates in each kind of workload, and how many pods of each it runs."""
+"""Finds the pod templates in each kind of workload, and how many pods run from each template."""

@@ -8,7 +8,7 @@ from gpupools.core.kube.rollout import deployment_rollout
 
 
 def bare_pod(root: Field) -> Iterator[PodTemplate]:
-    """Yield a Pod as its own template."""
+    """Yield a standalone Pod's whole manifest as its one pod template."""
     yield PodTemplate(root, root.value, {})
 
 
@@ -18,7 +18,7 @@ def replicated(root: Field) -> Iterator[PodTemplate]:
 
 
 def deployment(root: Field) -> Iterator[PodTemplate]:
-    """Yield a Deployment's template, and whether its rollout needs room for one more pod."""
+    """Yield a Deployment's pod template, with `needs_spare` set if a rollout needs room for an extra pod."""
     spec = root["spec"]
     replicas = count_at(spec["replicas"]) or 0
     needs_spare = replicas > 0 and deployment_rollout(spec["strategy"].value, replicas).needs_spare
@@ -26,7 +26,12 @@ def deployment(root: Field) -> Iterator[PodTemplate]:
 
 
 def job_facts(spec: Field) -> TemplateFacts:
-    """Return how many pods a Job's spec runs at once, whether as a gang, and whether preemption ends it."""
+    """Return what a Job's spec says about its pods.
+
+    That is how many run at once (`replicas`), whether they are useful only if all of them run (`together`),
+    that they run to an end (`finishes`), and whether losing one to preemption fails the Job
+    (`ends_on_preemption`).
+    """
     parallelism, completions = count_at(spec["parallelism"]), count_at(spec["completions"], 0)
     # Indexes that are retried one by one are independent runs, not one distributed job.
     is_gang = spec["completionMode"].value == "Indexed" and not spec["backoffLimitPerIndex"]
@@ -40,7 +45,8 @@ def job_facts(spec: Field) -> TemplateFacts:
         "replicas": min(parallelism, completions) if parallelism and completions else parallelism,
         "together": together,
         "finishes": True,
-        # The peers of a preempted worker fail on their own, and those failures do count.
+        # Ignoring preemption does not save a gang: the preempted worker's peers then fail too, and their
+        # failures count against backoffLimit.
         "ends_on_preemption": spec["backoffLimit"].value == 0 and (together or not ignores_preemption),
     }
 

@@ -1,4 +1,7 @@
-"""Holds the one table of workload kinds whose pods can be read, for plans, the pack and tests alike."""
+"""Holds `READERS`, which maps each Kubernetes kind of workload to the function that finds its pod templates.
+
+The review of a plan, the policy pack and the pytest helper all use this one table.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -35,6 +38,6 @@ READERS: dict[tuple[str, str], Callable[[Field], Iterator[PodTemplate]]] = {
 
 
 def templates_of(api_version: str, kind: str, manifest: Properties) -> list[PodTemplate]:
-    """Return the pod templates of a manifest, or none for a kind that is not in the table."""
+    """Return the pod templates of a manifest, or an empty list if its kind is not in `READERS`."""
     reader = READERS.get((api_version.rpartition("/")[0], kind))
     return list(reader(Field(manifest))) if reader else []

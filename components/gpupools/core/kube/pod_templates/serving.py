@@ -14,7 +14,10 @@ _KSERVE_SERVERS = (
 
 
 def _in_groups(template: Field, groups: Field, each: int | None, role: str) -> PodTemplate:
-    """Return a template that runs in groups of `each` pods. A group works only when all of them run."""
+    """Return the PodTemplate for pods that run in groups, where a group works only if all its pods run.
+
+    `groups` is the field that holds the number of groups, and `each` is this template's pods per group.
+    """
     count = count_at(groups)
     return template_at(
         template, groups, role=role, replicas=times(count, each), least=each or 0, together=count == 1
@@ -22,7 +25,7 @@ def _in_groups(template: Field, groups: Field, each: int | None, role: str) -> P
 
 
 def leader_worker_set(root: Field) -> Iterator[PodTemplate]:
-    """Yield a LeaderWorkerSet's worker template, after its leader's if it has one of its own."""
+    """Yield a LeaderWorkerSet's leader template, if it has a separate one, and then its worker template."""
     groups, group = root["spec"]["replicas"], root["spec"]["leaderWorkerTemplate"]
     workers = count_at(group["size"])
     if group["leaderTemplate"]:
@@ -32,7 +35,11 @@ def leader_worker_set(root: Field) -> Iterator[PodTemplate]:
 
 
 def _role_template(spec: Field, role: Field, holder: Field, size: Field, name: str) -> PodTemplate:
-    """Return the template of one role of a RoleBasedGroup, following a `templateRef` if it has one."""
+    """Return the pod template of one role of a RoleBasedGroup, following a `templateRef` if there is one.
+
+    `spec` is the RoleBasedGroup's spec. `holder` is the field that has the `template` or `templateRef`: the
+    role itself, its pattern or one of its components. `size` holds the pods per replica of the role.
+    """
     each = count_at(size)
     found = _in_groups(holder["template"], role["replicas"], each, name)
     # Roles start on their own, unless the group asks for gang scheduling.
@@ -46,9 +53,10 @@ def _role_template(spec: Field, role: Field, holder: Field, size: Field, name: s
 
 
 def role_based_group(root: Field) -> Iterator[PodTemplate]:
-    """Yield the templates of a RoleBasedGroup's roles.
+    """Yield the pod templates of a RoleBasedGroup's roles.
 
-    The version v1alpha1 has a role's template in the role, and v1alpha2 in the role's pattern.
+    In v1alpha1 the template is directly in the role. In v1alpha2 it is under a field of the role such as
+    `standalonePattern` or `leaderWorkerPattern`.
     """
     spec = root["spec"]
     for role in spec["roles"]:
@@ -65,9 +73,10 @@ def role_based_group(root: Field) -> Iterator[PodTemplate]:
 
 
 def _kserve_template(component: Field) -> Properties | str:
-    """Return a KServe component as a pod template.
+    """Convert a component of a KServe InferenceService, such as its predictor, to a standard pod template.
 
-    A component is a pod's spec, with its labels and its server's container among the fields.
+    A component is a pod spec that also holds the pod's labels and annotations, and has the model server's
+    container under a key such as `model`. An UNKNOWN component gives UNKNOWN.
     """
     if not isinstance(component.value, dict):
         return UNKNOWN if component.is_unknown else {}
@@ -78,7 +87,7 @@ def _kserve_template(component: Field) -> Properties | str:
     spec["containers"] = [*servers, *(container.value for container in component["containers"])]
     runtime = component["model"]["runtime"]
     if runtime and not runtime.text.startswith("kserve-") and not component["tolerations"]:
-        spec["tolerations"] = UNKNOWN  # A runtime of the cluster's own may bring some.
+        spec["tolerations"] = UNKNOWN  # A custom ServingRuntime in the cluster may add tolerations.
     return {"metadata": {key: component[key].value for key in ("labels", "annotations")}, "spec": spec}
 
 
@@ -100,7 +109,7 @@ def inference_service(root: Field) -> Iterator[PodTemplate]:
 
 
 def knative_service(root: Field) -> Iterator[PodTemplate]:
-    """Yield a Knative Service's template, with the bounds from its autoscaling annotations."""
+    """Yield a Knative Service's pod template, with pod counts from its min- and max-scale annotations."""
     template = root["spec"]["template"]
     annotations = template["metadata"]["annotations"]
     floor, ceiling = (

@@ -1,4 +1,4 @@
-"""Holds `PodTemplate`, and the helpers with which the reader of each kind builds one."""
+"""Holds `PodTemplate`, and helpers for building a PodTemplate from the fields of a manifest."""
 
 import math
 from typing import Any, NamedTuple, TypedDict
@@ -11,7 +11,10 @@ _INT32 = 2**31
 
 
 class TemplateFacts(TypedDict, total=False):
-    """What a workload's manifest says about the pods of one template. Each key is a field of `Pod`."""
+    """What a workload's manifest says about the pods of one template, such as how many of them run.
+
+    Each key sets the field of the same name in `Pod`, in core/facts.
+    """
 
     kind: str  # Only where the manifest's own kind is ambiguous, as Volcano's Job is.
     role: str
@@ -47,7 +50,11 @@ def times(*counts: int | None) -> int | None:
 
 
 def template_at(template: Field, count: Field, **facts: Unpack[TemplateFacts]) -> PodTemplate:
-    """Return the template in one field, with its replicas from another unless `facts` gives them."""
+    """Return a PodTemplate for the manifest's field `template`, with the given `facts`.
+
+    `count` is the field that sets the number of pods, such as `spec.replicas`. Its value is taken as
+    `replicas`, unless `facts` has that key.
+    """
     return PodTemplate(
         template, template.value, {"replicas": count_at(count), "count_field": str(count), **facts}
     )

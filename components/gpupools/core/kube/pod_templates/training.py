@@ -8,7 +8,10 @@ from gpupools.core.kube.pod_templates.template import PodTemplate, count_at, tem
 
 
 def kubeflow(key: str, root: Field) -> Iterator[PodTemplate]:
-    """Yield a template for each role of a Kubeflow job. `key` is the field of its spec that holds them."""
+    """Yield a pod template for each role of a Kubeflow job, such as Master and Worker.
+
+    `key` is the field of the job's spec that holds the roles, such as "pytorchReplicaSpecs".
+    """
     elastic = root["spec"]["elasticPolicy"]
     for role in root["spec"][key].entries():
         is_elastic = bool(elastic) and role.key == "Worker"
@@ -76,7 +79,7 @@ def job_set(root: Field) -> Iterator[PodTemplate]:
     for job in jobs:
         spec = job["template"]["spec"]
         each, completions = job_facts(spec)["replicas"], count_at(spec["completions"], 0) or 0
-        # Its Jobs are indexed unless they say otherwise.
+        # In a JobSet, a Job's completionMode defaults to Indexed.
         is_gang = spec["completionMode"].value != "NonIndexed" and completions <= (each or 0)
         yield template_at(
             spec["template"],
@@ -93,7 +96,7 @@ def volcano_job(root: Field) -> Iterator[PodTemplate]:
     """Yield a template for each task of a Volcano Job."""
     tasks = list(root["spec"]["tasks"])
     counts = [count_at(task["replicas"], 0) for task in tasks]
-    # Left out, the Job's minimum is the sum of its tasks', and a task's is all of its replicas.
+    # A task's minAvailable defaults to its replicas, and the Job's to the sum of its tasks' minAvailable.
     floors = [count_at(task["minAvailable"], count or 0) for task, count in zip(tasks, counts, strict=True)]
     total = sum(filter(None, counts))
     needed = count_at(root["spec"]["minAvailable"], sum(filter(None, floors))) or 0

@@ -14,11 +14,10 @@ _ANY_LATER = 999  # Stands for every Kubernetes minor version to come.
 
 
 class Fault(NamedTuple):
-    """One thing that is wrong with one field of a manifest.
+    """One thing that is wrong with one field of a manifest, like a field error from the API server.
 
-    This is Kubernetes' own field error, and not a rule's `Found`: validation lies below the rules, and knows
-    no severity, target or config key. The rules `invalid-manifest` and `doubtful-manifest` turn faults into
-    findings.
+    Unlike a rule's `Found`, it has no severity, target or config key, because this package is a layer below
+    the rules. The rules `invalid-manifest` and `doubtful-manifest` turn faults into findings.
     """
 
     field: Field
@@ -27,12 +26,15 @@ class Fault(NamedTuple):
     refused_in: range = range(0)  # Otherwise, the Kubernetes minors that surely refuse it.
 
     def is_certain_in(self, least: int | None, most: int | None) -> bool:
-        """Return whether every Kubernetes minor from `least` to `most` refuses it. None is no bound."""
+        """Return whether every Kubernetes version from 1.`least` to 1.`most` refuses the faulty field.
+
+        Pass None for an end of the range that is open.
+        """
         return self.certain or all(minor in self.refused_in for minor in (least or 0, most or _ANY_LATER))
 
 
 def since(minor: int) -> range:
-    """Return a Kubernetes minor version and all later ones."""
+    """Return the range of Kubernetes minor versions from `minor` on: `since(33)` means 1.33 and later."""
     return range(minor, _ANY_LATER + 1)
 
 
@@ -51,10 +53,10 @@ def each(check: Check) -> Check:
 
 
 def fields(**checks: Check) -> Check:
-    """Return a check that applies each of these checks to the field of a map that has its name.
+    """Return a check of a map that runs each keyword's check on the field of that name.
 
-    Most fields are left out of a manifest, so for speed an absent one is checked only if its absence is a
-    fault.
+    For example, `fields(replicas=positive)` checks the map's `replicas`. Most fields are left out of a
+    manifest, so for speed an absent field is checked only if its absence is a fault.
     """
     needed = {key for key, check in checks.items() if any(check(Field(None, (key,))))}
 
@@ -74,7 +76,7 @@ def required(field: Field) -> Faults:
 
 
 def forbidden(field: Field, why: str) -> Faults:
-    """Yield a fault that gives this reason if a field is set."""
+    """Yield a fault if a field is set. `why` is the reason to give, such as "cannot go with Recreate"."""
     if field.is_set:
         yield Fault(field, f"{why}. Remove it.")
 
@@ -150,7 +152,7 @@ def no_backsteps(field: Field) -> Faults:
 
 
 def count_or_percent(field: Field, most: int = 100) -> Faults:
-    """Yield a fault unless a value is a count, or a percentage of at most `most`."""
+    """Yield a fault if a field is a negative number, or text other than a percentage up to `most`%."""
     yield from between(0)(field)
     if isinstance(field.value, str) and not field.is_unknown:
         if not re.fullmatch(r"[0-9]{1,9}%", field.text):

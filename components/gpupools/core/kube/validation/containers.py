@@ -34,7 +34,10 @@ _POD_FIELDS = re.compile(
 
 
 def millis(quantity: Field) -> int | None:
-    """Return a quantity in thousandths, with its sign, or None if it is absent, unknown or malformed."""
+    """Return a quantity in thousandths of its unit, such as 500 for "500m" and -2000 for "-2".
+
+    Return None if the quantity is absent, unknown or malformed.
+    """
     text = str(quantity.value).strip()
     amount = amount_of("cpu", text.removeprefix("-"))
     return -amount if amount and text.startswith("-") else amount
@@ -59,7 +62,7 @@ def _is_device(name: str) -> bool:
 
 
 def resources(requirements: Field) -> Faults:
-    """Yield the faults of a container's requests and limits, each alone and one against the other."""
+    """Yield the faults of a container's `resources`: invalid entries, and requests at odds with limits."""
     requests, limits = (
         [] if requirements[bound].is_unknown else requirements[bound].entries()
         for bound in ("requests", "limits")

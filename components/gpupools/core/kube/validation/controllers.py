@@ -28,7 +28,10 @@ _DEFAULT_PROGRESS_SECONDS = 600
 
 
 def _misses_its_template(selector: Field, template: Field) -> bool:
-    """Return whether a selector is sure not to select a template. A malformed part has its own fault."""
+    """Return whether a controller's selector certainly fails to match the labels of its pod template.
+
+    Malformed requirements are ignored here, because another check reports them.
+    """
     labels = labels_of(template.value)
     return any(
         requirement.matches(labels) is False
@@ -38,7 +41,11 @@ def _misses_its_template(selector: Field, template: Field) -> bool:
 
 
 def replicated(spec: Field, more_volumes: Iterable[Field] = ()) -> Faults:
-    """Yield the faults of any spec that keeps pods running from a selector and a template."""
+    """Yield the faults in the fields that Deployments, ReplicaSets, StatefulSets and DaemonSets share.
+
+    Those are the counts, the selector and the pod template. `more_volumes` are the name fields of the volumes
+    that the controller adds to each pod.
+    """
     selector, template = spec["selector"], spec["template"]
     yield from _counts(spec)
     yield from pod(template["spec"], more_volumes)

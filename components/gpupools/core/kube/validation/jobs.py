@@ -70,7 +70,7 @@ def _indexing(spec: Field) -> Faults:
 
 
 def _is_user_label(key: Field) -> bool:
-    """Return whether a label is not one of those that Kubernetes gives a Job's pods."""
+    """Return whether a label key is the user's own, and not Kubernetes' job-name or controller-uid."""
     return not key.text.endswith(("job-name", "controller-uid"))
 
 

@@ -23,7 +23,7 @@ from gpupools.core.kube.validation.schema import SchemaCheck
 # The checks of a field wherever it is in a spec, by its name or by `parent.name`.
 _FIELDS = {**names.CHECKS, **scheduling.CHECKS, **containers.CHECKS, **volumes.CHECKS}
 _LAST_NAMES = {key.rpartition(".")[2] for key in _FIELDS}
-# Maps whose keys are the user's, and so say nothing of their values.
+# Maps whose keys the user chooses. They are not walked, since a label named `env` is no container's `env`.
 _FREE_FORM = set(
     "labels annotations matchLabels nodeSelector limits requests volumeAttributes options".split()
 )
@@ -63,7 +63,7 @@ def _indexed_name(root: Field) -> Faults:
 
 
 def _kind(spec: Check, name: Check = names.dns_name) -> Check:
-    """Return a check of a whole object, from the checks of its spec and of its name."""
+    """Return a check of a whole manifest, which runs `spec` on its spec and `name` on its metadata.name."""
     return fields(spec=spec, metadata=fields(name=name))
 
 
@@ -95,7 +95,10 @@ _any_metadata = fields(
 
 
 def _by_field(value: Any, path: Path, parent: str) -> Faults:
-    """Walk a spec, and yield the faults of each field that has a check under its name."""
+    """Walk the maps and lists in `value`, and yield the faults of each field that `_FIELDS` has a check for.
+
+    `path` is where `value` lies in the manifest, and `parent` is the name of the field that holds it.
+    """
     if isinstance(value, list):
         for index, item in enumerate(value):
             if isinstance(item, dict):
@@ -113,7 +116,8 @@ def _by_field(value: Any, path: Path, parent: str) -> Faults:
 def _is_built_in(obj: KubernetesObject) -> bool:
     """Return whether an object's API group looks like one of Kubernetes' own.
 
-    The name decides, so that a stack with only custom resources never loads the definitions.
+    This goes by the group's name alone, so that a stack with only custom resources never has to load the
+    OpenAPI definitions.
     """
     return "." not in obj.group or obj.group.endswith(".k8s.io")
 
@@ -144,9 +148,10 @@ _cached_faults: WeakKeyDictionary[KubernetesObject, list[Fault]] = WeakKeyDictio
 
 
 def faults_of(obj: KubernetesObject) -> list[Fault]:
-    """Return an object's faults, at most one for each field and the certain ones first.
+    """Return a Kubernetes object's faults, at most one for each field.
 
-    A resource that is only read from the cluster has no manifest, and so no faults.
+    The faults that every cluster refuses come first. A resource that is only read from the cluster has no
+    manifest, and so no faults.
     """
     if not obj.manifest:
         return []

@@ -58,14 +58,18 @@ _pod_term = fields(topologyKey=every(required, label_key), namespaces=each(dns_l
 
 
 def _preferred_expression(item: Field) -> Faults:
-    """Yield the faults of preferred node expressions, whose values need not be label values."""
+    """Yield the faults of the `matchExpressions` of a preferred node affinity.
+
+    Kubernetes does not require their `values` to be valid label values, so that is not reported.
+    """
     return (fault for fault in _node_expressions(item) if fault.field.path[-2] != "values")
 
 
 def _required_expression(item: Field) -> Faults:
-    """Yield the faults of required node expressions.
+    """Yield the faults of the `matchExpressions` of a required node affinity.
 
-    Their values must be label values only from Kubernetes 1.33 on.
+    Only Kubernetes 1.33 and later require their `values` to be valid label values, so such a fault is marked
+    as certain for those versions alone.
     """
     for fault in _node_expressions(item):
         yield fault._replace(certain=fault.field.path[-2] != "values", refused_in=since(33))

@@ -49,7 +49,7 @@ def _definitions() -> dict[str, Properties]:
 
 @cache
 def _kinds() -> dict[tuple[str, str], str]:
-    """Return the name of each kind's definition, by API version and kind."""
+    """Return a map from (API version, kind) to the name of that kind's OpenAPI definition."""
     return {
         (f"{kind['group']}/{kind['version']}".removeprefix("/"), kind["kind"]): name
         for name, definition in _definitions().items()
@@ -64,7 +64,10 @@ def _integer_error(field: Field, bits: int) -> str | None:
 
 
 def _type_error(field: Field, name: str, schema: Properties) -> str | None:
-    """Return a message if a value is not of its schema's type. `name` is that of the definition."""
+    """Return an error message if a field's value is not of the type that `schema` asks for, or else None.
+
+    `name` is the short name of the schema's OpenAPI definition, such as Quantity or IntOrString.
+    """
     value, kinds = field.value, schema.get("type", [])
     kind = kinds if isinstance(kinds, str) else next(iter(kinds), None)
     if name == "Quantity":
@@ -84,9 +87,10 @@ def _type_error(field: Field, name: str, schema: Properties) -> str | None:
 
 
 class SchemaCheck:
-    """One pass over a manifest, which collects its faults and builds a copy for the later checks.
+    """Checks one manifest against the OpenAPI definitions, and collects what is wrong in `faults`.
 
-    In the copy a faulty value is UNKNOWN, so that no later check reports it again.
+    It also builds a copy of the manifest for the later checks. In the copy each faulty value is UNKNOWN, so
+    that no later check reports it again.
     """
 
     def __init__(self, *, ours: bool, checks_required: bool) -> None:
@@ -95,7 +99,11 @@ class SchemaCheck:
         self.faults: list[Fault] = []
 
     def read(self, api_version: str, kind: str, manifest: Properties) -> Any:
-        """Return the manifest as the API server gets it, or None for a kind that has no definition."""
+        """Check a manifest, adding to `self.faults`, and return a copy in which faulty values are UNKNOWN.
+
+        The copy spells field names as the API server receives them. Return None, and check nothing, if the
+        kind has no OpenAPI definition.
+        """
         name = _kinds().get((api_version, kind))
         return name and self._read_value(Field(manifest), {"$ref": name})
 
@@ -138,18 +146,19 @@ class SchemaCheck:
         return read
 
     def _field_name(self, key: str, known: Properties) -> str | None:
-        """Return the known field that a key stands for, or None."""
+        """Return the name of the field among the schema's `known` fields that `key` means, or None."""
         if key in known:
             return key
-        # Our overrides go through the Python SDK, which takes host_ipc for hostIPC.
+        # A component's overrides go through the Python SDK, which takes host_ipc for hostIPC.
         if not (self.ours and "_" in key and key.islower()):
             return None
         return next((name for name in known if name.lower() == key.replace("_", "")), None)
 
     def _check_duplicates(self, items: Field, keys: list[str]) -> None:
-        """Add a fault for each item of a list that has the same `keys` as an earlier one.
+        """Add a fault for each item of a list that repeats an earlier item's values in the fields `keys`.
 
-        Server-side apply, which our components use, refuses these. A client-side apply may not.
+        `keys` are the fields that identify an item, such as a container's `name`. Server-side apply, which
+        gpupools' components use, refuses such duplicates. A client-side apply may accept them.
         """
         seen: dict[str, Field] = {}
         for item in items if keys else ():

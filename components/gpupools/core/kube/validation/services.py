@@ -31,7 +31,7 @@ def _range(field: Field) -> Faults:
 
 
 def _target(port: Field) -> Faults:
-    # Zero means the same as the port.
+    # A targetPort of 0 is valid, and means the same number as `port`.
     return iter(()) if port.integer == 0 else port_or_name(port)
 
 
