@@ -32,12 +32,15 @@ from gpupools.stack.adoption.lookup import CLUSTER
 if TYPE_CHECKING:
     from gpupools.node_pool import GpuNodePool
 
-# A refresh would show these as drift.
+# Auto Mode ignores or fills in these pool fields, so a refresh would show them as drift.
 _LEFT_TO_AUTO_MODE = [*FIELDS_AUTO_MODE_IGNORES, *FIELDS_AUTO_MODE_FILLS]
 
 
 class AckCluster(ManagedCluster):
-    """An ACK cluster with its network, or with `existingId` one that someone else owns."""
+    """An ACK cluster with its network, CPU node pool and add-ons.
+
+    With `existingId` it creates no cluster, and attaches to one that someone else owns.
+    """
 
     type_name = "AckCluster"
     default_kind = "ack"
@@ -65,7 +68,10 @@ class AckCluster(ManagedCluster):
         return self.resource
 
     def _adopt(self) -> pulumi.CustomResource:
-        """Register the adopted cluster, with only those parts that a key asks for."""
+        """Register an existing cluster that this stack takes over, and return the provider's resource.
+
+        The CPU pool, the autoscaler and GPU monitoring are added only if the user wrote their keys.
+        """
         self.resource = adopted_cluster(self)
         self.cluster_id, keys = self.resource.id, self.spec.given()
         if "systemPool" in keys:
@@ -82,7 +88,10 @@ class AckCluster(ManagedCluster):
 
     @property
     def is_protected(self) -> bool:
-        """Return whether deletion protection is on. An adopted cluster keeps its own by default."""
+        """Return whether deletion protection is on.
+
+        Unless the config sets `deletionProtection`, an adopted cluster keeps the protection that it had.
+        """
         adopted = self.environment.takeovers.get(CLUSTER)
         if adopted is None or "deletionProtection" in self.spec.given():
             return self.spec.deletion_protection
@@ -121,7 +130,10 @@ class AckCluster(ManagedCluster):
         return needed
 
     def _terway_filter(self, pool: "GpuNodePool") -> pulumi.Resource:
-        """Register Terway's settings for this pool's nodes alone, so that it restarts on no other."""
+        """Register a ConfigMap that keeps Terway, ACK's network plugin, off an RDMA pool's eRDMA interfaces.
+
+        It applies only to that pool's nodes, so that Terway is not restarted on any other node.
+        """
         from pulumi_kubernetes.core.v1 import ConfigMap
 
         return ConfigMap(

@@ -34,7 +34,10 @@ if TYPE_CHECKING:
 
 
 class CceCluster(GpuCluster):
-    """A CCE cluster with its network, CPU pool and add-ons, or one that someone else owns."""
+    """A CCE cluster with its network, CPU node pool and add-ons.
+
+    With `existingId` it creates no cluster, and attaches to one that someone else owns.
+    """
 
     type_name = "CceCluster"
     default_kind = "cce"
@@ -57,9 +60,9 @@ class CceCluster(GpuCluster):
             **keywords(CCE.cluster_properties(spec, ids)),
             opts=self.child(
                 depends_on=network.egress,
-                # CCE's provider has no flag for this.
+                # CCE's provider has no deletion protection flag, so Pulumi's option stands in.
                 protect=self.is_protected or None,
-                # These hold a client key, which the provider does not mark.
+                # These hold a client key, which the provider does not mark as secret.
                 additional_secret_outputs=["kubeConfigRaw", "certificateUsers"],
             ),
         )

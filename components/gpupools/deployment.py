@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 
 
 class GpuDeployment(Workload[DeploymentSpec, DeploymentManifests]):
-    """A long-running GPU server, with a Service when it has a port.
+    """A long-running GPU server: a Deployment, with a Service if it has a port or serves a model.
 
-    `address` is its load balancer's, where it has `expose`.
+    With `expose`, the attribute `address` is the IP or hostname of its load balancer. Otherwise it is None.
     """
 
     type_name, kind = "GpuDeployment", "deployment"
@@ -61,7 +61,7 @@ class GpuDeployment(Workload[DeploymentSpec, DeploymentManifests]):
     def _timeouts(self) -> pulumi.CustomTimeouts:
         spec = self.spec
         if not isinstance(self._workload, DeclaredWorkload):
-            # Options cannot wait for another stack's export, so this much is derived without it.
+            # Resource options cannot wait for another stack's export, so derive the timeout without it.
             spec = with_startup_timeout(spec, self.cluster.settings.catalog)
         create, update = DeploymentManifests(self.name, spec, None).waits
         return pulumi.CustomTimeouts(create=f"{create}s", update=f"{update}s")
@@ -69,13 +69,14 @@ class GpuDeployment(Workload[DeploymentSpec, DeploymentManifests]):
     def _make_secret(self, string_data: Any) -> "Secret":
         from pulumi_kubernetes.core.v1 import Secret
 
-        # Pulumi names it. Under a fixed name a new value would delete it first, and the Deployment with it.
+        # Let Pulumi generate the Secret's name. Under a fixed name, a new value would delete the Secret
+        # first, and the Deployment with it.
         metadata = {key: value for key, value in self._manifests.metadata().items() if key != "name"}
         manifest: Properties = {"metadata": metadata, "string_data": string_data}
         return Secret(object_name(f"{self.resource_name}-env"), **manifest, opts=self._options())
 
     def _secret_name(self, metadata: Any) -> str:
-        """Return the name that Pulumi gave the Secret. Its mocks give none."""
+        """Return the name that Pulumi generated for the Secret, or a fixed name if mocks give none."""
         return (metadata and metadata.name) or self._manifests.secret_name
 
     def _make_service(self, timeouts: pulumi.CustomTimeouts) -> "Service":
@@ -86,8 +87,8 @@ class GpuDeployment(Workload[DeploymentSpec, DeploymentManifests]):
             zones = cluster.balancer_zones(expose)
             if has_allow_list(expose, stored):
                 list_id, list_entries = cluster.make_allow_list(self, expose)
-        # Unknown in the preview of a new Deployment, so the provider skips its dry run. That would
-        # meet the headless Service of the Job that this was before, and fail.
+        # These values are unknown in the preview of a new Deployment, so the provider skips the Service's dry
+        # run. If this workload was a Job before, that dry run would meet the Job's headless Service and fail.
         forced = {key: self.resource.id.apply(lambda _: "true") for key in FORCED}
         return self._service(
             self._once_placed(lambda declared: _manifests_of(declared).service(zones, forced, list_id)),
@@ -117,6 +118,9 @@ def _manifests_of(declared: DeclaredWorkload) -> DeploymentManifests:
 
 
 def _address(status: Any) -> str | None:
-    """Return the load balancer's address, if it has one. With no replicas, `up` does not wait for it."""
+    """Return the load balancer's IP or hostname from a Service's status, or None if it has none yet.
+
+    That happens when the Deployment has no replicas, since `up` then does not wait for the address.
+    """
     balancer = status.load_balancer if status else None
     return next((entry.ip or entry.hostname for entry in (balancer and balancer.ingress) or []), None)

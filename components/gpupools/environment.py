@@ -34,14 +34,21 @@ C = TypeVar("C")
 
 
 def _cluster_type(kind: str) -> type[GpuCluster]:
-    """Import a cluster's component only now, since it brings its provider's SDK with it."""
+    """Return the component class for a cluster's `kind`, such as `AckCluster` for "ack".
+
+    The class is imported only now, since importing it loads its cloud's SDK.
+    """
     name = COMPONENTS[kind]
     found: type[GpuCluster] = resolve_name(f"gpupools.{snake(name).strip('_')}:{name}")
     return found
 
 
 def _check(environment: Environment, file: StackFile | None, opts: pulumi.ResourceOptions | None) -> Enforcer:
-    """Raise every error of the environment: those in its config, then those that only the state shows."""
+    """Check a whole environment, raise if it has errors, and return the `Enforcer` that checked it.
+
+    The errors in the config are raised first, and then those found by comparing it with the stack's state.
+    `file` gives the findings their line numbers.
+    """
     enforcer, from_cloud = Enforcer(environment), []
     if (context := environment.context) and not environment.invalid:
         cluster_type = _cluster_type(context.spec.kind)
@@ -55,9 +62,9 @@ def _check(environment: Environment, file: StackFile | None, opts: pulumi.Resour
 
 
 class GpuEnvironment(Component):
-    """A cluster with all that runs on it, judged whole before anything is registered.
+    """A cluster with its pools, namespaces, storage and workloads, all checked before any is registered.
 
-    `args` has a stack file's sections, without `gpupools:`.
+    `args` has a stack file's sections without the prefix `gpupools:`, as in `{"cluster": …, "pools": …}`.
     """
 
     type_name = "GpuEnvironment"
@@ -106,7 +113,11 @@ class GpuEnvironment(Component):
     def from_config(
         cls, resource_name: str = "gpu", opts: pulumi.ResourceOptions | None = None, *, export: bool = True
     ) -> "GpuEnvironment":
-        """Read the `gpupools:` keys. With `export`, also set the stack's outputs."""
+        """Create the environment that the `gpupools:` keys of the running stack's config describe.
+
+        With `export`, also set the stack outputs `clusterId`, `kubeconfig`, `pools`, `gpupools` (for a
+        `SharedCluster`) and, if any workload is exposed, `addresses`.
+        """
         config = engine_config()
         environment = cls(resource_name, matching_file(config) or config, opts)
         if export:
@@ -124,7 +135,11 @@ class GpuEnvironment(Component):
 
 
 def _config_of(args: Mapping[str, Any] | StackConfig | StackFile) -> StackConfig:
-    """Return the config to read. Arguments are joined by the stack's secrets, policy and catalogs."""
+    """Return `GpuEnvironment`'s `args` as a `StackConfig`.
+
+    A plain map of sections also gets the running stack's regions, and those of its sections that create no
+    resource, such as secrets and policy.
+    """
     if isinstance(args, StackConfig | StackFile):
         return args.config() if isinstance(args, StackFile) else args
     engine = engine_config()

@@ -20,7 +20,11 @@ _DAY_SECONDS = 24 * 3600
 
 
 class GpuJob(Workload[JobSpec, JobManifests]):
-    """A Job that runs once, or on a schedule. Only its author's own edit, or a new runId, runs it again."""
+    """A Job that runs once, or with `schedule` a CronJob.
+
+    A later `up` runs a Job again only if you edit the Job's own arguments or give it a new `runId`. A change
+    to the pools does not.
+    """
 
     type_name, kind = "GpuJob", "job"
 
@@ -57,9 +61,11 @@ class GpuJob(Workload[JobSpec, JobManifests]):
         )
 
     def _ignored(self) -> list[str]:
-        """Return the Job's `ignore_changes`, which leave only its revision to start a new run.
+        """Return the Job's `ignore_changes`: its whole spec, and the metadata that must not start a new run.
 
-        Placement follows the pools, and Kueue edits the pod. Neither may run a Job again.
+        The placement changes with the pools, and Kueue edits the pod template, and neither may run a Job
+        again. What does start a new run is a change of the revision, a digest of what the user wrote for the
+        Job.
         """
         # All of spec, since some engines carry the old values of nested paths into a replacement.
         paths = ["spec", *(f'metadata.annotations["{key}"]' for key in (SKIP_AWAIT, DELETION))]
@@ -72,7 +78,7 @@ class GpuJob(Workload[JobSpec, JobManifests]):
             return None
         if pulumi.runtime.is_dry_run():
             # If this replaces a Deployment's Service, the provider's dry run would meet the old one and fail.
-            # It tries nothing that holds an unknown, and a Service that exists ignores this field.
+            # So make one field unknown, which skips the dry run. An existing Service ignores that field.
             manifest["spec"]["publishNotReadyAddresses"] = pulumi.Output.from_input(pulumi.UNKNOWN)
         return self._service(
             manifest,

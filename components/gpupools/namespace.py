@@ -16,10 +16,10 @@ from gpupools.stack.notes import namespace_note
 
 
 class GpuNamespace(Component):
-    """A namespace, which with `gpus` has a queue and a guarantee. Declare it before its workloads.
+    """A Kubernetes namespace. With `gpus`, it also gets a Kueue queue that guarantees it those GPUs.
 
-    It is a patch, which makes the namespace where it is missing and never deletes it: other stacks and
-    people keep their objects there too.
+    Declare it before its workloads. It is registered as a NamespacePatch, which creates a missing namespace
+    and never deletes one, since other stacks and people keep their objects there too.
     """
 
     type_name = "GpuNamespace"

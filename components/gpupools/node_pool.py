@@ -1,4 +1,4 @@
-"""`GpuNodePool`: GPU nodes that scale from zero, on whichever cloud the cluster is."""
+"""`GpuNodePool`: a pool of GPU nodes that scales from zero, on a cluster of any supported cloud."""
 
 import pulumi
 
@@ -57,7 +57,7 @@ class GpuNodePool(Component):
         self._finish()
 
     def _hold_spare_gpus(self) -> None:
-        """Run the placeholder pods that keep `spareGpus` warm."""
+        """Register a Deployment of placeholder pods, which keeps nodes running for the pool's `spareGpus`."""
         from pulumi_kubernetes.apps.v1 import Deployment
         from pulumi_kubernetes.scheduling.v1 import PriorityClass
 

@@ -29,9 +29,10 @@ _LEVELS = {"error": EnforcementLevel.MANDATORY, "warning": EnforcementLevel.ADVI
 
 
 def _plain(value: Any) -> Any:
-    """Return a policy's proxy of some properties as plain data, with UNKNOWN for each unknown value.
+    """Return properties as plain data, with UNKNOWN for each value that the preview does not know.
 
-    Left uncaught, touching one unknown value would turn a whole policy into an advisory.
+    pulumi-policy wraps properties in a proxy that raises when an unknown value is read. Left uncaught, that
+    error would turn the whole policy into an advisory.
     """
 
     def item(key: Any) -> Any:
@@ -48,10 +49,10 @@ def _plain(value: Any) -> Any:
 
 
 def _namesake_parent(urn: str) -> str:
-    """Return the URN that a resource's parent has if the two share a name.
+    """Guess the URN of a resource's parent from the resource's own URN, assuming that both have one name.
 
-    A resource policy is not told the parent. Our components share their name with the pool or workload
-    inside.
+    A resource policy is not told the parent. The guess is right for a gpupools pool or workload, whose
+    component has the same name as the provider resource inside it.
     """
     stack, project, types, name = urn.split("::", 3)
     return "::".join([stack, project, types.rpartition("$")[0], name])
@@ -101,7 +102,10 @@ class Judge:
         return self._stack_findings
 
     def _with_links(self, seen: PolicyResource) -> Resource:
-        """Return a resource with its remembered inputs, and the links that only a stack policy is told."""
+        """Return a resource as a resource policy saw it earlier, with its parent and dependencies added.
+
+        Only a stack policy is told those links, and only a resource policy is shown the inputs.
+        """
         resource = self._graph.resources.get(seen.urn)
         if resource is None:
             resource = Resource(seen.urn, seen.resource_type, _plain(seen.props))
@@ -109,18 +113,28 @@ class Judge:
         return replace(resource, parent=seen.parent.urn if seen.parent else None, dependencies=links)
 
     def policy_of(self, finding: Finding, scope: str) -> str | None:
-        """Return the name of the rule's own policy, if that runs in this scope and at the finding's level."""
+        """Return the name of the policy that belongs to a finding's rule, or None if it cannot report it.
+
+        It can only if it runs in `scope` ("resource" or "stack") and has the finding's severity. A waived
+        finding, for example, has another severity than its rule.
+        """
         rule = self.rules.get(finding.rule)
         return rule.name if rule and (rule.severity, rule.scope) == (finding.severity, scope) else None
 
     def stack_policy_of(self, finding: Finding) -> str:
-        """Return the name of the stack policy that reports a finding: the rule's own, or a catch-all."""
+        """Return the name of the stack policy that reports a finding.
+
+        That is its rule's own policy if possible, and otherwise "cross-resource" for an error or "notes".
+        """
         catch_all = "cross-resource" if finding.severity == "error" else "notes"
         return self.policy_of(finding, "stack") or catch_all
 
 
 def policies() -> list[Policy]:
-    """Return a policy for each rule of resource or stack scope, and two for the findings that those leave."""
+    """Return the pack's policies: one for each rule of resource or stack scope, and two catch-alls.
+
+    The catch-alls, "cross-resource" and "notes", report the findings that no rule's own policy can.
+    """
     judge = Judge()
 
     def reporter(

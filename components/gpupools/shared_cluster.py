@@ -18,7 +18,11 @@ from gpupools.stack.settings import Settings, secret_names
 
 
 class SharedCluster(WorkloadHost):
-    """Takes a platform stack's `export` and a `kubeconfig`, usually from a StackReference."""
+    """A cluster that another stack owns, on which this stack can declare workloads.
+
+    `args` has `export`, which is the result of that stack's `cluster.export()`, and a `kubeconfig`. Both
+    usually come from a StackReference.
+    """
 
     type_name = "SharedCluster"
 

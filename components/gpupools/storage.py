@@ -46,7 +46,10 @@ class GpuStorage(Component):
         self._finish()
 
     def claim_in(self, namespace: str) -> pulumi.Resource:
-        """Return the claim in a namespace, which has this storage's name. It is made on first use."""
+        """Return this storage's PersistentVolumeClaim in `namespace`, which has the storage's name.
+
+        The claim and its PersistentVolume are registered on first use.
+        """
         if namespace not in self._claims:
             self._claims[namespace] = self._volume_and_claim(namespace)
         return self._claims[namespace]

@@ -1,4 +1,4 @@
-"""Assert the rules on your own Pulumi program, in pytest, with no engine and no cloud."""
+"""Pytest helpers that check your own Pulumi program against the rules, with no engine and no cloud."""
 
 import asyncio
 import contextvars
@@ -46,7 +46,7 @@ class MockRun:
 
 
 class _FirstPreview(pulumi.runtime.Mocks):
-    """Answers as a first preview does: ids and computed outputs stay unknown."""
+    """Pulumi mocks that behave like the preview of a new stack: ids and computed outputs stay unknown."""
 
     def new_resource(self, args: pulumi.runtime.MockResourceArgs) -> tuple[str | None, dict[Any, Any]]:
         return "", args.inputs
@@ -56,7 +56,7 @@ class _FirstPreview(pulumi.runtime.Mocks):
 
 
 def _record(run: MockRun, urn: str, request: Any) -> None:
-    """Add one registration to the run. A URN that is taken is refused, as the engine would refuse it."""
+    """Add a resource's registration to `run`. Raise if its URN is taken, as the real engine would."""
     if urn in run.requests:
         raise AssertionError(f"two resources have the URN {urn}")
     run.requests[urn] = request
@@ -70,8 +70,8 @@ def _record(run: MockRun, urn: str, request: Any) -> None:
 def _judge(run: MockRun, config: StackConfig) -> list[Finding]:
     """Return the rules' findings about a finished run.
 
-    A run's resources show their secrets, so that tests can read them. To `plain-secret` those look written in
-    clear, so its findings stand only if they remain once the secrets are concealed.
+    The run's resources hold their secrets unwrapped, so that tests can read them. The rule `plain-secret`
+    would take those for plain text, so its findings are kept only if they also appear with secrets concealed.
     """
 
     def findings_in(resources: Iterable[Resource]) -> list[Finding]:
@@ -91,9 +91,9 @@ def _judge(run: MockRun, config: StackConfig) -> list[Finding]:
 
 
 def _report_unless_refused(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    """Report an event loop's exception, unless it is a refusal.
+    """Handle an event loop's exception as usual, but ignore a `FindingsError`.
 
-    A refusal fails every Output that waited for the rules, and is reported once, as findings.
+    That error fails every Output that waited for the rules, and `run_program` reports it once, as findings.
     """
     if not isinstance(context.get("exception"), FindingsError):
         loop.default_exception_handler(context)
@@ -106,7 +106,11 @@ def run_program(
     mocks: pulumi.runtime.Mocks | None = None,
     preview: bool = True,
 ) -> MockRun:
-    """Run a function that declares resources. `config` has namespaced keys, as a stack file does."""
+    """Run `program`, a function that declares resources, under mocks, and return its resources and findings.
+
+    `config` has full keys, as a stack file does, such as "alicloud:region". Errors that the rules find are
+    returned among the findings, and not raised.
+    """
     run, mocks = MockRun(), mocks or _FirstPreview()
     values = {
         key: value if isinstance(value, str) else json.dumps(value) for key, value in (config or {}).items()
@@ -153,7 +157,10 @@ def run_program(
 def assert_clean(
     program: Callable[[], object], config: Mapping[str, Any] | None = None, *, allow: Iterable[str] = ()
 ) -> MockRun:
-    """Fail on any finding that is neither waived nor of a rule in `allow`."""
+    """Run `program` as `run_program` does, and raise AssertionError if it has any finding.
+
+    Waived findings are ignored, as are those of the rules named in `allow`.
+    """
     __tracebackhide__ = True
     run, allowed = run_program(program, config), set(allow)
     if failures := [f for f in run.findings if f.severity != "waived" and f.rule not in allowed]:

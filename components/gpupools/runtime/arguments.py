@@ -16,15 +16,15 @@ D = TypeVar("D")
 
 @dataclass(frozen=True)
 class Admitted(Generic[H, D]):
-    """An entry that has passed the rules, and so may be registered.
+    """A cluster, pool, namespace, storage or workload that has passed the rules, and so may be registered.
 
-    A constructor's first step turns its arguments into this. `GpuEnvironment` checks all of its entries at
-    once, and hands each constructor one of these in place of arguments.
+    A constructor's first step turns its arguments into an `Admitted`. `GpuEnvironment` checks a whole stack
+    at once, and hands each constructor an `Admitted` in place of arguments.
     """
 
     host: H  # What admitted it: its cluster's component, or, for a cluster itself, the `Enforcer`.
     declared: D
-    # Settles when it has also passed together with the rest of the program. None if it has already.
+    # Resolves when the check of all components together has passed. None if there is none to wait for.
     checked: pulumi.Output[None] | None = None
 
 
@@ -32,7 +32,7 @@ Args = Spec | Mapping[str, Any] | Admitted[Any, Any]
 
 
 def argument(args: Args, key: str) -> Any:
-    """Return one argument before validation, however its key is spelt."""
+    """Return the unvalidated value of the argument `key`, in camelCase or snake_case, or None if absent."""
     raw = fields_of(args)
     entries = raw.items() if isinstance(raw, Mapping) else ()
     return next(
@@ -41,7 +41,7 @@ def argument(args: Args, key: str) -> Any:
 
 
 def with_kind(args: Args, default: str) -> Any:
-    """Return the arguments as a map, with the component's own `kind` if they name none."""
+    """Return the arguments as a map, with `kind` set to `default` unless they have a `kind`."""
     raw = fields_of(args)
     if isinstance(raw, Mapping) and argument(args, "kind") is None:
         return {**raw, "kind": default}
@@ -49,7 +49,10 @@ def with_kind(args: Args, default: str) -> Any:
 
 
 def entry_name(resource_name: str, args: Args) -> str:
-    """Return the `name` argument, or else the resource's name. Parsing reports a `name` that is not text."""
+    """Return the `name` argument, or else `resource_name`.
+
+    A `name` that is not a string is ignored here, since parsing reports it later.
+    """
     name = argument(args, "name")
     return name if name and isinstance(name, str) else resource_name
 

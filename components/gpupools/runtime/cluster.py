@@ -67,7 +67,7 @@ class GpuCluster(WorkloadHost, ABC):
         # The components on this cluster add themselves to these.
         self.pools: dict[str, GpuNodePool] = {}
         self.storage: dict[str, GpuStorage] = {}
-        self.namespaces: dict[str, list[pulumi.Resource]] = {}  # What anything in each waits for.
+        self.namespaces: dict[str, list[pulumi.Resource]] = {}  # What each one's objects wait for.
 
         self.resource = None
         if self.spec.existing_id is not None:
@@ -89,7 +89,11 @@ class GpuCluster(WorkloadHost, ABC):
         return self.environment.facts
 
     def export(self) -> Properties:
-        """Return the data for a SharedCluster in another stack, which holds no secret. Call this last."""
+        """Return the description of this cluster that a `SharedCluster` in another stack takes as `export`.
+
+        It holds no secret. It covers only what is declared so far, so call it after declaring everything
+        else.
+        """
         return {**export_of(self.environment), "clusterId": self.cluster_id}
 
     # Checking, before anything is registered.
@@ -128,10 +132,11 @@ class GpuCluster(WorkloadHost, ABC):
         *,
         with_cluster: bool,
     ) -> list[Finding]:
-        """Make the look-ups that `checkAvailability` and `adopt` ask for, and return their findings.
+        """Make the cloud look-ups that the keys `checkAvailability` and `adopt` ask for, and return findings.
 
-        `pools` names the new pools, each with its component's name. `opts` lead to the cluster's provider.
-        Nothing is asked while the config has errors.
+        `pools` maps the name of each pool to look at to its component's name, and `with_cluster` says whether
+        to look up an adopted cluster too. The cloud's provider is taken from `opts`. Nothing is looked up
+        while the config has errors.
         """
         if environment.context is None or environment.invalid:
             return []
@@ -162,7 +167,10 @@ class GpuCluster(WorkloadHost, ABC):
     # What the components on this cluster share. Each is made on first use.
 
     def in_same_account(self, opts: pulumi.ResourceOptions | None) -> pulumi.ResourceOptions | None:
-        """Add this cluster's explicit provider to options that have none, so that a part lands beside it."""
+        """Return `opts` with this cluster's explicit cloud provider added, unless they have one already.
+
+        A pool or other resource that is registered with the result is then made in the cluster's account.
+        """
         provider = self._cloud_provider(self.child())
         if provider and not self._cloud_provider(opts):
             return pulumi.ResourceOptions.merge(opts, pulumi.ResourceOptions(providers=[provider]))
@@ -170,16 +178,20 @@ class GpuCluster(WorkloadHost, ABC):
 
     @cached_property
     def keda(self) -> Keda:
-        """The cluster's KEDA."""
+        """The component that installs KEDA on this cluster, made on first use."""
         return Keda(self)
 
     @cached_property
     def queues(self) -> Queues:
-        """The cluster's Kueue, with the objects that all of its queues share."""
+        """The component that installs Kueue and the objects that all queues share, made on first use."""
         return Queues(self)
 
     def namespace_ready(self, name: str) -> list[pulumi.Resource]:
-        """Return what anything in a namespace waits for. One that nothing declares is made if missing."""
+        """Return the resources that an object in the namespace `name` must depend on.
+
+        If no `GpuNamespace` declares the namespace, this registers a patch that creates it. It does not for a
+        built-in namespace, or on an attached or adopted cluster.
+        """
         if name not in self.namespaces:
             is_there = name in BUILT_IN_NAMESPACES or self.spec.preexisting
             self.namespaces[name] = [] if is_there else [self._ensure_namespace(name)]
@@ -221,30 +233,40 @@ class GpuCluster(WorkloadHost, ABC):
     def make_pool(
         self, pool: "GpuNodePool", declared: DeclaredPool, properties: Properties
     ) -> pulumi.CustomResource | None:
-        """Register the pool's provider resource, where it has one."""
+        """Register and return the provider's node pool for `pool`. Return None for an ACS reservation."""
 
     def prerequisites(self, declared: DeclaredPool) -> list[pulumi.Resource]:
-        """Return what must exist before the pool takes a pod."""
+        """Return the resources, such as add-ons, that must exist before a pool can run a pod."""
         return []
 
     def system_ready(self) -> list[pulumi.Resource]:
-        """Return what a Helm chart's pods need, and must not outlive: the CPU nodes and the add-ons."""
+        """Return the CPU pool and add-ons that a Helm release depends on, since its pods need them to run."""
         return []
 
     def make_storage(
         self, owner: Component, spec: StorageSpec
     ) -> tuple[pulumi.Input[str], list[pulumi.Resource]]:
-        """Register what storage needs of the cloud. Return what its volumes name, and what they wait for."""
+        """Register the cloud resources behind a `GpuStorage`.
+
+        Return the RAM role or NAS server that its PersistentVolumes name, and the resources that they wait
+        for.
+        """
         raise NotImplementedError("The rules refuse storage on this cloud.")
 
     def make_allow_list(
         self, owner: Component, expose: ExposeSpec
     ) -> tuple[pulumi.Output[str], list[pulumi.Resource]]:
-        """Register the addresses that a load balancer admits. Return the list's id, and its entries."""
+        """Register the cloud's list of the addresses that may connect to a workload's load balancer.
+
+        Return the list's id, and the resources of its entries.
+        """
         raise NotImplementedError("The rules refuse allowFrom on this cloud.")
 
     def balancer_zones(self, expose: ExposeSpec) -> pulumi.Output[str] | None:
-        """Return where a load balancer gets its addresses, if the cloud's controller must be told."""
+        """Return the `zone:vSwitch` pairs for a load balancer, joined by commas, or None if it needs none.
+
+        Only an NLB needs them: the cloud's controller must be told where to give it its addresses.
+        """
         return None
 
     @property
@@ -253,14 +275,18 @@ class GpuCluster(WorkloadHost, ABC):
         return self.spec.deletion_protection
 
     def _unsafe_deletions(self) -> Iterator[Finding]:
-        """Yield an error for what has left the program, is protected, and has no guard in the cloud."""
+        """Yield an error for each resource that was removed from the program and must not be deleted.
+
+        This runs only under deletion protection, and covers the resources that the cloud itself cannot
+        protect.
+        """
         return deleted_namespaces(self.environment, self.stored)
 
     @staticmethod
     def unsafe_edits(
         environment: Environment, stored: StoredCluster, opts: pulumi.InvokeOptions
     ) -> Iterator[Finding]:
-        """Yield the errors that only the stack's state shows."""
+        """Compare the config with the stack's state, and yield an error for each unsafe edit."""
         return handover_findings(environment, stored)
 
     @staticmethod
@@ -271,12 +297,12 @@ class GpuCluster(WorkloadHost, ABC):
         *,
         with_cluster: bool,
     ) -> list[Finding]:
-        """Look up what `adopt` names, and compare it with the specs."""
+        """Look up the existing resources that `adopt` names, and return how they conflict with the specs."""
         return []
 
     @staticmethod
     def is_on_sale(instance_type: str, zones: tuple[str, ...], opts: pulumi.InvokeOptions) -> bool | None:
-        """Ask the cloud whether any of the zones sells a type now. Return None if it gives no answer."""
+        """Return whether the cloud now sells an instance type in any of `zones`, or None if unknown."""
         return None
 
     @staticmethod

@@ -1,4 +1,4 @@
-"""The first step of a pool's, a namespace's and a storage's constructor: passing the rules."""
+"""The first step in constructing a pool, a namespace or storage: checking its arguments by the rules."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -15,9 +15,10 @@ D = TypeVar("D")
 def admit(
     resource_name: str, args: Args, section: str, add: Callable[[Environment, str, Args], D | None]
 ) -> Admitted[GpuCluster, D]:
-    """Try an entry on a copy of its cluster's environment, and raise all of its errors or else keep it.
+    """Check the arguments of a pool, namespace or storage, and add it to its cluster's environment.
 
-    `section` is where it would stand in a stack file, and `add` the method of `Environment` that reads it.
+    It is tried on a copy of the environment first, and all of its errors are raised together. `section` is
+    its section in a stack file, such as "pools", and `add` the `Environment` method that reads it.
     """
     if isinstance(args, Admitted):
         return args

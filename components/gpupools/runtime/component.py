@@ -1,4 +1,4 @@
-"""The base of every component, which registers it with its note."""
+"""`Component`, the base class of every gpupools component."""
 
 from typing import Any, ClassVar
 
@@ -16,10 +16,14 @@ def components_of_stack() -> list["Component"]:
 
 
 class Component(pulumi.ComponentResource):
-    """A component of this library. A constructor checks its arguments, calls this, and ends with `_finish`.
+    """The base class of every gpupools component.
 
-    `note` is what the review and the policy pack need and no provider resource holds: see `stack/notes.py`.
-    The note waits for `checked`, and children wait for their parent, so nothing is made before then.
+    A subclass's constructor checks its arguments, calls this constructor, registers its children, and ends
+    with `_finish`.
+
+    `note` is the data that the review and the policy pack need and no provider resource holds: see
+    `stack/notes.py`. `checked` is an Output that resolves once the whole program has passed the rules. The
+    component's registration waits for it, and children wait for their parent, so nothing is made before then.
     """
 
     type_name: ClassVar[str]  # The last part of its type token, which is in users' state.
@@ -41,5 +45,9 @@ class Component(pulumi.ComponentResource):
         self.register_outputs({"note": self._note, **outputs})
 
     def child(self, **options: Any) -> pulumi.ResourceOptions:
-        """Return options for a child. The caller's are never passed on: their aliases are not a child's."""
+        """Return resource options with this component as the parent, and `options` added.
+
+        The options that the component itself was given are not passed on, since its aliases do not fit a
+        child.
+        """
         return pulumi.ResourceOptions(parent=self, **options)

@@ -14,12 +14,16 @@ from gpupools.runtime.pulumi_compat import all_config
 
 
 def engine_config() -> StackConfig:
-    """Return the running stack's config. It has every key, so that a misspelt one is reported."""
+    """Return the running stack's whole config. Unknown keys are included, so that a typo can be reported."""
     return stack_config(*all_config(), running_project_root())
 
 
 def matching_file(config: StackConfig) -> StackFile | None:
-    """Return the stack file, if it says what the engine read. It has line numbers, and 1.30 as written."""
+    """Return the running stack's file, or None if it cannot be read or does not match `config`.
+
+    `config` is what the engine passed to the program. The file is the better source, since it has line
+    numbers, and keeps a version such as 1.30 as written, where the engine passes the number 1.3.
+    """
     with suppress(OSError, FileError):
         project = Project.find(Path.cwd())
         if project and (path := project.stack_files().get(pulumi.get_stack().rpartition("/")[2])):
@@ -36,7 +40,7 @@ def _comparable(config: StackConfig) -> tuple[object, ...]:
 
 
 def secret(name: str) -> pulumi.Output[Any]:
-    """Return one value of gpupools:secrets."""
+    """Return the value of `name` under `gpupools:secrets`, as a secret Output."""
     keys = [key for key in engine_config().keys if normalize_key(key) == f"{NAMESPACE}:secrets"]
     namespace, _, key = keys[0].partition(":")
     return pulumi.Config(namespace).require_secret_object(key).apply(lambda secrets: str(secrets[name]))

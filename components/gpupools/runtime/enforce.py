@@ -22,7 +22,10 @@ T = TypeVar("T")
 
 
 class FindingsError(pulumi.RunError):
-    """Raised before a component registers anything. Pulumi prints a RunError without a traceback."""
+    """Raised when the rules find errors, before the component registers anything. `findings` holds them.
+
+    It is a RunError, so that Pulumi prints it without a traceback.
+    """
 
     def __init__(self, findings: list[Finding]) -> None:
         super().__init__("\n".join([REFUSED, *map(str, findings)]))
@@ -42,7 +45,10 @@ def logged_findings() -> list[Finding]:
 
 
 def _put_in_plan(errors: list[Finding], **more: bool) -> pulumi.Resource:
-    """Register a `Refusal` that holds findings. A plan has no other place for data that the review needs."""
+    """Register a `Refusal`, an empty component with `errors` in its inputs, so that the review sees them.
+
+    A plan has no other place for such data.
+    """
     data = {"findings": [error.as_json() for error in errors], **more}
     return pulumi.ComponentResource(REFUSAL, f"refusal-{next(_refusal_numbers())}", data)
 
@@ -59,9 +65,10 @@ def refuse(findings: Iterable[Finding]) -> None:
 
 
 async def run_and_flush_refusal(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """Call `work` from an `apply` or a coroutine, where an error ends the program at once.
+    """Call `work` and return its result. If it raises a `FindingsError`, let the findings reach the plan.
 
-    If `work` refuses, this first waits for the engine to have the findings, so that the plan shows them.
+    Use this inside an `apply` or a coroutine, where an exception ends the program at once. It waits until the
+    engine has registered the `Refusal` that holds the findings, and then raises the error again.
     """
     try:
         return work(*args, **kwargs)
@@ -72,17 +79,18 @@ async def run_and_flush_refusal(work: Callable[P, T], *args: P.args, **kwargs: P
 
 
 class Enforcer:
-    """Holds one cluster's environment to the rules, and reports each finding once.
+    """Runs the rules on one cluster's environment, raises the errors, and logs each other finding once.
 
     A component made outside `GpuEnvironment` is checked twice: alone when it is constructed, and with the
-    others when the program ends. `compare_with_state` yields the errors that only the stack's state shows.
+    other components when the program ends. `compare_with_state` is a function that yields the errors found by
+    comparing the environment with the stack's state.
     """
 
     def __init__(
         self, environment: Environment, compare_with_state: Callable[[], Iterable[Finding]] = tuple
     ) -> None:
         self.environment, self.compare_with_state = environment, compare_with_state
-        # Each reports what was declared after its owner had to settle on the program's declarations.
+        # Functions that report what was declared too late to be counted, as in Kueue's quotas.
         self.late_checks: list[Callable[[], Iterable[Finding]]] = []
         self._reported: set[Finding] = set()
         self._checked: pulumi.Output[None] | None = None
@@ -98,7 +106,10 @@ class Enforcer:
         refuse(findings)
 
     def refuse_update(self, findings: Iterable[Finding]) -> None:
-        """Stop an update that has these errors. A preview only warns, so that its plan is whole."""
+        """Raise the unwaived errors among `findings` during `pulumi up`.
+
+        In a preview, log them as warnings instead, so that the preview finishes and its plan is complete.
+        """
         facts = Facts(policy=self.environment.settings.policy)
         judged = Waivers(list(findings), facts, RuleRegistry(RULES)).applied()
         errors = [
@@ -110,14 +121,16 @@ class Enforcer:
         self._reported.update(errors)
         for error in errors:
             pulumi.log.warn(f"`pulumi up` will refuse this: {error}")
-        # The review finds the others in the plan itself.
+        # Only `unsafe-update` errors need a `Refusal`: the review finds the rest in the plan itself.
         if unsafe := [error for error in errors if error.rule == UNSAFE_UPDATE.name]:
             _put_in_plan(unsafe, inUpdate=True)
 
     def admit(self, trial: Environment, from_cloud: Iterable[Finding] = ()) -> pulumi.Output[None]:
-        """Raise the errors of a constructor's entry, or else add it to the environment.
+        """Check one new component, and raise its errors or else add it to the environment.
 
-        The Output settles when the entry has also passed together with the rest of the program.
+        `trial` is a copy of the environment with the component added, and `from_cloud` are the findings of
+        cloud look-ups about it. The returned Output resolves when the second check, of all components
+        together at the program's end, has passed.
         """
         from_cloud = list(from_cloud)
         findings = trial.findings(from_cloud, "part")

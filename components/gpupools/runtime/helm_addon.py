@@ -13,12 +13,12 @@ if TYPE_CHECKING:
 
 
 class InstalledAddon(Component):
-    """An operator's Helm release. A subclass adds the objects that the operator's users share.
+    """The Helm release of an operator, such as KEDA. A subclass adds the custom resources that are shared.
 
-    Those objects depend on the release, so they are deleted first: only the running operator lets them go.
+    Those depend on the release, so that they are deleted first: only a running operator lets them be deleted.
     """
 
-    release: list[pulumi.Resource]  # Empty where the cluster has its own.
+    release: list[pulumi.Resource]  # Empty if the cluster already has the operator.
 
     def __init__(self, cluster: "GpuCluster", addon: HelmAddon) -> None:
         super().__init__(cluster.resource_name, {}, cluster.child())

@@ -32,7 +32,10 @@ class Keda(InstalledAddon):
         return self.child(provider=self._cluster.provider, depends_on=list(self.ready))
 
     def _credentials(self, prometheus: PrometheusSpec, namespace: str) -> pulumi.Resource:
-        """Keep the credentials in KEDA's own namespace, so that no workload's namespace holds a copy."""
+        """Register the Prometheus credentials as a Secret, and return a ClusterTriggerAuthentication for it.
+
+        The Secret is in KEDA's own namespace, so that no workload's namespace holds a copy.
+        """
         from pulumi_kubernetes.apiextensions import CustomResource
         from pulumi_kubernetes.core.v1 import Secret
 

@@ -53,7 +53,10 @@ def _exported() -> Resources | None:
 
 @once_per_stack
 def previous_state() -> Resources | None:
-    """Return the state, read once for each run. It is None under mocks, and where it cannot be read."""
+    """Return the resources in the stack's state, by URN, or None under mocks or if it cannot be read.
+
+    The state is read only once in each run.
+    """
     return _exported()
 
 
@@ -70,7 +73,11 @@ def stored_cluster(key: str) -> StoredCluster:
 
 
 def state_for_adoption() -> Resources | None:
-    """Return the state, or else the types and outputs that the engine or the mocks give, if any."""
+    """Return the stack's resources by URN, for `adopt` to search.
+
+    If `pulumi stack export` gave no state, ask the engine or the mocks, which give only each resource's type
+    and outputs. Return None if the mocks give no answer.
+    """
     if (state := previous_state()) is not None:
         return state
     try:

@@ -41,12 +41,12 @@ async def program_end() -> None:
     """Wait until the program's own code has ended, and so has declared all that it will.
 
     Whatever depends on every declaration awaits this: the check of all components together, Kueue's quotas,
-    the namespaces that may pull from a registry, and deletion protection. That a coroutine runs is no sign of
-    the end, since a blocking look-up or an `await` runs the event loop in the middle of the program.
+    the namespaces that may pull from a registry, and deletion protection. Merely being a coroutine is not
+    enough, since a blocking look-up or an `await` runs the event loop in the middle of the program.
 
-    A program that itself waits for one of those resources would never end, so a step that stands still
-    for long is not waited for. What is declared after that, or inside an `apply`, is reported by
-    `Enforcer.late_checks`.
+    A program that itself awaits one of those resources would deadlock, so this gives up once the program has
+    made no progress for `_PATIENCE_SECONDS`. What is declared after that, or inside an `apply`, is reported
+    by `Enforcer.late_checks`.
     """
     previous, since = None, 0.0
     while (step := unfinished_step()) is not None and step not in _stalled_steps():

@@ -1,4 +1,4 @@
-"""Finds the folder of the project that is being run, which the engine tells neither a program nor a pack."""
+"""Finds the running Pulumi project's folder, since the engine tells no program or policy pack where it is."""
 
 import os
 from collections.abc import Iterator
@@ -12,7 +12,10 @@ from gpupools.core.stackfile.files import FileError, Project
 
 
 def _projects(folder: Path, *, of_callers: bool) -> Iterator[Project]:
-    """Yield the project around a folder, then with `of_callers` those where the parent processes run."""
+    """Yield the Pulumi project that contains `folder`, if there is one.
+
+    With `of_callers`, go on to yield the project that contains each parent process's working folder.
+    """
 
     def starts() -> Iterator[Path]:
         yield (folder / "__main__.py").resolve().parent
@@ -32,9 +35,11 @@ def _projects(folder: Path, *, of_callers: bool) -> Iterator[Project]:
 
 @cache
 def _root(folder: Path, name: str, is_run_by_engine: bool) -> Path:
-    """Return the folder of the project with this name, or else of the one around `folder`, or else `folder`.
+    """Return the root folder of the Pulumi project called `name`.
 
-    A program runs inside its project. A pack may not, but the engine that started it does.
+    A program runs inside its project. A policy pack may not, but the engine that started it does, so with
+    `is_run_by_engine` the parent processes' working folders are searched too. If no project has that name,
+    return the root of the project that contains `folder`, or else `folder` itself.
     """
     named = (project for project in _projects(folder, of_callers=is_run_by_engine) if project.name == name)
     found = next(named, None) or next(_projects(folder, of_callers=False), None)

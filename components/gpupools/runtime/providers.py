@@ -9,17 +9,20 @@ from gpupools.core.base.properties import Properties, known, plain
 
 
 def keywords(properties: Properties) -> Properties:
-    """Return properties as keyword arguments for an SDK's class. Nested keys may stay in camelCase."""
+    """Return properties as keyword arguments for a resource class, with the top-level keys in snake_case.
+
+    Nested keys stay in camelCase, which the SDKs accept.
+    """
     return {snake(key): value for key, value in properties.items()}
 
 
 def apply_if_unknown(value: Properties, derive: Callable[[Properties], str]) -> pulumi.Input[str]:
-    """Derive text from data: at once if the data holds no Output, and in an `apply` if it does."""
+    """Return `derive(value)`: as a plain string if `value` holds no Output, and otherwise as an Output."""
     return derive(value) if known(plain(value)) else pulumi.Output.from_input(value).apply(derive)
 
 
 def provider_for(opts: pulumi.ResourceOptions | None, cloud: str) -> pulumi.ProviderResource | None:
-    """Return the explicit provider that a resource of this cloud would use with these options, if any."""
+    """Return the explicit provider for `cloud` that `opts` name or inherit, or None for the default one."""
     if opts is None:
         return None
     listed = opts.providers.values() if isinstance(opts.providers, Mapping) else opts.providers or ()

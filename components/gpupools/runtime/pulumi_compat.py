@@ -23,11 +23,13 @@ def all_config() -> tuple[dict[str, Any], list[str]]:
 
 
 def unfinished_step() -> object | None:
-    """Return what the program's own code is in the middle of, or None if that code has ended.
+    """Return None if the user's program has ended, or else an object that stands for where it is now.
+
+    The object is the stack frame of a blocking look-up such as `get_zones()`, or else the root stack
+    resource. A caller that gets the same object twice has seen no progress.
 
     The root stack registers its outputs when the program ends, the function given to `pulumi.run` included.
-    Under mocks it has done so from the start, and the only sign of a running program is a blocking look-up,
-    such as `get_zones()`, on the call stack.
+    Under mocks it has done so from the start, so a blocking look-up is the only sign of a running program.
     """
     for frame, _ in traceback.walk_stack(None):
         if frame.f_code is pulumi.runtime.invoke.__code__:
@@ -50,7 +52,10 @@ def updates_on_import() -> bool:
 
 
 def stack_resource_outputs(stack: str) -> Properties | None:
-    """Ask the engine for the type and outputs of each resource of a stack, by URN. Mocks may not answer."""
+    """Ask the engine for the type and outputs of each resource of a stack, by URN.
+
+    Return None if there is no engine and the mocks give no answer.
+    """
     if (monitor := get_monitor()) is None:
         return None
     # Not through the SDK's invoke, which would turn each reference in the state into a resource.
@@ -62,10 +67,11 @@ def stack_resource_outputs(stack: str) -> Properties | None:
 
 
 def on_policy_config(then: Callable[[], None]) -> None:
-    """Put the stack's config where a policy pack can read it, and call `then`.
+    """Arrange for a policy pack to receive the stack's config, and for `then` to be called when it has.
 
-    Newer engines send it in a call, before they ask for the policies, and pulumi-policy keeps only its tags.
-    Older ones put it in the environment, so this does the same.
+    Older engines put the config in environment variables. Newer ones send it in a `ConfigureStack` call,
+    before they ask for the policies, and pulumi-policy keeps only the tags from that call. So this patches
+    the call's handler to set the same variables.
     """
     from pulumi_policy.policy import _PolicyAnalyzerServicer
 
@@ -88,7 +94,7 @@ class _RecordingMonitor(MockMonitor):
         self._record = record
 
     def make_urn(self, parent: str, type_: str, name: str) -> str:
-        """Make the URN as the engine does. The mocks' own leaves out all but the nearest parent."""
+        """Return a URN with every ancestor's type, as the engine does. Mocks keep only the parent's."""
         above = parent.split("::")[2] if parent else "pulumi:pulumi:Stack"
         return (
             f"urn:pulumi:test::test::{'' if above == 'pulumi:pulumi:Stack' else above + '$'}{type_}::{name}"

@@ -30,7 +30,10 @@ _DECLARE_EARLIER = "Declare it outside `apply`, and before the program waits for
 
 
 def _unknown_to_queues(pool: Pool, shares: GpuShares) -> Iterator[Finding]:
-    """Yield a warning for a pool that was declared too late, and an error for each guarantee on it."""
+    """Yield the findings about a pool that was declared after Kueue's objects, so that no queue knows it.
+
+    They are a warning for the pool, and an error for each namespace that is guaranteed GPUs in it.
+    """
     yield DECLARATION_ORDER.finding(Found(pool, _LATE_POOL))
     for name, namespace in shares.namespaces.items():
         if pool.name in namespace.gpus:
@@ -65,7 +68,10 @@ class Queues(InstalledAddon):
         self._finish()
 
     def add(self, parent: Component, namespace: Namespace, after: list[pulumi.Resource]) -> pulumi.Resource:
-        """Register a namespace's ClusterQueue, and return its LocalQueue. `after` makes the namespace."""
+        """Register a namespace's ClusterQueue and LocalQueue, and return the LocalQueue.
+
+        `after` are the resources that create the namespace, which the LocalQueue waits for.
+        """
         spec = self._shares.apply(lambda final: kueue.cluster_queue(namespace, final))
         quota = self._object(parent, "ClusterQueue", namespace.name, spec, self._shared)
         link = {"clusterQueue": namespace.name}
@@ -77,7 +83,10 @@ class Queues(InstalledAddon):
         return shares_by_cluster(self._cluster.facts())[self._cluster.context.key]
 
     async def _final_shares(self) -> GpuShares:
-        """Share out the pools' GPUs, once the program has declared every namespace and server."""
+        """Wait for the program's end, and return how the pools' GPUs are split among namespaces and servers.
+
+        Kueue's quotas are set from the result. A pool that was declared too late is reported and left out.
+        """
         await program_end()
         self._settled = self._current_shares()
         late = [pool for name, pool in self._settled.pools.items() if name not in self._pools]
@@ -86,7 +95,10 @@ class Queues(InstalledAddon):
         return self._settled.without(late)
 
     def _late_declarations(self) -> Iterator[Finding]:
-        """Yield an error for a guarantee, and a warning for a server, that the quotas do not count."""
+        """Yield findings for what was declared after Kueue's quotas were set, and so is missing from them.
+
+        A namespace with guaranteed GPUs gets an error, and a long-running workload gets a warning.
+        """
         if self._settled is None:
             return
         now, counted = self._current_shares(), {server.pod.workload for server in self._settled.servers}

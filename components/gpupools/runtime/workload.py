@@ -30,12 +30,16 @@ M = TypeVar("M", bound=Manifests[Any])
 
 @once_per_stack
 def _workloads_of_stack() -> set[tuple[str, str]]:
-    """Return the set to which each workload adds its type's name and its resource name."""
+    """Return the set of (component type, resource name) pairs of the workloads in the running program."""
     return set()
 
 
 def _variable_if_secret(word: pulumi.Output[Any], variable: str) -> pulumi.Output[Any]:
-    """Pass a secret word of a command through a variable, or a plan would hide all of `containers`."""
+    """Return one argument of a container's command as it is, or `$(variable)` if it is a secret Output.
+
+    Kubernetes then fills it in from that environment variable. A secret written into the manifest would make
+    Pulumi hide all of `containers` in a plan.
+    """
 
     async def chosen() -> Any:
         return f"$({variable})" if await word.is_secret() else word
@@ -79,21 +83,28 @@ class Workload(Component, ABC, Generic[S, M]):
 
     @abstractmethod
     def _create(self, after: list[pulumi.Resource]) -> None:
-        """Register the workload's own object, which waits for `after`, and its Service and the like."""
+        """Register the Job or Deployment, depending on `after`, and its companions, such as a Service."""
 
     def _options(self, depends_on: Iterable[pulumi.Resource] = (), **options: Any) -> pulumi.ResourceOptions:
         """Return options for one of the workload's Kubernetes objects."""
         return self.child(provider=self.cluster.provider, depends_on=[*self._needs, *depends_on], **options)
 
     def _once_placed(self, build: Callable[[DeclaredWorkload], Any]) -> Properties:
-        """Build a manifest from the placed workload. On another stack's cluster, its parts are Outputs."""
+        """Return the manifest that `build` makes from the workload, once that has been placed on pools.
+
+        On a `SharedCluster` the pools are known only when the other stack's export arrives, so the result's
+        `metadata` and `spec` are Outputs.
+        """
         if isinstance(self._workload, DeclaredWorkload):
             return dict(build(self._workload))
         manifest = self._workload.declared.apply(build)
         return {"metadata": manifest["metadata"], "spec": manifest["spec"]}
 
     def _manifest(self, version: Any = None) -> Properties:
-        """Return the manifest of the workload's own object."""
+        """Return the manifest of the Job, CronJob or Deployment.
+
+        A new `version` runs a Job again, and rolls a Deployment's pods.
+        """
 
         def build(declared: DeclaredWorkload) -> Properties:
             manifests = replace(declared.manifests, pass_output=_variable_if_secret)
@@ -102,7 +113,7 @@ class Workload(Component, ABC, Generic[S, M]):
         return self._once_placed(build)
 
     def _secret(self) -> "Secret | None":
-        """Register the Secret that holds every value which must stay out of the manifest, if there is any."""
+        """Register a Secret for the values that must stay out of the manifest, or return None if none."""
         values = {
             variable: config.secret(value.secret) if value.secret else value.value
             for variable, value in self.spec.env.items()
@@ -136,9 +147,10 @@ class Workload(Component, ABC, Generic[S, M]):
         )
 
     def _urns_under_other_kinds(self) -> list[pulumi.Alias]:
-        """Return the URNs that a child would have had if this workload had been of another kind.
+        """Return aliases to the URNs that a child resource would have under each other kind of workload.
 
-        A Service or a service account keeps its name when `kind` changes, so it would go with the old URN.
+        When a Job becomes a Deployment, or the reverse, its Service and service account keep their Kubernetes
+        names but get new URNs. Without an alias, Pulumi would delete them along with the old URNs.
         """
 
         def parent(type_name: str, urn: str) -> str:

@@ -1,4 +1,4 @@
-"""The first step of a workload's constructor: finding its cluster, and passing the rules there."""
+"""The first step in constructing a workload: finding its cluster, and checking it by the rules."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -44,7 +44,11 @@ def _link_problems(kind: str, spec: PodSpec | None, cluster: Any, pools: list[An
 def admit_workload(
     resource_name: str, args: Args, kind: str
 ) -> Admitted[WorkloadHost, DeclaredWorkload | PendingWorkload]:
-    """Try a workload on a copy of its cluster's environment, and raise all of its errors or else keep it."""
+    """Check a workload's arguments, and add it to its cluster's environment, or raise all of its errors.
+
+    On a `SharedCluster` the full check must wait for the other stack's export, so the result holds a
+    `PendingWorkload`.
+    """
     if isinstance(args, Admitted):
         return args
     name, raw = entry_name(resource_name, args), with_kind(args, kind)

@@ -20,7 +20,10 @@ if TYPE_CHECKING:
 
 
 class WorkloadHost(Component):
-    """The base of `GpuCluster` and `SharedCluster`. It owns what several workloads share."""
+    """A cluster that workloads can run on: the base of `GpuCluster` and `SharedCluster`.
+
+    It owns the resources that several workloads share, such as the Kubernetes provider and PriorityClasses.
+    """
 
     cluster_id: pulumi.Output[str]
     kubeconfig: pulumi.Output[str]
@@ -73,9 +76,12 @@ class WorkloadHost(Component):
         return self._priority_classes[name]
 
     def namespace_and_claims(self, workload: PodSpec) -> list[pulumi.Resource]:
-        """Return what every object of a workload waits for. A platform stack makes it for its teams."""
+        """Return the resources of a workload's namespace and volume claims, which its objects wait for.
+
+        The list is empty on a `SharedCluster`, where the stack that owns the cluster makes them.
+        """
         return []
 
     def nodes_for(self, workload: PodSpec) -> list[pulumi.Resource]:
-        """Return the pools that a workload may run on, with all that they need in order to take a pod."""
+        """Return the resources that a workload waits for: the node pools it may run on, and their add-ons."""
         return []

@@ -40,13 +40,13 @@ from gpupools.stack.workloads import DeclaredWorkload, ObjectKey, Placer
 
 @dataclass(frozen=True)
 class ConfigSource:
-    """What is known of the config that an environment is read from."""
+    """What an environment needs to know of its config besides the entries, such as the names of secrets."""
 
     secrets: Collection[str] = ()  # The names under gpupools:secrets.
-    unencrypted: Collection[KeyPath] = ()  # The places there that hold a value in clear.
+    unencrypted: Collection[KeyPath] = ()  # The paths of the secrets that are not encrypted.
     unread: Collection[str] = ()  # The sections that could not be read, since they are secret or not maps.
     warnings: Collection[Finding] = ()  # About the config as a whole.
-    is_file: bool = False  # Then the keys that only Python can give are refused.
+    is_file: bool = False  # If it is a stack file, keys that only Python can give are refused.
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,9 @@ class ForeignCluster:
 class Environment:
     """One cluster with its pools, namespaces, storage and workloads.
 
-    Each `add_` method parses and checks one entry. It never raises: problems go to `invalid`, and what is
-    sound is kept, so that one run reports every error. `facts` is what the rules see; `findings` runs them.
+    Each `add_` method parses and checks one entry of the config, and never raises. Problems are recorded in
+    `invalid` and what is sound is kept, so that one run reports every error. `facts` is what the rules see,
+    and `findings()` runs the rules.
     """
 
     settings: Settings
@@ -81,11 +82,15 @@ class Environment:
     _placer: Placer | None = None
 
     def report(self, problems: Iterable[Problem], *under: str) -> None:
-        """Record problems of the entry at the path `under`."""
+        """Record problems as `invalid-config` errors at the config path `under`, e.g. "pools", "a10"."""
         self.invalid += [invalid(problem, under) for problem in problems]
 
     def add_cluster(self, key: str, raw: Any, regions: Mapping[str, Any]) -> None:
-        """Add the cluster. `regions` has the region of each default provider that it would use."""
+        """Parse and add the cluster, from its unvalidated config `raw`.
+
+        `key` is the cluster component's name. `regions` maps a cloud to the region of its default provider,
+        and leaves out a cloud for which the program passes an explicit provider.
+        """
         parsed, settings = parse(ClusterSpec, raw, in_file=self.source.is_file), self.settings
         if spec := parsed.spec:
             settings.add({"policy": spec.policy, "instanceTypes": spec.instance_types, "models": spec.models})
@@ -95,7 +100,10 @@ class Environment:
         self.report(problems, "cluster")
 
     def add_pool(self, name: str, raw: Any) -> DeclaredPool | None:
-        """Add a pool. One with problems is kept too where it can be, so that workloads are still placed."""
+        """Parse and add a pool, and return it, or None if it cannot be read at all.
+
+        A pool with faulty keys is kept without them where possible, so that workloads can still be placed.
+        """
         parsed = parse(PoolSpec, raw, in_file=self.source.is_file, filler=POOL_FILLER)
         pool, problems = read_pool(name, parsed, self.context)
         if name.lower() in map(str.lower, (*self.pools, *self.broken_pools)):
@@ -171,9 +179,10 @@ class Environment:
         return []
 
     def trial(self) -> "Environment":
-        """Return a copy on which a constructor can try its entry. `keep` takes the entry over if it passes.
+        """Return a copy of the environment, on which a constructor can add and check its component.
 
-        The copy starts with no workloads, so that checking one more does not check all the others again.
+        If the component passes, `keep` merges the copy back. The copy starts with no workloads, so that
+        checking a new workload does not check all the earlier ones again.
         """
         return replace(
             self,
@@ -189,14 +198,14 @@ class Environment:
         )
 
     def keep(self, trial: "Environment") -> None:
-        """Take over what was added to a trial."""
+        """Merge into this environment what was added to a copy that `trial()` made."""
         self.pools, self.namespaces, self.storage = trial.pools, trial.namespaces, trial.storage
         self.workloads += trial.workloads
         self._taken |= trial._taken
         self._placer = trial._placer
 
     def claims(self) -> list[tuple[DeclaredStorage, str]]:
-        """Return each storage, with each namespace that needs a claim on it."""
+        """Return a (storage, namespace) pair for each PersistentVolumeClaim that is needed."""
         specs = [workload.spec for workload in self.workloads]
         used = {(name, spec.namespace) for spec in specs for name in storage_used(spec).values()}
         for name, storage in self.storage.items():
@@ -237,7 +246,7 @@ class Environment:
 
     @property
     def facts(self) -> Facts:
-        """All that the rules see. They are the same facts that a plan of this environment gives."""
+        """The facts that the rules judge. Reading a plan of this environment would give the same facts."""
         spares = [SpareGpus(p.facts, p.spec.spare_gpus) for p in self.pools.values() if p.spec.spare_gpus]
         facts = Facts(
             clusters={self.context.key: self.cluster} if self.context else {},
@@ -261,7 +270,11 @@ class Environment:
         return facts
 
     def findings(self, more: Iterable[Finding] = (), view: View = "stack") -> list[Finding]:
-        """Run the rules. `more` are findings from elsewhere, such as the cloud, which waivers cover too."""
+        """Run the rules on this environment, and return their findings together with the config's errors.
+
+        `more` are findings from elsewhere, such as cloud look-ups. They are included, and can be waived too.
+        `view` is "part" if the stack may hold more than this environment.
+        """
         findings = self.settings.judge(self.facts, [*self.invalid, *self.source.warnings, *more], view)
         faults = [*self.invalid, *self.settings.findings]
         return without_follow_ons(findings, faults, lacks_pools=bool(self.broken_pools))

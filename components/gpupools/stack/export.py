@@ -1,6 +1,7 @@
-"""Writes and reads the export, in which a platform stack tells other stacks of its cluster.
+"""Writes and reads the export: the stack output that describes a cluster to other stacks that use it.
 
-It lists the pools, namespaces and claims, and has a version, since the stacks may run different releases.
+It lists the pools, namespaces and volume claims. It has a format version, since the stacks may run different
+releases of gpupools.
 """
 
 from dataclasses import replace
@@ -25,12 +26,16 @@ from gpupools.stack.settings import Settings
 S = TypeVar("S", bound=Spec)
 
 EXPORT_VERSION = 1
-# These may hold ids or secrets, and have no bearing on placement.
+# These pool fields may hold ids or secrets, and have no bearing on placement, so they are not dumped.
+# `_exported_pool` adds `reservation_id` back where it is set.
 _PRIVATE = {"cluster", "name", "gpu", "image_id", "reservation_id", "tags", "overrides"}
 
 
 class ExportError(Exception):
-    """Raised for an export that cannot be read. Its text follows the name of the key that holds it."""
+    """Raised for an export that cannot be read.
+
+    Its message has no subject ("is damaged at …"), since it is printed after the key `cluster.export`.
+    """
 
 
 def _exported_pool(pool: DeclaredPool) -> Properties:
@@ -46,7 +51,7 @@ def _exported_pool(pool: DeclaredPool) -> Properties:
 
 
 def export_of(environment: Environment) -> Properties:
-    """Return the export of an environment's cluster."""
+    """Return the plain data that describes an environment's cluster, pools and namespaces to other stacks."""
     context = environment.context
     assert context is not None
 
@@ -68,7 +73,10 @@ def export_of(environment: Environment) -> Properties:
 
 
 def _read_spec(spec: type[S], raw: Any) -> S:
-    """Parse one part of an export. Unknown keys are dropped: a later release may add some in this version."""
+    """Parse one part of an export as `spec`, or raise ExportError.
+
+    Unknown keys are dropped, since a later gpupools may add keys without raising the export's version.
+    """
     if isinstance(raw, dict):
         raw = {name: value for name, value in raw.items() if normalize_key(name) in keys_of(spec)}
     parsed = parse(spec, raw)

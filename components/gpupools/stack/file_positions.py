@@ -8,7 +8,7 @@ from gpupools.core.stackfile.files import FileError, StackFile
 
 
 def _shown(path: Path) -> str:
-    """Return a path relative to the working folder, if it lies within it."""
+    """Return a path for display: relative to the working folder if it lies within it, and otherwise whole."""
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
@@ -20,7 +20,7 @@ def file_finding(error: FileError) -> Finding:
 
 
 def located(findings: list[Finding], file: StackFile) -> list[Finding]:
-    """Return the findings with their file and line, together with the file's own faults, in order."""
+    """Return the findings, each with its file and line added, plus the errors from reading `file`, sorted."""
     result = [file_finding(fault) for fault in file.faults]
     for finding in findings:
         path, line = file.locate(finding.path)

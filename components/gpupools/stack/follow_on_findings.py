@@ -39,10 +39,11 @@ def _normalized(path: KeyPath) -> KeyPath:
 
 
 def without_follow_ons(findings: list[Finding], faults: list[Finding], *, lacks_pools: bool) -> list[Finding]:
-    """Return the findings that stand whatever the config's `faults` hide.
+    """Return `findings` without those that may be mere side effects of the config errors in `faults`.
 
-    `lacks_pools` says that some pool could not be read. Of a section or an entry that has a fault, only the
-    errors are kept.
+    If there are faults, this drops reports of unused waivers, and all but the errors about a section or entry
+    that has a fault. If some pool could not be read (`lacks_pools`), it also drops the findings of rules that
+    must know every pool.
     """
     faulty = {_normalized(fault.path[:depth]) for fault in faults for depth in range(3)}
 

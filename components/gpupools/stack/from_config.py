@@ -10,7 +10,7 @@ from gpupools.stack.environment import ConfigSource, Environment
 from gpupools.stack.hidden_config import hidden_config
 from gpupools.stack.settings import Settings, entries, secret_names
 
-# Each may refer to those before it.
+# In the order of reading, since a section may refer to the sections before it.
 _NAMED_SECTIONS = {
     "pools": Environment.add_pool,
     "namespaces": Environment.add_namespace,
@@ -37,7 +37,11 @@ def _read_cluster(environment: Environment, config: StackConfig, key: str, defau
 
 
 def read_environment(config: StackConfig, key: str = "gpu", *, default_provider: bool = True) -> Environment:
-    """Read every section. `default_provider` says that the cluster takes its region from the config."""
+    """Read a stack's config into an `Environment`, whose `invalid` lists the config's errors.
+
+    `key` is the cluster component's name. `default_provider` says that the cluster uses Pulumi's default
+    provider, and so takes its region from the config.
+    """
     secrets_findings: list[Finding] = []
     not_maps = {name for name in _NAMED_SECTIONS if not isinstance(config.sections.get(name, {}), Mapping)}
     source = ConfigSource(

@@ -1,8 +1,9 @@
-"""Finds the edits that would delete a resource while the file goes on using it.
+"""Finds the config edits that would make Pulumi delete a resource that the config still uses.
 
-A cluster, network, pool, add-on or file system is made by this stack, adopted by it, or someone else's.
-When a key moves one between these, the resource leaves the program or gets new inputs, and Pulumi deletes
-or replaces it. The file alone looks sound, so only the stack's state shows the mistake.
+A cluster, network, pool, add-on or file system is made by this stack, adopted by it, or someone else's. An
+edit can change which, for example by setting `existingId` to the stack's own cluster. The resource then
+leaves the program or gets new inputs, and Pulumi deletes or replaces it. The stack file alone looks sound, so
+only the stack's state shows the mistake.
 """
 
 from collections.abc import Iterator
@@ -76,7 +77,10 @@ def _storage_handovers(environment: Environment, stored: StoredCluster) -> Itera
 
 
 def handover_findings(environment: Environment, stored: StoredCluster) -> Iterator[Finding]:
-    """Yield an error for each resource that the update would lose, or leave open against the file's word."""
+    """Yield an error for each edit that would delete or replace a resource that the config still uses.
+
+    Also yield one if the config now says that the API server is private, but it would stay public.
+    """
     assert environment.context
     spec = environment.context.spec
     yield from map(UNSAFE_UPDATE.finding, _cluster_handovers(spec, stored))
@@ -90,7 +94,10 @@ def handover_findings(environment: Environment, stored: StoredCluster) -> Iterat
 
 
 def deleted_namespaces(environment: Environment, stored: StoredCluster) -> Iterator[Finding]:
-    """Yield an error for each namespace that left the program while 0.2's state still owns it."""
+    """Yield an error for each namespace that was removed from the program and would really be deleted.
+
+    That happens only with a state that gpupools 0.2 wrote, which holds a Namespace and not a NamespacePatch.
+    """
     for name, before in stored.namespaces.items():
         if name not in environment.namespaces and before.of_type("kubernetes:core/v1:Namespace"):
             message = (

@@ -1,4 +1,7 @@
-"""Warns where a stack's key hides the project's, since Pulumi replaces a key whole and does not merge it."""
+"""Warns where a key in the stack file hides settings under the same key in Pulumi.yaml.
+
+Pulumi replaces the project's value whole, and does not merge the two.
+"""
 
 from gpupools.core.rules.findings import Finding
 from gpupools.core.rules.rule import Found, Rule
@@ -14,5 +17,5 @@ HIDDEN_CONFIG = Rule(
 
 
 def hidden_config(config: StackConfig) -> list[Finding]:
-    """Return a warning for each of the project's keys that loses settings in this stack."""
+    """Return a warning for each key in Pulumi.yaml that loses settings because the stack file sets it too."""
     return [HIDDEN_CONFIG.finding(Found(*problem)) for problem in config.hidden]

@@ -29,7 +29,7 @@ PROTECTION = f"{TOKEN}DeletionProtection"
 
 
 class Reservation(TypedDict, total=False):
-    """Describes an ACS pool's properties, as its note holds them."""
+    """The properties of an ACS pool, which are kept in its note because it has no provider resource."""
 
     gpuModelSeries: Required[str]
     gpuResource: Required[str]
@@ -48,10 +48,10 @@ def _shaped_like(shape: type) -> GetPydanticSchema:
 
 
 class Note(TypedDict, total=False):
-    """Describes every key of a note. Each kind of component writes `cluster` and some of the others.
+    """Lists every key that a note can have. Each component writes `cluster`, and the keys of its own kind.
 
-    The review refuses a plan whose note has a value of another type, except under `SkipValidation`. Keys that
-    are not listed here pass, since a later release may add some.
+    The review refuses a plan in which a note's value has the wrong type, unless the key is marked
+    `SkipValidation`. Keys that are not listed here are accepted, since a later release may add some.
     """
 
     cluster: str  # The key of the cluster that the component is, or belongs to.
@@ -107,7 +107,7 @@ def shared_note(key: str, export: object, settings: Settings) -> Properties:
 
 
 def pool_note(pool: DeclaredPool, quotes: Quotes) -> Properties:
-    """Return a pool's note. It carries the cloud's live prices for its types to the review and the pack."""
+    """Return a pool's note. It includes the live prices in `quotes` of the pool's own instance types."""
     facts = pool.facts
     note = Note(
         pool=pool.name, system=facts.platform, zones=list(facts.zones), ownTags=sorted(pool.spec.tags)
@@ -127,7 +127,7 @@ def pool_note(pool: DeclaredPool, quotes: Quotes) -> Properties:
 
 
 def namespace_note(namespace: Namespace) -> Properties:
-    """Return a namespace's note, with its guarantees."""
+    """Return a namespace's note, with the GPUs that the namespace is guaranteed in each pool."""
     note = Note(namespace=namespace.name, gpus=dict(namespace.gpus), borrow=namespace.borrow)
     if namespace.cluster is not None:
         note["cluster"] = namespace.cluster
@@ -153,7 +153,7 @@ def note_of(resource: Resource | None) -> Note:
 
 
 def read_cluster_note(note: Note) -> Cluster:
-    """Return the facts in a cluster's note, without any that a later release added."""
+    """Return the `Cluster` facts in a cluster's note, ignoring fields that only a later release knows."""
     names = {field.name for field in fields(Cluster)}
     return Cluster(**{name: value for name, value in note["facts"].items() if name in names})
 

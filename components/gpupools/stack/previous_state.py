@@ -30,7 +30,7 @@ class StoredResource:
 
 @dataclass(frozen=True)
 class StoredComponent:
-    """Holds the note of one of this library's components, and its direct children."""
+    """Holds one gpupools component as the state has it: its note, and its direct child resources."""
 
     note: Properties
     children: list[StoredResource]
@@ -84,7 +84,7 @@ class StoredCluster:
         return {child.inputs["name"]: child for child in children if child.type.endswith(":Release")}
 
     def service(self, namespace: str, name: str) -> Properties:
-        """Return the inputs of a workload's Service, or nothing if it had none."""
+        """Return the stored inputs of the Service of the workload `name`, or an empty map if it had none."""
         services = (
             service.inputs
             for workload in self._members["workload"]

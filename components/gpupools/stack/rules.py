@@ -1,4 +1,4 @@
-"""The table of built-in rules: those in the `rules` of each feature, and a few that belong to no feature."""
+"""Collects the built-in rules in `RULES`, from each feature's `rules` module and a few other modules."""
 
 import pkgutil
 from collections.abc import Iterator

@@ -50,7 +50,12 @@ class Settings:
         view: View = "stack",
         standing: Collection[Waiver] = (),
     ) -> list[Finding]:
-        """Return the findings of the built-in rules and the project's own, together with `more`."""
+        """Run the built-in rules and the project's own on `facts`, and return the findings.
+
+        Waivers are applied to them. `more` are findings from elsewhere to include. `view` says how much of
+        the stack the facts cover, and `standing` are the waivers that the stack had before the change under
+        review.
+        """
         own_faults = [] if view == "resource" else self.findings
         return judge(facts, self.rule_registry, [*own_faults, *more], view, standing)
 
@@ -94,7 +99,7 @@ class Settings:
         self.findings += [invalid(problem, ("instanceTypes", written)) for problem in parsed.problems]
 
     def faults(self, config: StackConfig) -> list[Finding]:
-        """Return the errors in these settings, and in the keys of the config that they came from."""
+        """Return the errors in these settings and their rule files, and those found in reading `config`."""
         registry = self.rule_registry
         return [
             *map(invalid, config.problems),
@@ -110,7 +115,10 @@ class Settings:
 
 
 def entries(sections: Mapping[str, Any], section: str, findings: list[Finding]) -> dict[str, Any]:
-    """Return a section's entries by name. If it is not a map, add an error to `findings` and return none."""
+    """Return the entries of one config section, such as "pools", by name.
+
+    If the section is not a map, append an error to `findings` and return an empty map.
+    """
     raw = sections.get(section) or {}
     if isinstance(raw, Mapping):
         return {str(name): {} if entry is None else entry for name, entry in raw.items()}

@@ -1,4 +1,4 @@
-"""Reads a workload's keys with the spec of its kind."""
+"""Parses a workload's config with the spec class of its kind, such as `JobSpec`."""
 
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -14,7 +14,10 @@ from gpupools.stack.kinds import KINDS
 
 
 def _kind_of(raw: Any) -> str | None:
-    """Return the kind that the keys name or imply, unless they name none, an unknown one or two."""
+    """Return the kind, such as "job", that a workload's config names or implies.
+
+    Return None if the kind is missing, is unknown, or is written twice.
+    """
     expanded = WorkloadEntry.expand(raw)
     entries = expanded.items() if isinstance(expanded, Mapping) else ()
     written = [value for key, value in entries if normalize_key(str(key)) == "kind"]
@@ -23,7 +26,10 @@ def _kind_of(raw: Any) -> str | None:
 
 
 def _parse_as(kind: str, raw: Mapping[str, Any], *, in_file: bool) -> Parsed[PodSpec]:
-    """Parse with one kind's spec. A key of another kind is refused as such, and not as unknown."""
+    """Parse a workload's config with the spec class of `kind`.
+
+    A key that belongs to another kind is reported as "applies only to a …", and not as an unknown key.
+    """
     specs: dict[str, type[PodSpec]] = {name: row.spec for name, row in KINDS.items()}
     fields, misplaced = {"kind": kind}, []
     for key, value in raw.items():
@@ -42,9 +48,10 @@ def _parse_as(kind: str, raw: Mapping[str, Any], *, in_file: bool) -> Parsed[Pod
 def read_workload_spec(
     name: str, raw: Any, secrets: Collection[str], *, in_file: bool = False
 ) -> Parsed[PodSpec]:
-    """Parse a workload, and find every problem that shows without its cluster and pools.
+    """Parse a workload's config, and return its spec with every problem that shows without a cluster.
 
-    `secrets` are the names under gpupools:secrets. Where the kind is unknown, the keys are held to all kinds.
+    `secrets` are the names under gpupools:secrets. `in_file` says that the config is from a stack file, where
+    keys that only Python can give are refused. If the kind is unknown, any kind's keys are accepted.
     """
     raw = fields_of(raw)
     kind = _kind_of(raw)

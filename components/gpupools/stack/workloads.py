@@ -52,12 +52,15 @@ class DeclaredWorkload:
 
     @property
     def object_keys(self) -> list[ObjectKey]:
-        """What identifies each of its objects in the cluster."""
+        """The (kind, namespace, name) of each of the workload's Kubernetes objects."""
         return [(obj.kind, obj.namespace, str(at(obj.manifest, "metadata", "name"))) for obj in self.objects]
 
 
 class Placer:
-    """Places workloads on one cluster's pools. `broken` names pools that have problems of their own."""
+    """Derives each workload's placement on one cluster's pools, and builds its manifests.
+
+    `broken` names the pools whose config has errors. A workload that names one gets no "no such pool" error.
+    """
 
     def __init__(self, context: ClusterContext, pools: list[Pool], broken: Collection[str] = ()) -> None:
         self.context, self.pools = context, pools
@@ -68,7 +71,11 @@ class Placer:
     def declare(
         self, name: str, spec: PodSpec, *, has_queue: bool = False
     ) -> tuple[DeclaredWorkload | None, list[Problem]]:
-        """Place a workload, or return why that cannot be done. `has_queue` is about its namespace."""
+        """Place a workload on the pools, and build its manifests and facts.
+
+        Return (workload, []), or (None, problems) if it cannot be placed. `has_queue` says whether the
+        workload's namespace has a Kueue queue.
+        """
         spec = spec.model_copy(update={"pool": tuple(map(str, spec.pool))})
         named = [self._by_name[pool.lower()] for pool in spec.pool if pool.lower() in self._by_name]
         pools = named or self.pools
@@ -93,7 +100,7 @@ class Placer:
         ), []
 
     def placed_too_early(self, workloads: Iterable[DeclaredWorkload]) -> Iterator[Finding]:
-        """Yield a warning for each workload that would be placed differently if it were declared now."""
+        """Yield a warning for each workload that was declared before a pool on which it could have run."""
         for workload in workloads:
             spec = workload.spec
             if (
@@ -132,7 +139,10 @@ class Placer:
             yield from unknown_gpu_models(spec, self.context.catalog)
 
     def _declared(self, manifests: Manifests[Any], placement: Placement) -> DeclaredWorkload:
-        """Read the workload's facts back from its manifests, so that the rules judge what would be sent."""
+        """Build a workload's Kubernetes objects, and return them with its facts as a `DeclaredWorkload`.
+
+        The facts are read back from the manifests, so that the rules judge what would be sent.
+        """
         name, spec, cluster = manifests.name, manifests.spec, self.context.key
         handwritten = bool(spec.overrides or spec.affinity)
         objects = [

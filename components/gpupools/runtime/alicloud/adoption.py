@@ -1,4 +1,4 @@
-"""Registers a cluster or pool that exists, so that only what its spec asks for changes."""
+"""Registers an existing ACK cluster or pool for adoption, changing only what its spec asks for."""
 
 from collections.abc import Iterator, Mapping
 from functools import cache
@@ -54,7 +54,11 @@ def _sources(provider: pulumi.ProviderResource | None) -> Sources:
 
 
 def _put_off_changes(environment: Environment) -> Iterator[Finding]:
-    """Put an import's changes off to the next update on an older engine, which would fail halfway."""
+    """On Pulumi before 3.174, drop the changes to each resource being imported, and yield a finding for it.
+
+    Such an engine fails halfway if it must import and change a resource at once. The next update makes the
+    changes.
+    """
     for name, takeover in environment.takeovers.items():
         if takeover.is_import and takeover.changes and not updates_on_import():
             fields = listing(field for field in takeover.changes if field != "updateNodes")
@@ -73,13 +77,17 @@ def adoption_findings(
     *,
     with_cluster: bool,
 ) -> list[Finding]:
-    """Look up what `adopt` names, and return the findings of comparing it with the specs."""
+    """Look up the existing cluster and pools that `adopt` names, and return how they conflict with the specs.
+
+    What is found is kept in `environment.takeovers`. `pools` maps the name of each pool to look at to its
+    component's name, and `with_cluster` says whether to look up the cluster too.
+    """
     findings = list(adopt(environment, _sources(provider), pools, with_cluster=with_cluster))
     return [*findings, *_put_off_changes(environment)]
 
 
 def _options(cluster: GpuCluster, adopt: AdoptSpec, takeover: Takeover, import_id: str | None) -> Properties:
-    # Only a later update can lift what a resource had when it was adopted.
+    # The update that adopts a resource keeps its `protect`. Only a later update can lift that.
     is_lifted = not (cluster.spec.deletion_protection or takeover.is_first)
     # Whether a pool may be deleted by force is never read back, so the engine guards pools too.
     protect = cluster.is_protected or (takeover.was_protected and not is_lifted)

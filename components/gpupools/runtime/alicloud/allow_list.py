@@ -24,7 +24,10 @@ class AllowList(NamedTuple):
 
 
 def allow_list(owner: Component, cluster: "ManagedCluster", expose: ExposeSpec) -> AllowList:
-    """Declare the list for a workload's load balancer, in its cluster's account."""
+    """Register the addresses in `expose.allowFrom` as an ACL (for a CLB) or a security group (for an NLB).
+
+    The resources are children of the workload `owner`, and are made in its cluster's cloud account.
+    """
     name, tags = owner.resource_name, cluster.spec.tags or None
     whole = [pulumi.get_project(), pulumi.get_stack(), cluster.resource_name, name]
     label, opts = f"gpupools-{slug(name)}-{digest(whole, 8)}", cluster.in_same_account(owner.child())

@@ -1,4 +1,4 @@
-"""Registers the ManagedKubernetes resource, which is both an ACK and an ACS cluster, with its add-ons."""
+"""The base class of ACK and ACS clusters, which are both one alicloud resource, `ManagedKubernetes`."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -45,7 +45,7 @@ class ManagedCluster(GpuCluster):
 
     @cached_property
     def managed_kubernetes(self) -> alicloud.cs.ManagedKubernetes:
-        """Return the provider's cluster. An attached one is read on first use."""
+        """Return the `ManagedKubernetes` resource. An attached cluster's is read on first use."""
         return self.resource or alicloud.cs.ManagedKubernetes.get(
             self.resource_name,
             self.cluster_id,
@@ -60,7 +60,10 @@ class ManagedCluster(GpuCluster):
 
     @property
     def _label(self) -> str:
-        """Return the stem of its names in the cloud, since a cluster's name must be unique in its account."""
+        """Return the prefix for the cloud names of this cluster and its network.
+
+        It includes the project and the stack, since a cluster's name must be unique in its account.
+        """
         return letter_first(slug(f"{pulumi.get_project()}-{pulumi.get_stack()}-{self.resource_name}", 50))
 
     def _make_network(self, *, with_nodes: bool) -> None:
@@ -70,7 +73,11 @@ class ManagedCluster(GpuCluster):
             )
 
     def _make_cluster(self, ids: Properties, **options: Any) -> alicloud.cs.ManagedKubernetes:
-        """Register the cluster with these vSwitches, under a name that changes whenever it is replaced."""
+        """Register the `ManagedKubernetes` resource, on the vSwitches whose ids are in `ids`.
+
+        Its cloud name ends in a digest of the fields that force a replacement, so a replacement gets a new
+        name.
+        """
         properties = cluster_platform(self.spec.kind).cluster_properties(self.spec, ids)
         whole_name = [pulumi.get_project(), pulumi.get_stack(), self.resource_name]
         identity = compact({key: properties.get(key) for key in REPLACING_FIELDS})
@@ -90,20 +97,26 @@ class ManagedCluster(GpuCluster):
         )
 
     def _in_turn(self, make: Callable[[pulumi.ResourceOptions], R], **options: Any) -> R:
-        """Register a resource after the last such one. ACK takes one change at a time, with no retry."""
+        """Register a resource by calling `make`, with options that make it wait for the previous change.
+
+        ACK accepts only one change to a cluster at a time, and a rejected one is not retried. So the CPU
+        pool, the autoscaler and the add-ons form a chain, in which each depends on the one before.
+        """
         self._last_change = resource = make(self.child(depends_on=self._last_change, **options))
         return resource
 
     def addon(
         self, name: str, config: Any = None, *, retain: bool = False, **properties: Any
     ) -> pulumi.Resource:
-        """Return an add-on, registering it on first use.
+        """Return the resource of the ACK add-on `name`, registering it on first use.
 
-        It is a resource of its own, unlike the initial add-ons, so that later edits take effect.
+        It is a separate resource, and not an entry in the cluster's initial add-ons, so that later edits take
+        effect. With `retain`, deleting the resource leaves the add-on installed.
         """
 
         def make(options: pulumi.ResourceOptions) -> pulumi.Resource:
-            # As the provider reads it back. Any other form is a change in every preview.
+            # Compact, sorted JSON, as the provider reads it back. Any other form is a change in every
+            # preview.
             text = (
                 None
                 if config is None
@@ -124,7 +137,8 @@ class ManagedCluster(GpuCluster):
 
     def _give_access(self) -> None:
         for name, grant in self.spec.grants.items():
-            # Named for its id: under a new name, the old resource's deletion would take the rights away.
+            # Named after the principal's id, and not the grant's name. Otherwise renaming a grant would
+            # delete the old resource, and that would take the principal's rights away.
             key = grant.principal if isinstance(grant.principal, str) else name
             permission = alicloud.cs.KubernetesPermission(
                 f"{self.resource_name}-grant-{key}",
@@ -142,13 +156,16 @@ class ManagedCluster(GpuCluster):
         return {"default", *self.environment.namespaces, *used, *listed}
 
     async def _registry_config(self) -> Properties:
-        """Return the config of the add-on for pull credentials, once every namespace is declared."""
+        """Return the config of the add-on that gives namespaces their image pull credentials.
+
+        The config lists the namespaces, so this first waits until the program has declared them all.
+        """
         await program_end()
         self._pulling = self._namespaces_that_pull()
         return registry_config(self.context, self._pulling)
 
     def _late_namespaces(self) -> Iterator[Finding]:
-        """Yield a warning for each namespace that came into use after that config was settled."""
+        """Yield a warning for each namespace that was first used too late to get image pull credentials."""
         for name in sorted(self._namespaces_that_pull() - self._pulling) if self._pulling else ():
             message = (
                 f"pods in {name} cannot pull from the registries, since that namespace was first used in "

@@ -21,7 +21,7 @@ class AlibabaNetwork:
 
 
 def existing_network(spec: ClusterSpec) -> AlibabaNetwork:
-    """Return the network that the spec names by its ids."""
+    """Return the ids of the existing VPC and vSwitches that the spec's `network` names."""
     network = spec.network
     nodes = {zone: network.vswitch_ids[zone] for zone in spec.all_zones if zone in network.vswitch_ids}
     return AlibabaNetwork(
@@ -32,7 +32,11 @@ def existing_network(spec: ClusterSpec) -> AlibabaNetwork:
 def create_network(
     owner: Component, name: str, label: str, spec: ClusterSpec, *, with_nodes: bool
 ) -> AlibabaNetwork:
-    """Register a new network. `name` prefixes Pulumi's names, and `label` those in the console."""
+    """Register a new VPC with its vSwitches and NAT gateway, and return their ids.
+
+    `name` prefixes the Pulumi resource names, and `label` the names in the cloud's console. Each zone gets a
+    vSwitch for pods, and if `with_nodes` is set a second one for nodes.
+    """
     tags = spec.tags or None
     vpc = alicloud.vpc.Network(
         name, vpc_name=label, cidr_block=spec.network.vpc_cidr, tags=tags, opts=owner.child()

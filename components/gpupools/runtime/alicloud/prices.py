@@ -16,7 +16,10 @@ _MOST_DRIFT = 3
 
 
 def _hourly_price(instance_type: str, opts: pulumi.InvokeOptions) -> float | None:
-    """Return a type's price in the account's currency, which the answer does not name."""
+    """Ask ECS for an instance type's hourly on-demand price. Return None if it gives none.
+
+    The price is in the account's currency, and ECS does not say which that is.
+    """
     try:
         # The provider fills in prices only when it sorts by them.
         offers = alicloud.ecs.get_instance_types(
@@ -29,7 +32,10 @@ def _hourly_price(instance_type: str, opts: pulumi.InvokeOptions) -> float | Non
 
 
 def _is_in_our_currency(name: str, quote: float | None, region: str) -> bool | None:
-    """Compare a quote with the type's list price. Return None if either is missing."""
+    """Return whether a live price seems to be in CNY, judging by how near it is to the catalog's list price.
+
+    `name` is the instance type. Return None if either price is missing.
+    """
     catalog = Catalog()
     machine = catalog.get(name, "alicloud")
     listed = catalog.price(machine, region) or catalog.price(machine, _YARDSTICK_REGION)
@@ -37,7 +43,11 @@ def _is_in_our_currency(name: str, quote: float | None, region: str) -> bool | N
 
 
 def ask_prices(pools: list[Pool], opts: pulumi.InvokeOptions) -> Quotes:
-    """Return today's prices for the node pools of one cluster. A type with no answer keeps its list price."""
+    """Return today's hourly prices for the instance types of one cluster's pools, by region and type.
+
+    A type that ECS gives no price for is left out, and so keeps its list price. The result is empty if the
+    prices may not be in CNY.
+    """
     pools = [pool for pool in pools if not pool.reserved]
     if not pools or not (region := pools[0].region):
         return {}

@@ -1,4 +1,4 @@
-"""Registers what storage needs of the cloud: a role for OSS, or a NAS file system."""
+"""Registers the cloud resources behind `GpuStorage`: a RAM role for OSS, or a NAS file system."""
 
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ _RECYCLE_BIN_DAYS = 14
 
 
 class VolumeSource(NamedTuple):
-    """What a volume names as its source, and the resources that it waits for."""
+    """The RAM role or NAS server that a PersistentVolume names, and the resources that it waits for."""
 
     value: pulumi.Input[str]  # OSS's role, or NAS's server.
     ready: list[pulumi.Resource]
@@ -81,9 +81,10 @@ def _range_of(switch: pulumi.Input[str], cluster: ManagedCluster) -> pulumi.Outp
 
 
 def _clients(cluster: ManagedCluster, nas: NasSpec) -> dict[str, pulumi.Input[str]]:
-    """Return the ranges that may mount a file system, by the suffix of each rule's name.
+    """Return the CIDR ranges that may mount a NAS file system, keyed by a suffix for the access rule's name.
 
-    A VPC that this stack made holds nothing else. In any other, only the nodes' vSwitches are the cluster's.
+    They are `nas.allowFrom` and the cluster's own addresses. If this stack made the VPC, that is the whole
+    VPC, which holds nothing else. In an existing VPC it is only the nodes' vSwitches.
     """
     listed: dict[str, pulumi.Input[str]] = {f"-{addresses}": addresses for addresses in nas.allow_from}
     if cluster.spec.network.vpc_id is None:
@@ -96,7 +97,10 @@ def _clients(cluster: ManagedCluster, nas: NasSpec) -> dict[str, pulumi.Input[st
 
 
 def nas_server(owner: Component, cluster: ManagedCluster, nas: NasSpec) -> VolumeSource:
-    """Return the server that the spec names, or register an encrypted file system and its mount target."""
+    """Return the NAS server to mount: `nas.server` if it is set, or else that of a new file system.
+
+    A new file system is registered here, encrypted, with its access rules and mount target.
+    """
     if nas.server is not None:
         return VolumeSource(nas.server, [])
     name, label, spec = owner.resource_name, _account_name(owner, cluster), cluster.spec

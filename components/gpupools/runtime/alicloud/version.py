@@ -12,7 +12,11 @@ from gpupools.core.clouds.ack.versions import newest_of
 def full_version(
     short: str, cluster_name: pulumi.Input[str], profile: str, owner: pulumi.Resource
 ) -> pulumi.Output[str]:
-    """Return the patch that the cluster runs, so that a new one changes nothing, or else the newest."""
+    """Return the full ACK version, with its patch number, for a short version such as "1.32".
+
+    If the cluster exists and runs that minor version, this is the version that it runs, so that a newly
+    released patch causes no upgrade. Otherwise it is the newest patch that ACK offers.
+    """
     options = pulumi.InvokeOptions(parent=owner)
 
     def choose(found: Any) -> str:

@@ -1,4 +1,4 @@
-"""Registers CCE's add-ons. Each takes its template's own values, with a few of gpupools' merged in."""
+"""Registers CCE's add-ons, each with the default values of its CCE template and a few overrides."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""Keeps an update from taking the nodes of a CCE pool, which has no protection of its own."""
+"""Refuses the updates that would remove running nodes from a CCE pool, since CCE cannot protect a pool."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class PoolEdit:
 
     stored: StoredResource
     properties: Properties
-    own_tags: set[str]  # The keys that the pool itself sets, before or after the edit.
+    own_tags: set[str]  # The tag keys that the pool's own spec sets, before or after the edit.
 
     @property
     def is_replacement(self) -> bool:
@@ -38,21 +38,28 @@ class PoolEdit:
 
     @property
     def fields(self) -> list[str]:
-        """Return the fields that call for an update in place."""
+        """Return the names of the changed fields that the provider would update in place."""
         return edited_fields(self.stored.inputs, self.properties, self.own_tags)
 
 
 def pool_edit(
     stored: StoredComponent | None, properties: Properties, own_tags: Properties
 ) -> PoolEdit | None:
-    """Return the edit that these properties make to a stored pool, or None for a pool that is new."""
+    """Pair a pool in the stack's state with its new `properties`. Return None if the state lacks the pool.
+
+    `own_tags` are the tags in the pool's own spec, as opposed to those that it gets from the cluster.
+    """
     if not stored or not (pools := stored.of_type(CCE.pool_type)):
         return None
     return PoolEdit(pools[0], plain(properties), {*own_tags, *items_at(stored.note, "ownTags")})
 
 
 def fields_to_ignore(edit: PoolEdit | None) -> list[str]:
-    """Return `ignore_changes` for a pool. One that was not edited gets no update, whatever has drifted."""
+    """Return `ignore_changes` for a CCE pool, whose `edit` is None if it is new.
+
+    CCE may empty a pool on any update. So if the user did not edit the pool, every field that updates in
+    place is ignored, and drift alone causes no update.
+    """
     if edit is None:
         return ["tags"]
     return [] if edit.is_replacement or edit.fields else in_place_fields(edit.properties)
@@ -80,7 +87,10 @@ def _finding(name: str | None, message: str) -> Finding:
 def emptied_pools(
     environment: Environment, stored: StoredCluster, opts: pulumi.InvokeOptions
 ) -> Iterator[Finding]:
-    """Yield an error for each pool with nodes that would be emptied, or replaced while it is protected."""
+    """Yield an error for each edit that would cost a pool its running nodes.
+
+    That is an update in place that may empty the pool, or a replacement while deletion protection is on.
+    """
     assert environment.context
     spec, before = environment.context.spec, stored.pools
     edits: dict[str | None, PoolEdit | None] = {
@@ -105,7 +115,7 @@ def emptied_pools(
 def deleted_pools(
     environment: Environment, stored: StoredCluster, opts: pulumi.InvokeOptions
 ) -> Iterator[Finding]:
-    """Yield an error for each pool with nodes that has left the program."""
+    """Yield an error for each pool that was removed from the program and still has nodes."""
     for name, before in stored.pools.items():
         for pool in before.of_type(CCE.pool_type) if name not in environment.pools else ():
             if nodes := _nodes_of(pool, opts):

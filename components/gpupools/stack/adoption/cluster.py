@@ -9,7 +9,10 @@ from gpupools.stack.adoption.keys import kind_of
 
 
 def _compare_version(cluster: Takeover, key: str, wanted: str) -> None:
-    """Record an upgrade to the wanted version, or refuse one that ACK cannot make."""
+    """Record an upgrade of an adopted cluster to the version `wanted`, or a mismatch if ACK cannot make it.
+
+    `key` is the config key that the mismatch is reported under.
+    """
     running = cluster.live.get("version")
     before, after = numbers_in(running), numbers_in(wanted)
     if not (before and after) or wanted == running or (not is_full(wanted) and before[: len(after)] == after):
@@ -25,7 +28,7 @@ def _compare_version(cluster: Takeover, key: str, wanted: str) -> None:
 
 
 def _compare_network(cluster: Takeover, spec: ClusterSpec) -> None:
-    """Refuse each network key that differs from what the cluster has."""
+    """Record a mismatch for each network setting in the spec that differs from the existing cluster's."""
     network = spec.network
     if network.service_cidr:
         cluster.hold("network.serviceCidr", "serviceCidr", network.service_cidr)
@@ -41,7 +44,10 @@ def _compare_network(cluster: Takeover, spec: ClusterSpec) -> None:
 
 
 def compare_cluster(cluster: Takeover, spec: ClusterSpec) -> None:
-    """Record on the takeover what the spec would change, and what it asks that cannot be done in place."""
+    """Compare a spec with the existing cluster that it adopts, and record the differences on `cluster`.
+
+    Those that can be applied in place go to `cluster.changes`, and the rest to `cluster.mismatches`.
+    """
     live, written = cluster.live, spec.given()
     if (kind := kind_of(live)) is None:
         message = f"its profile is {live['profile']}, and only ACK's own clusters can be adopted."

@@ -1,4 +1,4 @@
-"""Reads the provider's properties of an existing ACK cluster or pool as this library's config keys."""
+"""Translates the provider properties of an existing ACK cluster or pool into gpupools config keys."""
 
 from typing import Any
 
@@ -70,9 +70,9 @@ def _prepaid(pool: Properties) -> Properties | None:
 
 
 def pool_keys(pool: Properties) -> Properties:
-    """Return the config keys that describe a pool as it is.
+    """Return the gpupools config for an existing pool, such as `{"maxNodes": 4, …}`, from its properties.
 
-    They cover only what the rules reason about. No field that may hold a secret is read.
+    It covers only what the rules reason about. No field that may hold a secret is read.
     """
     labels, disks = labels_in(pool), items_at(pool, "dataDisks")
     least, most = sizes_of(pool)
@@ -98,7 +98,7 @@ def pool_keys(pool: Properties) -> Properties:
 
 
 def kind_of(cluster: Properties) -> str | None:
-    """Return a cluster's `kind`, or None for those that are not ACK's own: ACS, serverless and edge."""
+    """Return an existing cluster's `kind`, "ack" or "ack-auto", or None if it is ACS, serverless or edge."""
     if cluster.get("profile") not in (None, "", "Default"):
         return None
     return "ack-auto" if is_auto_mode(cluster) else "ack"

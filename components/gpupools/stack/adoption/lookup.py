@@ -1,4 +1,7 @@
-"""Finds what `adopt` names, in the stack's state or in the account, and compares the specs with it."""
+"""Finds the existing cluster and pools that `adopt` names, and compares them with their specs.
+
+They are looked for in the stack's state, and then in the cloud account.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -21,7 +24,7 @@ from gpupools.stack.adoption.pool import compare_pool
 from gpupools.stack.environment import Environment
 from gpupools.stack.notes import TOKEN
 
-CLUSTER = ""  # Its key among an environment's takeovers, which no pool can have.
+CLUSTER = ""  # The cluster's key in `Environment.takeovers`. No pool can have this name.
 ById = Mapping[str, Properties]
 
 
@@ -39,9 +42,9 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True)
 class Sources:
-    """Holds the places where existing resources are looked up.
+    """Holds where to look for existing resources: the stack's state, and two look-ups in the cloud account.
 
-    Each gives None if nothing answers, as under mocks.
+    `state` is None, and a look-up returns None, if nothing answers, as under mocks.
     """
 
     state: Mapping[str, Properties] | None  # URN → its type and outputs.
@@ -59,7 +62,7 @@ class Sources:
 
 
 def _is_ours(stored: Candidate, name: str) -> bool:
-    """Return whether a resource has this name, and one of this library's components for its parent."""
+    """Return whether a resource in the state is called `name`, and is the child of a gpupools component."""
     parents = stored.urn.split("::")[2].split("$")[:-1]
     return name_in(stored.urn) == name and bool(parents) and parents[-1].startswith(TOKEN)
 
@@ -69,7 +72,11 @@ def _suggestion(wanted: str, choices: list[str]) -> str:
 
 
 def _by_resource(wanted: str, noun: str, ours: Candidate | None, others: list[Candidate]) -> Candidate:
-    """Return the resource with this name or URN, or else ours, which has adopted it already."""
+    """Return the resource among `others` whose Pulumi name or URN is `wanted`, or raise NotFoundError.
+
+    Once adopted, a resource has moved under a gpupools component and has a new URN. `ours` is that resource,
+    if the state has it, and is returned when nothing matches. `noun` is "pool" or "cluster", for messages.
+    """
     named = [stored for stored in others if wanted in (stored.urn, name_in(stored.urn))]
     if len(named) > 1:
         raise NotFoundError(f"several have that name. Write one of: {listing(s.urn for s in named)}.")
@@ -82,9 +89,10 @@ def _by_resource(wanted: str, noun: str, ours: Candidate | None, others: list[Ca
 def _find(
     resource_type: str, adopt: AdoptSpec, name: str, sources: Sources, in_account: Callable[[], ById | None]
 ) -> Takeover:
-    """Return a takeover of what `adopt` names, from the state if it is there and otherwise from the account.
+    """Find the existing cluster or pool that `adopt` names, and return a `Takeover` with its properties.
 
-    `name` is that of our own resource, under which the state has it once it is adopted.
+    The stack's state is searched first, and then the cloud account, by calling `in_account`. `name` is the
+    Pulumi name that gpupools gives the resource, under which the state has it once it is adopted.
     """
     noun = "pool" if resource_type == POOL_TYPE else "cluster"
     stored = sources.stored(resource_type)
@@ -197,9 +205,10 @@ def _adopt_pool(environment: Environment, name: str, resource_name: str, sources
 def _scaler_findings(
     environment: Environment, sources: Sources, names: Mapping[str, str]
 ) -> Iterator[Finding]:
-    """Yield a finding if a new pool scales on an adopted cluster that may have no autoscaler.
+    """Yield a finding if a new autoscaling pool is added to an adopted cluster that may have no autoscaler.
 
-    An adopted cluster gets an autoscaler only by asking, and a new pool is of no use without one.
+    gpupools sets up the autoscaler of an adopted cluster only if the config has the key `autoscaler`, and
+    without one the new pool would never grow.
     """
     assert environment.context
     spec, cluster = environment.context.spec, environment.takeovers.get(CLUSTER)
@@ -222,9 +231,10 @@ def _scaler_findings(
 def adopt(
     environment: Environment, sources: Sources, pools: Mapping[str, str], *, with_cluster: bool
 ) -> Iterator[Finding]:
-    """Fill in the environment's takeovers, and yield the findings about them.
+    """Look up each cluster or pool that has `adopt`, compare it with its spec, and yield the findings.
 
-    `pools` maps the name of each pool to look at to the name of its resource.
+    What is found is kept in `environment.takeovers`. `pools` maps the name of each pool to look at to its
+    Pulumi name, and `with_cluster` says whether to look at the cluster too.
     """
     assert environment.context
     if with_cluster and (wanted := environment.context.spec.adopt):

@@ -59,7 +59,7 @@ def _compare_sizes(pool: Takeover, spec: PoolSpec) -> None:
     elif is_fixed_size(pool.live) and spec.max_nodes != most:
         if not has_min or pool.live.get("instances"):
             pool.refuse("maxNodes", f"it has a fixed size of {most}, and does not scale", most)
-        # The older nodeCount conflicts with it.
+        # The older field nodeCount conflicts with desiredSize, so clear it.
         pool.changes |= {"desiredSize": str(spec.max_nodes), "nodeCount": None}
     elif not is_fixed_size(pool.live):
         sizes = {"minSize": spec.min_nodes if has_min else least, "maxSize": spec.max_nodes}
@@ -70,7 +70,12 @@ def _compare_sizes(pool: Takeover, spec: PoolSpec) -> None:
 
 
 def _compare_switches(pool: Takeover, spec: PoolSpec, wanted: Properties) -> None:
-    """Compare spot, subscription and GPU sharing, and report those and the taints that the spec omits."""
+    """Compare an adopted pool with its spec on spot billing, subscription billing and GPU sharing.
+
+    Turning one on or off is a mismatch, and editing its terms is a change. If the pool has one of the three,
+    or taints, and the spec does not say so, that is recorded as an omission. `wanted` are the provider
+    properties that the spec would give a new pool.
+    """
     current, asked = pool_keys(pool.live), pool_keys(plain(wanted))
     for key, (what, terms) in _SWITCHES.items():
         if key in spec.given() and (key in current) != (key in asked):
@@ -86,7 +91,11 @@ def _compare_switches(pool: Takeover, spec: PoolSpec, wanted: Properties) -> Non
 
 
 def _compare_labels_and_taints(pool: Takeover, spec: PoolSpec, wanted: Properties) -> None:
-    """Record the labels and taints to send. The labels that keys of ours stand for are kept."""
+    """Record in `pool.changes` the labels and taints to send, where the spec's differ from the pool's.
+
+    A label that another config key controls, such as the driver version's, is kept even if the spec's
+    `labels` leaves it out. `wanted` are the provider properties that the spec would give a new pool.
+    """
     current = labels_in(pool.live)
     with_own_keys = (POOL_LABEL, CPU_ONLY_LABEL, DRIVER_LABEL, SHARING_LABEL)
     kept = {key: current[key] for key in current if key in with_own_keys or "labels" not in spec.given()}
@@ -124,7 +133,11 @@ def _refuse_impossible_overrides(pool: Takeover) -> None:
 
 
 def compare_pool(pool: Takeover, name: str, spec: PoolSpec, context: ClusterContext) -> None:
-    """Record on the takeover what the spec would change, and what it asks that cannot be done in place."""
+    """Compare a spec with the existing pool that it adopts, and record the differences on `pool`.
+
+    Those that can be applied in place go to `pool.changes`, and the rest to `pool.mismatches`. What the pool
+    has and the spec should mention goes to `pool.omissions`.
+    """
     live, written, wanted = pool.live, spec.given(), pool_properties(name, spec, context)
     if pool.reports("autoMode") and is_auto_mode(live) != is_intelligent(spec, context):
         mode = "intelligent" if is_auto_mode(live) else "auto-scaling"
@@ -150,12 +163,12 @@ def compare_pool(pool: Takeover, name: str, spec: PoolSpec, context: ClusterCont
     pool.override(spec.overrides)
     _refuse_impossible_overrides(pool)
     if pool.changes and live.get("upgradePolicy") and "upgradePolicy" not in spec.overrides:
-        # While it is there, every update upgrades the nodes again.
+        # While upgradePolicy is set, every update upgrades the nodes again.
         pool.changes["upgradePolicy"] = None
 
 
 def described(pool: Takeover) -> Properties:
-    """Return the live properties that the rules read.
+    """Return the current values of an adopted pool's `DESCRIBING_FIELDS`, which are what the rules read.
 
     They are sent although they do not change, so that a plan that imports the pool shows what it is.
     """

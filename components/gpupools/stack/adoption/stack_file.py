@@ -81,7 +81,7 @@ class AdoptionFile:
         self.notes += [*self._kept_fields(), *self._left_in_the_program()]
 
     def _free_name(self, name: str) -> str:
-        """Return a valid pool name that is like this one and not yet taken."""
+        """Return `name` as a valid, unused pool name, simplifying it or adding a number where needed."""
         is_valid = re.fullmatch(r"(?!aliyun)[A-Za-z0-9]([-_.A-Za-z0-9]{0,34}[A-Za-z0-9])?", name)
         stem = name if is_valid else f"pool-{slug(name, 30)}".rstrip("-")
         taken = {other.lower() for other in self.pools}
@@ -95,7 +95,10 @@ class AdoptionFile:
         return {"resource": entry.name if namesakes == 1 else entry.urn, **entry.options}
 
     def _switches(self) -> dict[str, str]:
-        """Return, by zone, the vSwitch that the pools and the cluster use most."""
+        """Return, by zone, the id of the vSwitch that the pools and the cluster use most.
+
+        If the state does not show the zone of every vSwitch in use, add to `notes` and return an empty map.
+        """
         zones = {e.id: e.props.get("zoneId") for e in self.entries if e.type == _SWITCH_TYPE}
         users = (*self.pools.values(), self.cluster)
         used = Counter(str(switch) for entry in users for switch in items_at(entry.props, "vswitchIds"))
@@ -156,9 +159,10 @@ class AdoptionFile:
         return {key: value for key, value in keys.items() if key not in secret}
 
     def _drop_what_is_refused(self) -> None:
-        """Remove each key that `check` would refuse, and each pool that cannot do without such a key.
+        """Remove from the generated config each key that `gpupools check` would refuse.
 
-        That is safe, since an adopted resource keeps whatever its config leaves out.
+        If a pool requires that key, remove the whole pool. Removing a key is safe, since an adopted resource
+        keeps whatever its config leaves out.
         """
         pools = self.config["gpupools:pools"]
         for finding in read_environment(stack_config(self.config, ())).invalid:
@@ -176,14 +180,14 @@ class AdoptionFile:
                 self.config["gpupools:cluster"]["network"].pop(key, None)
 
     def _kept_fields(self) -> Iterator[str]:
-        """Yield a note for each resource with inputs that no key of the config stands for."""
+        """Yield a message for each adopted resource, listing the inputs that the new config omits."""
         for entry in (self.cluster, *self.pools.values()):
             covered = {*_CARRIED, *map(str, items_at(entry.inputs, "__defaults"))}
             if kept := sorted(name for name in entry.inputs if name not in covered):
                 yield f"{entry} keeps these as they are, with no key here: {listing(kept, 100)}."
 
     def _left_in_the_program(self) -> Iterator[str]:
-        """Yield notes on what to remove from the old program, and what must stay in it."""
+        """Yield messages that say which resources to remove from the old program, and which to keep."""
         adopted = [self.cluster, *self.pools.values()]
         urns = {entry.urn for entry in adopted}
         others = [e for e in self.entries if e.urn not in urns and not e.name.startswith("default_")]
@@ -203,5 +207,5 @@ class AdoptionFile:
 
 
 def _is_plain(value: Any) -> bool:
-    """Return whether a value holds no secret, not even as a map's key or as a part of a text."""
+    """Return whether a value is free of secrets (read as UNKNOWN), even in map keys and inside strings."""
     return UNKNOWN not in repr(value)

@@ -53,7 +53,7 @@ class Graph:
             self.add(resource)
 
     def add(self, resource: Resource) -> None:
-        """Add a resource, and take in the settings and the cluster that its note holds."""
+        """Add a resource to the graph. If its note holds settings or a cluster's facts, record those too."""
         self.resources[resource.urn] = resource
         note = note_of(resource)
         self.settings.add(note)
@@ -65,14 +65,17 @@ class Graph:
         return dict(note_of(resource) or note_of(self.resources.get(resource.parent or "")))
 
     def needed_by(self, resource: Resource, *keys: str) -> list[Resource]:
-        """Return the resources whose outputs feed these properties, or any property if none is named."""
+        """Return the resources whose outputs `resource` uses in the properties named by `keys`.
+
+        With no `keys`, all of its properties count.
+        """
         urns = [urn for key, urns in resource.dependencies.items() if not keys or key in keys for urn in urns]
         return [self.resources[urn] for urn in dict.fromkeys(urns) if urn in self.resources]
 
     def cluster_key(self, resource: Resource) -> str | None:
-        """Return the key of a resource's cluster, or None if it cannot be traced.
+        """Return the key that identifies a resource's cluster, or None if the cluster cannot be traced.
 
-        A raw cluster's key is its URN.
+        The key is the component's name for a gpupools cluster, and the URN for a raw cluster.
         """
         if key := self.note(resource).get("cluster"):
             return str(key)
@@ -91,7 +94,7 @@ class Graph:
         return region if isinstance(region, str) and region != UNKNOWN else None
 
     def _zones(self, resource: Resource) -> tuple[str, ...] | None:
-        """Return the zones of a pool's vSwitches, or None unless the stack shows every one."""
+        """Return the zones of a pool's vSwitches, or None unless the stack shows each vSwitch's zone."""
         zones = [switch.props.get("zoneId") for switch in self.needed_by(resource, "vswitchIds")]
         has_every_switch = len(zones) == len(items_at(resource.props, "vswitchIds"))
         if zones and has_every_switch and all(zones) and known(zones):
@@ -99,7 +102,7 @@ class Graph:
         return None
 
     def pool(self, resource: Resource) -> Pool | None:
-        """Return the facts of the pool or ACS reservation that a resource is, or None."""
+        """Return the facts of a resource that is a node pool or an ACS reservation, or None for any other."""
         note = self.note(resource)
         if "reservation" in note_of(resource):
             platform, props = PLATFORMS[note["system"]], note["reservation"]
@@ -118,7 +121,11 @@ class Graph:
         return platform.read_pool(props, context)
 
     def objects_of(self, resource: Resource) -> list[KubernetesObject]:
-        """Return a resource's Kubernetes objects. Those of our components take the component's name."""
+        """Return the Kubernetes objects that a resource declares, which for most resources is one or none.
+
+        An object of a gpupools workload, storage or namespace is named after that, and not after the
+        resource.
+        """
         if not resource.type.startswith("kubernetes:") or is_rendered(resource):
             return []
         note = self.note(resource)
@@ -151,7 +158,7 @@ class Graph:
         return {urn: [virtual.applied_to(pod) for pod in pods] for urn, pods in found.items() if pods}
 
     def _raw_clusters(self) -> Iterator[Cluster]:
-        """Yield the clusters that this library did not declare. Only those with GPU pools are judged."""
+        """Yield the facts of each cluster that gpupools did not declare, if the stack has a pool in it."""
         members = defaultdict(list)
         for resource in self.resources.values():
             for cluster in self.needed_by(resource, "clusterId"):
@@ -161,7 +168,10 @@ class Graph:
                 yield BY_CLUSTER_TYPE[raw.type].read_cluster(raw, self._related(raw, members[raw.urn]))
 
     def _related(self, cluster: Resource, members: list[Resource]) -> list[Resource]:
-        """Return a cluster's members, and what it and they depend on, up to two steps away."""
+        """Return `members`, plus what they and `cluster` depend on, directly or through one more resource.
+
+        `members` are the resources whose `clusterId` comes from the cluster, such as its node pools.
+        """
         direct = [needed for resource in (cluster, *members) for needed in self.needed_by(resource)]
         indirect = [needed for resource in direct for needed in self.needed_by(resource)]
         return list({resource.urn: resource for resource in (*members, *direct, *indirect)}.values())
@@ -186,7 +196,7 @@ class Graph:
         return Facts(self.clusters, pools, pods, settings.policy, settings.catalog, objects)
 
     def facts(self) -> Facts:
-        """Return the facts of the whole stack, with what the exports of its shared clusters hold."""
+        """Return the facts of the whole stack, including the pools and namespaces of each `SharedCluster`."""
         clusters = {**self.clusters, **{cluster.key: cluster for cluster in self._raw_clusters()}}
         pools = list(self.pools.values())
         notes = list(filter(None, map(note_of, self.resources.values())))

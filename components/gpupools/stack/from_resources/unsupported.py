@@ -1,4 +1,4 @@
-"""Says why a resource may use accelerators in a way that no rule can follow."""
+"""Explains why a resource may use GPUs or other accelerators in a way that the rules cannot check."""
 
 import re
 from collections.abc import Iterator
@@ -16,12 +16,12 @@ _RENDERED = re.compile(
     r"kubernetes:(helm\.sh/v\d:Chart|yaml(/v2)?:Config(File|Group)|kustomize(/v2)?:Directory)"
 )
 _OUR_GROUPS = {group for addon in ADDONS.values() for group in addon.groups}
-# Rules read quotas, and the others only describe or hide things.
+# Kinds that need no warning: the rules read ResourceQuotas, and the other kinds run no pods.
 _HARMLESS = ("ResourceQuota", "CustomResourceDefinition", "Secret", "Role", "ClusterRole")
-# Their pods or devices are described somewhere else.
+# Kinds whose pods or devices are described in other objects.
 _INDIRECT = ("TrainJob", "ResourceClaim", "ResourceClaimTemplate")
 _GPU_FIELD = re.compile(r"(?:^|[-_])(?:[gG]pu|GPU|[aA]ccelerator)s?(?![a-z])|[a-z](?:Gpu|GPU|Accelerator)")
-# Those that ask for GPUs, and not settings about them such as gpuUtilizationThreshold.
+# A cloud resource's fields that ask for GPUs, and not settings such as gpuUtilizationThreshold.
 _CLOUD_GPU_FIELD = re.compile(r"gpu(s|Count|Amount|Num|Spec|Type|Config|Memory|MemorySize)?")
 _GPU_PROFILE = re.compile(r"(nvidia|amd)-(gpu|tesla)-")
 _TYPE_FIELDS = ("instanceType", "instanceTypes", "flavorId", "flavorName")
@@ -30,12 +30,15 @@ _CLOUDS = ("alicloud", "huaweicloud")
 
 
 def is_rendered(resource: Resource) -> bool:
-    """Return whether a resource is a chart or a set of files, whose objects become resources of their own."""
+    """Return whether a resource is a Helm chart, YAML files or a kustomization that Pulumi expands.
+
+    The Kubernetes objects in such a resource become child resources of their own.
+    """
     return bool(_RENDERED.fullmatch(resource.type))
 
 
 def _fields_within(field: Field, skipped: list[Path]) -> Iterator[Field]:
-    """Yield every field below this one, at any depth, but for the empty ones and those under `skipped`."""
+    """Yield every field nested in `field`, except the empty ones and those at or under a `skipped` path."""
     if not isinstance(field.value, list | dict):
         return
     for item in field if isinstance(field.value, list) else field.entries():
@@ -49,7 +52,10 @@ def _names_accelerator(field: Field) -> bool:
 
 
 def _suggests_accelerator(field: Field) -> bool:
-    """Return whether a field hints at an accelerator, for which an operator may have words of its own."""
+    """Return whether a custom resource's field looks as if it asks for an accelerator.
+
+    This is looser than `_names_accelerator`, since an operator may have its own keys, such as `gpuCount`.
+    """
     is_field = field.key.isidentifier() and _GPU_FIELD.search(field.key)
     return bool(is_field or _GPU_PROFILE.match(field.text)) or _names_accelerator(field)
 
@@ -71,7 +77,7 @@ def why_object_unsupported(obj: KubernetesObject) -> str | None:
         return None
     if is_custom and not templates and root["spec"].is_unknown:
         return f"the spec of this {obj.kind} is unknown until the update"
-    # In a kind that is read, only what lies outside its templates is left.
+    # The rules read pod templates, so search only the fields outside them.
     fields = _fields_within(root, [("metadata",), ("status",), *(each.field.path for each in templates)])
     is_suspect = _suggests_accelerator if is_custom and not templates else _names_accelerator
     for field in filter(is_suspect, fields):
@@ -80,7 +86,10 @@ def why_object_unsupported(obj: KubernetesObject) -> str | None:
 
 
 def why_resource_unsupported(resource: Resource, catalog: Catalog) -> str | None:
-    """Return why the rules miss the GPUs of a cloud resource that is no cluster or pool, or None."""
+    """Return a message if a cloud resource has GPUs that no rule counts, such as a lone VM, or else None.
+
+    The caller passes only resources that are neither clusters nor pools.
+    """
     cloud, kind = resource.type.partition(":")[0], resource.type.rpartition(":")[2]
     if cloud not in _CLOUDS:
         return None
