@@ -17,6 +17,8 @@ from gpupools.testing import assert_clean, run_program
 from support import ROOT, config, pool
 from support.tutorial import TUTORIALS, code_blocks
 
+pytestmark = pytest.mark.slow
+
 README = ROOT / "README.md"
 PAGES = [README, ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 # The tutorials and the README make mistakes on purpose, so they have tests of their own.

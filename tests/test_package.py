@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pulumi
+import pytest
 
 import gpupools
 from support import ROOT
@@ -70,6 +71,7 @@ def test_the_import_order_holds():
     assert result.returncode == 0 and "6 kept, 0 broken" in result.stdout, result.stdout
 
 
+@pytest.mark.slow
 def test_mypy_refuses_exactly_the_wrong_lines(tmp_path):
     (tmp_path / "program.py").write_text(TYPED_PROGRAM)
     said = run(sys.executable, "-m", "mypy", tmp_path / "program.py").stdout
@@ -84,6 +86,7 @@ def test_dir_shows_every_public_name_and_every_component_has_its_own_docstring()
     assert [component for component in components if not vars(component)["__doc__"]] == []
 
 
+@pytest.mark.slow
 def test_the_users_own_cycles_are_still_collected():
     assert run(sys.executable, "-c", LEAVES_THE_COLLECTOR_ALONE).stdout == "True 0 None\n"
 

@@ -8,7 +8,7 @@ from gpupools.core.base.properties import Properties
 from gpupools.core.kube.names import object_name
 from gpupools.core.specs.arguments import GpuDeploymentArgs
 from gpupools.core.specs.workloads.deployment import DeploymentSpec
-from gpupools.features.deployments.expose import fixed_fields, has_allow_list
+from gpupools.features.deployments.expose import fixed_fields, needs_allow_list
 from gpupools.features.deployments.manifests import FORCED, DeploymentManifests
 from gpupools.features.deployments.scaled_object import KEDA_VERSION
 from gpupools.features.models.derived_settings import with_startup_timeout
@@ -85,7 +85,7 @@ class GpuDeployment(Workload[DeploymentSpec, DeploymentManifests]):
         zones, list_id, list_entries = None, None, list[pulumi.Resource]()
         if expose and isinstance(cluster, GpuCluster):
             zones = cluster.balancer_zones(expose)
-            if has_allow_list(expose, stored):
+            if needs_allow_list(expose, stored):
                 list_id, list_entries = cluster.make_allow_list(self, expose)
         # These values are unknown in the preview of a new Deployment, so the provider skips the Service's dry
         # run. If this workload was a Job before, that dry run would meet the Job's headless Service and fail.

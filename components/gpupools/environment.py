@@ -22,7 +22,7 @@ from gpupools.runtime.cluster import GpuCluster
 from gpupools.runtime.component import Component
 from gpupools.runtime.config import engine_config, matching_file
 from gpupools.runtime.enforce import Enforcer
-from gpupools.runtime.previous_state import start_export
+from gpupools.runtime.previous_state import start_reading_state
 from gpupools.runtime.providers import provider_for
 from gpupools.stack.environment import Environment
 from gpupools.stack.file_positions import located
@@ -80,7 +80,7 @@ class GpuEnvironment(Component):
         args: GpuEnvironmentArgs | StackConfig | StackFile,
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
-        start_export()
+        start_reading_state()
         own_provider = any(provider_for(opts, cloud) for cloud in CLOUDS)
         environment = read_environment(_config_of(args), resource_name, default_provider=not own_provider)
         enforcer = _check(environment, args if isinstance(args, StackFile) else None, opts)

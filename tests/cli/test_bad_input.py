@@ -288,6 +288,7 @@ def mutants(plan, seed, times):
 
 
 @pytest.mark.parametrize("platform", ["ack", "cce", "acs"])
+@pytest.mark.slow
 def test_a_mutated_plan_is_reviewed_or_refused(platform):
     reviewed = 0
     for plan in mutants(busy_plan(platform), seed=1, times=80):

@@ -309,6 +309,7 @@ def test_rule_reports_its_case_and_not_the_nearest_sound_stack(rule):
 
 
 @pytest.mark.parametrize("rule", CASES)
+@pytest.mark.slow
 def test_rule_fails_and_passes_alike_from_specs_and_from_resources(rule):
     target, failing, passing = CASES[rule]
     expected = {(rule, RULES[rule].severity, target)}

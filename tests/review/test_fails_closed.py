@@ -21,6 +21,8 @@ from support.plans import (
     step,
 )
 
+pytestmark = pytest.mark.slow
+
 RULE = "alicloud:ecs/securityGroupRule:SecurityGroupRule"
 SSH = {"type": "ingress", "portRange": "22/22", "cidrIp": "0.0.0.0/0"}
 BINDING = "kubernetes:rbac.authorization.k8s.io/v1:ClusterRoleBinding"

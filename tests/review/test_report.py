@@ -201,6 +201,7 @@ def test_a_plan_saved_by_powershell(review):
 
 
 @pytest.mark.parametrize("cluster", [{}, CCE, {"kind": "acs"}], ids=["ack", "cce", "acs"])
+@pytest.mark.slow
 def test_any_input_may_be_unknown_or_secret(cluster):
     pools = {
         "p": {"cce": pool(PI2, spot=True), "acs": reservation()}.get(

@@ -26,6 +26,8 @@ from support.plans import (
     step,
 )
 
+pytestmark = pytest.mark.slow
+
 T4 = ["ecs.gn6i-c16g1.4xlarge", "ecs.gn6i-c24g1.6xlarge"]
 TRAIN = {"kind": "job", "image": IMAGE, "pool": "train"}
 BASE = config(

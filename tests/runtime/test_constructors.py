@@ -33,6 +33,7 @@ def by_constructors(values):
         ("exceeds-capacity", config(workloads={"a": deployment(replicas=3), "b": deployment(replicas=2)})),
     ],
 )
+@pytest.mark.slow
 def test_each_warning_is_logged_once_in_the_same_words(logged, rule, values):
     expected = [str(finding) for finding in findings(values)]
     assert len(expected) == 1 and f"[{rule}]" in expected[0]
@@ -109,6 +110,7 @@ def test_a_constructor_on_an_environments_cluster_counts_its_workloads_and_repea
     ],
 )
 @pytest.mark.parametrize("preview", [True, False])
+@pytest.mark.slow
 def test_two_workloads_may_not_make_one_object(first, second, taken, preview):
     def program():
         cluster = AckCluster("ml", {"zones": ZONES, "publicApi": True})

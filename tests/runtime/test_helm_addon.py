@@ -45,6 +45,7 @@ def test_the_rules_see_exactly_the_releases_that_are_registered(cluster, section
         ({"keda": {"imageRegistry": "ghcr.io"}}, SCALED, "keda's image comes from ghcr.io"),
     ],
 )
+@pytest.mark.slow
 def test_a_chart_or_image_abroad_is_a_warning_in_mainland_china(cluster, sections, said):
     values = config(cluster, **sections)
     found = findings(values)

@@ -12,6 +12,8 @@ from gpupools.runtime import previous_state
 from support import CCE, PI2, ZONES, config, deployment, findings, job, one, pool, reservation, update
 from support.plans import Account, states_of
 
+pytestmark = pytest.mark.slow
+
 CLUSTERS = {
     "ack": ({}, {"p": pool()}, "ManagedKubernetes"),
     "acs": ({"kind": "acs"}, {"p": reservation()}, "ManagedKubernetes"),

@@ -31,6 +31,8 @@ from support import (
 )
 from support.account import account_in
 
+pytestmark = pytest.mark.slow
+
 CLUSTER = "ManagedKubernetes"
 
 

@@ -311,6 +311,7 @@ def test_bad_state_is_explained(tmp_path, capsys, state, words):
 @pytest.mark.parametrize(
     "junk", [None, True, -1, 1e300, "x", [], [[]], [{"key": []}], {"enable": []}], ids=repr
 )
+@pytest.mark.slow
 def test_no_field_of_the_state_causes_a_traceback(tmp_path, capsys, junk):
     names = [*CLUSTER, *POOL, *"spotStrategy spotPriceLimits taints dataDisks profile zoneId region".split()]
     for name in names:

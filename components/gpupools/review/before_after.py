@@ -14,7 +14,7 @@ from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.pool import Pool
 from gpupools.core.kube.objects import KubernetesObject
 from gpupools.core.rules.rule import Target
-from gpupools.core.scheduling.matching import PoolFit, placements
+from gpupools.core.scheduling.matching import PoolFit, pool_fits
 from gpupools.core.scheduling.replicas import Scale, scales
 from gpupools.review.plan import Plan, Step
 from gpupools.stack.from_resources.graph import Graph
@@ -51,7 +51,7 @@ class StackState:
     @cached_property
     def fits(self) -> dict[Pod, list[PoolFit]]:
         """The pools that each pod may run on."""
-        return dict(placements(self.facts))
+        return dict(pool_fits(self.facts))
 
     @cached_property
     def running(self) -> list[Pod]:

@@ -5,7 +5,7 @@ import re
 from gpupools.core.base.messages import listing
 from gpupools.core.facts.pool import Pool
 from gpupools.core.facts.stack import Facts
-from gpupools.core.scheduling.matching import placements
+from gpupools.core.scheduling.matching import pool_fits
 
 # Past these a diagram is unreadable, and Mermaid refuses more than 500 edges.
 _MOST_NODES, _MOST_EDGES = 60, 200
@@ -38,7 +38,7 @@ def diagram(facts: Facts) -> str | None:
     for pool in facts.pools:
         nodes.append(f'{pool_ids[pool]}["{_pool_label(pool)}"]')
         edges += [f"{pool_ids[pool]} --- {zone_ids[zone]}" for zone in pool.zones if zone]
-    for index, (pod, fits) in enumerate(placements(facts)):
+    for index, (pod, fits) in enumerate(pool_fits(facts)):
         nodes.append(f'w{index}("{_label(pod.name, pod.kind if fits else f"{pod.kind}, no pool")}")')
         edges += [f"w{index} {'-->' if fit.nodes else '-.->'} {pool_ids[fit.pool]}" for fit in fits]
     if not nodes or len(nodes) > _MOST_NODES or len(edges) > _MOST_EDGES:

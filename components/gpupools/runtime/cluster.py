@@ -30,7 +30,7 @@ from gpupools.runtime.component import Component
 from gpupools.runtime.config import engine_config
 from gpupools.runtime.enforce import Enforcer
 from gpupools.runtime.keda import Keda
-from gpupools.runtime.previous_state import start_export, stored_cluster
+from gpupools.runtime.previous_state import start_reading_state, stored_cluster
 from gpupools.runtime.protection import stack_protection
 from gpupools.runtime.providers import provider_for
 from gpupools.runtime.queues import Queues
@@ -104,7 +104,7 @@ class GpuCluster(WorkloadHost, ABC):
     ) -> Admitted[Enforcer, ClusterContext]:
         if isinstance(args, Admitted):
             return args
-        start_export()
+        start_reading_state()
         config = engine_config()
         environment = Environment(Settings.of(config), ConfigSource(secret_names(config, [])))
         environment.report(config.problems)

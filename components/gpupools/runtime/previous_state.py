@@ -25,7 +25,7 @@ def _export_command() -> list[str]:
 
 
 @once_per_stack
-def start_export() -> "Future[bytes] | None":
+def start_reading_state() -> "Future[bytes] | None":
     """Start `pulumi stack export` in the background, so that it runs while the providers' SDKs load."""
     if not has_engine():
         return None
@@ -36,7 +36,7 @@ def start_export() -> "Future[bytes] | None":
 
 
 def _exported() -> Resources | None:
-    if (running := start_export()) is None:
+    if (running := start_reading_state()) is None:
         return None
     try:
         export = json.loads(running.result())

@@ -15,7 +15,7 @@ from gpupools.core.facts.pool import Pool
 from gpupools.core.kube.objects import KubernetesObject
 from gpupools.core.rules.findings import Finding
 from gpupools.core.rules.rule import Found, Rule
-from gpupools.core.scheduling.placement import RESERVATION_KEYS, Placement, is_resized
+from gpupools.core.scheduling.placement import RESERVATION_KEYS, Placement, overrides_gpus
 from gpupools.core.specs.parsing import Problem, problem
 from gpupools.core.specs.pod import PodSpec
 from gpupools.features.pods.declaration import GPU_MODEL_KEYS, platform_problems, unknown_gpu_models
@@ -116,7 +116,7 @@ class Placer:
 
     def _place(self, spec: PodSpec, pools: list[Pool]) -> tuple[Platform, Placement]:
         # Many workloads ask for the same, and each answer costs a pass over the pools.
-        request = (is_resized(spec), *_placing_fields(spec))
+        request = (overrides_gpus(spec), *_placing_fields(spec))
         if request not in self._placements:
             platform = workload_platform(spec, pools, self.context)
             own = [pool for pool in pools if pool.platform == platform.name]

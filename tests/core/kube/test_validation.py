@@ -127,6 +127,7 @@ def spoil(rng, value):
     return value
 
 
+@pytest.mark.slow
 def test_no_override_gives_a_traceback():
     rng, errors = random.Random(7), 0
     for make, kind in [(job, "Job"), (deployment, "Deployment")] * 150:

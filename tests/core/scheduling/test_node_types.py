@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from gpupools.core.base.properties import UNKNOWN
 from gpupools.core.facts.stack import Facts
-from gpupools.core.scheduling.matching import PoolFit, placements
+from gpupools.core.scheduling.matching import PoolFit, pool_fits
 from gpupools.features.pods.reading import read_pod
 from support.random_pods import random_pod, random_pool
 
@@ -20,7 +20,7 @@ def test_seeded_pools_and_pods_with_parts_unknown():
         if rng.random() < 0.2:
             spec[rng.choice(["tolerations", "nodeSelector"])] = UNKNOWN
         pod = read_pod("w", None, "Pod", {"spec": spec})
-        [(_, fits)] = placements(Facts(pools=pools, pods=[pod]))
+        [(_, fits)] = pool_fits(Facts(pools=pools, pods=[pod]))
         found = {fit.pool: fit for fit in fits}
         for pool in pools:
             alone, fit = PoolFit(pool, pod.needs), found.get(pool)

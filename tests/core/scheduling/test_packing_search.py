@@ -3,6 +3,8 @@
 import random
 from collections import Counter
 
+import pytest
+
 from gpupools.core.kube.well_known import GPU
 from gpupools.core.scheduling.fit import judge
 from gpupools.core.scheduling.packing.demand import demands_of
@@ -79,6 +81,7 @@ def planted_stack(rng, spare=1):
     return facts_of(config(None, pools, workloads))
 
 
+@pytest.mark.slow
 def test_no_stack_is_flagged_that_packs_with_a_node_to_spare_in_each_pool():
     rng = random.Random(2)
     stacks = [planted_stack(rng) for _ in range(60)]

@@ -205,6 +205,7 @@ BASES = [
 
 @settings(max_examples=1000, derandomize=True, database=None, deadline=None)
 @given(st.sampled_from(BASES), st.data())
+@pytest.mark.slow
 def test_no_value_anywhere_causes_a_traceback(base, data):
     values = copy.deepcopy(base)
     place, keys = data.draw(

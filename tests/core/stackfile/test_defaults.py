@@ -145,6 +145,7 @@ def test_the_manuals_pair_of_files_is_clean(check):
     assert check(f"name: app\nruntime: python\n{project}", stack) == []
 
 
+@pytest.mark.slow
 def test_the_schema_takes_defaults_partial_sections_and_nulls():
     schema = json.loads(schema_text())
     partial = {"config": {"gpupools:pools": {"a10": {"minNodes": None}}}}

@@ -128,6 +128,7 @@ def test_other_programs_are_not_servers(container):
         max_size=8,
     )
 )
+@pytest.mark.slow
 def test_no_command_line_breaks_the_rules(words):
     script = " ".join(["vllm serve", LARGE, *words])
     assert judged([script], command=["sh", "-c"], port=8000), "72B on A10s is never passed in silence"

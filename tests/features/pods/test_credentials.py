@@ -95,6 +95,7 @@ def outside_secrets(run):
 
 
 @pytest.mark.parametrize("fields", WRITTEN)
+@pytest.mark.slow
 def test_it_is_a_warning_and_the_pod_gets_it_from_a_secret(fields):
     values = config(workloads={"w": job(**fields)})
     found, run = findings(values), deploy(values)
@@ -231,6 +232,7 @@ def test_a_raw_secret_is_where_a_credential_belongs():
     "piece",
     ["a", "a=", "sk-", "--token ", "token='", "a://b:", "$(", "-----BEGIN PRIVATE KEY-----", "eyJ", " "],
 )
+@pytest.mark.slow
 def test_long_text_is_read_in_linear_time(piece):
     start = time.process_time()
     findings(config(workloads={"w": job(env={"A": piece * (200_000 // len(piece))})}))

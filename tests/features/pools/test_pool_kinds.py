@@ -245,6 +245,7 @@ class TestRawPool:
 
 
 @pytest.mark.parametrize(("cluster", "types", "platform"), [(None, A10, "ack"), (CCE, PI2, "cce")])
+@pytest.mark.slow
 def test_no_override_gives_a_traceback(cluster, types, platform):
     chance = random.Random(7)
     odd = [

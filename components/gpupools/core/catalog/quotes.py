@@ -1,6 +1,5 @@
 """Overrides the catalog's list prices with the prices that the cloud quoted during a preview."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,7 +14,7 @@ QUOTED = "the preview"  # The `as_of` of a quoted price, in place of a date.
 def price_in(value: Any) -> float | None:
     """Return a value as a price, or None unless it is a finite number above zero."""
     amount = number(value)
-    return amount if amount and 0 < amount < math.inf else None
+    return amount if amount and amount > 0 else None
 
 
 def merge_quotes(quotes: Quotes, more: Any) -> Quotes:

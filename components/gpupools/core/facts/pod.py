@@ -71,7 +71,7 @@ class Pod:
     least: int = 0  # Without `together`: the fewest pods that are of any use, such as one group.
     most: int | None = None  # The most pods, if the workload's own controller may add some.
     finishes: bool = False  # It runs to an end, as a Job does.
-    unjudged: str | None = None  # Why no pool can be matched to it. `placements` leaves it out.
+    unjudged: str | None = None  # Why no pool can be matched to it. `pool_fits` leaves it out.
     overflows: bool = False  # What the pools cannot hold may run on virtual nodes.
 
     @property

@@ -59,7 +59,7 @@ def canonical(quantity: str) -> str:
         return f"{millis}m"
     amount, is_binary = millis // 1000, quantity.endswith("i")
     for suffix, size in reversed(_SUFFIXES.items()):
-        if size > 1 and suffix.endswith("i") == is_binary and amount % size == 0:
+        if amount and size > 1 and suffix.endswith("i") == is_binary and amount % size == 0:
             return f"{amount // size}{suffix}"
     return str(amount)
 

@@ -59,19 +59,19 @@ def unsure_to_share(pod: Pod, fits: list[PoolFit], wanted: int) -> Unchecked | N
     return Unchecked(pod, message, "nodes" if pod.together else "")
 
 
-def maximum_of(pool: Pool) -> str:
+def maximum_field(pool: Pool) -> str:
     """Return the name of the field that sets a pool's maximum size: `maxNodes`, or a raw resource's field."""
     return pool.field_for("maxNodes")
 
 
-def at_most(pools: list[Pool]) -> str:
+def at_maximum_phrase(pools: list[Pool]) -> str:
     """Return the words for "with the pools at their maximum size" in a message, such as "at maxNodes"."""
     return "at maxNodes" if all(pool.ours for pool in pools) else "at the pools' largest"
 
 
 def grow(pool: Pool, more_nodes: int) -> str:
     """Return the advice to add `more_nodes` to a pool's maximum, such as "Raise maxNodes of a10 to 6"."""
-    return f"Raise {maximum_of(pool)} of {pool.name} to {(pool.max_nodes or 0) + more_nodes}"
+    return f"Raise {maximum_field(pool)} of {pool.name} to {(pool.max_nodes or 0) + more_nodes}"
 
 
 def _pools_of_unknown_size(fits: list[PoolFit]) -> list[str]:
@@ -83,9 +83,8 @@ def _shortfall(pod: Pod, fits: list[PoolFit], room: int, wanted: int) -> tuple[s
     best = max(fits, key=lambda fit: (fit.per_node, fit.pool.max_nodes or 0))
     within = f" that share one {pod.shared_label}" if pod.shared_label else ""
     pools = [fit.pool for fit in fits]
-    cause = (
-        f"{at_most(pools)} there is room for {count(room, 'pod')}{within} on {listing(p.name for p in pools)}"
-    )
+    cause = f"{at_maximum_phrase(pools)} there is room for {count(room, 'pod')}{within} "
+        f"on {listing(p.name for p in pools)}"
     return cause, grow(best.pool, math.ceil((wanted - room) / (_per_node(pod, best) or 1)))
 
 
@@ -164,9 +163,9 @@ def _why_templates_cannot_start_together(gang: Placed) -> str | None:
     largest = max(pools, key=lambda pool: pool.max_nodes or 0)
     fields = listing(dict.fromkeys(pod.count_field for pod, _ in gang))
     return (
-        f"its {wanted} pods ({roles}) must run together, but {at_most(pools)} they do not all fit on "
-        f"{listing(pool.name for pool in pools)}. "
-        f"Raise {maximum_of(largest)} of {largest.name}, or lower {fields}."
+        f"its {wanted} pods ({roles}) must run together, but {at_maximum_phrase(pools)} they do not all fit "
+        f"on {listing(pool.name for pool in pools)}. "
+        f"Raise {maximum_field(largest)} of {largest.name}, or lower {fields}."
     )
 
 

@@ -83,7 +83,7 @@ def _reaches(facts: Facts) -> dict[Pod, Reach]:
 def reaches(facts: Facts) -> dict[Pod, Reach]:
     """Return, for each pod, the node types on which it can run. Pods marked `unjudged` are left out.
 
-    This is quicker than `placements` on a large stack.
+    This is quicker than `pool_fits` on a large stack.
     """
     return facts.once(_reaches)
 
@@ -121,7 +121,7 @@ def _place_all(facts: Facts) -> Placed:
     return [(pod, fits(pod, reach)) for pod, reach in reaches(facts).items()]
 
 
-def placements(facts: Facts) -> Placed:
+def pool_fits(facts: Facts) -> Placed:
     """Return a (pod, fits) pair for each pod, with a `PoolFit` for each pool that takes the pod or might."""
     return facts.once(_place_all)
 

@@ -141,7 +141,7 @@ def _pool_terms(
     return [[among(POOL_LABEL, whole)], *terms] if whole else terms
 
 
-def is_resized(spec: PodSpec) -> bool:
+def overrides_gpus(spec: PodSpec) -> bool:
     """Return whether a workload's `overrides` set the main container's GPU or GPU memory resources.
 
     If they do, the keys `gpus` and `gpuMemoryGib` may not tell what the pod really asks for.
@@ -160,7 +160,7 @@ def _can_hold(spec: PodSpec, pool: Pool) -> bool:
     """
     if pool.cpu_only or not spec.gpus:
         return pool.cpu_only and not spec.gpus
-    if is_resized(spec) or pool.unknown or not pool.nodes:
+    if overrides_gpus(spec) or pool.unknown or not pool.nodes:
         return True
     if any(GPU_MEMORY in node.allocatable for node in pool.nodes) != bool(spec.gpu_memory_gib):
         return False
@@ -197,7 +197,7 @@ def place_on_pools(spec: PodSpec, pools: list[Pool], catalog: Catalog, label: Mo
     If no pool has a GPU model that the workload allows, it selects on the cloud's GPU model label instead.
     """
     if not spec.pool:
-        pools = [pool for pool in pools if pool.cpu_only != bool(spec.gpus) or is_resized(spec)]
+        pools = [pool for pool in pools if pool.cpu_only != bool(spec.gpus) or overrides_gpus(spec)]
     if not (pools or spec.gpus):
         return Placement(impossible="has no GPU, and no pool is for such work. Add one with cpuOnly: true.")
     usable = [pool for pool in pools if any(allows(spec, m) for m in pool.machines) or not pool.machines]

@@ -22,7 +22,7 @@ def fixed_fields(expose: ExposeSpec | None, stored: Properties) -> list[str]:
     return ["spec.loadBalancerClass", *(f'metadata.annotations["{key}"]' for key in keys)]
 
 
-def has_allow_list(expose: ExposeSpec, stored: Properties) -> bool:
+def needs_allow_list(expose: ExposeSpec, stored: Properties) -> bool:
     """Return whether gpupools should declare an IP allow-list for the load balancer.
 
     It should if `expose.allowFrom` is set, or if `stored`, the Service in Pulumi's state, had a list on the

@@ -45,7 +45,7 @@ class DeploymentManifests(Manifests[DeploymentSpec]):
     @property
     def deadline_seconds(self) -> int:
         """Return the time that one pod may take to get a node, pull its image and become available."""
-        settling = to_int(rollout.overridden(self.spec).get("minReadySeconds")) or 0
+        settling = to_int(rollout.overrides_at(self.spec).get("minReadySeconds")) or 0
         return NODE_AND_IMAGE_SECONDS + seconds_in(self.spec.startup_timeout) + settling
 
     @property

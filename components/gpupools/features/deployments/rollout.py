@@ -20,7 +20,7 @@ def _fields(value: Any) -> Properties:
     return {camel(str(key)): item for key, item in value.items()} if isinstance(value, dict) else {}
 
 
-def overridden(spec: DeploymentSpec, *path: str) -> Properties:
+def overrides_at(spec: DeploymentSpec, *path: str) -> Properties:
     """Return the dict at `path` under the Deployment's `overrides.spec`, or {} if there is none.
 
     For example, `overridden(spec, "strategy")` is `overrides.spec.strategy`, with its keys in camelCase.
@@ -32,7 +32,7 @@ def overridden(spec: DeploymentSpec, *path: str) -> Properties:
 
 
 def _overridden_container(spec: DeploymentSpec) -> Properties:
-    containers = map(_fields, items_at(overridden(spec, "template", "spec"), "containers"))
+    containers = map(_fields, items_at(overrides_at(spec, "template", "spec"), "containers"))
     return next((container for container in containers if container.get("name") == "main"), {})
 
 
@@ -41,10 +41,10 @@ def strategy(spec: DeploymentSpec) -> Properties:
 
     It replaces one pod at a time, and with `surge` starts the new one first.
     """
-    if overridden(spec, "strategy").get("type") == "Recreate":
+    if overrides_at(spec, "strategy").get("type") == "Recreate":
         return {"type": "Recreate"}
     # Kubernetes refuses a rollout that may neither add a pod nor take one away.
-    zeros = {key for key, n in overridden(spec, "strategy", "rollingUpdate").items() if n in (0, "0", "0%")}
+    zeros = {key for key, n in overrides_at(spec, "strategy", "rollingUpdate").items() if n in (0, "0", "0%")}
     surges = "maxUnavailable" in zeros or (spec.surge and "maxSurge" not in zeros)
     limits = {"maxSurge": int(surges), "maxUnavailable": int(not surges)}
     return {"type": "RollingUpdate", "rollingUpdate": limits}

@@ -7,7 +7,7 @@ from gpupools.core.catalog.language_models import LanguageModel, LanguageModels
 from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.stack import Facts
 from gpupools.core.rules.rule import Found, Likely, Unchecked
-from gpupools.core.scheduling.matching import PoolFit, placements
+from gpupools.core.scheduling.matching import PoolFit, pool_fits
 from gpupools.core.specs.pool import POOL_LABEL
 from gpupools.features.models.gpu_cards import Card, card_of
 from gpupools.features.models.server_containers import Server, servers_of
@@ -91,7 +91,7 @@ def _may_use_undeclared_pools(pod: Pod, facts: Facts) -> bool:
 
 def _place_all(facts: Facts) -> list[PlacedServer]:
     placed = []
-    for pod, fits in placements(facts):
+    for pod, fits in pool_fits(facts):
         servers = servers_of(pod)
         for server in servers:
             model, is_guessed = _model_of(server, facts.catalog.language_models)

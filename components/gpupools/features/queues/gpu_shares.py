@@ -9,7 +9,7 @@ from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.pool import Pool
 from gpupools.core.facts.stack import Facts
 from gpupools.core.kube.well_known import GPU, GPU_MEMORY
-from gpupools.core.scheduling.matching import placements
+from gpupools.core.scheduling.matching import pool_fits
 from gpupools.core.scheduling.replicas import scales
 from gpupools.core.specs.pool import POOL_LABEL
 
@@ -100,7 +100,7 @@ def _shares_of_cluster(facts: Facts, cluster: str | None) -> GpuShares:
     pools = {pool.name: pool for pool in facts.pools_in(cluster) if not why_unmetered(pool)}
     namespaces = {one.name: one for one in facts.namespaces if one.gpus and one.cluster == cluster}
     servers = []
-    for pod, fits in placements(facts):
+    for pod, fits in pool_fits(facts):
         names = frozenset(fit.pool.name for fit in fits)
         is_server = not pod.finishes and pod.kind != "DaemonSet" and not pod.overflows
         if pod.cluster == cluster and is_server and gpus_of(pod, facts) and names and names <= pools.keys():

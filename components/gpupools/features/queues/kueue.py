@@ -104,7 +104,7 @@ def _gpu_groups(quotas: dict[str, int], limit: str | None = None) -> list[Proper
     """
 
     def resources(gpus: int) -> list[Properties]:
-        quota = canonical(str(gpus)) if gpus else "0"
+        quota = canonical(str(gpus))
         return [compact({"name": GPU, "nominalQuota": quota, "borrowingLimit": limit})]
 
     flavors = [{"name": flavor_name(pool), "resources": resources(gpus)} for pool, gpus in quotas.items()]

@@ -10,7 +10,7 @@ from gpupools.core.facts.stack import Facts
 from gpupools.core.kube.well_known import ZONE
 from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
 from gpupools.core.scheduling.claims import Mount, mounts_of
-from gpupools.core.scheduling.matching import PoolFit, has_other_pools, node_types_of, placements, reaches
+from gpupools.core.scheduling.matching import PoolFit, has_other_pools, node_types_of, pool_fits, reaches
 from gpupools.core.scheduling.packing.demand import near_volumes
 from gpupools.core.scheduling.packing.per_workload import needs_spare
 from gpupools.core.scheduling.replicas import scales
@@ -52,7 +52,7 @@ def _cannot_share(pod: Pod, fits: list[PoolFit], mode: str, facts: Facts) -> boo
 def _unmountable(facts: Facts) -> dict[Pod, str]:
     """Return a message for each pod that surely cannot mount one of its claims."""
     node_types, mounts, found = node_types_of(facts), mounts_of(facts), {}
-    for pod, fits in placements(facts):
+    for pod, fits in pool_fits(facts):
         possible = reaches(facts)[pod].possible
         is_known = possible and not has_other_pools(pod, facts)
         for mount in mounts[pod]:

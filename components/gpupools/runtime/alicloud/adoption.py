@@ -24,7 +24,7 @@ from gpupools.runtime.previous_state import state_for_adoption
 from gpupools.runtime.providers import keywords
 from gpupools.runtime.pulumi_compat import updates_on_import
 from gpupools.stack.adoption.lookup import CLUSTER, ById, Sources, adopt
-from gpupools.stack.adoption.pool import described
+from gpupools.stack.adoption.pool import live_properties
 from gpupools.stack.environment import Environment
 
 if TYPE_CHECKING:
@@ -119,7 +119,10 @@ def adopted_cluster(cluster: GpuCluster) -> alicloud.cs.ManagedKubernetes:
 def adopted_pool(cluster: GpuCluster, pool: "GpuNodePool") -> alicloud.cs.NodePool:
     """Register an adopted pool as the cloud has it, with the changes that its spec asks for."""
     takeover = cluster.environment.takeovers[pool.name]
-    properties = {**(described(takeover) if takeover.live else pool.declared.properties), **takeover.changes}
+    properties = {
+        **(live_properties(takeover) if takeover.live else pool.declared.properties),
+        **takeover.changes,
+    }
     assert pool.spec.adopt
     options = _options(cluster, pool.spec.adopt, takeover, f"{takeover.live.get('clusterId')}:{takeover.id}")
     return alicloud.cs.NodePool(

@@ -25,7 +25,7 @@ def _full(version: str) -> str:
     return f"1.{minor}.{patch}-aliyun.1"
 
 
-def _running(props: Properties) -> str:
+def _running_version(props: Properties) -> str:
     """Return the Kubernetes version of a cluster with properties `props`, by default the newest known."""
     return _full(props.get("version") or f"1.{max(NEWEST_PATCHES)}")
 
@@ -60,7 +60,7 @@ def cluster_read(key: str, record: Properties) -> Properties:
     client = {"clientCert": "sandbox-client-certificate", "clientKey": "sandbox-client-key"}
     return {
         **({} if props.get("skipSetCertificateAuthority") else {"certificateAuthorities": [client]}),
-        "version": _running(props),
+        "version": _running_version(props),
         "disableEncryption": props.get("disableEncryption") or not props.get("encryptionProviderKey"),
         "rrsaMetadata": {"enabled": True, **identity} if props.get("enableRrsa") else {"enabled": False},
     }
@@ -78,9 +78,11 @@ def cluster_updated(old: Properties, new: Properties) -> Properties:
     """Return a cluster's properties after an update, or raise if ACK refuses the update."""
     if old.get("enableRrsa") and not new.get("enableRrsa"):
         raise SandboxError("RRSA cannot be switched off")
-    before, after = (numbers_in(_running(props)) for props in (old, new))
+    before, after = (numbers_in(_running_version(props)) for props in (old, new))
     if before and after and (after < before or after[0] > before[0] + 1):
-        raise SandboxError(f"a cluster of version {_running(old)} cannot be upgraded to {_running(new)}")
+        raise SandboxError(
+            f"a cluster of version {_running_version(old)} cannot be upgraded to {_running_version(new)}"
+        )
     # The provider never sends an empty encryption key, so the cloud keeps the old key.
     if old.get("encryptionProviderKey") and not new.get("encryptionProviderKey"):
         return {**new, "encryptionProviderKey": old["encryptionProviderKey"]}
@@ -89,7 +91,7 @@ def cluster_updated(old: Properties, new: Properties) -> Properties:
 
 def upgrades_nodes(old: Properties, new: Properties) -> bool:
     """Return whether an update of a cluster upgrades its nodes along with its control plane."""
-    return _running(old) != _running(new) and not at(new, "upgradePolicy", "controlPlaneOnly")
+    return _running_version(old) != _running_version(new) and not at(new, "upgradePolicy", "controlPlaneOnly")
 
 
 def pool_refusals(props: Properties, lookup: Lookup, _: list[Properties]) -> Iterator[str]:

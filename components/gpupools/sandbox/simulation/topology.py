@@ -24,7 +24,7 @@ class NodeWithPods(NamedTuple):
     is_eligible: bool = True
 
 
-def _counts(term: PodTerm, pod: Properties) -> bool:
+def _is_counted(term: PodTerm, pod: Properties) -> bool:
     """Return whether an affinity or spread term selects a pod.
 
     Namespaces' labels are not read, so a term's namespace selector is assumed to match.
@@ -36,7 +36,7 @@ def _pods_per_domain(term: PodTerm, nodes: Sequence[NodeWithPods]) -> Counter[st
     counts: Counter[str | None] = Counter()
     for node in nodes:
         if term.topology_key in node.labels:
-            counts[node.labels[term.topology_key]] += sum(_counts(term, pod) for pod in node.pods)
+            counts[node.labels[term.topology_key]] += sum(_is_counted(term, pod) for pod in node.pods)
     return counts
 
 
@@ -45,7 +45,7 @@ def _meets_affinity(term: PodTerm, pod: Properties, labels: Labels, nodes: Seque
         return False
     counts = _pods_per_domain(term, nodes)
     # The first pod of a group that has affinity to itself may go anywhere.
-    is_first = not counts.total() and _counts(term, pod)
+    is_first = not counts.total() and _is_counted(term, pod)
     return is_first or counts[labels[term.topology_key]] > 0
 
 

@@ -8,7 +8,7 @@ from gpupools.core.clouds.ack.pool_properties import (
     is_spot,
     pool_properties,
 )
-from gpupools.core.clouds.ack.takeover import Takeover, set_in, to_write
+from gpupools.core.clouds.ack.takeover import Takeover, to_write, without_unset
 from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.specs.parsing import problem
 from gpupools.core.specs.pool import CPU_ONLY_LABEL, POOL_LABEL, PoolSpec
@@ -66,10 +66,10 @@ def _compare_sizes(pool: Takeover, spec: PoolSpec) -> None:
         if sizes["minSize"] > spec.max_nodes:
             pool.refuse("maxNodes", f"it keeps at least {least} nodes", least)
         elif tuple(sizes.values()) != (least, most):
-            pool.changes["scalingConfig"] = {**set_in(pool.live.get("scalingConfig") or {}), **sizes}
+            pool.changes["scalingConfig"] = {**without_unset(pool.live.get("scalingConfig") or {}), **sizes}
 
 
-def _compare_switches(pool: Takeover, spec: PoolSpec, wanted: Properties) -> None:
+def _compare_flags(pool: Takeover, spec: PoolSpec, wanted: Properties) -> None:
     """Compare an adopted pool with its spec on spot billing, subscription billing and GPU sharing.
 
     Turning one on or off is a mismatch, and editing its terms is a change. If the pool has one of the three,
@@ -143,14 +143,14 @@ def compare_pool(pool: Takeover, name: str, spec: PoolSpec, context: ClusterCont
         mode = "intelligent" if is_auto_mode(live) else "auto-scaling"
         pool.refuse("mode", "switching it would replace the pool", mode)
     _compare_sizes(pool, spec)
-    _compare_switches(pool, spec, wanted)
+    _compare_flags(pool, spec, wanted)
     _compare_labels_and_taints(pool, spec, wanted)
     for key, field in _FIELD_OF_KEY.items():
         if key in written and field in wanted:
             pool.ask(field, wanted[field])
     if "tags" in written and spec.tags != (live.get("tags") or {}):
         pool.changes["tags"] = spec.tags
-    disks = set_in(items_at(live, "dataDisks"))
+    disks = without_unset(items_at(live, "dataDisks"))
     if spec.data_disk_gib and spec.data_disk_gib != at(disks[-1] if disks else None, "size"):
         resized = [*disks[:-1], {**disks[-1], "size": spec.data_disk_gib}] if disks else None
         pool.changes["dataDisks"] = resized or wanted["dataDisks"]
@@ -167,11 +167,11 @@ def compare_pool(pool: Takeover, name: str, spec: PoolSpec, context: ClusterCont
         pool.changes["upgradePolicy"] = None
 
 
-def described(pool: Takeover) -> Properties:
+def live_properties(pool: Takeover) -> Properties:
     """Return the current values of an adopted pool's `DESCRIBING_FIELDS`, which are what the rules read.
 
     They are sent although they do not change, so that a plan that imports the pool shows what it is.
     """
-    fields = {name: set_in(pool.live.get(name)) or None for name in DESCRIBING_FIELDS}
+    fields = {name: without_unset(pool.live.get(name)) or None for name in DESCRIBING_FIELDS}
     fields.pop("scalingConfig" if is_fixed_size(pool.live) else "desiredSize")
     return compact({name: value for name, value in fields.items() if known(value)})

@@ -69,7 +69,7 @@ class Takeover:
         if known(plain(value)) and self.reports(name) and differs(value, self.live.get(name)):
             is_replacing = schema_of(self.type)[name].get("force_new")
             why = "changing it would replace the resource" if is_replacing else "the cloud cannot change it"
-            self.refuse(key, why, set_in(self.live.get(name)) if instead is None else instead)
+            self.refuse(key, why, without_unset(self.live.get(name)) if instead is None else instead)
 
     def override(self, overrides: Properties) -> None:
         """Record the changes that `overrides` ask for, and refuse those that cannot be made."""
@@ -78,7 +78,7 @@ class Takeover:
             if schema_of(self.type)[name].get("force_new") or name in _READ_ONCE:
                 self.hold(f"overrides.{written}", name, value)
             elif differs(plain(value), self.changes.get(name, self.live.get(name))):
-                self.changes[name] = merge(self.changes.get(name, set_in(self.live.get(name))), value)
+                self.changes[name] = merge(self.changes.get(name, without_unset(self.live.get(name))), value)
 
 
 def to_write(key: str, value: Any) -> str:
@@ -102,7 +102,7 @@ def differs(wanted: Any, live: Any) -> bool:
     return bool(wanted or live) and bool(wanted != live)
 
 
-def set_in(value: Any) -> Any:
+def without_unset(value: Any) -> Any:
     """Return only the parts of an existing resource's value that were really set.
 
     A provider stores 0, false or empty for a field that was never set, and some of those fields conflict with
@@ -110,11 +110,11 @@ def set_in(value: Any) -> Any:
     """
     if isinstance(value, dict):
         return {
-            key: set_in(item)
+            key: without_unset(item)
             for key, item in value.items()
             if (item or key in ("enable", "enabled")) and key != "__defaults"
         }
-    return [set_in(item) for item in value] if isinstance(value, list) else value
+    return [without_unset(item) for item in value] if isinstance(value, list) else value
 
 
 def _in_camel_case(resource_type: str, path: str, value: Any) -> Any:

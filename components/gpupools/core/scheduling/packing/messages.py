@@ -9,7 +9,7 @@ from gpupools.core.facts.stack import Facts
 from gpupools.core.kube.quantities import show_amount
 from gpupools.core.kube.well_known import ACCELERATORS, GPU, GPU_MEMORY, PPU, SCRATCH
 from gpupools.core.rules.rule import Found, Unchecked
-from gpupools.core.scheduling.capacity import at_most, fewest, grow, maximum_of
+from gpupools.core.scheduling.capacity import at_maximum_phrase, fewest, grow, maximum_field
 from gpupools.core.scheduling.packing.demand import Counts, Demand
 from gpupools.core.scheduling.packing.per_workload import among_ours
 from gpupools.core.scheduling.packing.search import Shortage
@@ -51,14 +51,14 @@ def _constraints(demand: Demand) -> str:
 def _supply(shortage: Shortage, pools: list[Pool]) -> str:
     left = "" if shortage.resource in ACCELERATORS else ", after the nodes' own pods"
     supply = show_amount(shortage.resource, shortage.supply)
-    return f"{at_most(pools)} there are {supply} on {_pool_names(pools)}{left}"
+    return f"{at_maximum_phrase(pools)} there are {supply} on {_pool_names(pools)}{left}"
 
 
 def _cause(failure: PackingFailure, demand: Demand) -> str:
     if failure.shortage:
         wanted = _amount(failure.shortage.resource, failure.shortage.wanted)
         return f"That takes {wanted}, but {_supply(failure.shortage, failure.pools)}."
-    where = f"{at_most(failure.pools)} on {_pool_names(failure.pools)}"
+    where = f"{at_maximum_phrase(failure.pools)} on {_pool_names(failure.pools)}"
     if constraints := _constraints(demand):
         return f"No node {where} has room and meets its required {constraints}."
     whole = "card" if demand.requests[0][0] == GPU_MEMORY else "node"
@@ -140,7 +140,7 @@ def of_overdemand(overdemand: Overdemand, facts: Facts) -> Found:
     users = _users_of(shortage.resource, wanted)
     demand = users[-1]
     message = (
-        f"{_totals(users, shortage, pools)} Raise {maximum_of(pools[0])}, add a pool, or {_lower(users)}."
+        f"{_totals(users, shortage, pools)} Raise {maximum_field(pools[0])}, add a pool, or {_lower(users)}."
     )
     return _as_sure_as_known(Found(demand.pod, message, demand.scale.key), demand.pod, wanted, facts)
 

@@ -10,7 +10,7 @@ from gpupools.core.facts.stack import Facts
 from gpupools.core.kube.rollout import deployment_rollout
 from gpupools.core.rules.rule import Found, Unchecked
 from gpupools.core.scheduling.capacity import fewest, never_whole, room_for, too_many, unsure_to_share
-from gpupools.core.scheduling.matching import Placed, PoolFit, has_other_pools, placements
+from gpupools.core.scheduling.matching import Placed, PoolFit, has_other_pools, pool_fits
 from gpupools.core.scheduling.object_index import index_of
 from gpupools.core.scheduling.replicas import Scale, scales
 
@@ -27,7 +27,7 @@ class WorkloadLimits:
 
 def placeable(facts: Facts) -> Placed:
     """Return each pod with the pools that may take it, leaving out pods that have a `never_placed` reason."""
-    return [(pod, fits) for pod, fits in placements(facts) if not pod.never_placed]
+    return [(pod, fits) for pod, fits in pool_fits(facts) if not pod.never_placed]
 
 
 def needs_spare(pod: Pod, scale: Scale, facts: Facts) -> bool:

@@ -5,7 +5,7 @@ from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.pool import Pool
 from gpupools.core.facts.stack import Facts
 from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
-from gpupools.core.scheduling.capacity import maximum_of
+from gpupools.core.scheduling.capacity import maximum_field
 from gpupools.core.scheduling.fit import Fit, Miss, foreseen, judge, offer, unmet
 from gpupools.core.scheduling.matching import PoolFit, distance, has_other_pools, node_types_of, reaches
 from gpupools.core.scheduling.node_types import NodeTypes, Reach, members
@@ -47,7 +47,7 @@ def _why_not(pod: Pod, facts: Facts) -> str:
     for pool in pools if len(pools) <= _MOST_POOLS_EXPLAINED else _nearest_pools(pod, pools, facts):
         fit = PoolFit(pool, pod.needs, pod.ours).closest
         if pool.max_nodes == 0:
-            size = maximum_of(pool)
+            size = maximum_field(pool)
             fit = Fit((*fit.misses, Miss(f"{size} is 0", f"raise {size}", 0.5)), ())
         refusals.append((pool, fit))
     if not refusals:

@@ -2,7 +2,7 @@
 
 from gpupools.core.facts.stack import Facts
 from gpupools.core.rules.rule import Found, Reports, Rule, rule
-from gpupools.core.scheduling.matching import placements
+from gpupools.core.scheduling.matching import pool_fits
 
 ADOPTION_MISMATCH = Rule(
     "adoption-mismatch",
@@ -29,7 +29,7 @@ def indistinct_pool(facts: Facts) -> Reports:
     unlabelled = [pool for pool in facts.pools if pool.ours and pool.lacks_own_label]
     if len(unlabelled) < 2:
         return
-    used = {fit.pool for pod, fits in placements(facts) if pod.ours for fit in fits}
+    used = {fit.pool for pod, fits in pool_fits(facts) if pod.ours for fit in fits}
     for pool in (pool for pool in unlabelled if pool in used):
         for other in (other for other in unlabelled if other is not pool and other.cluster == pool.cluster):
             if set(pool.machines) & set(other.machines) and pool.labels.items() <= other.labels.items():

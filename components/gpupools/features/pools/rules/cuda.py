@@ -11,7 +11,7 @@ from gpupools.core.catalog.gpu_models import (
 from gpupools.core.clouds.registry import PLATFORMS
 from gpupools.core.facts.stack import Facts
 from gpupools.core.rules.rule import Found, Reports, rule
-from gpupools.core.scheduling.matching import PoolFit, placements, reaches
+from gpupools.core.scheduling.matching import PoolFit, pool_fits, reaches
 
 # As in cuda12.4, cuda:13, cuda-12-4 and cuda128; then as in cu128 and cu13.
 _SPELLINGS = (
@@ -78,7 +78,7 @@ def _driver_mismatch(cuda: _Cuda, fit: PoolFit, cluster_driver: str | None) -> s
 )
 def cuda_mismatch(facts: Facts) -> Reports:
     mismatches: dict[object, str | None] = {}  # Many pods have the same CUDA and the same nodes.
-    for pod, fits in placements(facts):
+    for pod, fits in pool_fits(facts):
         cluster = facts.cluster_of(pod)
         driver = cluster.driver if cluster else None
         for cuda in filter(None, map(_cuda_of, pod.images)):

@@ -4,7 +4,7 @@ from gpupools.core.base.messages import count
 from gpupools.core.catalog.gpu_models import is_among
 from gpupools.core.facts.stack import Facts
 from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
-from gpupools.core.scheduling.matching import placements
+from gpupools.core.scheduling.matching import pool_fits
 
 
 @rule(
@@ -35,7 +35,7 @@ def auto_mode_setting(facts: Facts) -> Reports:
 @rule("single-zone", severity="warning", scope="stack", why="A stock-out stops scale-out", fix="Add a zone")
 def single_zone(facts: Facts) -> Reports:
     # Nodes that work on one Job belong in one zone.
-    for_jobs = {fit.pool for pod, fits in placements(facts) if pod.together for fit in fits}
+    for_jobs = {fit.pool for pod, fits in pool_fits(facts) if pod.together for fit in fits}
     for pool in facts.node_pools:
         if pool.rdma or pool in for_jobs or not (pool.needs_stock and pool.scales):
             continue

@@ -12,7 +12,7 @@ from gpupools.core.facts.pool import Pool
 from gpupools.core.facts.stack import Facts
 from gpupools.core.kube.well_known import GPU, ZONE
 from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
-from gpupools.core.scheduling.matching import PoolFit, placements
+from gpupools.core.scheduling.matching import PoolFit, pool_fits
 from gpupools.features.queues.gpu_shares import GpuShares, gpus_of, shares_by_cluster, why_unmetered
 
 
@@ -116,7 +116,7 @@ def never_admitted(facts: Facts) -> Reports:
     spare = {key: cluster.spare() for key, cluster in shares_by_cluster(facts).items()}
     if not spare:
         return
-    for pod, fits in placements(facts):
+    for pod, fits in pool_fits(facts):
         queue = facts.queue_of(pod)
         if not (queue and fits and (needed := gpus_of(pod, facts))):
             continue
@@ -134,7 +134,7 @@ def never_admitted(facts: Facts) -> Reports:
 def skips_queue(facts: Facts) -> Reports:
     if not shares_by_cluster(facts):
         return
-    for pod, fits in placements(facts):
+    for pod, fits in pool_fits(facts):
         cluster = shares_by_cluster(facts).get(pod.cluster)
         if not (cluster and dict(pod.needs.requests).get(GPU)) or facts.queue_of(pod):
             continue
@@ -165,7 +165,7 @@ def skips_queue(facts: Facts) -> Reports:
     fix="Raise one zone's pool to the Job's `nodes`",
 )
 def job_spans_zones(facts: Facts) -> Reports:
-    for pod, fits in placements(facts):
+    for pod, fits in pool_fits(facts):
         if not (pod.ours and pod.together and pod.one_per_node) or pod.shared_label == ZONE:
             continue
         zones = {zone for fit in fits for zone in fit.pool.zones if zone and not fit.pool.reserved}
