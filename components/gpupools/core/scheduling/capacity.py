@@ -83,8 +83,8 @@ def _shortfall(pod: Pod, fits: list[PoolFit], room: int, wanted: int) -> tuple[s
     best = max(fits, key=lambda fit: (fit.per_node, fit.pool.max_nodes or 0))
     within = f" that share one {pod.shared_label}" if pod.shared_label else ""
     pools = [fit.pool for fit in fits]
-    cause = f"{at_maximum_phrase(pools)} there is room for {count(room, 'pod')}{within} "
-        f"on {listing(p.name for p in pools)}"
+    names = listing(pool.name for pool in pools)
+    cause = f"{at_maximum_phrase(pools)} there is room for {count(room, 'pod')}{within} on {names}"
     return cause, grow(best.pool, math.ceil((wanted - room) / (_per_node(pod, best) or 1)))
 
 
