@@ -5,6 +5,11 @@ from typing import Any
 
 from gpupools.core.base.properties import UNKNOWN, Properties, at, items_at
 from gpupools.core.clouds.registry import PLATFORMS
+from gpupools.core.clouds.virtual_nodes import (
+    ON_VIRTUAL_NODES,
+    runs_on_virtual_nodes,
+    tolerates_virtual_nodes,
+)
 from gpupools.core.facts.needs import containers_of, read_needs, selects_own_pods, written_requests
 from gpupools.core.facts.pod import Pod
 from gpupools.core.kube.objects import KubernetesObject
@@ -12,11 +17,6 @@ from gpupools.core.kube.pod_affinity import PodTerm, read_constraints
 from gpupools.core.kube.pod_templates.kinds import templates_of
 from gpupools.core.kube.pod_templates.template import PodTemplate
 from gpupools.core.kube.well_known import ACCELERATORS, ANY_ACCELERATOR, HOSTNAME
-from gpupools.features.pods.virtual_nodes import (
-    ON_VIRTUAL_NODES,
-    runs_on_virtual_nodes,
-    tolerates_virtual_nodes,
-)
 
 _API_VERSIONS = {"Job": "batch/v1", "CronJob": "batch/v1", "Pod": "v1"}
 

@@ -11,6 +11,7 @@ from gpupools.core.base.properties import UNKNOWN, Properties, at, items_at, kno
 from gpupools.core.base.resource import Resource
 from gpupools.core.clouds.platform import PoolContext
 from gpupools.core.clouds.registry import BY_CLUSTER_TYPE, BY_POOL_TYPE, PLATFORMS
+from gpupools.core.clouds.virtual_nodes import VirtualNodes
 from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.pool import Pool
@@ -19,7 +20,6 @@ from gpupools.core.facts.unread import Unread
 from gpupools.core.kube.objects import KubernetesObject
 from gpupools.core.stackfile.config import StackConfig
 from gpupools.features.pods.reading import read_pods
-from gpupools.features.pods.virtual_nodes import VirtualNodes
 from gpupools.stack.export import ExportError, import_environment
 from gpupools.stack.from_resources.objects import has_our_parent, objects_in
 from gpupools.stack.from_resources.unsupported import (
