@@ -3,6 +3,7 @@ import json
 import pytest
 
 from engine.sandbox import phases, pools_by_workload
+from gpupools.core.scheduling.matching import pool_fits
 from support import verdicts
 
 
@@ -14,9 +15,8 @@ def test_other_stacks_use_a_platforms_cluster_and_leave_it_whole(sandbox):
     assert outputs["kubeconfig"] == "[secret]" and outputs["gpupools"]["version"] == 1
 
     report = team.review()
-    assert report.findings == [] and [[fit.pool.name for fit in fits] for _, fits in report.placed] == [
-        ["a10"]
-    ]
+    assert report.findings == []
+    assert [[fit.pool.name for fit in fits] for _, fits in pool_fits(report.after)] == [["a10"]]
     team.up()
     attach.up()
     assert [

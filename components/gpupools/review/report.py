@@ -9,7 +9,6 @@ from gpupools.core.rules.changes import INCOMPLETE_PLAN, WEAKENED_GUARD
 from gpupools.core.rules.findings import Finding
 from gpupools.core.rules.rule import Target, Unchecked
 from gpupools.core.rules.waivers import UNUSED_WAIVER
-from gpupools.core.scheduling.matching import Placed, pool_fits
 from gpupools.features.cost.estimate import Cost, cost_json, stack_cost
 from gpupools.review.before_after import BeforeAfter
 from gpupools.review.changes import Change
@@ -39,11 +38,6 @@ class Report:
     def after(self) -> Facts:
         """The stack's facts after the change."""
         return self.stacks.after.facts
-
-    @property
-    def placed(self) -> Placed:
-        """Each pod after the change, with the pools that it may run on."""
-        return pool_fits(self.after)
 
     def as_json(self) -> Properties:
         """Return what `--format json` prints."""

@@ -273,7 +273,8 @@ class Environment:
         """Run the rules on this environment, and return their findings together with the config's errors.
 
         `more` are findings from elsewhere, such as cloud look-ups. They are included, and can be waived too.
-        `view` is "part" if the stack may hold more than this environment.
+        Pass "part" as `view` if the stack may hold more than this environment. A waiver that matches nothing
+        here is then not reported, since it may match something else.
         """
         findings = self.settings.judge(self.facts, [*self.invalid, *self.source.warnings, *more], view)
         faults = [*self.invalid, *self.settings.findings]

@@ -6,8 +6,8 @@ from support import ROOT
 
 PACKAGE = ROOT / "components/gpupools"
 ONE_CLOUD = re.compile(r"gpupools\.core\.clouds(\.| import .*\b)(ack|acs|cce)\b")
-# Adoption exists only on ACK, and virtual nodes only on Alibaba Cloud.
-FOR_ONE_CLOUD = ("stack/adoption/", "stack/environment.py", "features/pods/virtual_nodes.py")
+# Adoption exists only on ACK, and an environment holds what it found.
+FOR_ONE_CLOUD = ("stack/adoption/", "stack/environment.py")
 
 
 def test_features_and_the_stack_import_no_single_cloud():

@@ -100,9 +100,10 @@ def _redacted_path(path: KeyPath, message: str) -> list[str | int]:
 
 
 def _redacted_message(message: str, path: KeyPath, keys: list[str | int]) -> str:
-    """Return a problem's message without the config keys and values that may be mistyped secrets.
+    """Return a problem's message without anything that may be a secret pasted in the wrong place.
 
-    `keys` is `path` as `_redacted_path` returns it. A key that is hidden there is hidden in the message too.
+    `path` is the problem's place in the config, and `keys` is the same path with its suspect keys hidden.
+    A key that is hidden there is hidden in the message too.
     """
     if _NEAR_SECRETS & {normalize_key(str(key)) for key in path[2:]}:
         message = re.sub(r"^(['\"]).*\1 is not", "is not", message)

@@ -11,9 +11,11 @@ from gpupools.core.base.properties import Properties
 from gpupools.core.catalog.machines import CURRENCY, Catalog, Machine
 from gpupools.core.catalog.quotes import QUOTED
 from gpupools.core.clouds.charges import Charge
+from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.pool import Pool
 from gpupools.core.facts.stack import Facts
-from gpupools.core.scheduling.matching import node_types_of, reaches
+from gpupools.core.scheduling.fit import pods_per_node
+from gpupools.core.scheduling.matching import PoolFit, node_types_of, reaches
 from gpupools.core.scheduling.node_types import NodeType, NodeTypeMask, union
 from gpupools.core.scheduling.packing.cheapest_nodes import nodes_for
 from gpupools.core.scheduling.packing.demand import Counts, Demand, demands_of
@@ -115,6 +117,21 @@ def node_price(machine: Machine, pool: Pool, catalog: Catalog) -> float | None:
     cap = pool.spot.caps.get(machine.name) if pool.spot and not pool.spot.fallback else None
     # A spot price never passes the on-demand one, whatever the cap.
     return min((price for price in (listed and listed.hourly, cap) if price), default=None)
+
+
+def pod_price(pod: Pod, fits: Iterable[PoolFit], catalog: Catalog) -> float | None:
+    """Return one pod's hourly share of the cheapest node that fits it, or None if no price is known.
+
+    The share is the node's price divided by the number of such pods that fit on it. A stack's cost counts
+    whole nodes, but that would overstate what one small workload adds.
+    """
+    shares = [
+        price / max(pods_per_node(pod.needs, node), 1)
+        for fit in fits
+        for node in fit.nodes
+        if (price := node_price(node.machine, fit.pool, catalog))
+    ]
+    return min(shares, default=None)
 
 
 def _prices(pool: Pool, catalog: Catalog) -> list[float]:

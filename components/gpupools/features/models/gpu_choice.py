@@ -63,8 +63,9 @@ def choose_gpus(
     """Choose a tensor-parallel size for a model, and return it with the instance types that can run it.
 
     The size is the smallest that holds the model with a safe margin on some machine. Failing that, it is the
-    largest on which the server might start, or else the largest of all. If the author set a size, it is
-    passed as `tensor`, and only the machines are chosen.
+    largest on which the server might start. If it can start on none, the largest size that fits on one node
+    is returned anyway, so that the rules can say how much is lacking. If the author set a size, it is passed
+    as `tensor`, and only the machines are chosen.
     """
     most = max((machine.gpu_count or 0 for machine in machines), default=0)
     possible = [n for n in GPU_COUNTS if n * settings.pipeline * settings.data <= most]

@@ -8,8 +8,7 @@ from gpupools.core.facts.pool import Pool
 from gpupools.core.kube.well_known import GPU
 from gpupools.core.rules.changes import GPU_CHANGE
 from gpupools.core.rules.rule import Found, note
-from gpupools.core.scheduling.fit import pods_per_node
-from gpupools.features.cost.estimate import money, monthly, node_price, total
+from gpupools.features.cost.estimate import money, monthly, pod_price, total
 from gpupools.review.before_after import Edit, ResourceState
 from gpupools.review.risks.deployments import downtime
 from gpupools.review.risks.messages import risk_affecting
@@ -34,27 +33,18 @@ def _gpus_by_pool(state: ResourceState) -> dict[Pool, Gpus]:
     return {fit.pool: _gpus(node.machine for node in fit.nodes) for fit in fits}
 
 
-def _hourly_share(state: ResourceState) -> float | None:
-    """Return a workload's hourly cost on the cheapest nodes that fit it, or None if no price is known.
-
-    Each pod pays a node's price divided by the number of such pods that fit on the node, since whole nodes
-    would overstate the cost of small pods. It counts the minimum of replicas, and at least one.
-    """
+def _hourly_cost(state: ResourceState) -> float | None:
+    """Return a workload's hourly cost at its minimum of replicas, and at least one. None is unknown."""
     stack, costs = state.stack, []
     for pod in state.pods:
-        shares = [
-            price / max(pods_per_node(pod.needs, node), 1)
-            for fit in stack.fits.get(pod, ())
-            for node in fit.nodes
-            if (price := node_price(node.machine, fit.pool, stack.facts.catalog))
-        ]
-        costs.append(min(shares) * max(stack.scale_of(pod).least or 0, 1) if shares else None)
+        each = pod_price(pod, stack.fits.get(pod, ()), stack.facts.catalog)
+        costs.append(each and each * max(stack.scale_of(pod).least or 0, 1))
     return total(costs)
 
 
 def _consequences(edit: Edit) -> str:
     """Return sentences about the GPUs per pod, the cost and the downtime of a workload that moves."""
-    old, new = _hourly_share(edit.old), _hourly_share(edit.new)
+    old, new = _hourly_cost(edit.old), _hourly_cost(edit.new)
     counts = [dict(state.pods[0].needs.requests).get(GPU) for state in (edit.old, edit.new)]
     per_pod = f"GPUs per pod: {counts[0]} → {counts[1]}. " if all(counts) and counts[0] != counts[1] else ""
     cost = f"At list prices its pods cost {money(old)} → {money(new)} {CURRENCY} per hour"

@@ -1,4 +1,4 @@
-"""Provides the `kubernetes` plugin, which lets only calls for sandbox clusters reach the provider.
+"""A proxy between Pulumi's engine and the Kubernetes provider, which refuses any cluster but the sandbox's.
 
-The provider is either the real one or its stand-in.
+The provider behind it is either the real one or the stand-in in this folder.
 """

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from gpupools.core.base.field_path import Field, Path
 from gpupools.core.base.resource import Resource
-from gpupools.core.catalog.machines import Catalog
+from gpupools.core.catalog.machines import CLOUDS, Catalog
 from gpupools.core.kube.objects import KubernetesObject
 from gpupools.core.kube.pod_templates.kinds import templates_of
 from gpupools.core.kube.well_known import ANY_ACCELERATOR
@@ -26,7 +26,6 @@ _CLOUD_GPU_FIELD = re.compile(r"gpu(s|Count|Amount|Num|Spec|Type|Config|Memory|M
 _GPU_PROFILE = re.compile(r"(nvidia|amd)-(gpu|tesla)-")
 _TYPE_FIELDS = ("instanceType", "instanceTypes", "flavorId", "flavorName")
 _NOTHING: tuple[object, ...] = (None, False, "", "0", [], {})
-_CLOUDS = ("alicloud", "huaweicloud")
 
 
 def is_rendered(resource: Resource) -> bool:
@@ -61,7 +60,10 @@ def _suggests_accelerator(field: Field) -> bool:
 
 
 def why_object_unsupported(obj: KubernetesObject) -> str | None:
-    """Return why the rules may miss an accelerator that a Kubernetes object uses, or None."""
+    """Return a reason if a Kubernetes object may use GPUs in a way that no rule reads, and otherwise None.
+
+    Such an object is reported as `unchecked`, with that reason.
+    """
     root, kind = Field(obj.manifest), obj.kind.removesuffix("Patch")
     if (obj.group, kind) == ("helm.sh", "Release"):
         if obj.ours and root["name"].text in ADDONS:
@@ -91,7 +93,7 @@ def why_resource_unsupported(resource: Resource, catalog: Catalog) -> str | None
     The caller passes only resources that are neither clusters nor pools.
     """
     cloud, kind = resource.type.partition(":")[0], resource.type.rpartition(":")[2]
-    if cloud not in _CLOUDS:
+    if cloud not in CLOUDS:
         return None
     for field in _fields_within(Field(resource.props), [("tags",)]):
         is_type = any(step in _TYPE_FIELDS for step in field.path[-2:]) and field.text

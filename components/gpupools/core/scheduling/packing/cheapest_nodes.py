@@ -1,4 +1,4 @@
-"""Finds the nodes that a set of pods keeps running, bought as an autoscaler would buy them."""
+"""Works out which nodes an autoscaler would add for a set of pods, so that their cost can be estimated."""
 
 import math
 from collections.abc import Callable, Iterator
