@@ -11,7 +11,7 @@ from pulumi.runtime.proto import provider_pb2
 from gpupools import AckCluster, GpuJob, GpuNodePool
 from gpupools.core.catalog.provider_schemas import fields_under, schema_of
 from gpupools.sandbox import SandboxError
-from gpupools.sandbox.cloud import lookups as cloud_lookups
+from gpupools.sandbox.cloud import ack_lookups
 from support import (
     CCE,
     PI2,
@@ -74,7 +74,7 @@ class TestVersion:
     @pytest.mark.parametrize(("kind", "pools"), [("ack", None), ("acs", {})])
     def test_a_minor_keeps_its_patch_when_a_newer_one_comes_out(self, account, monkeypatch, kind, pools):
         account.up(config({"kind": kind, "version": "1.34"}, pools))
-        monkeypatch.setattr(cloud_lookups, "VERSIONS", ["1.34.11-aliyun.1", "1.35.8-aliyun.1"])
+        monkeypatch.setattr(ack_lookups, "VERSIONS", ["1.34.11-aliyun.1", "1.35.8-aliyun.1"])
         assert account.up(config({"kind": kind, "version": "1.34"}, pools)) == {}
         assert account.held(CLUSTER)[0]["version"] == "1.34.10-aliyun.1"
         assert account.up(config({"kind": kind, "version": "1.35"}, pools)) == {"gpu": ["version"]}

@@ -4,7 +4,7 @@ import json
 import secrets
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from gpupools.core.base.names import name_in
@@ -215,3 +215,8 @@ class CloudAccount:
         for folder in (self.state.folder / "clusters").glob("*"):
             if folder.name not in self.records:
                 shutil.rmtree(folder)
+
+
+# Answers one provider function, given the account, the region and the arguments. It returns None for
+# arguments that it does not know.
+Answerer = Callable[[CloudAccount, str, Properties], Properties | None]

@@ -1,16 +1,14 @@
 """Imitates ACK: the requests that its API refuses, and how its provider reads and updates resources."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from ipaddress import IPv4Network
 
 from gpupools.core.base.properties import Properties, at
 from gpupools.core.catalog.machines import NO_ESSD, Catalog
 from gpupools.core.clouds.ack.versions import NEWEST_PATCHES, is_superseded, numbers_in
 from gpupools.sandbox import SandboxError
-
-# Finds the properties of a resource by its id.
-Lookup = Callable[[str], Properties]
+from gpupools.sandbox.cloud.behaviour import Lookup, ResourceType, ScalerSettings
 
 # The sandbox cannot know which Kubernetes minor versions ACK offers today, so it offers one patch of each.
 VERSIONS = [f"1.{minor}.{NEWEST_PATCHES.get(minor, 1)}-aliyun.1" for minor in range(24, 45)]
@@ -165,3 +163,66 @@ def grant_refusals(props: Properties, lookup: Lookup, _: list[Properties]) -> It
             lookup(permission["cluster"])
         if permission["roleType"] == "namespace" and not permission.get("namespace"):
             yield "a grant for a namespace must name it"
+
+
+def _auto_mode_scaler(cluster: Properties) -> ScalerSettings | None:
+    return ScalerSettings(scales_out=True, scales_in=True) if at(cluster, "autoMode", "enabled") else None
+
+
+def _ack_scaler(config: Properties) -> ScalerSettings:
+    return ScalerSettings(
+        scales_out=True,
+        scales_in=config["scaleDownEnabled"],
+        assumes_smallest=config.get("scalerType") == "cluster-autoscaler",
+    )
+
+
+TYPES = {
+    "alicloud:cs/managedKubernetes:ManagedKubernetes": ResourceType(
+        "c",
+        ("vswitchIds", "podVswitchIds"),
+        inherits={"vpcId": "vswitchIds"},
+        read_once=(
+            "addons",
+            "podVswitchIds",
+            "newNatGateway",
+            "slbInternetEnabled",
+            "isEnterpriseSecurityGroup",
+        ),
+        unique=("name",),
+        refusals=cluster_refusals,
+        read_back=cluster_read,
+        updated=cluster_updated,
+        hidden=cluster_hidden,
+        likely_refusals=cluster_likely_refusals,
+        scaler=_auto_mode_scaler,
+        is_cluster=True,
+        is_serverless=lambda props: props.get("profile") == "Acs",
+    ),
+    "alicloud:cs/nodePool:NodePool": ResourceType(
+        "np",
+        ("clusterId", "vswitchIds", "securityGroupIds"),
+        {"nodePoolId": "{id}"},
+        unique=("clusterId", "nodePoolName"),
+        refusals=pool_refusals,
+        updated=pool_updated,
+        likely_refusals=pool_likely_refusals,
+        updates_nodes=lambda props: bool(props.get("updateNodes")),
+        fixed=lambda props: {
+            "spot billing": props.get("spotStrategy", "NoSpot") != "NoSpot",
+            "scalingConfig.type": at(props, "scalingConfig", "type"),
+        },
+    ),
+    "alicloud:cs/autoscalingConfig:AutoscalingConfig": ResourceType(
+        "asc-", ("clusterId",), read_back=scaler_read, scaler=_ack_scaler
+    ),
+    "alicloud:cs/kubernetesAddon:KubernetesAddon": ResourceType(
+        "addon-",
+        ("clusterId",),
+        unique=("clusterId", "name"),
+        refusals=addon_refusals,
+        read_back=addon_read,
+        survives_delete=True,
+    ),
+    "alicloud:cs/kubernetesPermission:KubernetesPermission": ResourceType("grant-", refusals=grant_refusals),
+}

@@ -1,7 +1,8 @@
 """Answers the provider functions that list ACK's clusters and pools, with only the real results' fields."""
 
 from gpupools.core.base.properties import Properties
-from gpupools.sandbox.cloud.account import CloudAccount
+from gpupools.sandbox.cloud.account import Answerer, CloudAccount
+from gpupools.sandbox.cloud.ack import VERSIONS
 
 _CLUSTER_FIELDS = (
     "clusterDomain clusterSpec deletionProtection ipStack podCidr profile proxyMode resourceGroupId "
@@ -62,3 +63,23 @@ def node_pools(cloud: CloudAccount, region: str, args: Properties) -> Properties
         if pool["clusterId"] == args["clusterId"]
     ]
     return {"nodepools": found}
+
+
+def _credential(cloud: CloudAccount, _: str, args: Properties) -> Properties:
+    cloud.props(args["clusterId"])
+    return {"kubeConfig": cloud.kubeconfig(args["clusterId"])}
+
+
+def _versions(_: CloudAccount, __: str, args: Properties) -> Properties:
+    wanted = args.get("kubernetesVersion", "")
+    return {
+        "metadatas": [{"version": version} for version in reversed(VERSIONS) if version.startswith(wanted)]
+    }
+
+
+LOOKUPS: dict[str, Answerer] = {
+    "alicloud:cs/getClusterCredential:getClusterCredential": _credential,
+    "alicloud:cs/getClusters:getClusters": clusters,
+    "alicloud:cs/getKubernetesNodePools:getKubernetesNodePools": node_pools,
+    "alicloud:cs/getKubernetesVersion:getKubernetesVersion": _versions,
+}

@@ -17,7 +17,8 @@ from gpupools.core.kube.well_known import GPU, HOSTNAME, SCRATCH, ZONE
 from gpupools.core.specs.pool import POOL_LABEL
 from gpupools.core.stackfile.config import StackConfig
 from gpupools.sandbox.cloud.account import CloudAccount
-from gpupools.sandbox.cloud.resource_types import RESOURCE_TYPES, ScalerSettings
+from gpupools.sandbox.cloud.behaviour import ScalerSettings
+from gpupools.sandbox.cloud.resource_types import RESOURCE_TYPES
 from gpupools.sandbox.control_plane.snapshot import annotation
 from gpupools.stack.from_resources.graph import Graph
 from gpupools.stack.notes import TOKEN
