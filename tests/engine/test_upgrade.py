@@ -24,6 +24,7 @@ SINCE_0_2 = {
     "NodePool": ("dataDisks",),
     "FileSystem": ("recycleBin",),
     "NamespacePatch": ("metadata.annotations",),
+    "PersistentVolume": ("spec.mountOptions",),
 }
 UPDATED_IN_PLACE = {
     "0.2.0": SINCE_0_2,

@@ -115,6 +115,7 @@ _DECLARED_BY_US = {
         _ANY,
     ),
     "alicloud:ecs/eipAssociation:EipAssociation": KnownSteps(create=True),
+    "PersistentVolume": KnownSteps(create=True, fields=f"{_METADATA} spec.mountOptions", delete=True),
     MOUNT_TARGET_TYPE: KnownSteps(create=True),
     "alicloud:cs/autoscalingConfig:AutoscalingConfig": KnownSteps(create=True, fields="*"),
     "alicloud:cs/kubernetesAddon:KubernetesAddon": KnownSteps(create=True, fields="config"),

@@ -83,6 +83,11 @@ class StoredCluster:
         children = (child for component in components for child in self._children[component.urn])
         return {child.inputs["name"]: child for child in children if child.type.endswith(":Release")}
 
+    @property
+    def workloads(self) -> list[StoredComponent]:
+        """Return the cluster's workloads."""
+        return self._members["workload"]
+
     def service(self, namespace: str, name: str) -> Properties:
         """Return the stored inputs of the Service of the workload `name`, or an empty map if it had none."""
         services = (

@@ -64,7 +64,9 @@ def test_oss_is_mounted_read_only_by_a_role_that_reaches_only_its_folder():
         "url": "https://oss-cn-hangzhou-internal.aliyuncs.com",
         "authType": "rrsa",
         "roleName": role["roleName"],
-        "otherOpts": "-o allow_other",
+        "sigVersion": "v4",
+        "region": "cn-hangzhou",
+        "otherOpts": "-o allow_other -o umask=022",
     }
     [trust] = json.loads(role["assumeRolePolicyDocument"])["Statement"]
     assert trust["Principal"] == {"Federated": [RRSA["ramOidcProviderArn"]]}

@@ -19,6 +19,7 @@ NETWORK_TYPES = {kind for platform in PLATFORMS.values() for kind in platform.ne
 BY_CLUSTER_TYPE: dict[str, Platform] = {platform.cluster_type: platform for platform in (ACK, CCE)}
 BALANCERS = (ACK.balancers, CCE.balancers)
 MOUNT_TARGET_TYPE = storage.MOUNT_TARGET_TYPE
+signs_with_v1 = storage.signs_with_v1
 
 # A cluster's own platform comes first. ACK also reaches ACS compute, through virtual nodes.
 _BY_KIND: dict[str, tuple[Platform, ...]] = {

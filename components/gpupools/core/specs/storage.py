@@ -38,6 +38,10 @@ class OssSpec(Spec):
         "The folder to mount. The RAM role can reach nothing outside it.", "/"
     )
     writable: bool = field("Let pods write.", False)
+    update_old_volumes: bool | None = field(
+        "Give the volumes that release 0.2 made V4 signatures and a umask, which needs ossfs 1.91.4. "
+        "Default: true, except on an attached or adopted cluster."
+    )
 
 
 class NasSpec(Spec):

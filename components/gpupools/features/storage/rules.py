@@ -1,14 +1,15 @@
-"""Rules about the volume claims that pods mount."""
+"""Rules about the volumes and claims that pods mount."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 
 from gpupools.core.base.messages import listing
-from gpupools.core.base.properties import UNKNOWN
+from gpupools.core.base.properties import UNKNOWN, mapping_at
+from gpupools.core.clouds.registry import signs_with_v1
 from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.stack import Facts
 from gpupools.core.kube.well_known import ZONE
-from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
+from gpupools.core.rules.rule import Found, Reports, Target, Unchecked, rule
 from gpupools.core.scheduling.claims import Mount, mounts_of
 from gpupools.core.scheduling.matching import PoolFit, has_other_pools, node_types_of, pool_fits, reaches
 from gpupools.core.scheduling.packing.demand import near_volumes
@@ -150,3 +151,22 @@ def shared_claim(facts: Facts) -> Reports:
             waits = "each but the first" if mode == _ONE_POD else "any that lands on a second node"
             message = f"several pods of {names} mount the {mode} claim {mount.name}: {waits} cannot start."
             yield Found(pod, f"{message} {_SHARE}.", "volumes")
+
+
+@rule(
+    "oss-v1-signature",
+    severity="warning",
+    scope="stack",
+    why="A volume signs with V1, which OSS refuses for new accounts and new buckets",
+    fix="Set `oss.updateOldVolumes`, or add `sigv4` and `region=` to a raw volume's `mountOptions`",
+)
+def oss_v1_signature(facts: Facts) -> Reports:
+    volumes = (obj for obj in facts.objects if obj.kind == "PersistentVolume")
+    old = ((obj.name, obj.ours) for obj in volumes if signs_with_v1(mapping_at(obj.manifest, "spec")))
+    for name, ours in dict.fromkeys(old):
+        fix = "set oss.updateOldVolumes: true" if ours else "add sigv4 and region=REGION to its mountOptions"
+        message = (
+            "its volume signs with V1, which OSS refuses for new accounts and new buckets. "
+            f"If the cluster's ossfs is 1.91.4 or later, {fix}."
+        )
+        yield Found(Target(name, ("storage", name)), message)

@@ -1,24 +1,24 @@
-"""Risks in deleting a file system, bucket, disk, volume or claim."""
+"""Risks in deleting a file system, bucket, disk, volume or claim, and in editing a volume."""
 
 from collections.abc import Iterator
 
 from gpupools.core.base.properties import at, items_at
 from gpupools.core.facts.pod import Pod
 from gpupools.core.rules.changes import DESTRUCTIVE_CHANGE, REFUSED_CHANGE
-from gpupools.core.rules.rule import Found
+from gpupools.core.rules.rule import Found, note
 from gpupools.review.before_after import STORES, Edit, NamespacedName, ResourceState, StackState
-from gpupools.review.risks.messages import because, how_to_waive, risk_affecting
+from gpupools.review.risks.messages import because, how_to_waive, risk_affecting, workload_names
 
 _CLAIM, _VOLUME = "PersistentVolumeClaim", "PersistentVolume"
 
 
+def _mounts(pod: Pod, claim: str) -> bool:
+    volumes = items_at(pod.template, "spec", "volumes")
+    return any(at(volume, "persistentVolumeClaim", "claimName") == claim for volume in volumes)
+
+
 def _pods_with_claim(stack: StackState, cluster: str | None, address: NamespacedName) -> list[Pod]:
-    return [
-        pod
-        for pod in stack.pods_in(cluster, address.namespace)
-        for volume in items_at(pod.template, "spec", "volumes")
-        if at(volume, "persistentVolumeClaim", "claimName") == address.name
-    ]
+    return [pod for pod in stack.pods_in(cluster, address.namespace) if _mounts(pod, address.name)]
 
 
 def _depends_on(state: ResourceState, urn: str) -> bool:
@@ -88,7 +88,19 @@ def _claim_risks(edit: Edit) -> Iterator[Found]:
         )
         yield DESTRUCTIVE_CHANGE.unchecked(message)
     remaining = _pods_with_claim(edit.stacks.after, edit.stacks.cluster_after(old.cluster), old.address)
-    if remaining and any(pod.name in {p.name for p in remaining} for pod in _mounting_pods(edit)):
+    if not any(pod.name in {p.name for p in remaining} for pod in _mounting_pods(edit)):
+        remaining = []
+    if edit.operation == "replace" and edit.new.address == old.address and not edit.goes_with_cluster:
+        # The old claim goes first, before any workload is removed or changed. A finished pod holds it too.
+        remaining = [
+            pod
+            for pod in old.stack.facts.pods
+            if (pod.cluster, pod.namespace) == (old.cluster, old.address.namespace)
+            and _mounts(pod, old.address.name)
+            and (pod in old.stack.running or not pod.has_ttl)
+            and old.stack.scale_of(pod).most != 0
+        ]
+    if remaining:
         advice = (
             "Kubernetes keeps a claim while a pod mounts it, so `up` stalls. "
             "Declare the new source under a new name, and point the workloads at that."
@@ -103,10 +115,30 @@ def _claim_risks(edit: Edit) -> Iterator[Found]:
         yield REFUSED_CHANGE.unchecked(message)
 
 
+def _bound_volume_risks(edit: Edit) -> Iterator[Found]:
+    """Yield an error if a volume is deleted or replaced while the claim that is bound to it stays."""
+    name = edit.old.address.name
+    for claim in edit.stacks.of_kind[_CLAIM]:
+        is_bound = claim.old.cluster == edit.old.cluster and at(claim.old.props, "spec", "volumeName") == name
+        if name and is_bound and claim.operation in ("same", "update"):
+            what = f"{edit.verb} the volume {name} under the claim {claim.old.address.name}"
+            advice = (
+                "Kubernetes keeps a volume while it is bound, so `up` stalls. "
+                "Declare a volume and a claim under new names, and point the workloads at those."
+            )
+            yield risk_affecting(REFUSED_CHANGE, what, _mounting_pods(edit), advice)
+
+
 def risks(edit: Edit) -> Iterator[Found]:
     """Yield an error if a deletion takes data with it, or would stall on a claim that is still mounted."""
+    had, has = (at(state.props, "spec", "mountOptions") for state in (edit.old, edit.new))
+    if edit.kind == _VOLUME and edit.operation == "update" and had != has:
+        message = "Running pods keep their mount. The new options apply when a node next mounts the volume."
+        yield note(message, workload_names(_mounting_pods(edit)))
     if not edit.destroys or not edit.step.old:
         return
+    if edit.kind == _VOLUME and not edit.goes_with_cluster:
+        yield from _bound_volume_risks(edit)
     if edit.type in STORES:
         yield _data_loss(edit, STORES[edit.type], edit.step.resource.name)
     elif edit.kind == _VOLUME and at(edit.old.props, "spec", "persistentVolumeReclaimPolicy") == "Delete":

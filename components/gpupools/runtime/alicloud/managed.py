@@ -8,7 +8,7 @@ import pulumi
 import pulumi_alicloud as alicloud
 
 from gpupools.core.base.names import digest, letter_first, slug
-from gpupools.core.base.properties import Properties, compact
+from gpupools.core.base.properties import Properties, compact, items_at
 from gpupools.core.clouds.ack.access import REGISTRY_ADDON, permissions, registry_config
 from gpupools.core.clouds.ack.cluster_properties import REPLACING_FIELDS
 from gpupools.core.clouds.ack.versions import is_full
@@ -23,6 +23,10 @@ from gpupools.runtime.cluster import GpuCluster
 from gpupools.runtime.component import Component
 from gpupools.runtime.program import program_end
 from gpupools.runtime.providers import keywords
+from gpupools.stack.adoption.lookup import CLUSTER
+from gpupools.stack.environment import Environment
+from gpupools.stack.previous_state import StoredCluster
+from gpupools.stack.storage_edits import stalling_edits
 from gpupools.stack.workloads import DECLARATION_ORDER
 
 R = TypeVar("R", bound=pulumi.Resource)
@@ -57,6 +61,21 @@ class ManagedCluster(GpuCluster):
     def network(self) -> AlibabaNetwork:
         """Return the ids of the VPC and, by zone, of the node and pod vSwitches."""
         return self._network or existing_network(self.spec)
+
+    @property
+    def _adopted(self) -> Properties:
+        """Return what the cloud says of an adopted cluster, or an empty map for any other."""
+        takeover = self.environment.takeovers.get(CLUSTER)
+        return takeover.live if takeover else {}
+
+    @property
+    def switches(self) -> list[pulumi.Input[str]]:
+        """Return the ids of the vSwitches in which a service of the cloud can take an address.
+
+        They are those of the nodes, or on ACS of the pods. An adopted cluster that names none has its own.
+        """
+        by_zone = self.network.nodes or self.network.pods
+        return list(by_zone.values()) or items_at(self._adopted, "vswitchIds")
 
     @property
     def _label(self) -> str:
@@ -173,6 +192,13 @@ class ManagedCluster(GpuCluster):
                 f"List {name} under a registry's namespaces."
             )
             yield DECLARATION_ORDER.finding(Found(("cluster", "registries"), message))
+
+    @staticmethod
+    def unsafe_edits(
+        environment: Environment, stored: StoredCluster, opts: pulumi.InvokeOptions
+    ) -> Iterator[Finding]:
+        yield from GpuCluster.unsafe_edits(environment, stored, opts)
+        yield from stalling_edits(environment, stored)
 
     def make_allow_list(self, owner: Component, expose: ExposeSpec) -> AllowList:
         return allow_list(owner, self, expose)

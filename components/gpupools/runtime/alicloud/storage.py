@@ -1,5 +1,6 @@
 """Registers the cloud resources behind `GpuStorage`: a RAM role for OSS, or a NAS file system."""
 
+import json
 from typing import Any, NamedTuple
 
 import pulumi
@@ -11,6 +12,7 @@ from gpupools.core.clouds.ack.storage import access_policy, trust_policy
 from gpupools.core.specs.storage import NasSpec, OssSpec
 from gpupools.runtime.alicloud.managed import ManagedCluster
 from gpupools.runtime.component import Component
+from gpupools.stack.adoption.lookup import CLUSTER
 
 _RECYCLE_BIN_DAYS = 14
 
@@ -31,13 +33,10 @@ def _account_name(owner: Component, cluster: ManagedCluster) -> str:
 def oss_role(owner: Component, cluster: ManagedCluster, oss: OssSpec, *, writable: bool) -> VolumeSource:
     """Register the RAM role, with its policy, by which the CSI driver mounts a bucket."""
     name, label = owner.resource_name, _account_name(owner, cluster)
-    trust = cluster.managed_kubernetes.rrsa_metadata.apply(
-        lambda rrsa: trust_policy(*_identity_provider(rrsa, cluster.resource_name))
-    )
     role = alicloud.ram.Role(
         name,
         role_name=label,
-        assume_role_policy_document=pulumi.Output.json_dumps(trust),
+        assume_role_policy_document=_trust_document(cluster),
         opts=owner.child(),
     )
     policy = alicloud.ram.Policy(
@@ -59,14 +58,25 @@ def oss_role(owner: Component, cluster: ManagedCluster, oss: OssSpec, *, writabl
     return VolumeSource(label, [attachment])
 
 
-def _identity_provider(
-    rrsa: "alicloud.cs.outputs.ManagedKubernetesRrsaMetadata | None", cluster: str
-) -> tuple[str, str]:
-    if not (rrsa and rrsa.ram_oidc_provider_arn and rrsa.rrsa_oidc_issuer_url):
+def _trust_document(cluster: ManagedCluster) -> pulumi.Output[str]:
+    """Return the trust policy of an OSS role, as JSON. It is unknown in a preview that switches RRSA on."""
+    if adopted := cluster.environment.takeovers.get(CLUSTER):
+        will_be_on = adopted.changes.get("enableRrsa")
+    else:
+        will_be_on = not cluster.spec.attached and cluster.spec.overrides.get("enableRrsa", True)
+
+    def document(rrsa: Any) -> Any:
+        if rrsa and rrsa.ram_oidc_provider_arn and rrsa.rrsa_oidc_issuer_url:
+            return json.dumps(trust_policy(rrsa.ram_oidc_provider_arn, rrsa.rrsa_oidc_issuer_url))
+        # The provider previews an update with the old, empty metadata.
+        if will_be_on and pulumi.runtime.is_dry_run():
+            return pulumi.UNKNOWN
         raise pulumi.RunError(
-            f"OSS is mounted through RRSA, which is off in {cluster}. Enable it in that cluster first."
+            f"OSS is mounted through RRSA, which is off in {cluster.resource_name}. "
+            "Enable it in that cluster first, and then add the storage."
         )
-    return rrsa.ram_oidc_provider_arn, rrsa.rrsa_oidc_issuer_url
+
+    return cluster.managed_kubernetes.rrsa_metadata.apply(document)
 
 
 def _range_of(switch: pulumi.Input[str], cluster: ManagedCluster) -> pulumi.Output[str]:
@@ -142,7 +152,7 @@ def nas_server(owner: Component, cluster: ManagedCluster, nas: NasSpec) -> Volum
         access_group_name=group.access_group_name,
         network_type="Vpc",
         vpc_id=cluster.network.vpc_id,
-        vswitch_id=next(iter(cluster.network.nodes.values()), None),
+        vswitch_id=next(iter(cluster.switches), None),
         # It serves every zone, so it stays where it is when a zone is added before its own.
         opts=owner.child(depends_on=rules, ignore_changes=["vswitchId"]),
     )
