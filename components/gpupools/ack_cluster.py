@@ -7,15 +7,20 @@ import pulumi
 import pulumi_alicloud as alicloud
 
 from gpupools.core.base.properties import Properties, compact
-from gpupools.core.clouds.ack.addons import ERDMA_ADDON, ERDMA_CONFIG, TERWAY_FILTER
+from gpupools.core.clouds.ack.addons import ERDMA_ADDON, ERDMA_CONFIG, TERWAY_FILTER, addons_to_send
 from gpupools.core.clouds.ack.cluster_properties import (
     autoscaler_properties,
     is_auto_mode,
     system_pool_properties,
 )
+from gpupools.core.clouds.ack.disks import unencrypted_remark
+from gpupools.core.clouds.ack.edits import CLUSTER_TYPE
+from gpupools.core.clouds.ack.limits import POOL_TYPE
+from gpupools.core.clouds.ack.pool_edits import PREPAID_NODES_STAY
 from gpupools.core.clouds.ack.pool_properties import (
     FIELDS_AUTO_MODE_FILLS,
     FIELDS_AUTO_MODE_IGNORES,
+    released_private_pool,
     terway_config_name,
 )
 from gpupools.core.clouds.ack.reading import MONITORING_ADDON
@@ -54,8 +59,10 @@ class AckCluster(ManagedCluster):
         self._make_network(with_nodes=True)
         network = self.network
         ids = {"vswitchIds": list(network.nodes.values())[:5], "podVswitchIds": list(network.pods.values())}
+        stored = next((cluster.inputs for cluster in self.stored.cluster.of_type(CLUSTER_TYPE)), {})
+        addons = addons_to_send(self.spec, stored)
         # The cluster reads its pod vSwitches once. Later zones reach Terway through its add-on, below.
-        self.resource = self._make_cluster(ids, ignore_changes=["podVswitchIds"])
+        self.resource = self._make_cluster({**ids, "addons": addons}, ignore_changes=["podVswitchIds"])
         self.cluster_id = self.resource.id
         self.system_pool = self._last_change = self._system_pool()
         pod_switches = {"PodVswitchId": {zone: [switch] for zone, switch in network.pods.items()}}
@@ -103,9 +110,12 @@ class AckCluster(ManagedCluster):
     def _system_pool(self) -> alicloud.cs.NodePool:
         """Register the CPU pool for add-ons, since GPU nodes are tainted and may all be gone."""
         ids = {"clusterId": self.cluster_id, "vswitchIds": list(self.network.nodes.values())[:8]}
+        properties = system_pool_properties(self.spec, self.context.region)
+        if remark := unencrypted_remark(properties):
+            pulumi.log.info(f"system pool: {remark}", self)
         return alicloud.cs.NodePool(
             f"{self.resource_name}-system",
-            **keywords({**compact(ids), **system_pool_properties(self.spec)}),
+            **keywords({**compact(ids), **properties}),
             opts=self.child(ignore_changes=_LEFT_TO_AUTO_MODE if is_auto_mode(self.spec) else None),
         )
 
@@ -143,6 +153,12 @@ class AckCluster(ManagedCluster):
             opts=pool.child(provider=self.provider),
         )
 
+    def _without_reservation(self, name: str) -> Properties:
+        """Return the properties that release the pool `name` from a reservation that the state shows."""
+        stored = self.stored.pools.get(name)
+        held = next((pool.outputs for pool in stored.of_type(POOL_TYPE)), {}) if stored else {}
+        return compact({"privatePoolOptions": released_private_pool(held)})
+
     def make_pool(
         self, pool: "GpuNodePool", declared: DeclaredPool, properties: Properties
     ) -> pulumi.CustomResource | None:
@@ -154,7 +170,11 @@ class AckCluster(ManagedCluster):
         if declared.spec.rdma:
             prerequisites.append(self._terway_filter(pool))
         if declared.facts.prepaid:
-            pulumi.log.info(f"pool {pool.name} has subscription nodes, which outlive a destroy.", pool)
+            pulumi.log.info(f"pool {pool.name} has subscription nodes. {PREPAID_NODES_STAY}", pool)
+        if remark := unencrypted_remark(properties):
+            pulumi.log.info(f"pool {pool.name}: {remark}", pool)
+        if not declared.facts.intelligent:
+            properties = {**self._without_reservation(pool.name), **properties}
         switches = [self.network.nodes[zone] for zone in filter(None, declared.facts.zones)]
         return alicloud.cs.NodePool(
             pool.resource_name,

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 POOL_LABEL = "gpupools/pool"
 CPU_ONLY_LABEL = "gpupools/cpu-only"
+RDMA_LABEL = "gpupools/rdma"
 
 
 class TaintSpec(Spec):
@@ -69,7 +70,9 @@ class SpotSpec(Spec):
 
     shorthands = (bool,)
 
-    max_price: Amount | None = field("The most to pay per node and hour. Default: the market price.")
+    max_price: Amount | None = field(
+        "The most to pay per node and hour, in your account's currency. Default: the market price."
+    )
     fallback_to_on_demand: bool = field("Buy on-demand nodes when there is no spot stock.", False)
 
 

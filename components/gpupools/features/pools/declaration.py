@@ -14,7 +14,7 @@ from gpupools.core.clouds.registry import pool_platform
 from gpupools.core.clouds.unsupported_keys import override_problems, refused, with_real_causes
 from gpupools.core.facts.pool import Pool
 from gpupools.core.specs.parsing import PYTHON_ONLY, Parsed, Problem, problem
-from gpupools.core.specs.pool import PoolSpec
+from gpupools.core.specs.pool import RDMA_LABEL, PoolSpec
 from gpupools.features.pools.spare_gpus import SpareGpus
 
 POOL_FILLER = {"maxNodes": 1}
@@ -84,7 +84,8 @@ def _overridden_key_problems(pool: DeclaredPool, context: ClusterContext) -> Ite
     yield from overridden_key_problems(
         spec, spec.overrides, keys, lambda edited: platform.pool_problems(name, edited, context)
     )
-    for key, value in own_labels(name, spec).items():
+    needed = own_labels(name, spec) | ({RDMA_LABEL: "true"} if spec.rdma else {})
+    for key, value in needed.items():
         if key in before and key not in labels and UNKNOWN not in labels:
             message = (
                 f"removes the label {key}, by which gpupools knows the pool. Keep {key}: {value} among them."

@@ -1,6 +1,7 @@
 """Imitates ACK: the requests that its API refuses, and how its provider reads and updates resources."""
 
 import json
+import re
 from collections.abc import Iterator
 from ipaddress import IPv4Network
 
@@ -10,8 +11,9 @@ from gpupools.core.clouds.ack.versions import NEWEST_PATCHES, is_superseded, num
 from gpupools.sandbox import SandboxError
 from gpupools.sandbox.cloud.behaviour import Lookup, ResourceType, ScalerSettings
 
-# The sandbox cannot know which Kubernetes minor versions ACK offers today, so it offers one patch of each.
+# The sandbox cannot know which Kubernetes minor versions ACK has today, so it has one patch of each.
 VERSIONS = [f"1.{minor}.{NEWEST_PATCHES.get(minor, 1)}-aliyun.1" for minor in range(24, 45)]
+_CLUSTER_WIDE_ROLES = ("admin", "admin-view", "ops")
 
 
 def _full(version: str) -> str:
@@ -112,6 +114,8 @@ def pool_refusals(props: Properties, lookup: Lookup, _: list[Properties]) -> Ite
             yield "subscription nodes need period and periodUnit"
     if cluster.get("profile") == "Acs":
         yield "an ACS cluster has no node pools"
+    if any(re.search("https?://", str(text)) for tag in props.get("tags", {}).items() for text in tag):
+        yield "a tag cannot contain http:// or https://"
 
 
 def pool_likely_refusals(props: Properties) -> Iterator[str]:
@@ -121,11 +125,21 @@ def pool_likely_refusals(props: Properties) -> Iterator[str]:
             yield f"a node of {machine.name} to join under Terway"
         if machine.family in NO_ESSD and props.get("systemDiskCategory") == "cloud_essd":
             yield f"an ESSD on {machine.name}"
+    categories = props.get("systemDiskCategories") or [props.get("systemDiskCategory") or "cloud_essd"]
+    for category in categories if props.get("systemDiskEncrypted") else ():
+        if category in ("cloud", "cloud_efficiency", "cloud_ssd"):
+            yield f"an encrypted system disk of the category {category}"
 
 
 def pool_updated(old: Properties, new: Properties) -> Properties:
-    """Return a pool's properties after an update: `new`, plus the old `keyName` if `new` has none."""
-    return {**new, "keyName": old["keyName"]} if old.get("keyName") and not new.get("keyName") else new
+    """Return a pool's properties after an update.
+
+    The provider sends neither an empty key pair nor empty private pool options, so the old ones stay.
+    """
+    kept = {
+        name: old[name] for name in ("keyName", "privatePoolOptions") if old.get(name) and not new.get(name)
+    }
+    return {**new, **kept}
 
 
 def addon_read(_: str, record: Properties) -> Properties:
@@ -163,6 +177,9 @@ def grant_refusals(props: Properties, lookup: Lookup, _: list[Properties]) -> It
             lookup(permission["cluster"])
         if permission["roleType"] == "namespace" and not permission.get("namespace"):
             yield "a grant for a namespace must name it"
+        role = None if permission.get("isCustom") else permission.get("roleName")
+        if permission["roleType"] == "namespace" and role in _CLUSTER_WIDE_ROLES:
+            yield f"the role {role} cannot be granted in a namespace"
 
 
 def _auto_mode_scaler(cluster: Properties) -> ScalerSettings | None:

@@ -1,6 +1,7 @@
 """Answers the provider functions that list ACK's clusters and pools, with only the real results' fields."""
 
 from gpupools.core.base.properties import Properties
+from gpupools.core.clouds.ack.versions import NEWEST_PATCHES, numbers_in
 from gpupools.sandbox.cloud.account import Answerer, CloudAccount
 from gpupools.sandbox.cloud.ack import VERSIONS
 
@@ -34,7 +35,7 @@ def _of_type(cloud: CloudAccount, region: str, type_suffix: str) -> dict[str, Pr
 
 def clusters(cloud: CloudAccount, region: str, args: Properties) -> Properties | None:
     """Answer getClusters. Return None for a filter that the stand-in does not know."""
-    if args.keys() - {"clusterName", "enableDetails"}:
+    if args.keys() - {"clusterName", "enableDetails", "ids"}:
         return None
     fields = _CLUSTER_FIELDS + _CLUSTER_DETAILS if args.get("enableDetails") else _CLUSTER_FIELDS
     found = [
@@ -46,7 +47,7 @@ def clusters(cloud: CloudAccount, region: str, args: Properties) -> Properties |
         }
         | {name: cluster[name] for name in fields if name in cluster}
         for key, cluster in _of_type(cloud, region, ":ManagedKubernetes").items()
-        if args.get("clusterName") in (None, cluster.get("name"))
+        if args.get("clusterName") in (None, cluster.get("name")) and key in (args.get("ids") or [key])
     ]
     return {"clusters": found, "ids": [cluster["id"] for cluster in found]}
 
@@ -71,10 +72,12 @@ def _credential(cloud: CloudAccount, _: str, args: Properties) -> Properties:
 
 
 def _versions(_: CloudAccount, __: str, args: Properties) -> Properties:
-    wanted = args.get("kubernetesVersion", "")
-    return {
-        "metadatas": [{"version": version} for version in reversed(VERSIONS) if version.startswith(wanted)]
-    }
+    """Answer getKubernetesVersion, which lists only the versions of new clusters unless it is given one."""
+    if wanted := args.get("kubernetesVersion"):
+        versions = [version for version in VERSIONS if version.startswith(wanted)]
+    else:
+        versions = [version for version in VERSIONS if numbers_in(version)[0] >= min(NEWEST_PATCHES)]
+    return {"metadatas": [{"version": version} for version in reversed(versions)]}
 
 
 LOOKUPS: dict[str, Answerer] = {

@@ -2,11 +2,14 @@
 
 import json
 
-from gpupools.core.base.properties import Properties
+from gpupools.core.base.properties import Properties, at, items_at
+from gpupools.core.clouds.ack.access import REGISTRY_ADDON
 from gpupools.core.specs.cluster import ClusterSpec
+from gpupools.core.specs.pool import RDMA_LABEL
 
 _PRO = ("terway-eniip", "csi-plugin", "csi-provisioner", "metrics-server", "ack-pod-identity-webhook")
-# As in the provider's Auto Mode example, without its log collector and ingress controller.
+# As in the provider's Auto Mode example, without its log collector and ingress controller. Nor has it the
+# registry's credential helper, which needs a role of its own, and which `registries` installs.
 _AUTO_MODE: dict[str, Properties | None] = {
     "terway-controlplane": {"ENITrunking": "true"},
     "terway-eniip": {"ENITrunking": "true", "NetworkPolicy": "false", "IPVlan": "false"},
@@ -16,7 +19,6 @@ _AUTO_MODE: dict[str, Properties | None] = {
     "managed-csiprovisioner": None,
     "storage-operator": {"CnfsOssEnable": "false", "CnfsNasEnable": "false"},
     "ack-node-problem-detector": {"sls_project_name": ""},
-    "managed-aliyun-acr-credential-helper": None,
     "ack-pod-identity-webhook": None,
 }
 
@@ -32,8 +34,25 @@ def initial_addons(spec: ClusterSpec) -> list[Properties]:
     return [*addons, {"name": "nginx-ingress-controller", "disabled": True}]
 
 
+def addons_to_send(spec: ClusterSpec, stored: Properties) -> list[Properties]:
+    """Return the `addons` property of a cluster whose inputs in the state, if it has any, are `stored`.
+
+    A cluster that was created with the registry's credential helper goes on listing it. Dropping it would
+    show as an update, and uninstall nothing.
+    """
+    addons, before = initial_addons(spec), items_at(stored, "addons")
+    others = [at(addon, "name") for addon in before if at(addon, "name") != REGISTRY_ADDON]
+    if len(others) < len(before) and others == [addon["name"] for addon in addons]:
+        addons.insert([at(addon, "name") for addon in before].index(REGISTRY_ADDON), {"name": REGISTRY_ADDON})
+    return addons
+
+
 ERDMA_ADDON = "ack-erdma-controller"
-# Without allocateAllDevices, nodes would need the static CPU policy.
-ERDMA_CONFIG = {"agent": {"preferDriver": "ofed", "allocateAllDevices": True}}
+ERDMA_CONFIG = {
+    # Without allocateAllDevices, nodes would need the static CPU policy.
+    "agent": {"preferDriver": "ofed", "allocateAllDevices": True},
+    # With no selector, the controller changes the network interfaces of every node that can have eRDMA.
+    "nodeSelector": {RDMA_LABEL: "true"},
+}
 # Otherwise Terway takes the eRDMA interface for pods' addresses.
 TERWAY_FILTER = {"eni_tag_filter": {"creator": "terway"}}

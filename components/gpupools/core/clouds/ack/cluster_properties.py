@@ -3,6 +3,7 @@
 from gpupools.core.base.properties import Properties, compact
 from gpupools.core.clouds.ack.addons import initial_addons
 from gpupools.core.clouds.ack.addresses import service_cidr
+from gpupools.core.clouds.ack.disks import can_encrypt, data_disk
 from gpupools.core.clouds.ack.pool_properties import DEFAULT_IMAGE, DISK_CATEGORY
 from gpupools.core.clouds.overrides import with_overrides
 from gpupools.core.kube.quantities import seconds_in
@@ -74,10 +75,13 @@ def _auto_mode(spec: ClusterSpec) -> Properties:
 
 
 def cluster_properties(spec: ClusterSpec, ids: Properties) -> Properties:
-    """Return the properties of an ACK cluster, Pro or Auto Mode."""
+    """Return the properties of an ACK cluster, Pro or Auto Mode.
+
+    `ids` has what only a running program knows: the vSwitches, and the add-ons of a cluster that exists.
+    """
     own = {
-        **ids,
         "addons": initial_addons(spec),
+        **ids,
         # Otherwise a new version upgrades busy GPU nodes too.
         "upgradePolicy": {"controlPlaneOnly": True},
         **(_auto_mode(spec) if is_auto_mode(spec) else {}),
@@ -90,7 +94,7 @@ def is_auto_mode(spec: ClusterSpec) -> bool:
     return spec.kind == "ack-auto"
 
 
-def system_pool_properties(spec: ClusterSpec) -> Properties:
+def system_pool_properties(spec: ClusterSpec, region: str | None) -> Properties:
     """Return the properties of the CPU pool that runs the add-ons.
 
     The caller adds the ids of the cluster and the vSwitches.
@@ -98,7 +102,7 @@ def system_pool_properties(spec: ClusterSpec) -> Properties:
     scaled = {
         "autoMode": {"enabled": True},
         "scalingConfig": {"minSize": 0, "maxSize": spec.system_pool.nodes},
-        "dataDisks": [{"category": DISK_CATEGORY, "size": 120, "encrypted": "true"}],
+        "dataDisks": [data_disk(DISK_CATEGORY, 120, region)],
     }
     fixed = {
         "desiredSize": str(spec.system_pool.nodes),
@@ -107,7 +111,7 @@ def system_pool_properties(spec: ClusterSpec) -> Properties:
         "keyName": spec.key_pair,
         "systemDiskCategory": DISK_CATEGORY,
         "systemDiskSize": SYSTEM_DISK_GIB,
-        "systemDiskEncrypted": True,
+        "systemDiskEncrypted": can_encrypt(region),
     }
     return compact(
         {

@@ -6,8 +6,9 @@ from typing import Any
 
 from gpupools.core.base.merging import differ
 from gpupools.core.base.properties import Properties, at, known
+from gpupools.core.clouds.ack.disks import unencrypted_remark
 from gpupools.core.clouds.ack.limits import POOL_TYPE
-from gpupools.core.clouds.ack.pool_edits import pool_risks
+from gpupools.core.clouds.ack.pool_edits import PREPAID_NODES_STAY, pool_risks
 from gpupools.core.clouds.ack.reading import MONITORING_ADDON
 from gpupools.core.clouds.ack.versions import is_superseded, numbers_in
 from gpupools.core.rules.changes import (
@@ -125,12 +126,14 @@ def update_risks(resource_type: str, old: Properties, new: Properties) -> Iterat
 
 
 def creation_risks(resource_type: str, new: Properties) -> Iterator[Found]:
-    """Yield a warning for a version that ACK no longer creates, and a note for subscription nodes."""
+    """Yield a warning for a version that ACK no longer creates, and notes on a new pool's nodes."""
     if resource_type == CLUSTER_TYPE and is_superseded(new.get("version")):
         message = f"ACK creates only the newest patch of three minors, and {new['version']} is no longer one."
         yield OLD_VERSION.found(f"{message} Give a recent minor alone, or no version.")
     if resource_type == POOL_TYPE and new.get("instanceChargeType") == "PrePaid":
-        yield note("This buys subscription nodes for the whole term. They outlive a destroy.")
+        yield note(f"This buys subscription nodes for the whole term. {PREPAID_NODES_STAY}")
+    if resource_type == POOL_TYPE and (remark := unencrypted_remark(new)):
+        yield note(remark)
 
 
 def deletion_risks(resource_type: str, old: Properties) -> Iterator[Found]:

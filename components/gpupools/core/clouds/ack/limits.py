@@ -19,6 +19,7 @@ from gpupools.core.clouds.ack.pool_properties import (
     labels_of,
     pool_tags,
 )
+from gpupools.core.clouds.ack.tags import RESERVED_PREFIXES, tag_refusal
 from gpupools.core.clouds.nodes import taint_properties, zones_of
 from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.specs.cluster import ClusterSpec, minor_of
@@ -26,14 +27,12 @@ from gpupools.core.specs.parsing import Problem, problem
 from gpupools.core.specs.pool import POOL_LABEL, PoolSpec
 
 POOL_TYPE = "alicloud:cs/nodePool:NodePool"
-_RESERVED = ("aliyun", "acs:", "http://", "https://")
 
 
 def _tag_problems(tags: Mapping[str, str], section: str, longest_key: int = 128) -> Iterator[Problem]:
     for key, value in tags.items():
-        if key.startswith(_RESERVED) or value.startswith(_RESERVED):
-            message = f"no key or value may begin with {listing(_RESERVED)}. Reword it."
-            yield Problem((section, key), message)
+        if refusal := tag_refusal(key, value):
+            yield Problem((section, key), f"{refusal}. Reword it.")
         if not 0 < len(key) <= longest_key or len(value) > 128:
             message = f"a key takes 1 to {longest_key} characters, and a value at most 128. Shorten it."
             yield Problem((section, key), message)
@@ -85,6 +84,8 @@ def _billing_problems(spec: PoolSpec) -> Iterator[Problem]:
     if spec.spot and (spec.prepaid or spec.reservation_id is not None):
         other = "prepaid" if spec.prepaid else "reservationId"
         yield problem(other, "a spot pool takes neither prepaid nor reserved nodes. Use two pools.")
+    if spec.spot and spec.spot.max_price and spec.spot.max_price < 0.001:
+        yield problem("spot.maxPrice", "is rounded down to three decimals. Write at least 0.001.")
     if spec.prepaid and spec.min_nodes < spec.max_nodes:
         yield problem(
             "prepaid",
@@ -126,7 +127,7 @@ def pool_problems(name: str, spec: PoolSpec, context: ClusterContext) -> Iterato
         yield problem(
             "zones", "a pool in an attached cluster needs the cluster's network.vswitchIds. Add them."
         )
-    if name.startswith(_RESERVED):
+    if name.startswith(RESERVED_PREFIXES):
         yield problem(
             "", f"the name becomes the label {POOL_LABEL}, which may not begin with aliyun. Rename it."
         )

@@ -17,6 +17,10 @@ from gpupools.core.rules.changes import (
 from gpupools.core.rules.rule import Found, note
 
 _REPLACE = "Replace the pool instead: change nodePoolName too, or let gpupools choose it."
+PREPAID_NODES_STAY = (
+    "They outlive the pool and keep their vSwitch, so a destroy is likely to fail there. "
+    "Convert them to pay-as-you-go before one."
+)
 
 
 def _label(props: Properties, key: str) -> list[object]:
@@ -77,6 +81,12 @@ def _effects_on_existing_nodes(old: Properties, new: Properties, changed: set[st
             "the provider never sends an empty key pair, so the old one stays, and every preview shows this."
         )
         yield INEFFECTIVE_CHANGE.found(f"{message} Name another key pair, or undo the edit.")
+    was_bound = at(old, "privatePoolOptions", "privatePoolOptionsMatchCriteria") in ("Target", "Open")
+    if was_bound and not new.get("privatePoolOptions"):
+        yield INEFFECTIVE_CHANGE.found(
+            "the provider never sends empty privatePoolOptions, so new nodes still use the reservation, and "
+            "every preview shows this. Set privatePoolOptions.privatePoolOptionsMatchCriteria to None."
+        )
     if _label(old, SHARING_LABEL) and not _label(new, SHARING_LABEL) and not scales(new):
         message = f"existing nodes go on sharing their GPUs. Label the pool {SHARING_LABEL}: default."
         yield INEFFECTIVE_CHANGE.found(message)

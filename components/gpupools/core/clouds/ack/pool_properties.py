@@ -1,12 +1,16 @@
 """Builds the properties of the provider's NodePool from a pool's spec."""
 
+from decimal import Decimal
+
 from gpupools.core.base.names import digest, slug
-from gpupools.core.base.properties import Properties, at, compact, items_at, pairs
+from gpupools.core.base.properties import Properties, at, compact, items_at, known, mapping_at, pairs
 from gpupools.core.catalog.machines import NO_ESSD
+from gpupools.core.clouds.ack.disks import can_encrypt, data_disk, system_categories
 from gpupools.core.clouds.nodes import own_labels, tags_of, taint_properties, types_of
+from gpupools.core.clouds.overrides import with_overrides
 from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.facts.pool import ERDMA
-from gpupools.core.specs.pool import CPU_ONLY_LABEL, PoolSpec
+from gpupools.core.specs.pool import CPU_ONLY_LABEL, RDMA_LABEL, PoolSpec
 
 MOST_TYPES = 10
 DRIVER_LABEL = "ack.aliyun.com/nvidia-driver-version"
@@ -70,6 +74,7 @@ def labels_of(name: str, spec: PoolSpec) -> Properties:
         DRIVER_LABEL: spec.driver_version,
         SHARING_LABEL: spec.gpu_sharing,
         TERWAY_LABEL: terway_config_name(name) if spec.rdma else None,
+        RDMA_LABEL: "true" if spec.rdma else None,
     }
     return {**spec.labels, **own_labels(name, spec), **compact(own)}
 
@@ -93,11 +98,18 @@ def identity(props: Properties) -> Properties:
     return compact({**replacing, "spotStrategy": is_spot(props) or None, "scalingConfig.type": scaling_type})
 
 
+def price_limit(price: float) -> str:
+    """Return a cap on the spot price as ACK is sent it: rounded down to the three decimals that ECS takes."""
+    return f"{Decimal(int(Decimal(str(price)) * 1000)) / 1000:f}"
+
+
 def _spot(spec: PoolSpec, types: list[str]) -> Properties:
     spot = spec.spot
     if spot is None:
         return {"spotStrategy": "NoSpot", "multiAzPolicy": "PRIORITY"}
-    caps = [{"instanceType": name, "priceLimit": f"{spot.max_price:g}"} for name in types if spot.max_price]
+    caps = [
+        {"instanceType": name, "priceLimit": price_limit(spot.max_price)} for name in types if spot.max_price
+    ]
     return {
         "spotStrategy": "SpotWithPriceLimit" if caps else "SpotAsPriceGo",
         "spotPriceLimits": caps,
@@ -134,6 +146,19 @@ def _private_pool(spec: PoolSpec) -> Properties | None:
     return {"privatePoolOptionsId": spec.reservation_id, "privatePoolOptionsMatchCriteria": "Target"}
 
 
+def released_private_pool(held: Properties) -> Properties | None:
+    """Return the `privatePoolOptions` for a pool that is to use no reservation, or None if it needs none.
+
+    `held` are the pool's outputs in the state. The provider sends no empty options, so a pool that has any
+    keeps them until it is told to match nothing. From then on it is sent what ACK reads back.
+    """
+    options = mapping_at(held, "privatePoolOptions")
+    criteria = at(held, "privatePoolOptions", "privatePoolOptionsMatchCriteria")
+    if criteria == "None" and known(options):
+        return compact({key: value or None for key, value in options.items() if key != "__defaults"})
+    return {"privatePoolOptionsMatchCriteria": "None"} if criteria else None
+
+
 def _disk_category(types: list[str], context: ClusterContext) -> str:
     families = {context.catalog.get(name, "alicloud").family for name in types}
     return "cloud_ssd" if families and families.issubset(NO_ESSD) else DISK_CATEGORY
@@ -156,13 +181,10 @@ def pool_properties(name: str, spec: PoolSpec, context: ClusterContext) -> Prope
         "forceDelete": not context.spec.deletion_protection,
     }
     if is_intelligent(spec, context):
-        disks = [{"category": category, "size": spec.data_disk_gib or _DISK_GIB, "encrypted": "true"}]
+        disks = [data_disk(category, spec.data_disk_gib or _DISK_GIB, context.region)]
         return compact({**common, "autoMode": {"enabled": True}, "scalingConfig": sizes, "dataDisks": disks})
-    disks = (
-        [{"category": category, "size": spec.data_disk_gib, "encrypted": "true"}]
-        if spec.data_disk_gib
-        else []
-    )
+    disks = [data_disk(category, spec.data_disk_gib, context.region)] if spec.data_disk_gib else []
+    categories = system_categories(with_overrides({"systemDiskCategory": category}, spec.overrides))
     return compact(
         {
             **common,
@@ -174,7 +196,7 @@ def pool_properties(name: str, spec: PoolSpec, context: ClusterContext) -> Prope
             "keyName": context.spec.key_pair,
             "systemDiskCategory": category,
             "systemDiskSize": spec.system_disk_gib or _DISK_GIB,
-            "systemDiskEncrypted": True,
+            "systemDiskEncrypted": can_encrypt(context.region, categories),
             "dataDisks": disks,
             "updateNodes": True,
         }

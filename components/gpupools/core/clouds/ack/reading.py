@@ -2,10 +2,11 @@
 
 import re
 
-from gpupools.core.base.properties import UNKNOWN, Properties, at, items_at, known, number
+from gpupools.core.base.properties import UNKNOWN, Properties, at, items_at, known, mapping_at, number
 from gpupools.core.base.resource import Resource
 from gpupools.core.clouds.ack.node import has_rdma, read_node
 from gpupools.core.clouds.ack.pool_properties import DRIVER_LABEL, FIELDS_AUTO_MODE_IGNORES, is_spot
+from gpupools.core.clouds.ack.tags import tag_refusal
 from gpupools.core.clouds.ack.versions import numbers_in
 from gpupools.core.clouds.nodes import (
     known_labels,
@@ -33,6 +34,7 @@ RAW_FIELDS = {
     "fallbackToOnDemand": "compensateWithOnDemand",
     "reservationId": "privatePoolOptions",
 }
+_SIZE_FIELDS = {"autoMode", "desiredSize", "nodeCount", "instances"}
 # What DaemonSets request on each node: Terway, the CSI plugin, kube-proxy, the device plugin and the
 # exporters. It is an estimate, not a measurement.
 _DAEMON_REQUESTS = {"cpu": 1000, "memory": 1536 * MIB, "pods": 3}
@@ -120,6 +122,12 @@ def _refusals(props: Properties) -> tuple[str, ...]:
     return tuple(message for message, broken in checks.items() if broken)
 
 
+def _tag_refusals(props: Properties) -> tuple[str, ...]:
+    """Return a message for each of a pool's tags that ACK refuses."""
+    refusals = {key: tag_refusal(key, str(value)) for key, value in mapping_at(props, "tags").items()}
+    return tuple(f"among its tags, {why}. Reword {key[:80]}." for key, why in refusals.items() if why)
+
+
 def pool_labels(props: Properties) -> dict[str, str | None]:
     """Return the node labels in an ACK pool's properties as a map, with None for a value that is unknown."""
     return read_labels((at(item, "key"), at(item, "value", default="")) for item in items_at(props, "labels"))
@@ -141,6 +149,9 @@ def read_pool(props: Properties, context: PoolContext) -> Pool | None:
         return None
     zones = context.zones or (None,) * len(items_at(props, "vswitchIds"))
     min_nodes, max_nodes = _sizes(props)
+    if context.ours and not scales(props) and not props.keys() & _SIZE_FIELDS:
+        # An adopted pool with no desired size holds as many nodes as were added to it.
+        min_nodes = max_nodes = None
     intelligent = at(props, "autoMode", "enabled")
     has_no_gpu = bool(machines) and all(machine.has_gpu is False for machine in machines)
     is_adopted_cpu_pool = context.ours and POOL_LABEL not in labels and has_no_gpu
@@ -183,7 +194,8 @@ def read_pool(props: Properties, context: PoolContext) -> Pool | None:
         rdma=has_rdma(props),
         unschedulable=intelligent is not True and props.get("unschedulable") is True,
         disk_categories=_disk_categories(props),
-        refusals=_refusals(props),
+        # The tags of gpupools' own pools were checked as config keys.
+        refusals=_refusals(props) + (() if context.ours else _tag_refusals(props)),
         raw_fields=RAW_FIELDS,
         daemon_requests=_DAEMON_REQUESTS,
         ours=context.ours or POOL_LABEL in labels,

@@ -1,0 +1,47 @@
+"""Tells which of a node's disks ECS can encrypt. A node that asks for any other is unlikely to start."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from gpupools.core.base.properties import Properties, at, items_at
+
+_SEOUL = "ap-northeast-2"
+# The categories that are not of the ESSD series.
+_OLDER_CATEGORIES = ("cloud", "cloud_efficiency", "cloud_ssd")
+_LIMITS = "ECS encrypts only ESSD system disks, and no disks in Seoul"
+
+
+def can_encrypt(region: str | None, system_categories: Iterable[Any] = ()) -> bool:
+    """Return whether ECS encrypts a disk in a region. For a system disk, pass the categories it may have."""
+    return region != _SEOUL and not any(category in _OLDER_CATEGORIES for category in system_categories)
+
+
+def system_categories(props: Properties) -> list[Any]:
+    """Return the categories that the system disks of a pool with these properties may have."""
+    return items_at(props, "systemDiskCategories") or [props.get("systemDiskCategory")]
+
+
+def data_disk(category: str, size: int, region: str | None) -> Properties:
+    """Return an item of a pool's `dataDisks`, which is encrypted wherever it can be."""
+    return {"category": category, "size": size, "encrypted": "true" if can_encrypt(region) else "false"}
+
+
+def _disks(props: Properties, *, encrypted: bool) -> tuple[bool, bool]:
+    """Return whether a pool's system disk, and whether any of its data disks, is set to `encrypted`."""
+    data = (at(disk, "encrypted") for disk in items_at(props, "dataDisks"))
+    return props.get("systemDiskEncrypted") is encrypted, str(encrypted).lower() in data
+
+
+def unencrypted_remark(props: Properties) -> str | None:
+    """Return a sentence that says which disks a pool leaves unencrypted, or None if it turns off none."""
+    system, data = _disks(props, encrypted=False)
+    which = "disks" if system and data else "system disks" if system else "data disks"
+    return f"Its nodes' {which} are not encrypted. {_LIMITS}." if system or data else None
+
+
+def why_cannot_encrypt(props: Properties, region: str | None) -> str | None:
+    """Return why a pool's nodes are unlikely to get the encrypted disks that it asks for, or else None."""
+    system, data = _disks(props, encrypted=True)
+    if (system and not can_encrypt(region, system_categories(props))) or (data and not can_encrypt(region)):
+        return _LIMITS
+    return None
