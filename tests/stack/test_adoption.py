@@ -8,8 +8,11 @@ import yaml
 from gpupools import AckCluster, GpuEnvironment, GpuNodePool
 from gpupools.cli.main import main
 from gpupools.core.base.wire import SIGNATURE
+from gpupools.core.catalog.machines import Catalog
 from gpupools.core.clouds.ack.edits import CLUSTER_TYPE
 from gpupools.core.clouds.ack.limits import POOL_TYPE
+from gpupools.core.clouds.platform import PoolContext
+from gpupools.core.clouds.registry import ACK
 from gpupools.runtime.alicloud import adoption
 from support import A10, CCE, PI2, Cloud, config, deployment, findings, one, pod_spec, pool, update, verdicts
 
@@ -197,6 +200,75 @@ def test_by_id_it_is_imported(monkeypatch, caplog, is_new_engine):
     assert ("next update" in caplog.text) != is_new_engine
 
 
+BY_ID = {"adopt": {"id": "np1"}, "minNodes": 2, "maxNodes": 2}
+UNSIZED = {"scalingConfig": {"enable": False}, "desiredSize": ""}
+ADOPTED = ("gpupools:index:GpuNodePool$", ("gpu", "gpu-gpu"))
+
+
+class TestAPoolWithNoDesiredSize:
+    """The look-up does not count its nodes. Only the import does."""
+
+    @pytest.fixture(autouse=True)
+    def on_an_engine_that_changes_what_it_imports(self, monkeypatch):
+        monkeypatch.setattr(adoption, "updates_on_import", lambda: True)
+
+    @pytest.mark.parametrize("sizes", [{}, {"minNodes": 0, "maxNodes": 0}])
+    def test_its_import_sends_no_size(self, caplog, sizes):
+        run = adopt({"adopt": {"id": "c1"}}, {**BY_ID, **sizes}, Account(None, **UNSIZED))
+        assert changed(run, "NodePool") == {}
+        assert "unchecked [adoption-mismatch] gpu" in caplog.text and "how many nodes" in caplog.text
+
+    def test_the_rules_do_not_take_it_for_empty(self):
+        run = adopt({"adopt": {"id": "c1"}}, BY_ID, Account(None, **UNSIZED))
+        context = PoolContext("gpu", None, None, Catalog(), ours=True)
+        assert ACK.read_pool(one(run, "NodePool").props, context).max_nodes is None
+
+    @pytest.mark.parametrize(
+        ("fields", "words"),
+        [
+            ({"minNodes": 0}, "only a new pool can scale"),
+            ({"overrides": {"desiredSize": "2"}}, "remove nodes"),
+        ],
+    )
+    def test_no_other_key_sizes_it_during_the_import(self, fields, words):
+        assert words in errors(adopt({"adopt": {"id": "c1"}}, {**BY_ID, **fields}, Account(None, **UNSIZED)))
+
+    def test_the_next_update_removes_nodes_only_on_request(self):
+        account = Account(*ADOPTED, **UNSIZED, nodeCount=5)
+        assert "Write minNodes: 5 and maxNodes: 5" in errors(adopt(gpu=BY_ID, account=account))
+        assert changed(adopt(gpu={**BY_ID, "minNodes": 5, "maxNodes": 5}, account=account), "NodePool") == {}
+        run = adopt(gpu={**BY_ID, "overrides": {"desiredSize": "2"}}, account=account)
+        assert changed(run, "NodePool") == {"desiredSize": "2"}
+
+
+def test_an_override_cannot_shrink_a_pool_while_it_is_adopted():
+    fields = {"minNodes": 4, "overrides": {"desiredSize": "1"}}
+    assert "remove nodes" in errors(adopt(gpu=fields, account=Account(**FIXED)))
+
+
+def test_an_encrypted_system_disk_stays_an_essd():
+    account = Account(systemDiskEncrypted=True, systemDiskCategory="cloud_essd")
+    assert "only ESSD" in errors(adopt(gpu={"diskCategory": "cloud_ssd"}, account=account))
+    plain = {"diskCategory": "cloud_ssd", "overrides": {"systemDiskEncrypted": False}}
+    assert changed(adopt(gpu=plain, account=account), "NodePool")["systemDiskEncrypted"] is False
+
+
+@pytest.mark.parametrize("how", [{"id": "c1"}, {"resource": "old"}])
+def test_it_needs_no_right_to_describe_another_cluster(how):
+    class Restricted(Account):
+        def call(self, args):
+            answer = super().call(args)
+            if args.token.endswith(":getClusters") and args.args.get("enableDetails"):
+                assert args.args.get("ids") == ["c1"], "Forbidden"
+                return {"clusters": [{**answer["clusters"][0], "autoMode": {"enabled": True}}]}
+            return {**answer, "clusters": [*answer["clusters"], {"clusterId": "c2", "clusterName": "theirs"}]}
+
+    is_import = "id" in how
+    run = adopt({"adopt": how}, {"adopt": {"id": "np1"}}, Restricted(None if is_import else ""))
+    # Only the details tell an import that the cluster is in Auto Mode.
+    assert errors(run).endswith('Write kind: "ack-auto".') if is_import else not errors(run)
+
+
 def test_constructors_adopt_too_even_in_an_attached_cluster():
     def program():
         cluster = AckCluster("ml", {"existing_id": "c1"})
@@ -258,6 +330,10 @@ OLD = entry(CLUSTER_TYPE, "old", CLUSTER, provider=f"{PROVIDER['urn']}::1")
         {
             "spotStrategy": "SpotWithPriceLimit",
             "spotPriceLimits": [{"instanceType": A10[0], "priceLimit": "2.5"}],
+        },
+        {
+            "spotStrategy": "SpotWithPriceLimit",
+            "spotPriceLimits": [{"instanceType": A10[0], "priceLimit": "2.5678"}],
         },
         {"labels": [{"key": "ack.node.gpu.schedule", "value": "cgpu"}, {"key": "tier", "value": "1e3"}]},
         {"dataDisks": [{"size": 100}, {"size": 500}], "taints": [{"key": "a", "value": "b"}]},

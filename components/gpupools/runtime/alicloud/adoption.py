@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pulumi
 import pulumi_alicloud as alicloud
@@ -36,14 +36,19 @@ _CLUSTER_FIELDS = {"cluster_name": "name", "current_version": "version"}
 def _sources(provider: pulumi.ProviderResource | None) -> Sources:
     options = pulumi.InvokeOptions(provider=provider)
 
+    def look_up(**filters: Any) -> ById | None:
+        found = alicloud.cs.get_clusters(**filters, opts=options).clusters
+        if found is None:
+            return None
+        return {c.cluster_id: from_lookup(CLUSTER_TYPE, c, _CLUSTER_FIELDS) for c in found}
+
     @cache
-    def clusters() -> ById | None:
-        found = alicloud.cs.get_clusters(enable_details=True, opts=options).clusters
-        return (
-            None
-            if found is None
-            else {c.cluster_id: from_lookup(CLUSTER_TYPE, c, _CLUSTER_FIELDS) for c in found}
-        )
+    def clusters(detailed_id: str | None) -> ById | None:
+        listed = look_up()
+        if listed is None or detailed_id not in listed:
+            return listed
+        # The provider describes each cluster that matches, and fails if it may not describe one of them.
+        return {**listed, **(look_up(enable_details=True, ids=[detailed_id]) or {})}
 
     @cache
     def pools(cluster_id: str) -> ById | None:

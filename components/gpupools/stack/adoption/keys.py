@@ -3,7 +3,7 @@
 from typing import Any
 
 from gpupools.core.base.properties import Properties, at, compact, items_at, number, to_int
-from gpupools.core.clouds.ack.pool_properties import DRIVER_LABEL, SHARING_LABEL, is_spot
+from gpupools.core.clouds.ack.pool_properties import DRIVER_LABEL, SHARING_LABEL, is_spot, price_limit
 from gpupools.core.clouds.nodes import users_labels
 
 _SHARING_MODES = ("cgpu", "core_mem", "share", "mps")
@@ -36,6 +36,11 @@ def is_fixed_size(pool: Properties) -> bool:
     return not is_auto_mode(pool) and (not scaling or at(scaling, "enable") is False)
 
 
+def has_desired_size(pool: Properties) -> bool:
+    """Return whether a pool has a desired size. A fixed pool without one holds whatever was added to it."""
+    return to_int(pool.get("desiredSize")) is not None
+
+
 def sizes_of(pool: Properties) -> tuple[int, int]:
     """Return the least and the most nodes that a pool can have."""
     if is_fixed_size(pool):
@@ -56,8 +61,9 @@ def _spot(pool: Properties) -> Properties | bool | None:
         return None
     is_capped = pool["spotStrategy"] == "SpotWithPriceLimit"
     caps = {number(at(limit, "priceLimit")) for limit in items_at(pool, "spotPriceLimits") if is_capped}
+    cap = caps.pop() if len(caps) == 1 else None
     terms = {
-        "maxPrice": caps.pop() if len(caps) == 1 else None,
+        "maxPrice": cap and number(price_limit(cap)),
         "fallbackToOnDemand": pool.get("compensateWithOnDemand") or None,
     }
     return compact(terms) or True

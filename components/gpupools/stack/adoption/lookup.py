@@ -48,7 +48,7 @@ class Sources:
     """
 
     state: Mapping[str, Properties] | None  # URN → its type and outputs.
-    clusters: Callable[[], ById | None]
+    clusters: Callable[[str | None], ById | None]  # All of them, with the details of the one with this id.
     pools: Callable[[str], ById | None]  # Of one cluster.
 
     def stored(self, resource_type: str) -> list[Candidate]:
@@ -133,6 +133,8 @@ def _find(
 def _findings(takeover: Takeover, subject: Subject) -> Iterator[Finding]:
     if not takeover.live:
         yield ADOPTION_MISMATCH.finding(Unchecked(subject, "nothing said what is there to adopt.", "adopt"))
+    for path, message in takeover.unchecked:
+        yield ADOPTION_MISMATCH.finding(Unchecked(subject, message, ".".join(map(str, path))))
     for rule, problems in (
         (ADOPTION_MISMATCH, takeover.mismatches),
         (ADOPTION_INCOMPLETE, takeover.omissions),
@@ -149,8 +151,8 @@ def _uses_rrsa(environment: Environment) -> bool:
 
 def _adopt_cluster(environment: Environment, adopt: AdoptSpec, sources: Sources) -> Takeover:
     assert environment.context
-    cluster = _find(CLUSTER_TYPE, adopt, environment.context.key, sources, sources.clusters)
-    if cluster.alias and (existing := sources.clusters()) is not None:
+    cluster = _find(CLUSTER_TYPE, adopt, environment.context.key, sources, lambda: sources.clusters(adopt.id))
+    if cluster.alias and (existing := sources.clusters(None)) is not None:
         name = cluster.live.get("name")
         cluster.id = cluster.id or next((key for key in existing if existing[key]["name"] == name), None)
         if cluster.id not in existing:

@@ -1,6 +1,17 @@
 """Compares a pool's spec with the existing node pool that it adopts."""
 
-from gpupools.core.base.properties import UNKNOWN, Properties, at, compact, items_at, known, pairs, plain
+from gpupools.core.base.properties import (
+    UNKNOWN,
+    Properties,
+    at,
+    compact,
+    items_at,
+    known,
+    pairs,
+    plain,
+    to_int,
+)
+from gpupools.core.clouds.ack.disks import why_cannot_encrypt
 from gpupools.core.clouds.ack.pool_properties import (
     DRIVER_LABEL,
     SHARING_LABEL,
@@ -9,10 +20,12 @@ from gpupools.core.clouds.ack.pool_properties import (
     pool_properties,
 )
 from gpupools.core.clouds.ack.takeover import Takeover, to_write, without_unset
+from gpupools.core.clouds.overrides import spellings
 from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.specs.parsing import problem
 from gpupools.core.specs.pool import CPU_ONLY_LABEL, POOL_LABEL, PoolSpec
 from gpupools.stack.adoption.keys import (
+    has_desired_size,
     is_auto_mode,
     is_fixed_size,
     labels_in,
@@ -45,6 +58,25 @@ _SWITCHES = {
 }
 
 
+def _is_uncounted(pool: Takeover) -> bool:
+    """Return whether a fixed pool's number of nodes is unknown, since a look-up gives only a desired size."""
+    return pool.is_import and is_fixed_size(pool.live) and not has_desired_size(pool.live)
+
+
+def _overrides_size(spec: PoolSpec) -> bool:
+    return "desiredSize" in spellings(spec.overrides)
+
+
+def _leave_size_alone(pool: Takeover, spec: PoolSpec, context: ClusterContext) -> None:
+    """Record that the size of a pool with an unknown number of nodes is not compared, and so not changed."""
+    if "minNodes" in spec.given() and spec.min_nodes != spec.max_nodes and not is_intelligent(spec, context):
+        message = "it does not scale, and only a new pool can scale. Write its number of nodes as both"
+        pool.mismatches.append(problem("minNodes", f"{message} minNodes and maxNodes."))
+    else:
+        message = "only the import tells how many nodes it has, so this update leaves its size alone."
+        pool.unchecked.append(problem("maxNodes", f"{message} The next preview compares it."))
+
+
 def _compare_sizes(pool: Takeover, spec: PoolSpec) -> None:
     """Record a change of the pool's size, or refuse one that is unsafe or impossible."""
     least, most = sizes_of(pool.live)
@@ -59,6 +91,14 @@ def _compare_sizes(pool: Takeover, spec: PoolSpec) -> None:
     elif is_fixed_size(pool.live) and spec.max_nodes != most:
         if not has_min or pool.live.get("instances"):
             pool.refuse("maxNodes", f"it has a fixed size of {most}, and does not scale", most)
+        elif spec.max_nodes < most and not has_desired_size(pool.live) and not _overrides_size(spec):
+            # The number may be a guess that was written before the import had counted the nodes.
+            message = (
+                f"it has {most} nodes and no desired size, so this would remove {most - spec.max_nodes}. "
+                f"Write minNodes: {most} and maxNodes: {most}. To remove them, add "
+                f'overrides: {{desiredSize: "{spec.max_nodes}"}} for one update.'
+            )
+            pool.mismatches.append(problem("maxNodes", message))
         # The older field nodeCount conflicts with desiredSize, so clear it.
         pool.changes |= {"desiredSize": str(spec.max_nodes), "nodeCount": None}
     elif not is_fixed_size(pool.live):
@@ -132,6 +172,26 @@ def _refuse_impossible_overrides(pool: Takeover) -> None:
         )
 
 
+def _refuse_shrinking_overrides(pool: Takeover, spec: PoolSpec) -> None:
+    """Refuse an overridden size that may remove nodes in the update that adopts the pool."""
+    if not (pool.is_first and is_fixed_size(pool.live)):
+        return
+    for name, written in spellings(spec.overrides).items():
+        size = to_int(plain(pool.changes.get(name))) if name in ("desiredSize", "nodeCount") else None
+        if size is not None and (_is_uncounted(pool) or size < sizes_of(pool.live)[1]):
+            pool.refuse(
+                f"overrides.{written}", "it may remove nodes, so set it once the pool is adopted", None
+            )
+
+
+def _refuse_unencryptable_disks(pool: Takeover, region: str | None) -> None:
+    """Refuse a change after which the pool would ask for an encrypted disk that ECS does not offer."""
+    why = why_cannot_encrypt(plain({**pool.live, **pool.changes}), region)
+    if why and not why_cannot_encrypt(pool.live, region):
+        fix = "Keep its disks as they are, or turn their encryption off in overrides."
+        pool.mismatches.append(problem("diskCategory", f"{why}, so no new node would start. {fix}"))
+
+
 def compare_pool(pool: Takeover, name: str, spec: PoolSpec, context: ClusterContext) -> None:
     """Compare a spec with the existing pool that it adopts, and record the differences on `pool`.
 
@@ -142,7 +202,10 @@ def compare_pool(pool: Takeover, name: str, spec: PoolSpec, context: ClusterCont
     if pool.reports("autoMode") and is_auto_mode(live) != is_intelligent(spec, context):
         mode = "intelligent" if is_auto_mode(live) else "auto-scaling"
         pool.refuse("mode", "switching it would replace the pool", mode)
-    _compare_sizes(pool, spec)
+    if _is_uncounted(pool):
+        _leave_size_alone(pool, spec, context)
+    else:
+        _compare_sizes(pool, spec)
     _compare_flags(pool, spec, wanted)
     _compare_labels_and_taints(pool, spec, wanted)
     for key, field in _FIELD_OF_KEY.items():
@@ -162,6 +225,8 @@ def compare_pool(pool: Takeover, name: str, spec: PoolSpec, context: ClusterCont
         pool.changes["forceDelete"] = True
     pool.override(spec.overrides)
     _refuse_impossible_overrides(pool)
+    _refuse_shrinking_overrides(pool, spec)
+    _refuse_unencryptable_disks(pool, context.region)
     if pool.changes and live.get("upgradePolicy") and "upgradePolicy" not in spec.overrides:
         # While upgradePolicy is set, every update upgrades the nodes again.
         pool.changes["upgradePolicy"] = None

@@ -30,6 +30,7 @@ class Takeover:
     changes: Properties = field(default_factory=dict)  # Every other field stays as it is.
     mismatches: list[Problem] = field(default_factory=list)  # Keys that ask for an impossible change.
     omissions: list[Problem] = field(default_factory=list)  # Existing settings that the spec leaves out.
+    unchecked: list[Problem] = field(default_factory=list)  # Keys that cannot be compared yet.
 
     @property
     def is_first(self) -> bool:
