@@ -12,6 +12,9 @@ from gpupools.core.specs.cluster import ClusterSpec
 from gpupools.core.specs.parsing import Problem, problem
 from gpupools.core.specs.serving import ExposeSpec
 
+# The longest that an HTTP or HTTPS listener can wait for an answer before it returns a 504.
+_ANSWER_SECONDS = "300"
+
 
 class HuaweiBalancers(Balancers):
     """The load balancers of CCE."""
@@ -40,6 +43,7 @@ class HuaweiBalancers(Balancers):
         The ELB is of the shared kind, since a dedicated ELB needs flavours that differ by region.
         """
         has_tls = expose.certificate_id is not None
+        speaks_http = has_tls or f"{self.prefix}protocol-port" in expose.annotations
         public = {
             "type": "public",
             "bandwidth_name": name,
@@ -54,11 +58,30 @@ class HuaweiBalancers(Balancers):
             self.address_setting: None if f"{self.prefix}id" in expose.annotations else created,
             "protocol-port": f"https:{TLS_PORT}" if has_tls else None,
             "cert-id": expose.certificate_id,
+            "keepalive_timeout": IDLE_SECONDS,
+            "member_timeout": _ANSWER_SECONDS if speaks_http else None,
         }
-        # Only a dedicated ELB takes a timeout.
-        if expose.annotations.get(f"{self.prefix}class") == "performance":
-            settings["keepalive_timeout"] = IDLE_SECONDS
         return Balancer({**self.annotations(settings), **expose.annotations}, TLS_PORT if has_tls else None)
+
+    def refusal(self, service: Properties) -> str | None:
+        """Return why CCE cannot make the dedicated ELB that a Service asks for, or else None."""
+        settings = self.settings(service)
+        autocreate = settings.get(self.address_setting)
+        is_dedicated = (
+            at(service, "spec", "type") == "LoadBalancer" and settings.get("class") == "performance"
+        )
+        if (
+            not is_dedicated
+            or "id" in settings
+            or not known(autocreate)
+            or "available_zone" in str(autocreate)
+        ):
+            return None
+        return (
+            f"CCE cannot make a dedicated ELB without its zones and flavour. Name one in {self.prefix}id, or "
+            f"write {self.prefix}autocreate with available_zone and l4_flavor_name (l7_flavor_name for HTTP "
+            f"or TLS). For a shared ELB, which takes the same timeouts, remove {self.prefix}class."
+        )
 
     def read_address(self, service: Properties) -> Literal["private", "unknown"] | None:
         """Return "private" if the Service's `autocreate` annotation makes an ELB whose type is not public.
