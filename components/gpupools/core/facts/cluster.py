@@ -32,6 +32,8 @@ class Cluster:
     # The config keys of the cluster, its pools and gpupools:secrets that hold a credential in clear.
     plain_secrets: Sequence[Sequence[str]] = field(default_factory=list)
     claims: Sequence[str] = field(default_factory=list)  # Another stack's volume claims, as namespace/name.
+    flavour: str | None = None  # On CCE: its size, such as cce.s2.small, which limits its nodes.
+    system_tag_count: int | None = None  # On CCE: how many tags the system pool's nodes get.
     # These are set only for a cluster that gpupools makes, and serve to estimate its fixed costs.
     kind: str | None = None
     system_nodes: int | None = None

@@ -82,6 +82,7 @@ class Pool:
     rdma: bool = False  # Its nodes offer ERDMA, and the cluster has the add-on.
     unschedulable: bool = False  # Its nodes join cordoned.
     disk_categories: frozenset[str] = frozenset()
+    tag_count: int = 0  # Read only on CCE, which limits it.
     refusals: tuple[str, ...] = ()  # Why its cloud would refuse it.
     ours: bool = True  # Declared through this library, so advice can name its config keys.
     foreign: bool = False  # Another stack declares it, and gets the findings about it.

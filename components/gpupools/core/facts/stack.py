@@ -28,6 +28,7 @@ class Facts:
     objects: list[KubernetesObject] = field(default_factory=list)  # It includes the workloads.
     namespaces: list[Namespace] = field(default_factory=list)
     unread: list[Unread] = field(default_factory=list)
+    cpu_pools: list[Pool] = field(default_factory=list)  # Raw pools without GPUs, which `pools` leaves out.
     _derived: dict[object, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def once(self, derive: Callable[["Facts"], T]) -> T:

@@ -1,9 +1,30 @@
 """Imitates CCE and its network: how Huawei Cloud and its provider treat each resource."""
 
 import json
+from collections.abc import Iterator
 
 from gpupools.core.base.properties import Properties, at
-from gpupools.sandbox.cloud.behaviour import ADDRESS, ResourceType, ScalerSettings, subnet_refusals
+from gpupools.sandbox.cloud.behaviour import (
+    ADDRESS,
+    Lookup,
+    ResourceType,
+    ScalerSettings,
+    Siblings,
+    subnet_refusals,
+)
+
+# The last part of a cluster's flavour → the most nodes that it holds.
+_CLUSTER_SIZES = {"small": 50, "medium": 200, "large": 1000, "xlarge": 2000}
+
+
+def _pool_refusals(props: Properties, lookup: Lookup, _: Siblings) -> Iterator[str]:
+    """Yield what CCE's API reference rules out in a pool: more nodes than its cluster holds, or nine tags."""
+    flavour = str(lookup(props["clusterId"]).get("flavorId"))
+    most = _CLUSTER_SIZES.get(flavour.rpartition(".")[2])
+    if most and max(props.get("maxNodeCount", 0), props.get("initialNodeCount", 0)) > most:
+        yield f"a {flavour} cluster holds at most {most} nodes"
+    if len(props.get("tags", {}).keys() - {"__defaults"}) > 8:
+        yield "a node takes at most 8 tags"
 
 
 def _pool_updated(old: Properties, new: Properties) -> Properties:
@@ -52,6 +73,7 @@ TYPES = {
         "pool-",
         ("clusterId",),
         unique=("clusterId", "name"),
+        refusals=_pool_refusals,
         updates_nodes=lambda _: True,
         resends_size=True,
         kept_by_update=_nodes_kept,

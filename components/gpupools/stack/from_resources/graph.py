@@ -120,6 +120,17 @@ class Graph:
         )
         return platform.read_pool(props, context)
 
+    def _cpu_pools(self) -> Iterator[Pool]:
+        """Yield the facts of each raw node pool that has no GPUs."""
+        for urn, resource in self.resources.items():
+            if resource.type in BY_POOL_TYPE and urn not in self.pools and not has_our_parent(resource):
+                # A platform reads such a pool only if it is told that gpupools declared it.
+                context = PoolContext(
+                    resource.name, self.cluster_key(resource), None, self.settings.catalog, ours=True
+                )
+                if pool := BY_POOL_TYPE[resource.type].read_pool(resource.props, context):
+                    yield replace(pool, ours=False)
+
     def objects_of(self, resource: Resource) -> list[KubernetesObject]:
         """Return the Kubernetes objects that a resource declares, which for most resources is one or none.
 
@@ -218,4 +229,5 @@ class Graph:
             objects=list(chain(*self.objects.values())),
             namespaces=namespaces,
             unread=list(self._unread()),
+            cpu_pools=list(self._cpu_pools()),
         )

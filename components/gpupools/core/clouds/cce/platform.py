@@ -3,22 +3,21 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from types import MappingProxyType
+from typing import ClassVar
 
 from gpupools.core.base.merging import differ
 from gpupools.core.base.properties import Properties, compact
 from gpupools.core.base.resource import Resource
 from gpupools.core.clouds.cce import pool_properties, reading, settings
 from gpupools.core.clouds.cce.balancers import HuaweiBalancers
+from gpupools.core.clouds.cce.pool_risks import pool_risks
 from gpupools.core.clouds.node_problems import node_pool_problems
 from gpupools.core.clouds.nodes import NODE_POOL_KEYS
 from gpupools.core.clouds.overrides import ConfigKey
 from gpupools.core.clouds.platform import ClusterContext, Platform, PoolContext
 from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.pool import Pool
-from gpupools.core.rules.changes import (
-    DESTRUCTIVE_CHANGE,
-    INEFFECTIVE_CHANGE,
-)
+from gpupools.core.rules.changes import INEFFECTIVE_CHANGE
 from gpupools.core.rules.rule import Found, note
 from gpupools.core.scheduling.placement import RESERVATION_KEYS, Placement, place_on_pools
 from gpupools.core.specs.cluster import ClusterSpec
@@ -32,7 +31,7 @@ class Cce(Platform):
 
     name = "cce"
     cloud = "huaweicloud"
-    balancers = HuaweiBalancers()
+    balancers: ClassVar[HuaweiBalancers] = HuaweiBalancers()
     wrong_kind_advice = "For Huawei Cloud, set the cluster's kind to cce instead."
     public_api_field = "eip"
     mirrors_docker_hub = True
@@ -66,6 +65,19 @@ class Cce(Platform):
         }
     )
 
+    # A cluster's flavour → the most nodes that it holds, smallest first.
+    cluster_sizes = MappingProxyType(
+        {
+            "cce.s1.small": 50,
+            "cce.s1.medium": 200,
+            "cce.s2.small": 50,
+            "cce.s2.medium": 200,
+            "cce.s2.large": 1000,
+            "cce.s2.xlarge": 2000,
+        }
+    )
+    most_node_tags = 8
+
     def cluster_problems(self, context: ClusterContext) -> Iterator[Problem]:
         return settings.cluster_problems(context.spec)
 
@@ -88,7 +100,14 @@ class Cce(Platform):
         spec, facts = context.spec, super().cluster_facts(context)
         if spec.preexisting and not spec.version:
             facts = replace(facts, least_minor=None, most_minor=None)
-        return replace(facts, driver=None if spec.attached else settings.driver_version(spec))
+        if spec.attached:
+            return replace(facts, flavour=None)
+        return replace(
+            facts,
+            driver=settings.driver_version(spec),
+            system_nodes=spec.system_pool.nodes,
+            system_tag_count=len(spec.tags),
+        )
 
     def pool_problems(self, name: str, spec: PoolSpec, context: ClusterContext) -> Iterator[Problem]:
         yield from node_pool_problems(spec, context, self.cloud, pool_properties.flavours(spec, context))
@@ -115,22 +134,7 @@ class Cce(Platform):
 
     def update_risks(self, resource_type: str, old: Properties, new: Properties) -> Iterator[Found]:
         if resource_type == self.pool_type:
-            if new.get("scallEnable") or old.get("extensionScaleGroups"):
-                cause = "this provider version resends the initial node count with any update"
-                effect = "That may empty the pool, so `up` refuses the edit if it would remove nodes."
-                yield DESTRUCTIVE_CHANGE.found(f"{cause}. {effect}")
-            if old.get("extensionScaleGroups") and not new.get("extensionScaleGroups"):
-                yield INEFFECTIVE_CHANGE.found(
-                    "the provider never sends an empty list of scale groups, so the old ones "
-                    "go on scaling. Delete them in the CCE console, or rename the pool to replace it.",
-                )
-            for key, policy in (
-                ("labels", "labelPolicyOnExistingNodes"),
-                ("taints", "taintPolicyOnExistingNodes"),
-            ):
-                if differ(old.get(key), new.get(key)):
-                    reach = "new nodes only" if new.get(policy) == "ignore" else "existing nodes too"
-                    yield note(f"The edited {key} reach {reach}.")
+            yield from pool_risks(old, new)
         if resource_type == self.cluster_type and differ(old.get("tags"), new.get("tags")):
             yield note("A pool that exists gets these tags with its own next edit, and not before.")
         if resource_type == self.cluster_type and old.get("clusterVersion") != new.get("clusterVersion"):

@@ -136,6 +136,7 @@ def read_pool(props: Properties, context: PoolContext) -> Pool | None:
         renews=props.get("autoRenew") in ("true", True, UNKNOWN),
         scales=bool(props.get("scallEnable")),
         cpu_only=CPU_ONLY_LABEL in labels,
+        tag_count=len(mapping_at(props, "tags").keys() - {"__defaults"}),
         ours=is_ours,
         raw_fields=RAW_FIELDS,
     )
@@ -156,11 +157,12 @@ def read_cluster(cluster: Resource, related: list[Resource]) -> Cluster:
     """Return the facts in a cluster's properties, and in those of its VPC."""
     props = cluster.props
     version = re.match(r"v?1\.(\d{1,4})", str(props.get("clusterVersion")))
-    minor = int(version[1]) if version else None
+    minor, flavour = int(version[1]) if version else None, props.get("flavorId")
     return Cluster(
         key=cluster.urn,
         least_minor=minor,
         most_minor=minor,
+        flavour=flavour if isinstance(flavour, str) and known(flavour) else None,
         vpc=next((vpc.props.get("cidr") for vpc in related if vpc.type.endswith(":Vpc")), None),
         overlays=compact({"serviceNetworkCidr": props.get("serviceNetworkCidr"), **pod_ranges(props)}),
     )
