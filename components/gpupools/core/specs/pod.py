@@ -129,7 +129,9 @@ class PodSpec(Spec):
     scratch: Quantity | None = field("Node disk to reserve, mounted at /scratch.")
     volumes: Many[VolumeSpec] = field("Storage or existing claims to mount.", ())
     image_pull_secrets: Distinct[ObjectName] = field(
-        "The names of existing Secrets with which to pull the image.", ()
+        "The names of existing Secrets with which to pull the image. On CCE an image in SWR also gets "
+        "`default-secret`, unless this is an empty list.",
+        (),
     )
     service_account: ObjectName | None = field("An existing service account.")
     ram_role: Id | None = field(

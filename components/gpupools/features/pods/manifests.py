@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
 
 from gpupools.core.base.names import digest, slug
-from gpupools.core.base.properties import UNKNOWN, Properties, compact, is_output
+from gpupools.core.base.properties import UNKNOWN, Properties, compact, is_output, plain
+from gpupools.core.clouds.pull_secrets import SWR_SECRET, images_in, is_in_swr
 from gpupools.core.facts.credentials import WRITTEN_IN_CLEAR
 from gpupools.core.facts.pool import ERDMA
 from gpupools.core.kube.well_known import GPU_MEMORY, SCRATCH
@@ -162,7 +163,7 @@ class Manifests(ABC, Generic[S]):
             **pod_placement(self.name, spec, placement),
             "containers": [compact(container)],
             "volumes": volumes,
-            "imagePullSecrets": [{"name": name} for name in spec.image_pull_secrets],
+            "imagePullSecrets": [{"name": name} for name in self._pull_secrets()],
             "serviceAccountName": self.name if has_role else spec.service_account,
             # A Service named vllm would otherwise set VLLM_PORT to a URL, which vLLM cannot read.
             "enableServiceLinks": False,
@@ -180,6 +181,17 @@ class Manifests(ABC, Generic[S]):
             ),
         }
         return {"metadata": compact(metadata), "spec": compact(pod_spec)}
+
+    def _pull_secrets(self) -> list[str]:
+        """Return the names of the pod's pull Secrets: the spec's, and on CCE the one for SWR's images."""
+        spec, names = self.spec, list(self.spec.image_pull_secrets)
+        # A pod that names any Secret no longer gets those of its service account.
+        wants_none = not names and (spec.service_account is not None or "imagePullSecrets" in spec.given())
+        if wants_none or self.cluster is None or self.cluster.kind != "cce":
+            return names
+        images = images_in(plain([{"image": spec.image}, spec.overrides]))
+        may_need_it = any(image == UNKNOWN or is_in_swr(image) for image in images)
+        return list(dict.fromkeys([*names, SWR_SECRET])) if may_need_it else names
 
     def _resources(self, placement: Placement) -> Properties:
         spec = self.spec

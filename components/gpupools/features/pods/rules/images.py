@@ -5,13 +5,15 @@ from collections.abc import Collection, Iterator
 
 from gpupools.core.base.field_path import Field
 from gpupools.core.base.messages import listing
+from gpupools.core.base.properties import at
 from gpupools.core.catalog.regions import is_mainland
-from gpupools.core.clouds.registry import PLATFORMS
+from gpupools.core.clouds.pull_secrets import SWR_SECRET, is_in_swr
+from gpupools.core.clouds.registry import CCE, PLATFORMS
 from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.pool import Pool
 from gpupools.core.facts.stack import Facts
 from gpupools.core.kube.objects import KubernetesObject
-from gpupools.core.rules.rule import Found, Reports, rule
+from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
 
 # The grammar of an image's name, by the OCI distribution specification.
 _HOST_PART = r"[a-zA-Z0-9]([-a-zA-Z0-9]*[a-zA-Z0-9])?"
@@ -76,6 +78,38 @@ def invalid_image(facts: Facts) -> Reports:
     for pod, image in _images(facts):
         if fault := _malformation(image):
             yield Found(pod, f"the image's name {fault}.", "image")
+
+
+def _accounts_with_pull_secrets(facts: Facts) -> set[tuple[str | None, str, str]]:
+    """Return the (cluster, namespace, name) of each service account that the stack gives a pull Secret."""
+    return {
+        (obj.cluster, obj.namespace, str(at(obj.manifest, "metadata", "name")))
+        for obj in facts.objects
+        if obj.kind.removesuffix("Patch") == "ServiceAccount" and at(obj.manifest, "imagePullSecrets")
+    }
+
+
+@rule(
+    "missing-pull-secret",
+    why="On CCE, a pod that names no pull Secret cannot pull a private image from SWR",
+    fix="Add `default-secret` to `imagePullSecrets`",
+)
+def missing_pull_secret(facts: Facts) -> Reports:
+    for pod in dict.fromkeys(pod for pod, image in _images(facts) if is_in_swr(image)):
+        account = str(at(pod.template, "spec", "serviceAccountName", default="default"))
+        if (
+            at(pod.template, "spec", "imagePullSecrets")
+            or not any(pool.platform == CCE.name for pool in facts.pools_in(pod.cluster))
+            or (pod.cluster, pod.namespace, account) in facts.once(_accounts_with_pull_secrets)
+        ):
+            continue
+        fix = f"If the image is private, add {SWR_SECRET} to imagePullSecrets."
+        if account == "default":
+            yield Found(pod, f"pulls from SWR with no pull Secret. {fix}", "imagePullSecrets")
+        else:
+            yield Unchecked(
+                pod, f"whether its service account has a pull Secret for SWR. {fix}", "imagePullSecrets"
+            )
 
 
 def _distant_registry(image: str, regions: Collection[str | None], pools: list[Pool]) -> str | None:
