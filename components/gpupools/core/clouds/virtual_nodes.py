@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from gpupools.core.base.properties import at, items_at
+from gpupools.core.base.properties import at, items_at, known
 from gpupools.core.clouds.acs.reservation import COMPUTE_CLASS, VIRTUAL_NODE, VIRTUAL_NODE_TAINT
 from gpupools.core.facts.pod import Pod
+from gpupools.core.facts.stack import Facts
 from gpupools.core.kube.objects import KubernetesObject
+from gpupools.core.kube.quantities import amount_of
 from gpupools.core.kube.selectors import labels_of, map_selector
 
 ON_VIRTUAL_NODES = "it runs on virtual nodes (ECI or ACS), whose stock and price are the cloud's"
@@ -28,12 +30,42 @@ def _is_labelled(manifest: Any) -> bool:
     return any(at(manifest, "metadata", "labels", key) == "true" for key in _LABELS)
 
 
+def _selects_virtual_nodes(template: Any) -> bool:
+    return all(at(template, "spec", "nodeSelector", key) == value for key, value in VIRTUAL_NODE.items())
+
+
+def has_unequal_limit(template: Any) -> bool:
+    """Return whether a pod for ACS's reserved nodes has a CPU or memory request that is not its limit."""
+    bounds = [
+        (key, at(container, "resources", "requests", key), at(container, "resources", "limits", key))
+        for container in items_at(template, "spec", "containers")
+        for key in ("cpu", "memory")
+    ]
+    return _is_reserved(template) and any(
+        request is not None and amount_of(key, str(request)) != amount_of(key, str(limit))
+        for key, request, limit in bounds
+        if known([request, limit])
+    )
+
+
+def goes_through_ack(pod: Pod, facts: Facts) -> bool:
+    """Return whether a pod for ACS is known to be sent to an ACK cluster, and not to an ACS cluster.
+
+    The cluster's kind tells. Where that is unknown, its pools do, and failing those the pod's own template.
+    """
+    if (cluster := facts.cluster_of(pod)) and cluster.kind:
+        return cluster.kind != "acs"
+    if pools := [pool for pool in facts.pools if pod.cluster and pool.cluster == pod.cluster]:
+        return any(not pool.reserved or VIRTUAL_NODE_TAINT in pool.taints for pool in pools)
+    return _is_labelled(pod.template) or _selects_virtual_nodes(pod.template)
+
+
 def runs_on_virtual_nodes(template: Any) -> bool:
     """Return whether a label, annotation or node selector sends the pod to virtual nodes only."""
     return not _is_reserved(template) and (
         _is_labelled(template)
         or at(template, "metadata", "annotations", _BURST) == "eci_only"
-        or all(at(template, "spec", "nodeSelector", key) == value for key, value in VIRTUAL_NODE.items())
+        or _selects_virtual_nodes(template)
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from gpupools.core.base.properties import UNKNOWN, Properties, at, items_at, known
+from gpupools.core.base.properties import UNKNOWN, Properties, at, items_at
 from gpupools.core.catalog.machines import Catalog
 from gpupools.core.clouds.ack.charges import network_charges
 from gpupools.core.clouds.ack.cluster_properties import managed_properties
@@ -22,7 +22,6 @@ from gpupools.core.clouds.charges import Charge
 from gpupools.core.clouds.platform import ClusterContext, PoolContext
 from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.pool import Pool
-from gpupools.core.kube.quantities import amount_of
 from gpupools.core.scheduling.placement import REQUIRED, Placement
 from gpupools.core.specs.cluster import ClusterSpec
 from gpupools.core.specs.parsing import Problem, problem
@@ -38,18 +37,6 @@ def _selects_reserved_nodes(pod: Any) -> bool:
     return any(
         key in keys or at(pod, "nodeSelector", key) not in (None, UNKNOWN)
         for key in (MODEL_SERIES, NODE_SERIES, HPN_ZONE)
-    )
-
-
-def _has_unequal_limit(container: Any) -> bool:
-    pairs = [
-        (key, at(container, "resources", "requests", key), at(container, "resources", "limits", key))
-        for key in ("cpu", "memory")
-    ]
-    return any(
-        request is not None and amount_of(key, str(request)) != amount_of(key, str(limit))
-        for key, request, limit in pairs
-        if known([request, limit])
     )
 
 
@@ -126,9 +113,6 @@ class Acs(ManagedPlatform):
             "hostNetwork": at(pod, "hostNetwork") is True,
             "a hostPath volume": any(isinstance(at(v, "hostPath"), dict) for v in items_at(pod, "volumes")),
             "best-effort QoS": at(template, "metadata", "labels", COMPUTE_QOS) == "best-effort",
-            "a request that differs from its limit": any(
-                map(_has_unequal_limit, items_at(pod, "containers"))
-            ),
         }
         for feature in (feature for feature, used in refused.items() if used):
             yield f"ACS GPU-HPN pods cannot use {feature}. Do without, or use a node pool."

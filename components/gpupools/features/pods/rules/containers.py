@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from gpupools.core.base.field_path import Field
 from gpupools.core.base.messages import count
+from gpupools.core.clouds.virtual_nodes import goes_through_ack, has_unequal_limit
 from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.stack import Facts
 from gpupools.core.kube.quantities import MIB, amount_of
@@ -19,7 +20,25 @@ from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
     fix="As the message says",
 )
 def invalid_config(facts: Facts) -> Reports:
-    return [Found(pod, message) for pod in facts.pods for message in pod.unsupported]
+    for pod in facts.pods:
+        yield from (Found(pod, message) for message in pod.unsupported)
+        if has_unequal_limit(pod.template) and goes_through_ack(pod, facts):
+            cause = "through ACK, a GPU-HPN pod cannot use a request that differs from its limit"
+            yield Found(pod, f"{cause}. Make them equal, or use a node pool.")
+
+
+@rule(
+    "unequal-limit",
+    severity="warning",
+    scope="stack",
+    why="A GPU-HPN pod in an ACS cluster has a request that differs from its limit",
+    fix="Make them equal",
+)
+def unequal_limit(facts: Facts) -> Reports:
+    for pod in facts.pods:
+        if has_unequal_limit(pod.template) and not goes_through_ack(pod, facts):
+            cause = "a CPU or memory request differs from its limit"
+            yield Found(pod, f"{cause}. ACS needs them equal through ACK, and may here too. Make them equal.")
 
 
 def _sizes(pod: Pod) -> Iterator[tuple[str, str, Field]]:
