@@ -1,23 +1,25 @@
 """Holds `CceCluster`, the component for a Huawei CCE cluster."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import pulumi
 
 from gpupools.core.base.names import letter_first, slug
-from gpupools.core.base.properties import Properties
+from gpupools.core.base.properties import Properties, known, plain
 from gpupools.core.clouds.cce.kubeconfig import verifying_tls
 from gpupools.core.clouds.cce.pool_properties import system_pool_properties
 from gpupools.core.clouds.registry import CCE
 from gpupools.core.rules.findings import Finding
 from gpupools.features.pools.declaration import DeclaredPool
 from gpupools.runtime.cluster import GpuCluster
+from gpupools.runtime.enforce import run_and_flush_refusal
 from gpupools.runtime.huaweicloud.addons import autoscaler_addon, gpu_addon
 from gpupools.runtime.huaweicloud.busy_pools import (
     deleted_pools,
     emptied_pools,
     fields_to_ignore,
+    lost_nodes,
     pool_edit,
 )
 from gpupools.runtime.huaweicloud.network import make_network, public_address
@@ -77,7 +79,7 @@ class CceCluster(GpuCluster):
         return huaweicloud.cce.NodePool(
             name,
             **keywords({"clusterId": self.cluster_id, **properties}),
-            opts=self.child(ignore_changes=fields_to_ignore(pool_edit(self.stored.cluster, properties, {}))),
+            opts=self.child(ignore_changes=fields_to_ignore(pool_edit(self.stored.cluster, properties))),
         )
 
     def _kubeconfig(self) -> pulumi.Output[str]:
@@ -100,12 +102,32 @@ class CceCluster(GpuCluster):
     def make_pool(
         self, pool: "GpuNodePool", declared: DeclaredPool, properties: Properties
     ) -> pulumi.CustomResource:
-        edit = pool_edit(self.stored.pools.get(pool.name), declared.named_properties, declared.spec.tags)
+        edit = pool_edit(self.stored.pools.get(pool.name), declared.named_properties, declared.spec)
+        after: pulumi.Input[Sequence[pulumi.Resource]] = self.prerequisites(declared)
+        if edit and not known(plain(properties)):
+            after = pulumi.Output.from_input(self._prerequisites_once_checked(pool, properties))
         return huaweicloud.cce.NodePool(
             pool.resource_name,
             **keywords({"clusterId": self.cluster_id, **properties}),
-            opts=pool.child(depends_on=self.prerequisites(declared), ignore_changes=fields_to_ignore(edit)),
+            opts=pool.child(depends_on=after, ignore_changes=fields_to_ignore(edit)),
         )
+
+    async def _prerequisites_once_checked(
+        self, pool: "GpuNodePool", properties: Properties
+    ) -> list[pulumi.Resource]:
+        """Wait for the Outputs among a pool's properties, and refuse the edit if they make it unsafe.
+
+        The first comparison with the state could not see their values. Return the pool's prerequisites, so
+        that its registration can wait for this check.
+        """
+        # The result is None in a preview that does not know them all.
+        if resolved := await pulumi.Output.from_input(properties).future():
+            edit = pool_edit(self.stored.pools.get(pool.name), resolved, pool.spec)
+            found = lost_nodes(
+                pool.name, edit, pulumi.InvokeOptions(parent=self), is_protected=self.is_protected
+            )
+            await run_and_flush_refusal(self.enforcer.refuse_update, found)
+        return self.prerequisites(pool.declared)
 
     @staticmethod
     def unsafe_edits(

@@ -15,9 +15,11 @@ from typing_extensions import Required, TypedDict
 from gpupools.core.base.properties import UNKNOWN, Properties, compact, known, mapping_at, to_int
 from gpupools.core.base.resource import Resource
 from gpupools.core.catalog.quotes import Quotes
+from gpupools.core.clouds.overrides import spellings
 from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.namespace import Namespace
 from gpupools.core.specs.access import GrantSpec
+from gpupools.core.specs.pool import PoolSpec
 from gpupools.features.pools.declaration import DeclaredPool
 from gpupools.stack.settings import Settings
 
@@ -71,6 +73,7 @@ class Note(TypedDict, total=False):
     zones: list[str | None]
     adopted: SkipValidation[bool]
     ownTags: SkipValidation[list[str]]  # The keys of the tags that its author gave.
+    overridden: SkipValidation[list[str]]  # The provider's fields that its overrides set.
     reservation: Annotated[Properties, _shaped_like(Reservation)]  # On ACS, where a pool has no resource.
     quotes: SkipValidation[Quotes]  # The cloud's live prices for its types.
 
@@ -106,12 +109,16 @@ def shared_note(key: str, export: object, settings: Settings) -> Properties:
     return _stored(Note(cluster=key, export=export)) | compact(settings.as_sections())
 
 
+def own_tags(spec: PoolSpec) -> list[str]:
+    """Return the keys of the tags that a pool's `tags` or `overrides` set, as opposed to its cluster's."""
+    return sorted({*spec.tags, *mapping_at(spec.overrides, "tags")})
+
+
 def pool_note(pool: DeclaredPool, quotes: Quotes) -> Properties:
     """Return a pool's note. It includes the live prices in `quotes` of the pool's own instance types."""
     facts = pool.facts
-    note = Note(
-        pool=pool.name, system=facts.platform, zones=list(facts.zones), ownTags=sorted(pool.spec.tags)
-    )
+    note = Note(pool=pool.name, system=facts.platform, zones=list(facts.zones), ownTags=own_tags(pool.spec))
+    note["overridden"] = sorted(spellings(pool.spec.overrides))
     if facts.cluster is not None:
         note["cluster"] = facts.cluster
     if facts.region is not None:

@@ -9,11 +9,14 @@ from gpupools.core.base.messages import count, listing
 from gpupools.core.base.properties import Properties, items_at, plain
 from gpupools.core.clouds.cce.pool_edits import edited_fields, in_place_fields, is_replaced, loses_nodes
 from gpupools.core.clouds.cce.pool_properties import system_pool_properties
+from gpupools.core.clouds.overrides import spellings
 from gpupools.core.clouds.registry import CCE
 from gpupools.core.rules.changes import UNSAFE_UPDATE
 from gpupools.core.rules.findings import Finding
+from gpupools.core.specs.pool import PoolSpec
 from gpupools.runtime.huaweicloud.sdk import huaweicloud
 from gpupools.stack.environment import Environment
+from gpupools.stack.notes import own_tags
 from gpupools.stack.previous_state import StoredCluster, StoredComponent, StoredResource
 
 _WAY_ON = (
@@ -30,28 +33,33 @@ class PoolEdit:
     stored: StoredResource
     properties: Properties
     own_tags: set[str]  # The tag keys that the pool's own spec sets, before or after the edit.
+    overridden: set[str]  # The fields that its overrides set, before or after the edit.
 
     @property
     def is_replacement(self) -> bool:
         """Return whether the edit replaces the pool."""
-        return is_replaced(self.stored.inputs, self.properties)
+        return is_replaced(self.stored.inputs, self.properties, self.overridden)
 
     @property
     def fields(self) -> list[str]:
         """Return the names of the changed fields that the provider would update in place."""
-        return edited_fields(self.stored.inputs, self.properties, self.own_tags)
+        return edited_fields(self.stored.inputs, self.properties, self.own_tags, self.overridden)
 
 
 def pool_edit(
-    stored: StoredComponent | None, properties: Properties, own_tags: Properties
+    stored: StoredComponent | None, properties: Properties, spec: PoolSpec | None = None
 ) -> PoolEdit | None:
     """Pair a pool in the stack's state with its new `properties`. Return None if the state lacks the pool.
 
-    `own_tags` are the tags in the pool's own spec, as opposed to those that it gets from the cluster.
+    The system pool has no `spec`.
     """
     if not stored or not (pools := stored.of_type(CCE.pool_type)):
         return None
-    return PoolEdit(pools[0], plain(properties), {*own_tags, *items_at(stored.note, "ownTags")})
+    tags, overridden = set(items_at(stored.note, "ownTags")), set(items_at(stored.note, "overridden"))
+    if spec:
+        tags.update(own_tags(spec))
+        overridden.update(spellings(spec.overrides))
+    return PoolEdit(pools[0], plain(properties), tags, overridden)
 
 
 def fields_to_ignore(edit: PoolEdit | None) -> list[str]:
@@ -84,32 +92,40 @@ def _finding(name: str | None, message: str) -> Finding:
     return Finding(UNSAFE_UPDATE.name, "error", name or "cluster", message, path)
 
 
-def emptied_pools(
-    environment: Environment, stored: StoredCluster, opts: pulumi.InvokeOptions
+def lost_nodes(
+    name: str | None, edit: PoolEdit | None, opts: pulumi.InvokeOptions, *, is_protected: bool
 ) -> Iterator[Finding]:
-    """Yield an error for each edit that would cost a pool its running nodes.
+    """Yield an error if an edit would cost a pool its running nodes. `name` is None for the system pool.
 
     That is an update in place that may empty the pool, or a replacement while deletion protection is on.
     """
+    what = f"the pool {name}" if name else "the system pool"
+    if edit and edit.is_replacement:
+        if is_protected and (nodes := _nodes_of(edit.stored, opts)):
+            fix = _LIFT if name else "To go on, set deletionProtection: false."
+            cause = f"this edit replaces {what}, which is protected and has {count(nodes, 'node')}."
+            yield _finding(name, f"{cause} {fix}")
+    elif edit and edit.fields:
+        nodes = _nodes_of(edit.stored, opts)
+        if loses_nodes(edit.stored.inputs, edit.properties, nodes):
+            cause = f"CCE may empty a pool on any update, and {what} has {count(nodes, 'node')}."
+            fix = _WAY_ON if name else f"Set systemPool.nodes to {nodes} first. You can then lower it."
+            yield _finding(name, f"{cause} The edit changes {listing(edit.fields)}. {fix}")
+
+
+def emptied_pools(
+    environment: Environment, stored: StoredCluster, opts: pulumi.InvokeOptions
+) -> Iterator[Finding]:
+    """Yield an error for each edit that would cost one of a cluster's pools its running nodes."""
     assert environment.context
     spec, before = environment.context.spec, stored.pools
     edits: dict[str | None, PoolEdit | None] = {
-        name: pool_edit(before.get(name), pool.named_properties, pool.spec.tags)
+        name: pool_edit(before.get(name), pool.named_properties, pool.spec)
         for name, pool in environment.pools.items()
     }
-    edits[None] = pool_edit(stored.cluster, system_pool_properties(spec), {})
+    edits[None] = pool_edit(stored.cluster, system_pool_properties(spec))
     for name, edit in edits.items():
-        what = f"the pool {name}" if name else "the system pool"
-        if edit and edit.is_replacement:
-            if spec.deletion_protection and (nodes := _nodes_of(edit.stored, opts)):
-                fix = _LIFT if name else "To go on, set deletionProtection: false."
-                cause = f"this edit replaces {what}, which is protected and has {count(nodes, 'node')}."
-                yield _finding(name, f"{cause} {fix}")
-        elif edit and edit.fields:
-            nodes = _nodes_of(edit.stored, opts)
-            if loses_nodes(edit.stored.inputs, edit.properties, nodes):
-                cause = f"CCE may empty a pool on any update, and {what} has {count(nodes, 'node')}."
-                yield _finding(name, f"{cause} The edit changes {listing(edit.fields)}. {_WAY_ON}")
+        yield from lost_nodes(name, edit, opts, is_protected=spec.deletion_protection)
 
 
 def deleted_pools(
