@@ -10,6 +10,7 @@ import pytest
 
 from engine.record import FROM_CONFIG, PROGRAMS, RECORDED, STACKS, bring_up, checkpoint_of, project_with
 from gpupools.core.base.merging import changed_paths
+from gpupools.core.clouds.ack.access import REGISTRY_LINK_TYPE as LINK
 from gpupools.review.plan import read_plan
 from gpupools.review.report import review
 from gpupools.stack.notes import PROTECTION, TOKEN
@@ -78,7 +79,7 @@ def test_an_upgrade_replaces_nothing_and_updates_only_what_the_changelog_says(tm
     plan = read_plan(box.plan().encode())
     assert len(plan.steps) > 10
     others = {(s.operation, s.resource.type) for s in plan.steps if s.operation not in ("same", "update")}
-    assert others <= {("create", PROTECTION), ("create", SECRET), ("delete", SECRET)}
+    assert others <= {("create", PROTECTION), ("create", SECRET), ("delete", SECRET), ("create", LINK)}
     # A newer provider SDK updates its provider's version, which is not this library's doing.
     updates = [
         s

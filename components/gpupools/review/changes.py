@@ -20,6 +20,7 @@ from gpupools.review.risks import (
     preemption,
     protection,
     queues,
+    registries,
     services,
     storage,
 )
@@ -39,6 +40,7 @@ _RISK_FINDERS = (
     preemption.risks,
     gpus.risks,
     storage.risks,
+    registries.risks,
     namespaces.risks,
     queues.risks,
     exposure.risks,

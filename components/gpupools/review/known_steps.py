@@ -6,6 +6,7 @@ risks in `risks/`, or make sure that the step can end no pod, lose no data and o
 
 from dataclasses import dataclass
 
+from gpupools.core.clouds.ack.access import REGISTRY_LINK_TYPE
 from gpupools.core.clouds.registry import ACK, BY_POOL_TYPE, CCE, MOUNT_TARGET_TYPE, NETWORK_TYPES
 from gpupools.review.before_after import STORES, Edit
 from gpupools.review.risks.access.clients import NAS_RULE
@@ -62,6 +63,7 @@ _DECLARED_BY_ANYONE = {
     "alicloud:ecs/securityGroup:SecurityGroup": KnownSteps(
         create=True, fields="tags description securityGroupName"
     ),
+    REGISTRY_LINK_TYPE: KnownSteps(create=True, delete=True),
     "alicloud:oss/bucketAcl:BucketAcl": KnownSteps(create=True, fields="acl"),
     ACK.cluster_type: KnownSteps(
         create=True,

@@ -11,6 +11,7 @@ from gpupools.core.rules.rule import Rule, rules_in
 _OUTSIDE_FEATURES = (
     "stack.hidden_config",
     "stack.workloads",
+    "core.clouds.ack.access",
     "core.clouds.ack.edits",
     "core.rules.changes",
     "core.rules.waivers",

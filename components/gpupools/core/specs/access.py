@@ -27,7 +27,10 @@ def _instance_id(value: Any) -> Any:
 
 
 RamId = Annotated[Id, BeforeValidator(_ram_id)]
-Access = Annotated[Literal["admin", "ops", "dev", "restricted"], one_of("admin", "ops", "dev", "restricted")]
+Access = Annotated[
+    Literal["admin", "admin-view", "ops", "dev", "restricted"],
+    one_of("admin", "admin-view", "ops", "dev", "restricted"),
+]
 
 
 class GrantSpec(Spec):
@@ -37,7 +40,9 @@ class GrantSpec(Spec):
 
     user: RamId | None = field("A RAM user's id, in quotes.")
     role: RamId | None = field("A RAM role's id, in quotes, in place of `user`.")
-    access: Access | None = field("The predefined ACK role to grant.")
+    access: Access | None = field(
+        "The predefined ACK role to grant. Only `dev` and `restricted` can be limited to namespaces."
+    )
     cluster_role: Word | None = field("The name of a ClusterRole of yours, in place of `access`.")
     namespaces: Annotated[Distinct[NamespaceName], not_empty("grant the whole cluster")] = field(
         "The namespaces in which the grant applies. Default: the whole cluster.", ()
@@ -61,6 +66,10 @@ class RegistrySpec(Spec):
     )
     namespaces: Distinct[NamespaceName] = field(
         "Namespaces that may pull from it, besides those of this stack.", ()
+    )
+    link_vpc: bool | None = field(
+        "Let the cluster's VPC reach the instance, which takes one of its VPC quota. "
+        "Default: true in the cluster's region, unless the VPC is linked already or that cannot be told."
     )
 
     @classmethod

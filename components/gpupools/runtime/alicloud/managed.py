@@ -10,6 +10,7 @@ import pulumi_alicloud as alicloud
 from gpupools.core.base.names import digest, letter_first, slug
 from gpupools.core.base.properties import Properties, compact, items_at
 from gpupools.core.clouds.ack.access import REGISTRY_ADDON, permissions, registry_config
+from gpupools.core.clouds.ack.balancers import AlibabaBalancers
 from gpupools.core.clouds.ack.cluster_properties import REPLACING_FIELDS
 from gpupools.core.clouds.ack.versions import is_full
 from gpupools.core.clouds.registry import cluster_platform
@@ -18,6 +19,8 @@ from gpupools.core.rules.rule import Found
 from gpupools.core.specs.serving import ExposeSpec
 from gpupools.runtime.alicloud.allow_list import AllowList, allow_list
 from gpupools.runtime.alicloud.network import AlibabaNetwork, create_network, existing_network
+from gpupools.runtime.alicloud.nlb import zones_to_map
+from gpupools.runtime.alicloud.registry_links import RegistryLinks
 from gpupools.runtime.alicloud.version import full_version
 from gpupools.runtime.cluster import GpuCluster
 from gpupools.runtime.component import Component
@@ -63,7 +66,7 @@ class ManagedCluster(GpuCluster):
         return self._network or existing_network(self.spec)
 
     @property
-    def _adopted(self) -> Properties:
+    def adopted(self) -> Properties:
         """Return what the cloud says of an adopted cluster, or an empty map for any other."""
         takeover = self.environment.takeovers.get(CLUSTER)
         return takeover.live if takeover else {}
@@ -75,7 +78,7 @@ class ManagedCluster(GpuCluster):
         They are those of the nodes, or on ACS of the pods. An adopted cluster that names none has its own.
         """
         by_zone = self.network.nodes or self.network.pods
-        return list(by_zone.values()) or items_at(self._adopted, "vswitchIds")
+        return list(by_zone.values()) or items_at(self.adopted, "vswitchIds")
 
     @property
     def _label(self) -> str:
@@ -167,6 +170,7 @@ class ManagedCluster(GpuCluster):
             self.access.append(permission)
         if self.spec.registries:
             self.access.append(self.addon(REGISTRY_ADDON, self._registry_config()))
+            self.access += RegistryLinks(self, self._cloud_provider(self.child())).register()
             self.enforcer.late_checks.append(self._late_namespaces)
 
     def _namespaces_that_pull(self) -> set[str]:
@@ -203,10 +207,17 @@ class ManagedCluster(GpuCluster):
     def make_allow_list(self, owner: Component, expose: ExposeSpec) -> AllowList:
         return allow_list(owner, self, expose)
 
+    @cached_property
+    def _nlb_zones(self) -> list[str]:
+        zones = list(self.network.nodes or self.network.pods)
+        return zones_to_map(zones, self.stored, self._cloud_provider(self.child()))
+
     def balancer_zones(self, expose: ExposeSpec) -> pulumi.Output[str] | None:
         if expose.balancer != "nlb":
             return None
-        switches = pulumi.Output.all(**(self.network.nodes or self.network.pods))
+        by_zone = self.network.nodes or self.network.pods
+        zones = list(by_zone) if AlibabaBalancers().brings_zones(expose) else self._nlb_zones
+        switches = pulumi.Output.all(**{zone: by_zone[zone] for zone in zones})
         return switches.apply(lambda ids: ",".join(f"{zone}:{ids[zone]}" for zone in sorted(ids)))
 
     def _kubeconfig(self) -> pulumi.Output[str]:

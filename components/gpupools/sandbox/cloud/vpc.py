@@ -1,6 +1,21 @@
 """Imitates Alibaba Cloud's network resources."""
 
-from gpupools.sandbox.cloud.behaviour import ADDRESS, ResourceType, subnet_refusals
+from collections.abc import Iterator
+
+from gpupools.core.base.properties import Properties
+from gpupools.core.clouds.ack.access import REGISTRY_LINK_TYPE
+from gpupools.sandbox.cloud.behaviour import ADDRESS, Lookup, ResourceType, Siblings, subnet_refusals
+
+
+def _link_refusals(props: Properties, lookup: Lookup, siblings: Siblings) -> Iterator[str]:
+    """Yield what is wrong with a link from a VPC to a registry. Any instance exists, and has free quota."""
+    if lookup(props["vswitchId"])["vpcId"] != props["vpcId"]:
+        yield f"{props['vswitchId']} is not in {props['vpcId']}"
+    if any(
+        all(other[key] == props[key] for key in ("instanceId", "vpcId", "moduleName")) for other in siblings
+    ):
+        yield f"{props['vpcId']} is linked to {props['instanceId']} already"
+
 
 TYPES = {
     "alicloud:vpc/network:Network": ResourceType("vpc-"),
@@ -16,4 +31,7 @@ TYPES = {
     "alicloud:ecs/eipAssociation:EipAssociation": ResourceType("eipa-", ("allocationId", "instanceId")),
     "alicloud:ecs/securityGroup:SecurityGroup": ResourceType("sg-", ("vpcId",)),
     "alicloud:ecs/securityGroupRule:SecurityGroupRule": ResourceType("sgr-", ("securityGroupId",)),
+    REGISTRY_LINK_TYPE: ResourceType(
+        "link-", ("vpcId", "vswitchId"), {"status": "RUNNING"}, refusals=_link_refusals
+    ),
 }

@@ -1,19 +1,44 @@
 """Checks a cluster's `grants` and `registries` keys, and turns them into properties for ACK and ACS."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from gpupools.core.base.properties import Properties, compact
+from gpupools.core.base.properties import Properties, at, compact
 from gpupools.core.clouds.platform import ClusterContext
-from gpupools.core.specs.access import GrantSpec
+from gpupools.core.rules.rule import Rule
+from gpupools.core.specs.access import GrantSpec, RegistrySpec
 from gpupools.core.specs.cluster import ClusterSpec
 from gpupools.core.specs.parsing import Problem
 
 REGISTRY_ADDON = "managed-aliyun-acr-credential-helper"
+REGISTRY_LINK_TYPE = "alicloud:cr/vpcEndpointLinkedVpc:VpcEndpointLinkedVpc"
+_WHOLE_CLUSTER_ROLES = ("admin", "admin-view", "ops")
+_PUBLIC_REGISTRY_HOST = re.compile(r".+-registry\.[-a-z0-9]+\.cr\.aliyuncs\.com")
+
+UNLINKED_REGISTRY = Rule(
+    "unlinked-registry",
+    severity="warning",
+    scope="cloud",
+    why="A registry may not admit the cluster's VPC, so pulls would fail",
+    fix="Set the registry's `linkVpc`, either way",
+)
+
+
+def why_refused(permission: object) -> str | None:
+    """Return why ACK refuses one of the provider's permission entries, or None if it does not."""
+    role, scope = at(permission, "roleName"), at(permission, "roleType")
+    if at(permission, "isCustom"):
+        return None
+    if scope == "namespace" and role in _WHOLE_CLUSTER_ROLES:
+        return f"ACK grants {role} only on a whole cluster, and not in a namespace"
+    if (scope, role) == ("all-clusters", "admin-view"):
+        return "ACK grants admin-view on one cluster at a time, and not on all clusters"
+    return None
 
 
 def access_problems(spec: ClusterSpec) -> Iterator[Problem]:
-    """Yield a problem for each grant or registry that is incomplete or given twice."""
+    """Yield a problem for each grant or registry that is incomplete, given twice or impossible."""
     first_with: dict[str, str] = {}
     for name, grant in spec.grants.items():
         if (grant.user is None) == (grant.role is None):
@@ -22,13 +47,32 @@ def access_problems(spec: ClusterSpec) -> Iterator[Problem]:
             message = f"has the id of {first_with[grant.principal]}, whose rights it may replace. Keep one."
             yield Problem(("grants", name), message)
         if (grant.access is None) == (grant.cluster_role is None):
-            yield Problem(
-                ("grants", name), "give either access (admin, ops, dev or restricted) or clusterRole."
-            )
+            message = "give either access (admin, admin-view, ops, dev or restricted) or clusterRole."
+            yield Problem(("grants", name), message)
+        elif reason := why_refused(permissions(grant, None)[0]):
+            fix = "Remove namespaces, or give access: dev, or a clusterRole."
+            yield Problem(("grants", name, "access"), f"{reason}. {fix}")
     ids = [registry.instance_id for registry in spec.registries]
     for index, instance in enumerate(ids):
         if isinstance(instance, str) and instance in ids[:index]:
             yield Problem(("registries", index), f"lists {instance} twice. Remove one.")
+    for index, registry in enumerate(spec.registries):
+        zones = spec.all_zones
+        if registry.link_vpc and registry.region and zones and not zones[0].startswith(registry.region):
+            message = "a VPC can be linked only to an instance in its own region. Remove linkVpc."
+            yield Problem(("registries", index, "linkVpc"), message)
+
+
+def wants_link(registry: RegistrySpec, region: str | None) -> bool:
+    """Return whether the cluster's VPC needs a link to a registry, in order to pull from it.
+
+    Unless `linkVpc` says, it does if the registry is in `region`, the cluster's, and `domains` does not show
+    that images are pulled only from the public endpoint.
+    """
+    if registry.link_vpc is not None:
+        return registry.link_vpc
+    is_public = registry.domains and all(map(_PUBLIC_REGISTRY_HOST.fullmatch, registry.domains))
+    return registry.region in (None, region) and not is_public
 
 
 def permissions(grant: GrantSpec, cluster_id: Any) -> list[Properties]:

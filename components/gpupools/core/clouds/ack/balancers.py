@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from gpupools.core.base.properties import UNKNOWN, Properties, at, known
+from gpupools.core.base.properties import UNKNOWN, Properties, at, known, plain
 from gpupools.core.clouds.ack.charges import clb_charge
 from gpupools.core.clouds.balancers import IDLE_SECONDS, TLS_PORT, Balancer, Balancers
 from gpupools.core.clouds.charges import Charge
@@ -32,14 +32,26 @@ class AlibabaBalancers(Balancers):
         CLB cuts long requests off.
         """
         zone_maps = f"{self.prefix}zone-maps"
-        zones = cluster.network.vswitch_ids if cluster.attached else cluster.all_zones
-        has_zones = (len(zones) > 1 and not is_foreign) or zone_maps in expose.annotations
+        # The stack makes no vSwitches for an attached or adopted cluster, so it knows only those it is given.
+        zones = [z for z in cluster.all_zones if z in cluster.network.vswitch_ids or not cluster.preexisting]
+        has_zones = (len(zones) > 1 and not is_foreign) or self.brings_zones(expose)
         balancer = expose.balancer or ("nlb" if has_zones or expose.certificate_id is not None else "clb")
         if balancer == "nlb" and not has_zones:
             cause = "needs an NLB, with vSwitches in two zones, and this stack knows fewer"
             fix = f"Add the annotation {zone_maps}: ZONE:VSWITCH,ZONE:VSWITCH, or settle for balancer: clb"
             return expose, [problem("expose", f"{cause}. {fix}.")]
         return expose.model_copy(update={"balancer": balancer}), []
+
+    def brings_zones(self, expose: ExposeSpec) -> bool:
+        """Return whether `expose.annotations` settle an NLB's zones, by listing them or by naming an NLB."""
+        settings = self.settings({"metadata": {"annotations": expose.annotations}})
+        names_nlb = str(plain(settings.get("id"))).startswith("nlb-")
+        return f"{self.prefix}zone-maps" in expose.annotations or names_nlb
+
+    def mapped_zones(self, service: Properties) -> set[str]:
+        """Return the zones that a Service's `zone-maps` annotation lists."""
+        pairs = str(self.settings(service).get("zone-maps", "")).split(",")
+        return {pair.partition(":")[0] for pair in pairs if ":" in pair}
 
     def allow_from_problems(
         self, expose: ExposeSpec, cluster: ClusterSpec, *, is_foreign: bool

@@ -6,7 +6,8 @@ from contextlib import suppress
 
 from gpupools.core.base.messages import listing
 from gpupools.core.base.properties import at, items_at, known
-from gpupools.core.rules.changes import ACCESS_CHANGE
+from gpupools.core.clouds.ack.access import why_refused
+from gpupools.core.rules.changes import ACCESS_CHANGE, REFUSED_CHANGE
 from gpupools.core.rules.rule import Found
 from gpupools.features.pods.manifests import ROLE_NAME
 from gpupools.review.before_after import Edit, ResourceState
@@ -111,7 +112,14 @@ def _reader(edit: Edit) -> Callable[[Edit, ResourceState], Rights] | None:
 
 
 def risks(edit: Edit) -> Iterator[Found]:
-    """Yield a warning for each user, role, service account or workload that gains or loses rights."""
+    """Yield a warning for each user, role, service account or workload that gains or loses rights.
+
+    Yield an error for a grant that ACK refuses.
+    """
+    if edit.type == GRANT and edit.operation != "same":
+        reasons = dict.fromkeys(map(why_refused, items_at(edit.new.props, "permissions")))
+        for reason in filter(None, reasons):
+            yield REFUSED_CHANGE.found(f"{reason}. Give another roleName, or roleType: cluster.")
     read = _reader(edit)
     if read is None or edit.operation == "same" or edit.goes_with_cluster:
         return
