@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Collection, Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -207,6 +208,7 @@ class Catalog:
     ) -> None:
         self.own = dict(own or {})
         self.language_models = models or LanguageModels()
+        self._also_sold: frozenset[str] = frozenset()
 
     def get(self, name: str, cloud: str) -> Machine:
         """Return the Machine for an instance type's name, with the user's overrides applied.
@@ -256,11 +258,19 @@ class Catalog:
         ]
 
     def on_sale(self, machines: list[Machine], region: str | None) -> list[Machine]:
-        """Return the `machines` that have a price in the region, or all `machines` if none has a price there.
+        """Return the `machines` that the region is known to sell, or all `machines` if it is known of none.
 
-        A price is the only offline sign that a region sells an instance type.
+        A list price is the only offline sign that a region sells an instance type. The user's prices and the
+        cloud's quotes do not count, so that no price changes the types of a pool.
         """
-        return [machine for machine in machines if self.price(machine, region)] or machines
+        sold = (m for m in machines if m.name in self._also_sold or (region, m.name) in _prices())
+        return list(sold) or machines
+
+    def also_selling(self, names: Iterable[str]) -> "Catalog":
+        """Return a copy of the catalog in which `on_sale` counts the instance types `names` too."""
+        catalog = copy(self)
+        catalog._also_sold = frozenset(names)
+        return catalog
 
 
 def size_order(machine: Machine) -> tuple[float, float, float, str]:

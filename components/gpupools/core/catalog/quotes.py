@@ -53,10 +53,3 @@ class QuotedCatalog(Catalog):
         if quoted and machine.hourly_price is None:
             return Price(quoted, QUOTED)
         return super().price(machine, region)
-
-    def on_sale(self, machines: list[Machine], region: str | None) -> list[Machine]:
-        """Return the `machines` that the region sells, as `Catalog.on_sale` does, ignoring the quotes.
-
-        This way, the instance types that are chosen for a pool never depend on a quote.
-        """
-        return Catalog(self.own).on_sale(machines, region)

@@ -1,7 +1,7 @@
 """Checks a pool's spec, and turns it into provider properties and facts."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from gpupools.core.base.messages import did_you_mean
@@ -29,6 +29,8 @@ class DeclaredPool:
     platform: Platform
     properties: Properties
     facts: Pool
+    # The instance types that it keeps from the state, although its `gpu` key would pick others.
+    kept_types: tuple[str, ...] = ()
 
     @property
     def named_properties(self) -> Properties:
@@ -93,12 +95,38 @@ def _overridden_key_problems(pool: DeclaredPool, context: ClusterContext) -> Ite
             yield Problem(("overrides", "labels"), message)
 
 
+def with_types_on_sale(context: ClusterContext, names: Iterable[str]) -> ClusterContext:
+    """Return a context in which `gpu` takes the instance types `names` to be on sale in the region."""
+    return replace(context, catalog=context.catalog.also_selling(names))
+
+
+def _types_to_keep(name: str, spec: PoolSpec, context: ClusterContext, stored: Properties) -> tuple[str, ...]:
+    """Return the instance types of an existing pool if the stack's own prices chose them, or else nothing.
+
+    The states of releases 0.1 and 0.2 hold such pools, since `gpu` then preferred a type with an
+    `hourlyPrice`. Picking afresh could change a pool's GPUs per node, and on CCE empty or replace it.
+    `stored` are the pool's inputs in the state.
+    """
+    pool_context = PoolContext(name, context.key, context.region, context.catalog, ours=True)
+    before = pool_platform(spec, context).read_pool(stored, pool_context)
+    if before is None or not all(context.catalog.price(m, context.region) for m in before.machines):
+        return ()
+    held = {machine.name for machine in before.machines}
+    spec = spec.model_copy(update={"overrides": {}})  # They have not been checked yet.
+    afresh, kept = (
+        tuple(machine.name for machine in declare_pool(name, spec, each).facts.machines)
+        for each in (context, with_types_on_sale(context, held))
+    )
+    return kept if set(kept) == held != set(afresh) else ()
+
+
 def read_pool(
-    name: str, parsed: Parsed[PoolSpec], context: ClusterContext | None
+    name: str, parsed: Parsed[PoolSpec], context: ClusterContext | None, stored: Properties | None = None
 ) -> tuple[DeclaredPool | None, list[Problem]]:
     """Check a pool's name and spec, and return the declared pool and the problems found.
 
     The pool is None if the spec could not be parsed, or if the cluster is unusable (`context` is None).
+    `stored` are the inputs of the provider's pool in the stack's state, if it has one.
     """
     problems = []
     if not re.fullmatch(r"[A-Za-z0-9]([-_.A-Za-z0-9]{0,38}[A-Za-z0-9])?", name):
@@ -107,6 +135,8 @@ def read_pool(
     spec = parsed.spec
     if spec is None or context is None:
         return None, parsed.problems + problems
+    kept = _types_to_keep(name, spec, context, stored) if stored and spec.gpu else ()
+    context = with_types_on_sale(context, kept) if kept else context
     platform = pool_platform(spec, context)
     given = [key for key in spec.given() if key not in PYTHON_ONLY["PoolSpec"]]
     problems += refused(given, platform.pool_keys, f"by a pool on {platform.name.upper()}")
@@ -115,7 +145,7 @@ def read_pool(
         problems += override_problems(platform.pool_type, spec.overrides)
     if any(problem.path[:1] == ("overrides",) for problem in problems):
         spec = spec.model_copy(update={"overrides": {}})
-    pool = declare_pool(name, spec, context)
+    pool = replace(declare_pool(name, spec, context), kept_types=kept)
     if spec.overrides:
         problems += _overridden_key_problems(pool, context)
     if spec.spare_gpus and "spareGpus" in platform.pool_keys:

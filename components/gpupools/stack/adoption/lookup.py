@@ -17,6 +17,7 @@ from gpupools.core.rules.findings import Finding, invalid
 from gpupools.core.rules.rule import Found, Subject, Unchecked
 from gpupools.core.specs.adoption import AdoptSpec
 from gpupools.core.specs.parsing import problem
+from gpupools.features.pools.declaration import with_types_on_sale
 from gpupools.features.pools.rules.adoption import ADOPTION_INCOMPLETE, ADOPTION_MISMATCH
 from gpupools.stack.adoption.cluster import compare_cluster, lacks_rrsa
 from gpupools.stack.adoption.keys import is_fixed_size
@@ -200,7 +201,8 @@ def _adopt_pool(environment: Environment, name: str, resource_name: str, sources
     if pool.is_import and cluster_id:
         pool.live = {**pool.live, "clusterId": cluster_id} if pool.live else {}
     if pool.live:
-        compare_pool(pool, name, spec, environment.context)
+        context = with_types_on_sale(environment.context, environment.pools[name].kept_types)
+        compare_pool(pool, name, spec, context)
     return pool
 
 
