@@ -25,6 +25,7 @@ from support import (
 from support.stacks import facts_of, raw, raw_deployment, template
 
 AUTO = {"kind": "ack-auto"}
+DAY = 24 * 3600
 MODEL_LABEL = "aliyun.accelerator/nvidia_name"
 NEW_TYPE = {"vcpu": 16, "memoryGib": 64, "gpuCount": 1, "gpuModel": "A10", "hourlyPrice": 12}
 FALLBACK = {"fallbackToOnDemand": True}
@@ -94,6 +95,11 @@ CASES = {
         "w",
         running(job(nodes=2), spot=True),
         running(job(nodes=2, backoffLimit=4), spot=True),
+    ),
+    "long-job-on-auto-mode": (
+        "w",
+        config(AUTO, None, {"w": job(activeDeadlineSeconds=3 * DAY)}),
+        config(AUTO, {"p": pool(mode="auto-scaling")}, {"w": job(activeDeadlineSeconds=3 * DAY)}),
     ),
     "job-ttl": ("w", running(job(ttlSecondsAfterFinished=0)), running(job())),
     "spot-fallback": (
@@ -222,6 +228,11 @@ OFFLINE_CASES = {
         pools(types=["ecs.ebmgn9g.64xlarge"], rdma=True),
         pools(types=["ecs.gn8is-8x.32xlarge"], rdma=True),
     ),
+    "unconfirmed-scale-out": (
+        "p",
+        pools(types=["ecs.gn8is-8x.32xlarge"], rdma=True),
+        config({"autoscaler": {"kind": "classic"}}, {"p": pool(["ecs.gn8is-8x.32xlarge"], rdma=True)}),
+    ),
     "reservation-mismatch": (
         "p",
         pools(types=ONE_GPU, reservationId="crp-1"),
@@ -288,7 +299,7 @@ OFFLINE_CASES = {
     "public-exposure": ("w", running(deployment(**PUBLIC)), running(deployment(**INTERNAL))),
 }
 # These rules exist to say what could not be judged.
-ALWAYS_UNCHECKED = {"not-judged", "undeclared-namespace"}
+ALWAYS_UNCHECKED = {"not-judged", "unconfirmed-scale-out", "undeclared-namespace"}
 
 
 def test_every_rule_that_needs_only_facts_has_a_case():
@@ -460,3 +471,32 @@ def test_a_type_that_the_catalog_lacks_is_unchecked_and_the_update_goes_on():
 def test_an_attached_clusters_other_pools_are_unknown():
     values = config({"existingId": "c1"}, {}, {"w": job(gpuModels=["V100"])})
     assert verdicts(findings(values)) == {("unschedulable", "unchecked", "w")}
+
+
+@pytest.mark.parametrize(
+    ("workload", "is_long"),
+    [
+        (job(), False),
+        (job(activeDeadlineSeconds=DAY), False),
+        (job(activeDeadlineSeconds=2 * DAY, schedule="@weekly"), True),
+        (job(activeDeadlineSeconds=2 * DAY, nodes=2), True),
+    ],
+)
+def test_only_a_deadline_of_over_a_day_marks_a_job_as_long(workload, is_long):
+    rules = {finding.rule for finding in findings(config(AUTO, None, {"w": workload}))}
+    assert ("long-job-on-auto-mode" in rules) == is_long
+
+
+@pytest.mark.parametrize(
+    ("cluster", "fields", "ending"),
+    [
+        (None, {}, "or the cluster's autoscaler.kind to classic."),
+        (AUTO, {"mode": "auto-scaling"}, "set minNodes to 1."),
+        (None, {"minNodes": 1}, None),
+        ({"autoscaler": {"kind": "classic"}}, {}, None),
+    ],
+)
+def test_an_empty_pool_of_shared_gpus_is_unchecked_on_the_instant_autoscaler(cluster, fields, ending):
+    found = findings(config(cluster, {"p": pool(gpuSharing=True, **fields)}))
+    said = [finding.message for finding in found if finding.rule == "unconfirmed-scale-out"]
+    assert [text.endswith(ending) for text in said] == ([True] if ending else [])

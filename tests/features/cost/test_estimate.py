@@ -108,7 +108,9 @@ class TestFixed:
 
     def test_what_has_no_price_is_named(self):
         assert cost_of({}, cluster=CCE, types=PI2).fixed_summary == "Not priced: control plane."
-        assert cost_of({}, cluster={"kind": "ack-auto"}).fixed_summary.endswith("Not priced: system nodes.")
+        assert cost_of({}, cluster={"kind": "ack-auto"}).fixed_summary.endswith(
+            "Not priced: Auto Mode's own CPU pool, system nodes."
+        )
         reserved = cost_of({}, types=[SMALL], zones=ZONES[:1], reservationId="crp-1")
         assert reserved.fixed_summary.endswith("Not priced: unused part of p's reservation.")
 

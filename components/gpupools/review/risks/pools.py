@@ -8,8 +8,13 @@ from gpupools.core.clouds.platform import PoolContext
 from gpupools.core.clouds.registry import BY_POOL_TYPE
 from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.pool import Pool
-from gpupools.core.rules.changes import DESTRUCTIVE_CHANGE, DISRUPTIVE_CHANGE, INEFFECTIVE_CHANGE
-from gpupools.core.rules.rule import Found, note
+from gpupools.core.rules.changes import (
+    DESTRUCTIVE_CHANGE,
+    DISRUPTIVE_CHANGE,
+    INEFFECTIVE_CHANGE,
+    REFUSED_CHANGE,
+)
+from gpupools.core.rules.rule import Found, Likely, note
 from gpupools.review.before_after import Edit, ResourceState, StackState
 from gpupools.review.risks.infrastructure import cloud_risks, removal_risks
 from gpupools.review.risks.messages import how_to_waive, risk_affecting
@@ -84,6 +89,23 @@ def _reservation_risks(old: Pool, new: Pool | None) -> Iterator[Found]:
         )
 
 
+def _prepaid_risks(edit: Edit) -> Iterator[Found]:
+    """Yield the risks in removing a prepaid pool, whose nodes stay, and keep their vSwitches in use."""
+    yield note(
+        "Its prepaid nodes outlive it, and bill until their subscription ends. "
+        "To release them, turn off renewal or convert them to pay-as-you-go in the console."
+    )
+    used = edit.step.old.dependencies.get("vswitchIds", ()) if edit.step.old else ()
+    going = (other.step.old for other in edit.stacks.edits if other.layer == "network" and other.destroys)
+    if switches := [old.name for old in going if old and old.urn in used]:
+        message = (
+            f"its prepaid nodes stay in the vSwitch {listing(switches)}, so deleting that is likely to fail, "
+            "after the cluster and the NAT gateway may be gone. First convert the nodes to pay-as-you-go "
+            "in the ECS console."
+        )
+        yield Likely((), message, rule=REFUSED_CHANGE)
+
+
 def risks(edit: Edit) -> Iterator[Found]:
     """Yield the risks in removing or updating a pool."""
     if edit.layer != "pool" or edit.operation == "same":
@@ -94,10 +116,7 @@ def risks(edit: Edit) -> Iterator[Found]:
         return
     yield from removal_risks(edit)
     if edit.destroys and old and old.prepaid:
-        yield note(
-            "Its prepaid nodes outlive it, and bill until their subscription ends. "
-            "To release them, turn off renewal or convert them to pay-as-you-go in the console."
-        )
+        yield from _prepaid_risks(edit)
     yield from cloud_risks(edit)
     if edit.operation in ("update", "import"):
         old, new = old or _system_pool(edit.old), new or _system_pool(edit.new)

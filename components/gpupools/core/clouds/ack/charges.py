@@ -22,6 +22,8 @@ def _mainland_charge(cluster: Cluster, what: str, hourly: float, currency: str =
 def ack_charges(cluster: Cluster, catalog: Catalog) -> Iterator[Charge]:
     """Yield the charges for an ACK cluster's control plane and system pool."""
     yield _mainland_charge(cluster, "ACK Pro control plane", _ACK_PRO_CNY)
+    if cluster.auto_mode:
+        yield Charge("Auto Mode's own CPU pool", None)
     if not cluster.system_nodes:
         yield Charge("system nodes", None)
         return

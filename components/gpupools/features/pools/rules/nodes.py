@@ -2,7 +2,9 @@
 
 from gpupools.core.base.messages import count, listing
 from gpupools.core.catalog.machines import ERDMA, NO_ESSD, TOO_FEW_PODS
+from gpupools.core.facts.pool import ERDMA as ERDMA_RESOURCE
 from gpupools.core.facts.stack import Facts
+from gpupools.core.kube.well_known import GPU_MEMORY
 from gpupools.core.rules.rule import Found, Reports, Unchecked, rule
 
 
@@ -74,6 +76,30 @@ def unconfirmed_rdma(facts: Facts) -> Reports:
             yield Found(pool, message, "instanceTypes")
         if (cluster := facts.cluster_of(pool)) and cluster.attached:
             yield Unchecked(pool, "the cluster's owner must install the add-on ack-erdma-controller.", "rdma")
+
+
+@rule(
+    "unconfirmed-scale-out",
+    severity="warning",
+    scope="stack",
+    why="The instant autoscaler is not known to add a first node for eRDMA or shared GPU memory",
+    fix="Use the classic autoscaler, or keep one node",
+)
+def unconfirmed_scale_out(facts: Facts) -> Reports:
+    for pool in (pool for pool in facts.node_pools if pool.scales and pool.max_nodes and not pool.min_nodes):
+        cluster = facts.cluster_of(pool)
+        shares = any(GPU_MEMORY in node.allocatable for node in pool.nodes)
+        if not (pool.rdma or shares) or pool.intelligent or (cluster and cluster.instant_scaler is False):
+            continue
+        fix = f"set {pool.field_for('minNodes')} to 1"
+        if not (cluster and cluster.auto_mode):
+            scaler = "autoscaler.kind to classic" if pool.ours else "scalerType to cluster-autoscaler"
+            fix += f", or the cluster's {scaler}"
+        message = (
+            f"whether the instant autoscaler grows the empty pool for a pod that asks for "
+            f"{ERDMA_RESOURCE if pool.rdma else GPU_MEMORY}. If such a pod gets no node, {fix}."
+        )
+        yield Unchecked(pool, message, "minNodes")
 
 
 @rule(
