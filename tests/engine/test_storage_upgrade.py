@@ -2,13 +2,10 @@
 
 import json
 
-import pytest
 import yaml
 
 from engine.record import RECORDED, project_with
 from support import job
-
-pytestmark = pytest.mark.journey
 
 RECORDING = json.loads((RECORDED / "0.2.0" / "serving.json").read_text())
 [OLD_VOLUME] = [
