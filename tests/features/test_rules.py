@@ -160,6 +160,11 @@ def with_claim(mode, **fields):
     return running(workload, **fields), raw("v1", "PersistentVolumeClaim", "c", {"accessModes": [mode]})
 
 
+def with_oss_volume(**attributes):
+    spec = {"csi": {"driver": "ossplugin.csi.alibabacloud.com", "volumeAttributes": attributes}}
+    return config(), {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "v"}, "spec": spec}
+
+
 def with_daemon_set(cpu):
     spec = {"selector": {"matchLabels": {"app": "agent"}}, "template": template("agent", {"cpu": cpu})}
     return running(job(cpu=6), types=ONE_GPU), raw("apps/v1", "DaemonSet", "agent", spec)
@@ -245,6 +250,7 @@ OFFLINE_CASES = {
         pools(types=ONE_GPU, minNodes=4),
     ),
     # Storage
+    "oss-v1-signature": ("v", with_oss_volume(bucket="b"), with_oss_volume(sigVersion="v4")),
     "unmountable-claim": ("w", with_claim("ReadWriteOnce"), with_claim("ReadWriteMany")),
     "shared-claim": (
         "w",
