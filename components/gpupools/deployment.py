@@ -40,9 +40,10 @@ class GpuDeployment(Workload[DeploymentSpec, DeploymentManifests]):
         from pulumi_kubernetes.apps.v1 import Deployment
 
         timeouts = self._timeouts()
+        deployment = self._manifest(self.secret.metadata.apply(self._secret_name) if self.secret else None)
         self.resource = Deployment(
             self.resource_name,
-            **self._manifest(self.secret.metadata.apply(self._secret_name) if self.secret else None),
+            **self._editable("Deployment", deployment),
             opts=self._options(
                 depends_on=after,
                 custom_timeouts=timeouts,
@@ -90,8 +91,9 @@ class GpuDeployment(Workload[DeploymentSpec, DeploymentManifests]):
         # These values are unknown in the preview of a new Deployment, so the provider skips the Service's dry
         # run. If this workload was a Job before, that dry run would meet the Job's headless Service and fail.
         forced = {key: self.resource.id.apply(lambda _: "true") for key in FORCED}
+        manifest = self._once_placed(lambda declared: _manifests_of(declared).service(zones, forced, list_id))
         return self._service(
-            self._once_placed(lambda declared: _manifests_of(declared).service(zones, forced, list_id)),
+            self._editable("Service", manifest),
             depends_on=[self.resource, *list_entries],
             custom_timeouts=timeouts,
             replace_on_changes=fixed_fields(expose, stored),
@@ -108,7 +110,11 @@ class GpuDeployment(Workload[DeploymentSpec, DeploymentManifests]):
             CustomResource(
                 self.resource_name, "monitoring.coreos.com/v1", "PodMonitor", **monitor, opts=options
             )
-        manifest = self._once_placed(lambda declared: _manifests_of(declared).scaled_object())
+        credentials = pulumi.Output.from_input(self.cluster.enforcer).apply(
+            lambda enforcer: enforcer.environment.prometheus_credentials
+        )
+        manifest = self._once_placed(lambda declared: _manifests_of(declared).scaled_object(credentials))
+        manifest = self._editable("ScaledObject", manifest)
         return CustomResource(self.resource_name, KEDA_VERSION, "ScaledObject", **manifest, opts=options)
 
 

@@ -40,7 +40,7 @@ class GpuJob(Workload[JobSpec, JobManifests]):
         after = [*after, *filter(None, [self.service])]
         if self.spec.schedule:
             self.resource: Job | CronJob = CronJob(
-                self.resource_name, **self._manifest(), opts=self._options(after)
+                self.resource_name, **self._editable("CronJob", self._manifest()), opts=self._options(after)
             )
             return
         wait = f"{(self.spec.active_deadline_seconds or _DAY_SECONDS) + 300}s"

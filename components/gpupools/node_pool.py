@@ -12,6 +12,7 @@ from gpupools.runtime.cluster import GpuCluster
 from gpupools.runtime.cluster_child import admit
 from gpupools.runtime.component import Component
 from gpupools.runtime.providers import apply_if_unknown, keywords
+from gpupools.runtime.stored_objects import previewable
 from gpupools.stack.environment import Environment
 from gpupools.stack.notes import pool_note
 
@@ -64,6 +65,5 @@ class GpuNodePool(Component):
         spare = SpareGpus(self.declared.facts, self.spec.spare_gpus)
         name, provider = f"{self.resource_name}-spare", self.cluster.provider
         priority = PriorityClass(name, **keywords(spare.priority_class()), opts=self.child(provider=provider))
-        Deployment(
-            name, **spare.deployment(), opts=self.child(provider=provider, depends_on=[priority, *self.ready])
-        )
+        manifest = previewable(self.cluster.resource_name, "Deployment", spare.deployment())
+        Deployment(name, **manifest, opts=self.child(provider=provider, depends_on=[priority, *self.ready]))

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from engine.programs import ARE_REAL
 from engine.sandbox import phases, pools_by_workload
 from gpupools.core.scheduling.matching import pool_fits
 from support import verdicts
@@ -33,6 +34,33 @@ def test_other_stacks_use_a_platforms_cluster_and_leave_it_whole(sandbox):
     team.destroy()
     assert platform.account().keys() == account
     platform.ends_clean()
+
+
+@pytest.mark.journey
+def test_two_stacks_on_a_cluster_each_have_their_own_credentials_and_queues(sandbox):
+    """The real provider of these tests is older than 4.29: it would share one object, and not refuse it."""
+    platform, attach = map(sandbox, ("platform", "attach"))
+    prometheus = {"address": "http://prometheus.monitoring", "tokenSecret": "key"}
+    with platform.config() as sections:
+        sections["cluster"]["keda"] = {"install": True, "prometheus": prometheus}
+        sections["secrets"] = {"key": "first"}
+        if ARE_REAL:  # Queues need Kueue, which is one of the real programs.
+            sections["namespaces"] = {"owners": {"gpus": {"a10": 1}}}
+    platform.up()
+    kinds = "clustertriggerauthentications" + ",cohorts,resourceflavors" * ARE_REAL
+    owners = platform.kubectl("get", kinds, "-o", "name").split()
+
+    with attach.config() as sections:
+        sections["secrets"] = {"key": "second"}
+    program = attach.project / "__main__.py"
+    keda = {"install": False, "prometheus": prometheus}
+    text = program.read_text().replace('"deletion_protection"', f'"keda": {keda}, "deletion_protection"')
+    queue = 'GpuNamespace("guests", {"cluster": cluster, "gpus": {"t4": 1}})'
+    program.write_text(f"from gpupools import GpuNamespace\n{text}{queue * ARE_REAL}\n")
+    attach.up()
+    assert len(attach.kubectl("get", kinds, "-o", "name").split()) == 2 * len(owners)
+    attach.destroy()
+    assert platform.changes("--refresh") == {}
 
 
 def test_two_regions_with_explicit_providers(sandbox, monkeypatch):

@@ -64,6 +64,13 @@ k8s.core.v1.ServiceAccount("robot", metadata=dict(name="robot", labels=dict(tier
 k8s.batch.v1.Job("run", spec=dict(template=pods("run", "Never")), opts=on(ignore_changes=["spec"]),
     metadata=dict(name="run", labels=dict(tier="{tier}"), annotations={{"pulumi.com/skipAwait": "true"}}))
 """
+# The real provider of these tests is older than 4.29, and always does what this setting asks for.
+UPSERTING = 'import os; os.environ["PULUMI_K8S_UPSERT_EXISTING_OBJECTS"] = "true"'
+CREATED = """
+k8s.core.v1.ConfigMap("{resource}", metadata=dict(name="settings"), data=dict(a="b"), opts=on())
+k8s.core.v1.Service("web", metadata=dict(name="web", annotations={{"pulumi.com/skipAwait": "true"}}),
+    spec=dict(ports=[dict(name="main", port={port})]), opts=on())
+"""
 PACKAGED = """
 k8s.helm.v3.Release("keda", name="keda", chart="./chart", opts=on())
 k8s.helm.v4.Chart("rendered", chart="./chart", opts=on())
@@ -81,8 +88,8 @@ spec:
 """
 
 
-def write(box, program):
-    (box.project / "__main__.py").write_text(HEADER + program)
+def write(box, program, first=""):
+    (box.project / "__main__.py").write_text(first + HEADER + program)
 
 
 @pytest.fixture
@@ -116,10 +123,10 @@ def test_an_ordinary_program_comes_up_and_a_hopeless_wait_ends_with_its_reason(b
 
 @pytest.mark.journey
 def test_the_providers_traps(box):
-    write(box, TRAPS.format(resource="old", tier="a"))
+    write(box, TRAPS.format(resource="old", tier="a"), UPSERTING)
     box.up()
     box.kubectl("label", "--overwrite", "serviceaccount", "robot", "tier=by-hand")
-    write(box, TRAPS.format(resource="new", tier="b"))
+    write(box, TRAPS.format(resource="new", tier="b"), UPSERTING)
     assert 'conflict with "kubectl-label"' in box.pulumi("preview", fails=True).stdout
     box.up()
 
@@ -133,6 +140,21 @@ def test_the_providers_traps(box):
     assert box.changes() == {("run", "Job"): "replace"}
     stored = "".join(file.read_text() for file in box.state.rglob("*.json"))
     assert "hunter2" not in stored and "aHVudGVyMg" not in stored
+
+
+def test_the_stand_in_creates_as_the_provider_does_since_4_29(box):
+    """Not a journey: the real provider of these tests is older, and creates by applying."""
+    box.kubernetes = "stand-in"
+    write(box, CREATED.format(resource="old", port=80))
+    box.up()
+    write(box, CREATED.format(resource="old", port=81))
+    assert 'Duplicate value: "main"' in box.pulumi("preview", fails=True).stdout
+    box.up()
+
+    # That real update handed the Service's fields over. The preview hides that the ConfigMap exists.
+    write(box, CREATED.format(resource="new", port=82))
+    said = box.pulumi("up", "--yes", fails=True).stdout
+    assert "Updating (dev)" in said and 'configmaps "settings" already exists' in said
 
 
 @pytest.mark.real

@@ -91,6 +91,36 @@ def test_a_secret_is_added_rotated_and_removed_with_the_deployment_kept(sandbox)
 
 
 @pytest.mark.journey
+def test_a_first_edit_that_swaps_one_field_for_another_passes_its_preview(sandbox):
+    """Only the stand-in can fail this: the real provider of these tests is older than 4.29."""
+    box, plain = small_server(sandbox), {"env": {"MODE": "a"}}
+    edits = {
+        "port": {"port": 9000},
+        "probe": {"healthPath": "/health"},
+        "variable": {"env": {"MODE": {"secret": "key"}}},
+        "nightly": {"env": {"MODE": {"secret": "key"}}},
+    }
+    with box.config() as sections:
+        sections["secrets"], sections["pools"]["a10"]["maxNodes"] = {"key": "first"}, 8
+        sections["workloads"] = {name: deployment(port=8000, replicas=1, **plain) for name in edits}
+        sections["workloads"]["nightly"] = job(schedule="0 3 * * *", **plain)
+    box.up()
+    assert box.changes() == {}
+    with box.config() as sections:
+        for name, edit in edits.items():
+            sections["workloads"][name] |= edit
+    report = box.review()
+    assert [finding for finding in report.findings if finding.severity in ("error", "unchecked")] == []
+    assert "8000 → 9000" in report.markdown and "metadata" not in report.markdown
+    box.up()
+    made = live(box, "deployments,services", "-l", "app=port")
+    [main] = made["Deployment"]["spec"]["template"]["spec"]["containers"]
+    assert [port["containerPort"] for port in main["ports"]] == [9000]
+    assert [port["port"] for port in made["Service"]["spec"]["ports"]] == [9000]
+    assert box.changes() == {}
+
+
+@pytest.mark.journey
 def test_a_server_becomes_a_job_on_two_nodes_and_back(sandbox):
     env = {"KEY": {"secret": "key"}}
     box = small_server(sandbox, env=env, expose="internal")

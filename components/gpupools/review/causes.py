@@ -4,12 +4,14 @@ import re
 from typing import Any
 
 from gpupools.core.base.merging import changed_paths, differ
-from gpupools.core.base.properties import Properties, at, known
+from gpupools.core.base.properties import UNKNOWN, Properties, at, known
 from gpupools.core.base.redaction import masked
 from gpupools.core.clouds.platform import Platform
 from gpupools.core.clouds.registry import BY_POOL_TYPE
+from gpupools.core.kube.dry_runs import BLANKABLE
 from gpupools.features.jobs.manifests import REVISION, RUN_ID
 from gpupools.review.plan import Step
+from gpupools.stack.from_resources.objects import has_our_parent
 from gpupools.stack.notes import note_of
 
 _SAFE_TO_SHOW = re.compile(
@@ -71,7 +73,11 @@ def edited_paths(step: Step) -> list[str]:
     if not step.old or not step.new or step.operation == "same":
         return []
     hidden = [] if known(step.old.props) else [re.sub(r"\[(\d+)\]", r".\1", path) for path in step.diffs]
-    return [*changed_paths(step.old.props, step.new.props), *hidden]
+    # A component makes one of these unknown to skip a dry run. Its value does not change.
+    metadata = at(step.new.props, "metadata") if has_our_parent(step.new) else None
+    blanked = [".".join(keys) for keys in BLANKABLE if at(metadata, *keys) == UNKNOWN]
+    paths = [*changed_paths(step.old.props, step.new.props), *hidden]
+    return [path for path in paths if path.removeprefix("metadata.") not in blanked]
 
 
 def _reservation_keys(paths: list[str]) -> list[str]:

@@ -7,6 +7,7 @@ import pulumi
 from gpupools.features.clusters.helm_addon import HelmAddon
 from gpupools.runtime.component import Component
 from gpupools.runtime.providers import keywords
+from gpupools.runtime.stored_objects import name_for_stack
 
 if TYPE_CHECKING:
     from gpupools.runtime.cluster import GpuCluster
@@ -30,3 +31,7 @@ class InstalledAddon(Component):
             self.release.append(
                 Release(self.resource_name, **keywords(addon.release(cluster.context)), opts=options)
             )
+
+    def _own_name(self, kind: str, name: str) -> str:
+        """Return this stack's name for one of the shared objects, which no other stack's object has."""
+        return name_for_stack(self.resource_name, kind, name, is_attached=self._cluster.spec.attached)

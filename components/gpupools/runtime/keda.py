@@ -51,11 +51,13 @@ class Keda(InstalledAddon):
             opts=self._options(),
         )
         references = [{"parameter": key, "name": secret.metadata.name, "key": key} for key in values]
+        kind = "ClusterTriggerAuthentication"
+        name = self._cluster.environment.prometheus_credentials = self._own_name(kind, CREDENTIALS)
         return CustomResource(
             self.resource_name,
             api_version=KEDA_VERSION,
-            kind="ClusterTriggerAuthentication",
-            metadata={"name": CREDENTIALS},
+            kind=kind,
+            metadata={"name": name},
             spec={"secretTargetRef": references},
             opts=self._options(),
         )

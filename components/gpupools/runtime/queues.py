@@ -18,6 +18,7 @@ from gpupools.runtime.component import Component
 from gpupools.runtime.enforce import run_and_flush_refusal
 from gpupools.runtime.helm_addon import InstalledAddon
 from gpupools.runtime.program import program_end
+from gpupools.runtime.stored_objects import previewable
 from gpupools.stack.workloads import DECLARATION_ORDER
 
 if TYPE_CHECKING:
@@ -51,7 +52,9 @@ class Queues(InstalledAddon):
         self._settled: GpuShares | None = None
         cluster.enforcer.late_checks.append(self._late_declarations)
 
-        specs: dict[str, Properties | None] = {kueue.UNMETERED: None}
+        self._cohort = self._own_name("Cohort", kueue.COHORT)
+        self._unmetered = self._own_name("ResourceFlavor", kueue.UNMETERED)
+        specs: dict[str, Properties | None] = {self._unmetered: None}
         for pool in self._pools.values():
             if not why_unmetered(pool):
                 specs[kueue.flavor_name(pool.name)] = kueue.flavor(pool)
@@ -61,7 +64,7 @@ class Queues(InstalledAddon):
         final_shares: Awaitable[GpuShares] = self._final_shares()
         self._shares: pulumi.Output[GpuShares] = pulumi.Output.from_input(final_shares)
         self._shared = [
-            self._object(self, "Cohort", kueue.COHORT, self._shares.apply(kueue.cohort), flavors),
+            self._object(self, "Cohort", self._cohort, self._shares.apply(kueue.cohort), flavors),
             *flavors,
             *(cluster.priority_class(priority, queued=True) for priority in VALUES),
         ]
@@ -72,7 +75,9 @@ class Queues(InstalledAddon):
 
         `after` are the resources that create the namespace, which the LocalQueue waits for.
         """
-        spec = self._shares.apply(lambda final: kueue.cluster_queue(namespace, final))
+        spec = self._shares.apply(
+            lambda final: kueue.cluster_queue(namespace, final, self._cohort, self._unmetered)
+        )
         quota = self._object(parent, "ClusterQueue", namespace.name, spec, self._shared)
         link = {"clusterQueue": namespace.name}
         return self._object(
@@ -119,11 +124,11 @@ class Queues(InstalledAddon):
         from pulumi_kubernetes.apiextensions import CustomResource
 
         annotations = {"pulumi.com/patchForce": "true", **(_ONCE_ACTIVE if kind.endswith("Queue") else {})}
+        manifest = {"metadata": compact({"name": name, "annotations": annotations, **metadata}), "spec": spec}
         return CustomResource(
             f"{self.resource_name}-{name}" if parent is self else parent.resource_name,
             api_version=kueue.KUEUE_VERSION,
             kind=kind,
-            metadata=compact({"name": name, "annotations": annotations, **metadata}),
-            spec=spec,
+            **previewable(self.resource_name, kind, manifest),
             opts=parent.child(provider=self._cluster.provider, depends_on=list(after)),
         )

@@ -15,6 +15,7 @@ from gpupools.runtime import config
 from gpupools.runtime.arguments import Args
 from gpupools.runtime.component import Component
 from gpupools.runtime.program import once_per_stack
+from gpupools.runtime.stored_objects import previewable
 from gpupools.runtime.workload_admission import admit_workload
 from gpupools.runtime.workload_host import WorkloadHost
 from gpupools.stack.kinds import KINDS
@@ -99,6 +100,10 @@ class Workload(Component, ABC, Generic[S, M]):
             return dict(build(self._workload))
         manifest = self._workload.declared.apply(build)
         return {"metadata": manifest["metadata"], "spec": manifest["spec"]}
+
+    def _editable(self, kind: str, manifest: Properties) -> Properties:
+        """Return the manifest to register for an object that later edits update in place."""
+        return previewable(self.cluster.resource_name, kind, manifest)
 
     def _manifest(self, version: Any = None) -> Properties:
         """Return the manifest of the Job, CronJob or Deployment.

@@ -21,6 +21,7 @@ from gpupools.core.specs.storage import StorageSpec
 from gpupools.features.clusters.declaration import read_cluster
 from gpupools.features.clusters.facts import cluster_facts
 from gpupools.features.deployments.keda import keda_problems
+from gpupools.features.deployments.scaled_object import CREDENTIALS
 from gpupools.features.pools.declaration import POOL_FILLER, DeclaredPool, read_pool
 from gpupools.features.pools.spare_gpus import SpareGpus
 from gpupools.features.queues.namespaces import DeclaredNamespace, read_namespace
@@ -36,6 +37,8 @@ from gpupools.stack.follow_on_findings import without_follow_ons
 from gpupools.stack.settings import Settings
 from gpupools.stack.workload_specs import read_workload_spec
 from gpupools.stack.workloads import DeclaredWorkload, ObjectKey, Placer
+
+_API_SERVICE = ("Service", "default", "kubernetes")
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,7 @@ class Environment:
     takeovers: dict[str, Takeover] = field(default_factory=dict)  # What `adopt` found, by pool.
     invalid: list[Finding] = field(default_factory=list)
     broken_pools: set[str] = field(default_factory=set)  # Read without their faulty keys, or not at all.
+    prometheus_credentials: str = CREDENTIALS  # The name of KEDA's ClusterTriggerAuthentication.
     _original: "Environment | None" = None  # For a trial, the environment that it was copied from.
     _taken: set[ObjectKey] = field(default_factory=set)  # The objects that the workloads make.
     _placer: Placer | None = None
@@ -171,11 +175,14 @@ class Environment:
         return () if "storage" in self.unread else undeclared_storage(spec, self.storage)
 
     def _name_collisions(self, workload: DeclaredWorkload) -> list[Problem]:
-        """Return a problem if the workload makes a Kubernetes object that another workload makes too."""
+        """Return a problem if the workload makes an object that another workload or Kubernetes makes."""
         taken = (self._original or self)._taken
         for kind, namespace, name in workload.object_keys:
             if (kind, namespace, name) in taken and UNKNOWN not in (namespace, name):
                 return [Problem((), f"another workload makes the {kind} {namespace}/{name} too. Rename one.")]
+            if (kind, name) == ("ServiceAccount", "default") or (kind, namespace, name) == _API_SERVICE:
+                message = f"Kubernetes makes the {kind} {namespace}/{name} itself. Rename the workload."
+                return [Problem((), message)]
         return []
 
     def trial(self) -> "Environment":

@@ -18,6 +18,7 @@ from gpupools.core.specs.namespace import NamespaceSpec
 from gpupools.core.specs.parsing import parse
 from gpupools.core.specs.pool import PoolSpec
 from gpupools.features.deployments.keda import exported_keda, imported_keda
+from gpupools.features.deployments.scaled_object import CREDENTIALS
 from gpupools.features.pools.declaration import DeclaredPool, declare_pool
 from gpupools.features.queues.namespaces import DeclaredNamespace
 from gpupools.stack.environment import Environment, ForeignCluster
@@ -61,6 +62,7 @@ def export_of(environment: Environment) -> Properties:
     }
     cluster = {"kind": context.spec.kind, "region": context.region, "zones": context.spec.all_zones}
     claims = [f"{namespace}/{storage.name}" for storage, namespace in environment.claims()]
+    credentials = environment.prometheus_credentials
     return {
         "version": EXPORT_VERSION,
         "cluster": compact({**cluster, "keda": exported_keda(context.spec.keda)}),
@@ -69,6 +71,7 @@ def export_of(environment: Environment) -> Properties:
         **compact(
             {"namespaces": namespaces, "claims": claims, "leastMinor": environment.cluster.least_minor}
         ),
+        **({} if credentials == CREDENTIALS else {"prometheusCredentials": credentials}),
     }
 
 
@@ -116,6 +119,7 @@ def import_environment(key: str, export: Any, settings: Settings) -> Environment
     )
     foreign = ForeignCluster(facts, [replace(pool.facts, foreign=True) for pool in pools])
     environment = Environment(settings, context=context, foreign=foreign)
+    environment.prometheus_credentials = str(at(export, "prometheusCredentials", default=CREDENTIALS))
     namespaces = export.get("namespaces")
     for name, fields in namespaces.items() if isinstance(namespaces, dict) else ():
         spec = _read_spec(NamespaceSpec, fields)

@@ -12,7 +12,7 @@ from gpupools.core.specs.keda import PrometheusSpec
 from gpupools.core.specs.serving import ExposeSpec
 from gpupools.core.specs.workloads.deployment import DeploymentSpec
 from gpupools.features.deployments import rollout
-from gpupools.features.deployments.scaled_object import KEDA_VERSION, scaled_object
+from gpupools.features.deployments.scaled_object import CREDENTIALS, KEDA_VERSION, scaled_object
 from gpupools.features.models.server_containers import MODEL_ANNOTATION
 from gpupools.features.pods.manifests import Manifests
 
@@ -114,11 +114,14 @@ class DeploymentManifests(Manifests[DeploymentSpec]):
         spec = {"maxUnavailable": self.spec.disruption_budget, "selector": self._selector}
         return {"metadata": self.metadata(FORCED), "spec": spec}
 
-    def scaled_object(self) -> Properties | None:
-        """Return KEDA's ScaledObject, or None if the spec has no `scale`."""
+    def scaled_object(self, credentials: Any = CREDENTIALS) -> Properties | None:
+        """Return KEDA's ScaledObject, or None if the spec has no `scale`.
+
+        `credentials` is the name of the ClusterTriggerAuthentication for Prometheus.
+        """
         if self.spec.scale is None:
             return None
-        spec = scaled_object(self.name, self.spec, self.spec.scale, self.prometheus)
+        spec = scaled_object(self.name, self.spec, self.spec.scale, self.prometheus, credentials)
         # While no pod answers its triggers, KEDA would leave a Deployment at zero even below its minimum.
         awake = {"autoscaling.keda.sh/force-activation": "true" if self.spec.scale.min else None}
         return {"metadata": self.metadata({**FORCED, **awake}), "spec": spec}

@@ -1,12 +1,14 @@
 """Builds the ScaledObject with which KEDA scales one Deployment."""
 
+from typing import Any
+
 from gpupools.core.base.properties import Properties, compact
 from gpupools.core.specs.keda import PrometheusSpec
 from gpupools.core.specs.serving import ScaleSpec
 from gpupools.core.specs.workloads.deployment import DeploymentSpec
 
 KEDA_VERSION = "keda.sh/v1alpha1"
-# The ClusterTriggerAuthentication that holds Prometheus's credentials.
+# The ClusterTriggerAuthentication that holds Prometheus's credentials, as the cluster's owner names it.
 CREDENTIALS = "gpupools-prometheus"
 
 _GAUGES = {
@@ -51,7 +53,7 @@ def _pod_triggers(name: str, spec: DeploymentSpec, scale: ScaleSpec) -> list[Pro
 
 
 def _prometheus_trigger(
-    name: str, spec: DeploymentSpec, scale: ScaleSpec, prometheus: PrometheusSpec
+    name: str, spec: DeploymentSpec, scale: ScaleSpec, prometheus: PrometheusSpec, credentials: Any
 ) -> Properties:
     """Return the KEDA trigger that scales on a Prometheus query.
 
@@ -66,17 +68,17 @@ def _prometheus_trigger(
         "threshold": str(scale.requests_per_replica),
         "authModes": mode,
     }
-    credentials = {"name": CREDENTIALS, "kind": "ClusterTriggerAuthentication"} if mode else None
-    return compact({"type": "prometheus", "metadata": compact(metadata), "authenticationRef": credentials})
+    reference = {"name": credentials, "kind": "ClusterTriggerAuthentication"} if mode else None
+    return compact({"type": "prometheus", "metadata": compact(metadata), "authenticationRef": reference})
 
 
 def scaled_object(
-    name: str, spec: DeploymentSpec, scale: ScaleSpec, prometheus: PrometheusSpec | None
+    name: str, spec: DeploymentSpec, scale: ScaleSpec, prometheus: PrometheusSpec | None, credentials: Any
 ) -> Properties:
-    """Return the `spec` of a Deployment's ScaledObject."""
+    """Return the `spec` of a Deployment's ScaledObject. `credentials` names those for Prometheus."""
     triggers, advanced = _hour_triggers(scale), {}
     if scale.requests_per_replica and prometheus:
-        triggers.append(_prometheus_trigger(name, spec, scale, prometheus))
+        triggers.append(_prometheus_trigger(name, spec, scale, prometheus, credentials))
     elif scale.requests_per_replica:
         triggers += _pod_triggers(name, spec, scale)
         # While no pod answers, a formula fails, and the cron triggers could not then scale up from zero.

@@ -117,12 +117,17 @@ def cohort(shares: GpuShares) -> Properties:
     return {"resourceGroups": _gpu_groups({pool: spare[pool] for pool in shares.borrowable_pools()})}
 
 
-def cluster_queue(namespace: Namespace, shares: GpuShares) -> Properties:
-    """Return the spec of a namespace's ClusterQueue, whose quotas are the namespace's guarantees."""
+def cluster_queue(
+    namespace: Namespace, shares: GpuShares, cohort_name: str, unmetered_name: str
+) -> Properties:
+    """Return the spec of a namespace's ClusterQueue, whose quotas are the namespace's guarantees.
+
+    `cohort_name` and `unmetered_name` are this stack's names for `COHORT` and `UNMETERED`.
+    """
     quotas = {pool: namespace.gpus.get(pool, 0) for pool in shares.offered_to(namespace)}
     unmetered = [{"name": name, "nominalQuota": quota} for name, quota in _UNMETERED_QUOTAS.items()]
     return {
-        "cohortName": COHORT,
+        "cohortName": cohort_name,
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace.name}},
         "preemption": {"reclaimWithinCohort": "Any", "withinClusterQueue": "LowerPriority"},
         # Try the namespace's guaranteed GPUs in another pool before borrowing: a loan can be taken back.
@@ -131,7 +136,7 @@ def cluster_queue(namespace: Namespace, shares: GpuShares) -> Properties:
             *_gpu_groups(quotas, None if namespace.borrow else "0"),
             {
                 "coveredResources": list(_UNMETERED_QUOTAS),
-                "flavors": [{"name": UNMETERED, "resources": unmetered}],
+                "flavors": [{"name": unmetered_name, "resources": unmetered}],
             },
         ],
     }

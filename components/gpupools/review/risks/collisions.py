@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gpupools.core.base.properties import known
 from gpupools.core.rules.changes import NAME_COLLISION
-from gpupools.core.rules.rule import Found
+from gpupools.core.rules.rule import Found, Likely
 from gpupools.review.before_after import Edit
 from gpupools.review.risks.messages import workload_names
 
@@ -19,8 +19,20 @@ def _api_group(edit: Edit) -> str:
     return edit.type.partition("/")[0]
 
 
+def _races_with_patch(edit: Edit) -> bool:
+    """Return whether a new Namespace is created at the same time as gpupools' patch of it.
+
+    The patch waits for the cluster's pools, so it comes minutes later if the plan creates one.
+    """
+    created = [e for e in edit.stacks.edits if e.operation == "create" and e.new.cluster == edit.new.cluster]
+    return not any(other.layer == "pool" for other in created) and any(
+        other.kind == "NamespacePatch" and other.is_ours and other.new.address == edit.new.address
+        for other in created
+    )
+
+
 def _existing_namespace(edit: Edit) -> Iterator[Found]:
-    """Yield an error if an edit creates a Namespace that already exists.
+    """Yield an error if an edit creates a Namespace that already exists, and a warning if it may by then.
 
     A namespace is known to exist if, before the change, the stack patches it or has objects in it.
     """
@@ -35,6 +47,12 @@ def _existing_namespace(edit: Edit) -> Iterator[Found]:
         yield NAME_COLLISION.found(
             f"creates the namespace {name}, which exists already, so `up` fails. Import it, or use a patch."
         )
+    elif _races_with_patch(edit):
+        message = (
+            f"creates the namespace {name} while gpupools creates it for a workload, and `up` fails if "
+            "gpupools is first. Declare it with GpuNamespace, or create it in an `up` of its own first."
+        )
+        yield Likely((), message, rule=NAME_COLLISION)
 
 
 def risks(edit: Edit) -> Iterator[Found]:

@@ -77,6 +77,11 @@ class Api:
         query += "&dryRun=All" if dry else ""
         return dict(self.call("PATCH", self.path_of(manifest) + query, manifest, "apply-patch+yaml"))
 
+    def create(self, manifest: Properties, manager: str, *, dry: bool = False) -> Properties:
+        """Create an object as the field manager `manager`, and return it. The status is 409 if it exists."""
+        query = f"?fieldManager={manager}&fieldValidation=Strict" + ("&dryRun=All" if dry else "")
+        return dict(self.call("POST", self.path_of(manifest).rpartition("/")[0] + query, manifest))
+
     def path_of(self, manifest: Properties) -> str:
         """Return the URL path of the object that a manifest names, using the server's discovery."""
         version, kind, metadata = manifest["apiVersion"], manifest["kind"], manifest["metadata"]

@@ -9,21 +9,40 @@ from gpupools.core.base.properties import Properties, at, items_at
 from gpupools.sandbox.control_plane.api import Api
 from gpupools.sandbox.kubernetes.differences import path_in
 
+# The field manager of a plain create. An update applies under a manager of the resource's own.
+CREATOR = "pulumi-kubernetes"
+
 
 def _union(one: Properties, other: Properties) -> Properties:
     return {key: _union(one.get(key, {}), other.get(key, {})) for key in {**one, **other}}
 
 
-def take_over_from_kubectl(api: Api, live: Properties, manager: str) -> Properties:
-    """Make `manager` the field manager of the fields that kubectl edited, and return the live object.
+def _is_creators(entry: Properties) -> bool:
+    return (entry["manager"], entry["operation"]) == (CREATOR, "Update")
+
+
+def awaits_handover(live: Properties) -> bool:
+    """Return whether the plain create that made an object still owns some of its fields."""
+    return any(map(_is_creators, items_at(live, "metadata", "managedFields")))
+
+
+def hand_over(api: Api, live: Properties, manager: str) -> Properties:
+    """Give `manager` the fields that the object's creation set or kubectl edited, and return the live object.
 
     The real provider does this in an update, though not in its preview.
     """
     entries = items_at(live, "metadata", "managedFields")
-    by_hand = [e for e in entries if e["manager"].startswith("kubectl") and "subresource" not in e]
-    if not by_hand:
+    taken = [
+        entry
+        for entry in entries
+        if (_is_creators(entry) or entry["manager"].startswith("kubectl")) and "subresource" not in entry
+    ]
+    if not taken:
         return live
-    own = [*by_hand, *(entry for entry in entries if entry["manager"] == manager)]
+    own = [
+        *taken,
+        *(entry for entry in entries if (entry["manager"], entry["operation"]) == (manager, "Apply")),
+    ]
     fields = reduce(_union, (entry["fieldsV1"] for entry in own))
     merged = {**own[0], "manager": manager, "operation": "Apply", "fieldsV1": fields}
     value = [merged, *(entry for entry in entries if entry not in own)]

@@ -84,11 +84,10 @@ def with_secrets_marked(obj: Properties, sent: Any) -> Properties:
 
 
 def state_of(live: Properties, manager: str, sent: Any, applied: Properties | None = None) -> Properties:
-    """Return the state for Pulumi to store: the live object without managedFields, plus its field manager.
+    """Return the state for Pulumi to store: the live object, plus its field manager.
 
     Values that are secret in `sent`, the engine's protobuf Struct, stay secret. `applied` is the manifest
     that was applied, if `ignore_changes` made it differ from the program's inputs.
     """
-    metadata = {key: value for key, value in live["metadata"].items() if key != "managedFields"}
     own = {_MANAGER: manager, APPLIED: applied} if applied else {_MANAGER: manager}
-    return with_secrets_marked({**live, "metadata": metadata, **own}, sent)
+    return with_secrets_marked({**live, **own}, sent)

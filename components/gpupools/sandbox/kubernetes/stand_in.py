@@ -1,4 +1,4 @@
-"""The stand-in for the kubernetes provider. It follows the real one's pkg/provider/provider.go."""
+"""The stand-in for the kubernetes provider. It follows pkg/provider/provider.go of release 4.32."""
 
 import secrets
 import threading
@@ -42,12 +42,8 @@ from gpupools.sandbox.session import Session
 _DELETED_WITHOUT_WAITING = ("Namespace", "Pod", "DaemonSet", "Deployment", "StatefulSet", "Job")
 
 
-def _forces(inputs: Properties) -> bool:
-    return annotation(inputs, "pulumi.com/patchForce") == "true"
-
-
 class KubernetesStandIn(ProviderBase):
-    """A Kubernetes provider for plain objects, which it applies to the real API server."""
+    """A Kubernetes provider for plain objects, which it sends to the real API server."""
 
     def __init__(self, session: Session) -> None:
         self._session, self._cancelled = session, threading.Event()
@@ -73,6 +69,12 @@ class KubernetesStandIn(ProviderBase):
     def api(self) -> Api:
         """Return the client of the cluster's API server, which starts on first use."""
         return self._session.plane(self._cluster_id).api
+
+    def _is_on(self, setting: str) -> bool:
+        return self.config.get(setting) in (True, "true")
+
+    def _forces(self, inputs: Properties) -> bool:
+        return annotation(inputs, "pulumi.com/patchForce") == "true" or self._is_on("enablePatchForce")
 
     def identity(self, config: Properties) -> Properties:
         """Return the part of the config whose change replaces every resource.
@@ -126,7 +128,7 @@ class KubernetesStandIn(ProviderBase):
     def Diff(self, request: Any) -> Any:
         """Compare the new inputs with what was last applied."""
         old, new = data_in(request.olds).get(APPLIED) or data_in(request.old_inputs), data_in(request.news)
-        is_mutable = self.config.get(f"enable{new['kind']}Mutable") in (True, "true")
+        is_mutable = self._is_on(f"enable{new['kind']}Mutable")
         in_place = is_patch(request.urn, new) or (is_mutable and not new.get("immutable"))
         return compare(old, new, request.ignoreChanges, in_place=in_place)
 
@@ -146,15 +148,32 @@ class KubernetesStandIn(ProviderBase):
                 return None
             raise
 
-    def _apply_new(self, inputs: Properties, manager: str) -> Properties:
-        """Apply a new object, and retry for some seconds while its namespace or kind is not found."""
+    def _retried(self, make: Callable[[], Properties]) -> Properties:
+        """Call `make`, and retry for some seconds while the new object's namespace or kind is not found."""
         for pause in (0.1, 0.2, 0.4, 0.8, 1.6):
             try:
-                return self.api.apply(inputs, manager, force=_forces(inputs))
+                return make()
             except ApiError as error:
                 if error.status != 404 or self._cancelled.wait(pause):
                     raise
-        return self.api.apply(inputs, manager, force=_forces(inputs))
+        return make()
+
+    def _make(self, urn: str, inputs: Properties, manager: str) -> Properties:
+        """Create an object. A Patch, or any object under `upsertExistingObjects`, is applied instead."""
+        if is_patch(urn, inputs) or self._is_on("upsertExistingObjects"):
+            return self.api.apply(inputs, manager, force=self._forces(inputs))
+        return self.api.create(inputs, ownership.CREATOR)
+
+    def _make_dry(self, inputs: Properties, manager: str) -> Properties:
+        """Make a new object as a dry run. Return {} if its name is taken, which a preview does not report."""
+        if self._is_on("upsertExistingObjects"):
+            return self._apply_dry(inputs, manager)
+        try:
+            return self.api.create(inputs, ownership.CREATOR, dry=True)
+        except ApiError as error:
+            if error.status != 409:
+                raise
+        return {}
 
     def _apply_dry(self, inputs: Properties, manager: str) -> Properties:
         """Apply a new object as a dry run."""
@@ -180,15 +199,15 @@ class KubernetesStandIn(ProviderBase):
 
     @grpc_handler
     def Create(self, request: Any) -> Any:
-        """Apply an object and wait until it is ready. An existing object of the same name is taken over."""
+        """Make an object and wait until it is ready."""
         inputs = data_in(request.properties)
         manager = manager_of(inputs, f"pulumi-kubernetes-{secrets.token_hex(4)}")
         if not request.preview:
-            live = self._apply_new(inputs, manager)
+            live = self._retried(lambda: self._make(request.urn, inputs, manager))
             state = self._wait_until_ready(live, lambda now: state_of(now, manager, request.properties))
             return provider_pb2.CreateResponse(id=id_of(live), properties=struct_of(state))
         is_tried = not is_patch(request.urn, inputs)
-        dry = self._dry_run(inputs, lambda: self._apply_dry(inputs, manager)) if is_tried else None
+        dry = self._dry_run(inputs, lambda: self._make_dry(inputs, manager)) if is_tried else None
         return provider_pb2.CreateResponse(
             properties=struct_of(state_of(dry, manager, request.properties)) if dry else request.properties
         )
@@ -214,21 +233,23 @@ class KubernetesStandIn(ProviderBase):
         state, inputs = data_in(request.olds), data_in(request.news)
         manager = manager_of(state)
 
-        def to_send() -> Properties:
+        def apply_dry() -> Properties:
+            # Nothing is handed over, so the result keeps what the creation set and the new inputs leave out.
             live = self.api.call("GET", self.api.path_of(state))
-            if not request.preview and not is_patch(request.urn, inputs):
-                live = ownership.take_over_from_kubectl(self.api, live, manager)
-            return ownership.with_ignored(inputs, live, manager, request.ignoreChanges)
+            sent = ownership.with_ignored(inputs, live, manager, request.ignoreChanges)
+            force = self._forces(inputs) or ownership.awaits_handover(live)
+            return self.api.apply(sent, manager, force=force, dry=True)
 
         if request.preview:
-            dry = self._dry_run(
-                inputs, lambda: self.api.apply(to_send(), manager, force=_forces(inputs), dry=True)
-            )
+            dry = self._dry_run(inputs, apply_dry)
             return provider_pb2.UpdateResponse(
                 properties=struct_of(state_of(dry, manager, request.news)) if dry else request.news
             )
-        sent = to_send()
-        live = self.api.apply(sent, manager, force=_forces(inputs))
+        live = self.api.call("GET", self.api.path_of(state))
+        if not is_patch(request.urn, inputs):
+            live = ownership.hand_over(self.api, live, manager)
+        sent = ownership.with_ignored(inputs, live, manager, request.ignoreChanges)
+        live = self.api.apply(sent, manager, force=self._forces(inputs))
         applied = None if sent == inputs else sent
         now = self._wait_until_ready(live, lambda now: state_of(now, manager, request.news, applied))
         return provider_pb2.UpdateResponse(properties=struct_of(now))
