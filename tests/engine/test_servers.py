@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from engine.programs import MODULES
+from engine.programs import ARE_REAL, MODULES
 from engine.sandbox import phases
+from gpupools.core.kube.dry_runs import awaits_handover
 from gpupools.sandbox.control_plane.api import ApiError
 from gpupools.sandbox.control_plane.server import ControlPlane
 from gpupools.sandbox.go_programs import go
@@ -92,7 +93,6 @@ def test_a_secret_is_added_rotated_and_removed_with_the_deployment_kept(sandbox)
 
 @pytest.mark.journey
 def test_a_first_edit_that_swaps_one_field_for_another_passes_its_preview(sandbox):
-    """Only the stand-in can fail this: the real provider of these tests is older than 4.29."""
     box, plain = small_server(sandbox), {"env": {"MODE": "a"}}
     edits = {
         "port": {"port": 9000},
@@ -104,8 +104,17 @@ def test_a_first_edit_that_swaps_one_field_for_another_passes_its_preview(sandbo
         sections["secrets"], sections["pools"]["a10"]["maxNodes"] = {"key": "first"}, 8
         sections["workloads"] = {name: deployment(port=8000, replicas=1, **plain) for name in edits}
         sections["workloads"]["nightly"] = job(schedule="0 3 * * *", **plain)
+    if ARE_REAL:
+        # The real provider of these tests is older than 4.29, and makes a plain create only in this mode.
+        program = box.project / "__main__.py"
+        own = program.read_text()
+        program.write_text(f'import os\nos.environ["PULUMI_K8S_ENABLE_SERVER_SIDE_APPLY"] = "false"\n{own}')
+        box.up()
+        program.write_text(own)
     box.up()
     assert box.changes() == {}
+    created = live(box, "deployments", "-l", "app=port", "--show-managed-fields")["Deployment"]
+    assert awaits_handover(created)
     with box.config() as sections:
         for name, edit in edits.items():
             sections["workloads"][name] |= edit

@@ -16,7 +16,8 @@ from gpupools.core.base.names import normalize_key
 from gpupools.core.base.properties import UNKNOWN, Properties, at, items_at
 
 # Values in `metadata` that never change and that no rule reads, so a preview can do without one of them.
-BLANKABLE = (("annotations", "pulumi.com/patchForce"), ("labels", "app.kubernetes.io/managed-by"))
+# The label `app.kubernetes.io/managed-by` would not do, since the provider may overwrite it.
+BLANKABLE = (("annotations", "pulumi.com/patchForce"), ("labels", "app"))
 
 # The keys by which server-side apply tells the items of a list apart.
 _ITEM_KEYS = ("name", "port", "containerport", "protocol", "mountpath", "devicepath")
