@@ -22,7 +22,7 @@ from gpupools.runtime.cluster import GpuCluster
 from gpupools.runtime.component import Component
 from gpupools.runtime.config import engine_config, matching_file
 from gpupools.runtime.enforce import Enforcer
-from gpupools.runtime.previous_state import start_reading_state
+from gpupools.runtime.previous_state import start_reading_state, stored_cluster
 from gpupools.runtime.providers import provider_for
 from gpupools.stack.environment import Environment
 from gpupools.stack.file_positions import located
@@ -82,7 +82,9 @@ class GpuEnvironment(Component):
     ) -> None:
         start_reading_state()
         own_provider = any(provider_for(opts, cloud) for cloud in CLOUDS)
-        environment = read_environment(_config_of(args), resource_name, default_provider=not own_provider)
+        environment = read_environment(
+            _config_of(args), resource_name, default_provider=not own_provider, stored_cluster=stored_cluster
+        )
         enforcer = _check(environment, args if isinstance(args, StackFile) else None, opts)
         super().__init__(resource_name, {}, opts)
 

@@ -41,6 +41,12 @@ class GpuNodePool(Component):
         super().__init__(resource_name, note, cluster.in_same_account(opts), admitted.checked)
         self.cluster, self.declared, self.name, self.spec = cluster, declared, declared.name, declared.spec
         cluster.pools[self.name] = self
+        if declared.kept_types:
+            pulumi.log.warn(
+                f"pool {self.name} keeps the types that your prices once chose, and a new pool would get "
+                f"others. In place of gpu, write instanceTypes: [{', '.join(declared.kept_types)}].",
+                self,
+            )
 
         properties, name_key = dict(declared.properties), declared.platform.pool_name_key
         # The name holds a digest of all that cannot change in place, so a replacement gets a free name.

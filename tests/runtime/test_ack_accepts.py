@@ -7,12 +7,12 @@ import pulumi
 import pulumi_alicloud as alicloud
 import pytest
 
-from gpupools import GpuEnvironment
+from gpupools import AckCluster, GpuEnvironment, GpuNodePool
 from gpupools.core.clouds.ack.access import REGISTRY_ADDON
 from gpupools.core.clouds.ack.versions import numbers_in
 from gpupools.runtime import previous_state
 from gpupools.sandbox.cloud import ack_lookups
-from support import A10, ZONES, config, deploy, findings, one, pool, update
+from support import A10, CCE, ZONES, config, deploy, findings, one, pool, update
 from support.account import account_in
 
 pytestmark = pytest.mark.slow
@@ -246,3 +246,25 @@ def test_a_spot_price_is_rounded_down_to_three_decimals(written, sent):
 def test_a_spot_price_that_would_round_to_nothing_is_refused():
     [error] = findings(config(pools={"p": pool(spot={"maxPrice": 0.0004})}))
     assert error.severity == "error" and "at least 0.001" in error.message
+
+
+class TestAPoolThatAPriceNarrowed:
+    @pytest.mark.parametrize(
+        ("cluster", "model", "name"), [(None, "L20", "ecs.gn8is-8x.32xlarge"), (CCE, "T4", "pi2.3xlarge.4")]
+    )
+    def test_it_is_not_updated_and_says_what_to_write(self, account, caplog, cluster, model, name):
+        prices = {name: {"hourlyPrice": 15}}
+        account.up(config(cluster, {"p": pool([name], maxNodes=2)}, instanceTypes=prices))
+        picked = {"gpu": {"models": [model]}, "maxNodes": 2}
+        assert account.up(config(cluster, {"p": picked}, instanceTypes=prices)) == {}
+        assert f"write instanceTypes: [{name}]" in caplog.text
+
+    def test_nor_is_one_that_a_constructor_made(self, account):
+        name = "ecs.gn8is-8x.32xlarge"
+        values = {"alicloud:region": "cn-hangzhou", "gpupools:instanceTypes": {name: {"hourlyPrice": 15}}}
+
+        def program(**types):
+            GpuNodePool("p", {"cluster": AckCluster("gpu", {"zones": ZONES}), "maxNodes": 2, **types})
+
+        account.up(values, lambda: program(instanceTypes=[name]))
+        assert account.up(values, lambda: program(gpu={"models": ["L20"]})) == {}

@@ -106,7 +106,9 @@ class GpuCluster(WorkloadHost, ABC):
             return args
         start_reading_state()
         config = engine_config()
-        environment = Environment(Settings.of(config), ConfigSource(secret_names(config, [])))
+        environment = Environment(
+            Settings.of(config), ConfigSource(secret_names(config, [])), stored_cluster=stored_cluster
+        )
         environment.report(config.problems)
         regions = {cloud: config.regions.get(cloud) for cloud in CLOUDS if not provider_for(opts, cloud)}
         environment.add_cluster(resource_name, with_kind(args, cls.default_kind), regions)

@@ -1,12 +1,13 @@
 """Gathers one cluster and all that is declared on it, from a stack file or constructor by constructor."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from gpupools.core.base.properties import UNKNOWN
+from gpupools.core.base.properties import UNKNOWN, Properties
 from gpupools.core.clouds.ack.takeover import Takeover
 from gpupools.core.clouds.platform import ClusterContext
+from gpupools.core.clouds.registry import BY_POOL_TYPE
 from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.pool import Pool
 from gpupools.core.facts.stack import Facts
@@ -39,6 +40,9 @@ from gpupools.stack.workload_specs import read_workload_spec
 from gpupools.stack.workloads import DeclaredWorkload, ObjectKey, Placer
 
 _API_SERVICE = ("Service", "default", "kubernetes")
+
+if TYPE_CHECKING:
+    from gpupools.stack.previous_state import StoredCluster
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,8 @@ class Environment:
     invalid: list[Finding] = field(default_factory=list)
     broken_pools: set[str] = field(default_factory=set)  # Read without their faulty keys, or not at all.
     prometheus_credentials: str = CREDENTIALS  # The name of KEDA's ClusterTriggerAuthentication.
+    # Takes the cluster's key, and returns what the stack's state holds of it. Offline, there is no state.
+    stored_cluster: Callable[[str], "StoredCluster"] | None = None
     _original: "Environment | None" = None  # For a trial, the environment that it was copied from.
     _taken: set[ObjectKey] = field(default_factory=set)  # The objects that the workloads make.
     _placer: Placer | None = None
@@ -109,7 +115,7 @@ class Environment:
         A pool with faulty keys is kept without them where possible, so that workloads can still be placed.
         """
         parsed = parse(PoolSpec, raw, in_file=self.source.is_file, filler=POOL_FILLER)
-        pool, problems = read_pool(name, parsed, self.context)
+        pool, problems = read_pool(name, parsed, self.context, self._stored_pool(name))
         if name.lower() in map(str.lower, (*self.pools, *self.broken_pools)):
             problems.append(
                 Problem((), "there is a pool of this name already, in some letter case. Rename one.")
@@ -121,6 +127,13 @@ class Environment:
             self.broken_pools.add(name)
         self._placer = None
         return pool
+
+    def _stored_pool(self, name: str) -> Properties | None:
+        """Return the inputs that the stack's state has for the provider's pool behind the pool `name`."""
+        if not (self.context and self.stored_cluster):
+            return None
+        stored = self.stored_cluster(self.context.key).pools.get(name)
+        return next((pool.inputs for pool in stored.of_type(*BY_POOL_TYPE)), None) if stored else None
 
     def add_namespace(self, name: str, raw: Any) -> DeclaredNamespace | None:
         """Add a namespace. It must come after the pools that it names, and before all that runs in it."""

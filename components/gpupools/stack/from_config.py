@@ -1,6 +1,6 @@
 """Reads a whole stack's config into an Environment. `check` and `pulumi preview` share this."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from gpupools.core.clouds.registry import PLATFORMS, cluster_platform
 from gpupools.core.rules.findings import Finding
@@ -8,6 +8,7 @@ from gpupools.core.specs.parsing import Problem
 from gpupools.core.stackfile.config import StackConfig
 from gpupools.stack.environment import ConfigSource, Environment
 from gpupools.stack.hidden_config import hidden_config
+from gpupools.stack.previous_state import StoredCluster
 from gpupools.stack.settings import Settings, entries, secret_names
 
 # In the order of reading, since a section may refer to the sections before it.
@@ -36,11 +37,17 @@ def _read_cluster(environment: Environment, config: StackConfig, key: str, defau
             environment.report([Problem((f"{cloud}:region",), f"is required. {fix}")])
 
 
-def read_environment(config: StackConfig, key: str = "gpu", *, default_provider: bool = True) -> Environment:
+def read_environment(
+    config: StackConfig,
+    key: str = "gpu",
+    *,
+    default_provider: bool = True,
+    stored_cluster: Callable[[str], StoredCluster] | None = None,
+) -> Environment:
     """Read a stack's config into an `Environment`, whose `invalid` lists the config's errors.
 
     `key` is the cluster component's name. `default_provider` says that the cluster uses Pulumi's default
-    provider, and so takes its region from the config.
+    provider, and so takes its region from the config. `stored_cluster` reads the state, if there is one.
     """
     secrets_findings: list[Finding] = []
     not_maps = {name for name in _NAMED_SECTIONS if not isinstance(config.sections.get(name, {}), Mapping)}
@@ -51,7 +58,7 @@ def read_environment(config: StackConfig, key: str = "gpu", *, default_provider:
         warnings=hidden_config(config),
         is_file=True,
     )
-    environment = Environment(Settings.of(config), source)
+    environment = Environment(Settings.of(config), source, stored_cluster=stored_cluster)
     environment.report(config.problems)
     environment.invalid += secrets_findings
     _read_cluster(environment, config, key, default_provider)

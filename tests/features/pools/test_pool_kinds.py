@@ -279,3 +279,10 @@ def test_no_override_gives_a_traceback(cluster, types, platform):
 def test_h20_finds_what_alibaba_calls_gpu_h():
     picked = facts_of({"gpu": {"models": ["H20"]}, "maxNodes": 1}).machines
     assert {machine.gpu_model for machine in picked} == {"GPU H"}
+
+
+@pytest.mark.parametrize(("category", "is_warned"), [("cloud_ssd", True), ("cloud_essd", False)])
+def test_an_encrypted_system_disk_must_be_an_essd(category, is_warned):
+    disk = {"systemDiskCategory": category, "systemDiskEncrypted": True}
+    for facts in (raw(instanceTypes=A10, **disk), facts_of(pool(overrides=disk))):
+        assert ("unsupported-disk" in judged(facts)) == is_warned

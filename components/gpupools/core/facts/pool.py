@@ -83,6 +83,7 @@ class Pool:
     unschedulable: bool = False  # Its nodes join cordoned.
     disk_categories: frozenset[str] = frozenset()
     tag_count: int = 0  # Read only on CCE, which limits it.
+    cannot_encrypt: str | None = None  # Why its nodes are unlikely to get the encrypted disks it asks for.
     refusals: tuple[str, ...] = ()  # Why its cloud would refuse it.
     ours: bool = True  # Declared through this library, so advice can name its config keys.
     foreign: bool = False  # Another stack declares it, and gets the findings about it.

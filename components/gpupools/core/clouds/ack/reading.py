@@ -4,6 +4,7 @@ import re
 
 from gpupools.core.base.properties import UNKNOWN, Properties, at, items_at, known, mapping_at, number
 from gpupools.core.base.resource import Resource
+from gpupools.core.clouds.ack.disks import why_cannot_encrypt
 from gpupools.core.clouds.ack.node import has_rdma, read_node
 from gpupools.core.clouds.ack.pool_properties import DRIVER_LABEL, FIELDS_AUTO_MODE_IGNORES, is_spot
 from gpupools.core.clouds.ack.tags import tag_refusal
@@ -194,6 +195,7 @@ def read_pool(props: Properties, context: PoolContext) -> Pool | None:
         rdma=has_rdma(props),
         unschedulable=intelligent is not True and props.get("unschedulable") is True,
         disk_categories=_disk_categories(props),
+        cannot_encrypt=why_cannot_encrypt(props, context.region),
         # The tags of gpupools' own pools were checked as config keys.
         refusals=_refusals(props) + (() if context.ours else _tag_refusals(props)),
         raw_fields=RAW_FIELDS,

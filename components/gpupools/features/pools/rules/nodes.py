@@ -43,10 +43,13 @@ def too_few_pods(facts: Facts) -> Reports:
     "unsupported-disk",
     severity="warning",
     scope="resource",
-    why="The families gn5 and gn5i take no ESSD",
-    fix="Give them a pool of their own, on `cloud_ssd`",
+    why="The families gn5 and gn5i take no ESSD, and ECS cannot encrypt every disk",
+    fix="Give them a pool of their own, on `cloud_ssd`, or turn that encryption off",
 )
 def unsupported_disk(facts: Facts) -> Reports:
+    for pool in (pool for pool in facts.node_pools if pool.cannot_encrypt):
+        fix = "Turn off systemDiskEncrypted, and in Seoul the encryption of dataDisks too."
+        yield Found(pool, f"{pool.cannot_encrypt}, so its nodes are unlikely to start. {fix}", "overrides")
     for pool in (pool for pool in facts.node_pools if not pool.intelligent):
         old = [machine.name for machine in pool.machines if machine.family in NO_ESSD]
         if old and any(
