@@ -4,10 +4,11 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from gpupools.core.base.properties import UNKNOWN, Properties
+from gpupools.core.base.properties import UNKNOWN, mapping_at
 from gpupools.core.clouds.ack.takeover import Takeover
 from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.clouds.registry import BY_POOL_TYPE
+from gpupools.core.clouds.stored_pool import StoredPool
 from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.pool import Pool
 from gpupools.core.facts.stack import Facts
@@ -106,6 +107,7 @@ class Environment:
             settings.add({"policy": spec.policy, "instanceTypes": spec.instance_types, "models": spec.models})
         self.context, problems = read_cluster(key, parsed, settings.policy, settings.catalog, regions)
         if self.context:
+            self.context = replace(self.context, stored_pools=self._stored_pools)
             problems += keda_problems(self.context, self.source.secrets)
         self.report(problems, "cluster")
 
@@ -115,7 +117,8 @@ class Environment:
         A pool with faulty keys is kept without them where possible, so that workloads can still be placed.
         """
         parsed = parse(PoolSpec, raw, in_file=self.source.is_file, filler=POOL_FILLER)
-        pool, problems = read_pool(name, parsed, self.context, self._stored_pool(name))
+        stored = self._stored_pools().get(name)
+        pool, problems = read_pool(name, parsed, self.context, stored.inputs if stored else None)
         if name.lower() in map(str.lower, (*self.pools, *self.broken_pools)):
             problems.append(
                 Problem((), "there is a pool of this name already, in some letter case. Rename one.")
@@ -128,12 +131,15 @@ class Environment:
         self._placer = None
         return pool
 
-    def _stored_pool(self, name: str) -> Properties | None:
-        """Return the inputs that the stack's state has for the provider's pool behind the pool `name`."""
+    def _stored_pools(self) -> dict[str, StoredPool]:
+        """Return the cluster's node pools that are in the stack's state, by name."""
         if not (self.context and self.stored_cluster):
-            return None
-        stored = self.stored_cluster(self.context.key).pools.get(name)
-        return next((pool.inputs for pool in stored.of_type(*BY_POOL_TYPE)), None) if stored else None
+            return {}
+        return {
+            name: StoredPool(resource.inputs, mapping_at(pool.note, "choices"))
+            for name, pool in self.stored_cluster(self.context.key).pools.items()
+            for resource in pool.of_type(*BY_POOL_TYPE)
+        }
 
     def add_namespace(self, name: str, raw: Any) -> DeclaredNamespace | None:
         """Add a namespace. It must come after the pools that it names, and before all that runs in it."""

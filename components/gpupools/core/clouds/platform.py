@@ -11,6 +11,7 @@ from gpupools.core.catalog.machines import Catalog
 from gpupools.core.clouds.balancers import Balancers
 from gpupools.core.clouds.charges import Charge
 from gpupools.core.clouds.overrides import ConfigKey, spellings
+from gpupools.core.clouds.stored_pool import StoredPools
 from gpupools.core.facts.cluster import Cluster
 from gpupools.core.facts.pool import Node, Pool
 from gpupools.core.rules.rule import Found
@@ -32,6 +33,7 @@ class ClusterContext:
     region: str | None
     policy: PolicySpec
     catalog: Catalog
+    stored_pools: StoredPools = dict  # There are none where no state is read, as in `check`.
 
 
 @dataclass(frozen=True)
@@ -170,6 +172,10 @@ class Platform(ABC):
     def ignored_settings(self, spec: PoolSpec, context: ClusterContext) -> tuple[str, ...]:
         """Return the config keys that `pool_properties` left out, because the cloud would not read them."""
         return ()
+
+    def pool_choices(self, name: str, spec: PoolSpec, context: ClusterContext) -> Properties:
+        """Return what the platform chose for a pool and must find again in the next run's `stored_pools`."""
+        return {}
 
     def pool_identity(self, props: Properties) -> Properties:
         """Return the properties whose change must replace a pool."""

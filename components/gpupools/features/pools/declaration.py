@@ -29,6 +29,7 @@ class DeclaredPool:
     platform: Platform
     properties: Properties
     facts: Pool
+    choices: Properties  # See `Platform.pool_choices`.
     # The instance types that it keeps from the state, although its `gpu` key would pick others.
     kept_types: tuple[str, ...] = ()
 
@@ -58,7 +59,8 @@ def declare_pool(name: str, spec: PoolSpec, context: ClusterContext) -> Declared
     ignored = (*platform.ignored_settings(spec, context), *facts.ignored)
     # Without overrides, the spec's own problems say the same in the user's words.
     refusals = facts.refusals if spec.overrides else ()
-    return DeclaredPool(name, spec, platform, properties, replace(facts, ignored=ignored, refusals=refusals))
+    facts = replace(facts, ignored=ignored, refusals=refusals)
+    return DeclaredPool(name, spec, platform, properties, facts, platform.pool_choices(name, spec, context))
 
 
 def _overridden_key_problems(pool: DeclaredPool, context: ClusterContext) -> Iterator[Problem]:
