@@ -52,7 +52,7 @@ def test_order_sets_priority_and_never_the_first_flavour_or_zone():
 
     plain, reordered = gpu_pool(), gpu_pool({"types": PI2[::-1]}, {"zones": CCE["zones"][::-1]})
     assert fixed(plain) == fixed(reordered)
-    assert (plain["priority"], reordered["priority"]) == (2, 1)
+    assert (plain["priority"], reordered["priority"]) == (10, 9)
     assert fixed(gpu_pool({"types": ["g6.xlarge.4", *PI2], "primaryType": PI2[0]})) == fixed(plain)
 
 

@@ -74,6 +74,7 @@ class Note(TypedDict, total=False):
     adopted: SkipValidation[bool]
     ownTags: SkipValidation[list[str]]  # The keys of the tags that its author gave.
     overridden: SkipValidation[list[str]]  # The provider's fields that its overrides set.
+    choices: SkipValidation[Properties]  # What its platform chose for it, and keeps in later runs.
     reservation: Annotated[Properties, _shaped_like(Reservation)]  # On ACS, where a pool has no resource.
     quotes: SkipValidation[Quotes]  # The cloud's live prices for its types.
 
@@ -119,6 +120,7 @@ def pool_note(pool: DeclaredPool, quotes: Quotes) -> Properties:
     facts = pool.facts
     note = Note(pool=pool.name, system=facts.platform, zones=list(facts.zones), ownTags=own_tags(pool.spec))
     note["overridden"] = sorted(spellings(pool.spec.overrides))
+    note["choices"] = pool.choices
     if facts.cluster is not None:
         note["cluster"] = facts.cluster
     if facts.region is not None:

@@ -82,6 +82,7 @@ class Pool:
     rdma: bool = False  # Its nodes offer ERDMA, and the cluster has the add-on.
     unschedulable: bool = False  # Its nodes join cordoned.
     disk_categories: frozenset[str] = frozenset()
+    priority: int | None = None  # On CCE: of the pools that fit a pod, the highest is scaled first.
     tag_count: int = 0  # Read only on CCE, which limits it.
     cannot_encrypt: str | None = None  # Why its nodes are unlikely to get the encrypted disks it asks for.
     refusals: tuple[str, ...] = ()  # Why its cloud would refuse it.

@@ -10,6 +10,7 @@ from gpupools.core.base.properties import Properties, compact
 from gpupools.core.base.resource import Resource
 from gpupools.core.clouds.cce import pool_properties, reading, settings
 from gpupools.core.clouds.cce.balancers import HuaweiBalancers
+from gpupools.core.clouds.cce.choices import choose
 from gpupools.core.clouds.cce.pool_risks import pool_risks
 from gpupools.core.clouds.node_problems import node_pool_problems
 from gpupools.core.clouds.nodes import NODE_POOL_KEYS
@@ -110,8 +111,9 @@ class Cce(Platform):
         )
 
     def pool_problems(self, name: str, spec: PoolSpec, context: ClusterContext) -> Iterator[Problem]:
-        yield from node_pool_problems(spec, context, self.cloud, pool_properties.flavours(spec, context))
-        yield from pool_properties.pool_problems(spec, context)
+        flavours = choose(name, spec, context).flavours
+        yield from node_pool_problems(spec, context, self.cloud, flavours)
+        yield from pool_properties.pool_problems(spec, context, flavours)
 
     def workload_problems(self, spec: PodSpec) -> Iterator[Problem]:
         if spec.ram_role is not None:
@@ -119,6 +121,9 @@ class Cce(Platform):
 
     def pool_properties(self, name: str, spec: PoolSpec, context: ClusterContext) -> Properties:
         return pool_properties.pool_properties(name, spec, context)
+
+    def pool_choices(self, name: str, spec: PoolSpec, context: ClusterContext) -> Properties:
+        return compact(choose(name, spec, context)._asdict())
 
     def pool_identity(self, props: Properties) -> Properties:
         return compact({key: props.get(key) for key in pool_properties.REPLACING_FIELDS})

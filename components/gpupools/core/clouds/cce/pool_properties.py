@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from gpupools.core.base.messages import listing
 from gpupools.core.base.names import slug
 from gpupools.core.base.properties import Properties, compact
-from gpupools.core.catalog.machines import size_order
-from gpupools.core.clouds.nodes import own_labels, tags_of, taint_properties, types_of, zones_of
+from gpupools.core.clouds.cce.choices import MOST_GROUPS, choose
+from gpupools.core.clouds.nodes import own_labels, tags_of, taint_properties, zones_of
 from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.specs.cluster import ClusterSpec
 from gpupools.core.specs.parsing import Problem, problem
@@ -19,13 +19,6 @@ REPLACING_FIELDS = (
     "hostnameConfig keyPair maxPods period periodUnit podSecurityGroups postinstall preinstall "
     "rootVolume runtime securityGroups storage type"
 ).split()
-_MOST_GROUPS = 10
-
-
-def flavours(spec: PoolSpec, context: ClusterContext) -> list[str]:
-    """Return a pool's flavours, which are Huawei's instance types."""
-    most = max(_MOST_GROUPS // max(len(zones_of(spec, context)), 1), 1)
-    return types_of(spec, context, "huaweicloud", auto_mode=False, most=most)
 
 
 def pool_properties(name: str, spec: PoolSpec, context: ClusterContext) -> Properties:
@@ -34,11 +27,8 @@ def pool_properties(name: str, spec: PoolSpec, context: ClusterContext) -> Prope
     The pool itself takes one flavour in one zone. Every other pair of flavour and zone becomes an entry of
     `extensionScaleGroups`.
     """
-    types, zones = flavours(spec, context), zones_of(spec, context)
-    priority = {flavour: len(types) - index for index, flavour in enumerate(types)}
-    # The first flavour and zone cannot change in place, so the order that they are written in plays no part.
-    by_size = sorted(types, key=lambda flavour: size_order(context.catalog.get(flavour, "huaweicloud")))
-    first = (spec.primary_type or next(iter(by_size), None), spec.primary_zone or next(iter(zones), None))
+    chosen, zones = choose(name, spec, context), zones_of(spec, context)
+    first = (chosen.primary, spec.primary_zone or next(iter(zones), None))
     groups = [
         {
             "metadata": {"name": slug(f"{flavour}-{zone}", 55)},
@@ -48,11 +38,11 @@ def pool_properties(name: str, spec: PoolSpec, context: ClusterContext) -> Prope
                 "autoscaling": {
                     "enable": True,
                     "maxNodeCount": spec.max_nodes,
-                    "extensionPriority": priority[flavour],
+                    "extensionPriority": chosen.priority_of(flavour),
                 },
             },
         }
-        for flavour in sorted(types)
+        for flavour in sorted(chosen.flavours)
         for zone in zones
         if (flavour, zone) != first
     ]
@@ -62,7 +52,7 @@ def pool_properties(name: str, spec: PoolSpec, context: ClusterContext) -> Prope
         {
             "flavorId": first[0],
             "availabilityZone": first[1],
-            "priority": priority.get(first[0] or ""),
+            "priority": chosen.priority_of(chosen.primary),
             "extensionScaleGroups": groups,
             "os": spec.image or DEFAULT_OS,
             "keyPair": context.spec.key_pair,
@@ -98,16 +88,16 @@ def system_pool_properties(spec: ClusterSpec) -> Properties:
     )
 
 
-def pool_problems(spec: PoolSpec, context: ClusterContext) -> Iterator[Problem]:
-    """Yield a problem for each of CCE's own limits that a pool's spec breaks."""
-    types, zones = flavours(spec, context), zones_of(spec, context)
+def pool_problems(spec: PoolSpec, context: ClusterContext, types: list[str]) -> Iterator[Problem]:
+    """Yield a problem for each of CCE's own limits that a pool's spec breaks. `types` are its flavours."""
+    zones = zones_of(spec, context)
     models = {model for name in types if (model := context.catalog.get(name, "huaweicloud").gpu_model)}
     checks = [
         ("mode", spec.mode == "intelligent", "CCE has no intelligent pools. Remove it."),
         (
             "instanceTypes",
-            len(types) * len(zones) > _MOST_GROUPS,
-            f"CCE takes at most {_MOST_GROUPS} pairs of flavour and zone. List fewer of either.",
+            len(types) * len(zones) > MOST_GROUPS,
+            f"CCE takes at most {MOST_GROUPS} pairs of flavour and zone. List fewer of either.",
         ),
         (
             "instanceTypes",

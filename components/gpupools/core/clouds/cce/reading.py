@@ -136,6 +136,7 @@ def read_pool(props: Properties, context: PoolContext) -> Pool | None:
         renews=props.get("autoRenew") in ("true", True, UNKNOWN),
         scales=bool(props.get("scallEnable")),
         cpu_only=CPU_ONLY_LABEL in labels,
+        priority=to_int(props.get("priority", 0)) if props.get("scallEnable") else None,
         tag_count=len(mapping_at(props, "tags").keys() - {"__defaults"}),
         ours=is_ours,
         raw_fields=RAW_FIELDS,
