@@ -21,6 +21,7 @@ RECORDINGS = sorted(RECORDED.glob("*/*.json"))
 SECRET = "kubernetes:core/v1:Secret"
 # As CHANGELOG.md lists them. A release's state gets the edits of every later release.
 SINCE_0_2 = {
+    "Service": ("metadata.annotations.kubernetes.io/elb.keepalive_timeout",),
     "ManagedKubernetes": ("deleteOptions",),
     "NodePool": ("dataDisks",),
     "FileSystem": ("recycleBin",),

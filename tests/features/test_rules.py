@@ -9,7 +9,9 @@ from gpupools.stack.rules import RULES
 from gpupools.testing import run_program
 from support import (
     A10,
+    CCE,
     EIGHT_GPUS,
+    PI2,
     T4,
     V100,
     ZONES,
@@ -19,6 +21,7 @@ from support import (
     job,
     message,
     pool,
+    reservation,
     verdicts,
     waiver,
 )
@@ -29,6 +32,28 @@ DAY = 24 * 3600
 MODEL_LABEL = "aliyun.accelerator/nvidia_name"
 NEW_TYPE = {"vcpu": 16, "memoryGib": 64, "gpuCount": 1, "gpuModel": "A10", "hourlyPrice": 12}
 FALLBACK = {"fallbackToOnDemand": True}
+
+
+def on_cce(workload=None, **fields):
+    return config(CCE, {"p": pool(PI2, **fields)}, workload and {"w": workload})
+
+
+def beside_v100(priority):
+    v100 = pool(["p2s.2xlarge.8"], overrides={"priority": priority})
+    return config(CCE, {"t4": pool(PI2), "v100": v100}, {"w": job()})
+
+
+def on_acs(cpu):
+    main = {"name": "main", "resources": {"requests": {"cpu": cpu}, "limits": {"cpu": "4"}}}
+    workload = job(overrides={"spec": {"template": {"spec": {"containers": [main]}}}})
+    return config({"kind": "acs"}, {"p": reservation()}, {"w": workload})
+
+
+def dedicated(**more):
+    annotations = {
+        f"kubernetes.io/elb.{key}": value for key, value in {"class": "performance", **more}.items()
+    }
+    return on_cce(deployment(port=80, expose={"type": "internal", "annotations": annotations}))
 
 
 def pools(**fields):
@@ -269,6 +294,21 @@ OFFLINE_CASES = {
     ),
     "refused-by-quota": ("w", with_quota(1, job(nodes=2)), with_quota(2, job(nodes=2))),
     "exceeds-quota": ("w", with_quota(1, deployment(replicas=2)), with_quota(2, deployment(replicas=2))),
+    # CCE and ACS
+    "too-many-nodes": ("p", on_cce(maxNodes=51), on_cce(maxNodes=48)),
+    "too-many-tags": (
+        "p",
+        on_cce(tags=dict.fromkeys("abcdefghi", "1")),
+        on_cce(tags=dict.fromkeys("abcdefgh", "1")),
+    ),
+    "uneven-priority": ("w", beside_v100(11), beside_v100(10)),
+    "refused-balancer": ("w", dedicated(), dedicated(id="elb-1")),
+    "missing-pull-secret": (
+        "w",
+        on_cce(job(image="swr.cn-north-4.myhuaweicloud.com/a/b:1", imagePullSecrets=[])),
+        on_cce(job(image="swr.cn-north-4.myhuaweicloud.com/a/b:1")),
+    ),
+    "unequal-limit": ("w", on_acs("2"), on_acs("4")),
     # Model servers
     "model-too-large": ("w", serving(LLAMA), serving(f"{LLAMA} --max-model-len 32k")),
     "model-may-not-fit": (

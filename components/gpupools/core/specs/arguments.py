@@ -92,7 +92,7 @@ class SystemPoolArgs(TypedDict, total=False):
 class GrantArgs(TypedDict, total=False):
     user: Input[str] | float | None
     role: Input[str] | float | None
-    access: Literal["admin", "ops", "dev", "restricted"] | None
+    access: Literal["admin", "admin-view", "ops", "dev", "restricted"] | None
     cluster_role: str | None
     clusterRole: str | None
     namespaces: str | Sequence[str] | None
@@ -104,6 +104,8 @@ class RegistryArgs(TypedDict, total=False):
     region: str | None
     domains: str | Sequence[str] | None
     namespaces: str | Sequence[str] | None
+    link_vpc: bool | None
+    linkVpc: bool | None
 
 
 class AdoptArgs(TypedDict, total=False):
@@ -325,6 +327,8 @@ class OssArgs(TypedDict, total=False):
     bucket: str | None
     path: str | None
     writable: bool | None
+    update_old_volumes: bool | None
+    updateOldVolumes: bool | None
 
 
 class NasArgs(TypedDict, total=False):
