@@ -312,14 +312,14 @@ class TestWhatHasNoStandIn:
     def test_a_resource_is_kept_as_written_and_named_once(self, account, capsys):
         def program(acl):
             buckets = [alicloud.oss.Bucket(name, bucket=name, acl=acl) for name in "ab"]
-            alicloud.ram.Policy("p", policy_name="p", description=buckets[0].intranet_endpoint)
+            alicloud.kms.Key("k", description=buckets[0].intranet_endpoint)
 
         account.up(config(), lambda: program("private"))
         assert account.up(config(), lambda: program("private")) == {}
         assert account.up(config(), lambda: program("public-read")) == {"a": ["acl"], "b": ["acl"]}
-        [policy] = account.held("Policy")
-        assert policy["description"].endswith("-intranetendpoint") and policy["attachmentCount"] == 0
-        assert "tags" not in policy and isinstance(policy["statements"][0]["actions"], list)
+        [key], bucket = account.held("Key"), account.held("Bucket")[0]
+        assert key["description"].endswith("-intranetendpoint") and key["arn"].endswith("-arn")
+        assert "tags" not in key and isinstance(bucket["accessMonitor"]["status"], str)
         assert capsys.readouterr().err.count("unchecked: alicloud:oss/bucket:Bucket") == 1
 
     @pytest.mark.parametrize(

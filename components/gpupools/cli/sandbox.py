@@ -34,10 +34,14 @@ def _status(session: "Session", options: Namespace) -> int:
 
 
 def _drill(session: "Session", options: Namespace) -> int:
-    """Simulate a stock-out, a restock or the loss of spot nodes, and let the clusters react."""
+    """Change the simulated account as a drill says, and let the clusters react."""
     from gpupools.sandbox.simulation import drills
 
-    if options.drill == "restock":
+    if options.drill == "new-account":
+        drills.new_account(session.cloud)
+    elif options.drill == "quota":
+        drills.quota(session.cloud, options.code, options.limit)
+    elif options.drill == "restock":
         drills.restock(session.state)
     elif not (simulations := session.simulations(options.cluster)):
         raise SandboxError(NO_CLUSTER)

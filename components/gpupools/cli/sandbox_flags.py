@@ -27,8 +27,14 @@ def add_sandbox_flags(sandbox: argparse.ArgumentParser) -> None:
     finish.add_argument("jobs", metavar="JOB", nargs="*", help="default: all")
     finish.add_argument("--fail", action="store_true", help="end them with a failure")
     actions.add_parser("rotate-credentials", help="make the cloud issue new kubeconfigs")
-    drill = actions.add_parser("drill", help="rehearse a sold-out zone or type, or the loss of spot nodes")
+    drill = actions.add_parser(
+        "drill", help="rehearse a new account, a low quota, a stock-out or lost spot nodes"
+    )
     drills = drill.add_subparsers(dest="drill", metavar="DRILL", required=True)
+    drills.add_parser("new-account", help="take the service roles away, until an account stack makes them")
+    quota = drills.add_parser("quota", help="set one of the account's quotas")
+    quota.add_argument("code", metavar="CODE", help="such as q_ecs_gn7i_postpay_g")
+    quota.add_argument("limit", metavar="N", type=int)
     stock_out = drills.add_parser("stock-out", help="sell no more nodes in these zones, or of these types")
     stock_out.add_argument("names", metavar="ZONE_OR_TYPE", nargs="+")
     drills.add_parser("restock", help="end every stock-out")

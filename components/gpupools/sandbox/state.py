@@ -92,7 +92,8 @@ class SandboxState:
 
     `data` is the content of sandbox.json: the stacks' `passphrase`, the simulated account's `resources`, an
     entry for each of the `stacks`, the name of the stack `last` used, and what drills have changed: the zones
-    and instance types that are `soldOut`, and how often the `credentials` were rotated.
+    and instance types that are `soldOut`, the limits of `quotas`, whether it is a `newAccount`, and how often
+    the `credentials` were rotated.
     """
 
     def __init__(self, folder: Path) -> None:

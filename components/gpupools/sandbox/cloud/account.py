@@ -27,7 +27,8 @@ class CloudAccount:
 
     `records` holds them by id, and is part of sandbox.json. A record has `type`, `urn`, `region`, `props`,
     and `read_once`, the values at creation of the properties that the cloud reads only then. It may also have
-    `nodes`, a pool's size, and `resizes`, a count of the updates that sent a pool its size again.
+    `nodes`, a pool's size; `instanceTypes`, the type of each of those nodes; and `resizes`, a count of the
+    updates that sent a pool its size again.
     """
 
     def __init__(self, state: SandboxState) -> None:
@@ -49,6 +50,13 @@ class CloudAccount:
                 f"NotFound: {key} does not exist in the sandbox, which starts with an empty account"
             )
         return dict(self.records[key]["props"])
+
+    def of_type(self, resource_type: str) -> list[Properties]:
+        """Return the outputs of each resource of one type, the oldest first."""
+        with self.lock:
+            return [
+                self.outputs(key) for key, record in self.records.items() if record["type"] == resource_type
+            ]
 
     def in_cluster(self, cluster_id: str) -> dict[str, Properties]:
         """Return the records of the resources that belong to a cluster, by id."""
@@ -99,7 +107,8 @@ class CloudAccount:
         """Return a resource's outputs, as its provider would read them back."""
         record = self.records[key]
         if record["type"] not in RESOURCE_TYPES:
-            return {**placeholder_outputs(record["type"], key), **record["props"]}
+            location = {"location": f"oss-{record['region']}"} if record["type"].endswith(":Bucket") else {}
+            return {**placeholder_outputs(record["type"], key), **location, **record["props"]}
         values = {"id": key, "serial": int(key[-2:], 16), "kubeconfig": self.kubeconfig(key)}
         computed = {
             name: template.format(**values)
@@ -205,7 +214,9 @@ class CloudAccount:
                 if other_key not in going and key in _links(other):
                     raise SandboxError(f"DependencyViolation: {key} is still used by {other_key}")
             if props.get("instanceChargeType") == "PrePaid" and record["type"] in RESOURCE_TYPES:
-                remark(f"{name_in(record['urn'])}: its subscription nodes would stay, and bill")
+                remark(
+                    f"{name_in(record['urn'])}: its subscription nodes would stay, bill, and hold a vSwitch"
+                )
             for gone in going:
                 del self.records[gone]
             self.state.save()

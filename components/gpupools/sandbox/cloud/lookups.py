@@ -7,14 +7,23 @@ from gpupools.core.base.names import camel
 from gpupools.core.base.properties import Properties
 from gpupools.core.stackfile.yaml_reader import YamlError, read_yaml
 from gpupools.sandbox import SandboxError
-from gpupools.sandbox.cloud import ack_lookups, cce_lookups, ecs_lookups, vpc_lookups
+from gpupools.sandbox.cloud import (
+    ack_lookups,
+    cce_lookups,
+    ecs_lookups,
+    oss_lookups,
+    quotas,
+    roles,
+    vpc_lookups,
+)
 from gpupools.sandbox.cloud.account import CloudAccount
 from gpupools.sandbox.cloud.sdk_outputs import result_fields
 
 ANSWERS = "sandbox-answers.yaml"
 
 
-_BUILT_IN = {**ack_lookups.LOOKUPS, **cce_lookups.LOOKUPS, **ecs_lookups.LOOKUPS, **vpc_lookups.LOOKUPS}
+_SERVICES = (ack_lookups, cce_lookups, ecs_lookups, oss_lookups, quotas, roles, vpc_lookups)
+_BUILT_IN = {token: answerer for service in _SERVICES for token, answerer in service.LOOKUPS.items()}
 
 
 def _supplied(path: Path, token: str, args: Properties) -> Properties | None:

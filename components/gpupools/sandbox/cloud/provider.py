@@ -10,7 +10,7 @@ from gpupools.core.base.names import name_in
 from gpupools.core.base.properties import Properties
 from gpupools.core.catalog.provider_schemas import fields_under, schema_of
 from gpupools.sandbox import SandboxError
-from gpupools.sandbox.cloud import field_rules
+from gpupools.sandbox.cloud import field_rules, quotas, roles
 from gpupools.sandbox.cloud.account import CloudAccount
 from gpupools.sandbox.cloud.lookups import look_up
 from gpupools.sandbox.cloud.resource_types import RESOURCE_TYPES
@@ -63,7 +63,8 @@ class CloudProvider(PlainDataProvider):
         if failures := list(dict.fromkeys(field_rules.failures(schema, new))):
             return new, failures
         inputs = field_rules.with_defaults(schema, new)
-        if schema.get("name", {}).get("auto_named"):
+        name = schema.get("name", {})
+        if name.get("auto_named") and not new.keys() & set(name.get("conflicts_with", ())):
             kept = old.get("name") if "name" in old.get("__defaults", []) else None
             inputs.setdefault("name", kept or f"{name_in(urn)}-{seed}")
         return {**inputs, "__defaults": sorted(inputs.keys() - new.keys())}, []
@@ -83,7 +84,10 @@ class CloudProvider(PlainDataProvider):
 
     def create(self, urn: str, inputs: Properties) -> tuple[str, Properties]:
         """Create a resource in the account, and return its id and outputs."""
-        key = self.cloud.create(type_in(urn), urn, self.region, _sent(inputs))
+        with self.cloud.lock:
+            roles.check_creation(self.cloud, type_in(urn), inputs)
+            quotas.check_request(self.cloud, self.region, type_in(urn), inputs)
+            key = self.cloud.create(type_in(urn), urn, self.region, _sent(inputs))
         return key, self.cloud.outputs(key)
 
     def Read(self, request: Any, context: Any) -> Any:
@@ -121,6 +125,7 @@ class CloudProvider(PlainDataProvider):
         computed = {name: value for name, value in old.items() if schema.get(name, {}).get("computed")}
         hidden = RESOURCE_TYPES[resource_type].hidden(self.cloud.outputs(key), inputs)
         sent = {name: value for name, value in _sent(inputs).items() if name not in hidden}
+        quotas.check_request(self.cloud, self.region, resource_type, inputs, key)
         self.cloud.update(key, {**computed, **sent})
         return self._state(key, inputs)
 

@@ -1,10 +1,9 @@
 """Answers the provider functions about Alibaba Cloud's networks."""
 
-import string
-
 from gpupools.core.base.properties import Properties
 from gpupools.core.clouds.ack.access import REGISTRY_LINK_TYPE
 from gpupools.sandbox.cloud.account import Answerer, CloudAccount
+from gpupools.sandbox.cloud.ecs_lookups import zones_of
 
 
 def _switches(cloud: CloudAccount, _: str, args: Properties) -> Properties | None:
@@ -16,7 +15,7 @@ def _switches(cloud: CloudAccount, _: str, args: Properties) -> Properties | Non
 
 def _nlb_zones(_: CloudAccount, region: str, args: Properties) -> Properties:
     """Answer that every zone of the region offers NLBs."""
-    zones = [f"{region}{'-' if region[-1].isalpha() else ''}{letter}" for letter in string.ascii_lowercase]
+    zones = zones_of(region)
     return {"ids": zones, "zones": [{"id": zone, "zoneId": zone, "localName": zone} for zone in zones]}
 
 

@@ -6,6 +6,7 @@ that appear after boot. A "node type" here is one instance type of a pool, in on
 
 import secrets
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 
 from gpupools.core.base.messages import listing
@@ -76,6 +77,22 @@ class Autoscaler:
         """Return a pool's nodes."""
         return [node for node in snapshot.nodes if sandbox_annotation(node, "pool-key") == pool.key]
 
+    def _exceeded_quotas(self, snapshot: Snapshot, pool: SimulatedPool, node_type: Node) -> list[str]:
+        """Return the codes of the quotas that one more node of this type would exceed."""
+        if not (left := self.cluster_pools.quota_left):
+            return []
+        taken = [pool.quotas_taken(node_type.machine.name)] + [
+            each.quotas_taken(sandbox_annotation(node, "instance-type"))
+            for each in self.pools.values()
+            for node in self.nodes_of(snapshot, each)
+        ]
+        return [code for code in left if code in taken[0] and sum(t.get(code, 0) for t in taken) > left[code]]
+
+    def _supplied(self, snapshot: Snapshot, pool: SimulatedPool, node_types: Iterable[Node]) -> list[Node]:
+        """Return the entries of `node_types` that are in stock, and that the account's quotas allow."""
+        on_sale = self.cluster_pools.on_sale(pool, node_types)
+        return [node_type for node_type in on_sale if not self._exceeded_quotas(snapshot, pool, node_type)]
+
     def _add(self, snapshot: Snapshot, pool: SimulatedPool, node_types: list[Node]) -> Properties:
         """Create and return a Node for a pool, of the first instance type in `node_types`.
 
@@ -129,8 +146,8 @@ class Autoscaler:
             for node in nodes[pool.facts.max_nodes :]:
                 if not (pool.facts.reserved and snapshot.pods_on(name_of(node))):
                     self.remove(snapshot, node)
-            if node_types := self.cluster_pools.on_sale(pool, pool.facts.nodes):
-                for _ in range((pool.facts.min_nodes or 0) - len(nodes)):
+            for _ in range((pool.facts.min_nodes or 0) - len(nodes)):
+                if node_types := self._supplied(snapshot, pool, pool.facts.nodes):
                     self._add(snapshot, pool, node_types)
 
     def _follow_reservation(self, snapshot: Snapshot, node: Properties) -> None:
@@ -221,9 +238,9 @@ class Autoscaler:
         if not self.scaler.scales_out or self._attempts[uid_of(pod)] >= _MOST_ATTEMPTS:
             return None
         options = [
-            (pool, on_sale)
+            (pool, supplied)
             for pool, node_types in self._options(pod, usages)
-            if not self._is_full(snapshot, pool) and (on_sale := self.cluster_pools.on_sale(pool, node_types))
+            if not self._is_full(snapshot, pool) and (supplied := self._supplied(snapshot, pool, node_types))
         ]
         if not options:
             return None
@@ -285,6 +302,10 @@ class Autoscaler:
                     )
                 )
                 reasons.append(f"Pool {pool.facts.name} cannot add a node for it. Sold out: {gone}.")
+            elif not self._supplied(snapshot, pool, node_types):
+                codes = {code for each in node_types for code in self._exceeded_quotas(snapshot, pool, each)}
+                used_up = listing(sorted(codes))
+                reasons.append(f"Pool {pool.facts.name} cannot add a node for it. Quota used up: {used_up}.")
             elif not self.scaler.scales_out:
                 return "The cluster has no autoscaler."
         return " ".join(reasons)

@@ -1,10 +1,26 @@
-"""Drills that rehearse sold-out zones and instance types, and the loss of spot nodes."""
+"""Drills that rehearse a new account, a low quota, sold-out zones and types, and the loss of spot nodes."""
 
 from gpupools.core.base.messages import count, listing, suggest
 from gpupools.core.kube.well_known import ZONE
 from gpupools.sandbox import SandboxError, remark
+from gpupools.sandbox.cloud import quotas, roles
+from gpupools.sandbox.cloud.account import CloudAccount
 from gpupools.sandbox.simulation.loop import Simulation
 from gpupools.sandbox.state import SandboxState
+
+
+def new_account(cloud: CloudAccount) -> None:
+    """Take the service roles away, as in an account that has never used ACK. All else stays."""
+    roles.lose_service_roles(cloud)
+    remark("the account has no service roles now. A stack with gpupools:account makes them")
+
+
+def quota(cloud: CloudAccount, code: str, limit: int) -> None:
+    """Set one of the account's quotas. What exceeds it already stays, as it does in the cloud."""
+    if limit < 0:
+        raise SandboxError(f"a quota cannot be {limit}. Give 0 or more.")
+    quotas.set_limit(cloud, code, limit)
+    remark(f"the quota {code} is now {limit}")
 
 
 def stock_out(state: SandboxState, simulations: list[Simulation], names: list[str]) -> None:

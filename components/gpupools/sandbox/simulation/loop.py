@@ -130,9 +130,10 @@ class Simulation:
         self.report_sizes()
         if self.autoscaler.scale_in(self.snapshot):
             self.report_sizes()
-        sizes = Counter(sandbox_annotation(node, "pool-key") for node in self.snapshot.nodes)
         for key in self.autoscaler.pools.keys() & self.cloud.records.keys():
-            self.cloud.records[key]["nodes"] = sizes[key]
+            nodes = self.autoscaler.nodes_of(self.snapshot, self.autoscaler.pools[key])
+            types = [sandbox_annotation(node, "instance-type") for node in nodes]
+            self.cloud.records[key] |= {"nodes": len(nodes), "instanceTypes": types}
         self.cloud.state.save()
 
     def finish(self, jobs: list[Properties], phase: str) -> set[str]:

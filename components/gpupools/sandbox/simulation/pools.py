@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from gpupools.core.base.names import name_in
 from gpupools.core.base.properties import Properties, at, items_at
 from gpupools.core.base.resource import Resource
 from gpupools.core.catalog.machines import Catalog, Machine
+from gpupools.core.catalog.quotas import Billing
 from gpupools.core.clouds.nodes import kubelet_labels
 from gpupools.core.clouds.platform import PoolContext
 from gpupools.core.clouds.registry import BY_POOL_TYPE
@@ -16,6 +17,7 @@ from gpupools.core.kube.quantities import GIB
 from gpupools.core.kube.well_known import GPU, HOSTNAME, SCRATCH, ZONE
 from gpupools.core.specs.pool import POOL_LABEL
 from gpupools.core.stackfile.config import StackConfig
+from gpupools.sandbox.cloud import quotas
 from gpupools.sandbox.cloud.account import CloudAccount
 from gpupools.sandbox.cloud.behaviour import ScalerSettings
 from gpupools.sandbox.cloud.resource_types import RESOURCE_TYPES
@@ -39,14 +41,23 @@ class SimulatedPool:
     kept_by_update: int = 0  # How many of its nodes such an update leaves.
     is_system: bool = False  # It has no GPUs, and gpupools places no workload on it.
 
+    def quotas_taken(self, instance_type: str) -> dict[str, float]:
+        """Return how much one of its nodes takes of each of the account's quotas, by code."""
+        if self.facts.platform != "ack":
+            return {}
+        billing: Billing = "prepay" if self.facts.prepaid else "spot" if self.facts.spot else "postpay"
+        return quotas.taken_by(instance_type, billing)
+
 
 @dataclass(frozen=True)
 class ClusterPools:
-    """A cluster's pools, its autoscaler's settings, and the zones and instance types marked as sold out."""
+    """A cluster's pools, its autoscaler's settings, and what drills keep the cloud from supplying."""
 
     pools: list[SimulatedPool]
     scaler: ScalerSettings
     sold_out: tuple[str, ...]  # Zones and instance types.
+    # By code, how much of each quota that a drill has set is left for this cluster's nodes.
+    quota_left: dict[str, float] = field(default_factory=dict)
 
     def shortages(self, node_type: Node) -> list[str]:
         """Return which of a node type's zone and instance type are sold out, as a list of up to two names."""
@@ -169,7 +180,11 @@ def read_pools(cloud: CloudAccount, cluster_id: str) -> ClusterPools:
         # A destroy goes on while the simulation steps, so the cluster may have just gone.
         if cluster_id not in cloud.records:
             return ClusterPools([], _NO_SCALER, sold_out)
-        return ClusterPools(_pools_of(cloud, cluster_id), _scaler_of(cloud, cluster_id), sold_out)
+        others = quotas.usage(
+            cloud, cloud.records[cluster_id]["region"], without=tuple(cloud.in_cluster(cluster_id))
+        )
+        left = {code: limit - others[code] for code, limit in quotas.limits(cloud).items()}
+        return ClusterPools(_pools_of(cloud, cluster_id), _scaler_of(cloud, cluster_id), sold_out, left)
 
 
 def allocatable_of(node: Node) -> dict[str, int]:
