@@ -25,6 +25,7 @@ from pulumi import ComponentResource, Input
 from gpupools.core.specs.base import Spec
 '''
 COMPONENTS = {
+    "AccountSpec": "AckAccount",
     "PoolSpec": "GpuNodePool",
     "NamespaceSpec": "GpuNamespace",
     "StorageSpec": "GpuStorage",

@@ -23,7 +23,9 @@ def titles() -> dict[str, str]:
         for spec in nested_specs(section)[1:]:
             if spec not in top and not spec.__module__.endswith("scheduling"):
                 words = snake(spec.__name__.removesuffix("Spec")).replace("_", " ").strip()
-                found.setdefault(spec.__name__, words.capitalize().replace("Gpu", "GPU"))
+                found.setdefault(
+                    spec.__name__, words.capitalize().replace("Gpu", "GPU").replace("Github", "GitHub")
+                )
     return found
 
 

@@ -114,8 +114,7 @@ def test_shipped_stacks_have_no_unwaived_finding_and_pass_the_schema(path):
     unwaived = [
         (finding.rule, finding.severity) for finding in check_file(path)[0] if finding.severity != "waived"
     ]
-    # Only a preview can ask the cloud. tests/engine shows that this example is clean there.
-    assert unwaived == ([("unavailable-type", "unchecked")] if path.parent.name == "availability" else [])
+    assert unwaived == []
     jsonschema.validate(yaml.safe_load(path.read_text()), json.loads(schema_text()))
 
 

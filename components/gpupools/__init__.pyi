@@ -1,5 +1,6 @@
 """The public names. `__init__.py` reads this file too, and imports each name on first use."""
 
+from gpupools.ack_account import AckAccount as AckAccount
 from gpupools.ack_cluster import AckCluster as AckCluster
 from gpupools.acs_cluster import AcsCluster as AcsCluster
 from gpupools.cce_cluster import CceCluster as CceCluster
@@ -8,6 +9,8 @@ from gpupools.core.rules.findings import Finding as Finding
 from gpupools.core.rules.rule import Found as Found
 from gpupools.core.rules.rule import Unchecked as Unchecked
 from gpupools.core.rules.rule import rule as rule
+from gpupools.core.specs.account import AccountSpec as AccountSpec
+from gpupools.core.specs.arguments import AckAccountArgs as AckAccountArgs
 from gpupools.core.specs.arguments import AckClusterArgs as AckClusterArgs
 from gpupools.core.specs.arguments import AcsClusterArgs as AcsClusterArgs
 from gpupools.core.specs.arguments import CceClusterArgs as CceClusterArgs

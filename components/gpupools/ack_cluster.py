@@ -192,12 +192,3 @@ class AckCluster(ManagedCluster):
             return oss_role(owner, self, spec.oss, writable=spec.is_writable)
         assert spec.nas is not None
         return nas_server(owner, self, spec.nas)
-
-    @staticmethod
-    def is_on_sale(instance_type: str, zones: tuple[str, ...], opts: pulumi.InvokeOptions) -> bool | None:
-        offers = alicloud.ecs.get_instance_types(instance_type=instance_type, opts=opts).instance_types
-        if offers is None:
-            return None
-        return any(
-            offer.id == instance_type and set(offer.availability_zones) & set(zones) for offer in offers
-        )

@@ -23,6 +23,7 @@ from gpupools.runtime.huaweicloud.busy_pools import (
     pool_edit,
 )
 from gpupools.runtime.huaweicloud.network import make_network, public_address
+from gpupools.runtime.huaweicloud.preflight import account_findings
 from gpupools.runtime.huaweicloud.sdk import huaweicloud
 from gpupools.runtime.previous_state import previous_state
 from gpupools.runtime.providers import keywords
@@ -144,7 +145,4 @@ class CceCluster(GpuCluster):
         yield from super()._unsafe_deletions()
         yield from deleted_pools(self.environment, self.stored, pulumi.InvokeOptions(parent=self))
 
-    @staticmethod
-    def is_on_sale(instance_type: str, zones: tuple[str, ...], opts: pulumi.InvokeOptions) -> bool | None:
-        answers = [huaweicloud.ecs.get_flavors(availability_zone=zone, opts=opts).ids for zone in zones]
-        return None if None in answers else any(instance_type in flavours for flavours in answers)
+    account_findings = staticmethod(account_findings)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pkgutil import resolve_name
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pulumi
 
@@ -12,8 +12,9 @@ from gpupools.core.clouds.registry import COMPONENTS
 from gpupools.core.specs.arguments import GpuEnvironmentArgs
 from gpupools.core.stackfile.config import NAMESPACE, StackConfig, stack_config
 from gpupools.core.stackfile.files import StackFile
-from gpupools.core.stackfile.sections import SECTIONS
+from gpupools.core.stackfile.sections import ACCOUNT, SECTIONS
 from gpupools.deployment import GpuDeployment
+from gpupools.features.account.declaration import account_stack_errors
 from gpupools.job import GpuJob
 from gpupools.namespace import GpuNamespace
 from gpupools.node_pool import GpuNodePool
@@ -21,14 +22,18 @@ from gpupools.runtime.arguments import Admitted
 from gpupools.runtime.cluster import GpuCluster
 from gpupools.runtime.component import Component
 from gpupools.runtime.config import engine_config, matching_file
-from gpupools.runtime.enforce import Enforcer
+from gpupools.runtime.enforce import Enforcer, refuse
 from gpupools.runtime.previous_state import start_reading_state, stored_cluster
 from gpupools.runtime.providers import provider_for
 from gpupools.stack.environment import Environment
 from gpupools.stack.file_positions import located
 from gpupools.stack.from_config import read_environment
 from gpupools.stack.kinds import KINDS
+from gpupools.stack.settings import Settings
 from gpupools.storage import GpuStorage
+
+if TYPE_CHECKING:
+    from gpupools.ack_account import AckAccount
 
 C = TypeVar("C")
 
@@ -55,6 +60,7 @@ def _check(environment: Environment, file: StackFile | None, opts: pulumi.Resour
         enforcer = cluster_type.enforcer_for(environment, opts)
         pools = {name: f"{context.key}-{name}" for name in environment.pools}
         from_cloud = cluster_type.ask_cloud(environment, pools, opts, with_cluster=True)
+        from_cloud += enforcer.ask_account()
     findings = environment.findings(from_cloud)
     enforcer.enforce(located(findings, file) if file else findings)
     enforcer.refuse_update(enforcer.compare_with_state())
@@ -65,6 +71,7 @@ class GpuEnvironment(Component):
     """A cluster with its pools, namespaces, storage and workloads, all checked before any is registered.
 
     `args` has a stack file's sections without the prefix `gpupools:`, as in `{"cluster": …, "pools": …}`.
+    If it has `account` instead, the environment holds only an `AckAccount`, and has no `cluster`.
     """
 
     type_name = "GpuEnvironment"
@@ -81,11 +88,22 @@ class GpuEnvironment(Component):
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         start_reading_state()
+        self.account: AckAccount | None = None
         own_provider = any(provider_for(opts, cloud) for cloud in CLOUDS)
+        config, file = _config_of(args), args if isinstance(args, StackFile) else None
+        if config.is_account:
+            errors = [
+                *Settings.of(config).faults(config),
+                *account_stack_errors(config, default_provider=not own_provider),
+            ]
+            refuse(located(errors, file) if file else errors)
+            super().__init__(resource_name, {}, opts)
+            self._hold_account(config)
+            return
         environment = read_environment(
-            _config_of(args), resource_name, default_provider=not own_provider, stored_cluster=stored_cluster
+            config, resource_name, default_provider=not own_provider, stored_cluster=stored_cluster
         )
-        enforcer = _check(environment, args if isinstance(args, StackFile) else None, opts)
+        enforcer = _check(environment, file, opts)
         super().__init__(resource_name, {}, opts)
 
         context = environment.context
@@ -108,6 +126,13 @@ class GpuEnvironment(Component):
         }
         self._finish()
 
+    def _hold_account(self, config: StackConfig) -> None:
+        from gpupools.ack_account import AckAccount  # It loads Alibaba Cloud's SDK.
+
+        self.pools, self.namespaces, self.storage, self.workloads = {}, {}, {}, {}
+        self.account = AckAccount(self.resource_name, config.sections[ACCOUNT], self.child())
+        self._finish()
+
     def _add(self, component: Callable[..., C], name: str, declared: object) -> C:
         return component(f"{self.resource_name}-{name}", Admitted(self.cluster, declared), self.child())
 
@@ -118,11 +143,15 @@ class GpuEnvironment(Component):
         """Create the environment that the `gpupools:` keys of the running stack's config describe.
 
         With `export`, also set the stack outputs `clusterId`, `kubeconfig`, `pools`, `gpupools` (for a
-        `SharedCluster`) and, if any workload is exposed, `addresses`.
+        `SharedCluster`) and, if any workload is exposed, `addresses`. An account stack exports
+        `AckAccount.outputs`.
         """
         config = engine_config()
         environment = cls(resource_name, matching_file(config) or config, opts)
-        if export:
+        if export and environment.account:
+            for name, value in environment.account.outputs().items():
+                pulumi.export(name, value)
+        elif export:
             cluster = environment.cluster
             pulumi.export("clusterId", cluster.cluster_id)
             pulumi.export("kubeconfig", cluster.kubeconfig)

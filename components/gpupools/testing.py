@@ -18,6 +18,7 @@ from gpupools.core.base.wire import decoded
 from gpupools.core.rules.findings import Finding, ordered
 from gpupools.core.stackfile.config import StackConfig, stack_config
 from gpupools.core.stackfile.files import project_root
+from gpupools.features.account.rules import ACCOUNT_RULES
 from gpupools.features.pods.rules.credentials import plain_secret
 from gpupools.runtime.enforce import FindingsError, logged_findings
 from gpupools.runtime.pulumi_compat import start_mocked_stack
@@ -150,7 +151,9 @@ def run_program(
     config_read = stack_config(values, secret_keys, project_root(None, Path.cwd()) or Path.cwd())
     # The resources do not show in which order they were declared, so only the constructors can report this.
     too_late = [f for f in logged if f.rule == DECLARATION_ORDER.name and f.severity != "waived"]
-    run.findings = ordered([*_judge(run, config_read), *too_late])
+    # Nor do they show what the account answered. The default mocks stand for no account.
+    asked = [f for f in logged if f.rule in ACCOUNT_RULES and not isinstance(mocks, _FirstPreview)]
+    run.findings = ordered([*_judge(run, config_read), *too_late, *asked])
     return run
 
 

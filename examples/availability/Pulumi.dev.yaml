@@ -4,6 +4,6 @@ config:
     zones: [cn-hangzhou-j, cn-hangzhou-k]
     publicApi: true
     deletionProtection: false
-    checkAvailability: true
+    checkAccount: true
   gpupools:pools:
     a10: {instanceTypes: [ecs.gn7i-c8g1.2xlarge, ecs.gn7i-c16g1.4xlarge], maxNodes: 2}

@@ -1,3 +1,3 @@
 name: availability
-description: Ask the cloud whether it sells each type in the pool's zones
+description: Ask the account for its roles, quotas and stock in every preview
 runtime: python

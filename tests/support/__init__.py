@@ -105,7 +105,7 @@ class Cloud(pulumi.runtime.Mocks):
             "basic": {"region": "r"},
             "parameters": {"custom": {"logLevel": 4}, "flavor2": {"replicas": 2}},
         }
-        offers = [{"id": name, "availabilityZones": ["cn-hangzhou-j"]} for name in A10]
+        offers = [{"id": name, "availabilityZones": ["cn-hangzhou-j"]} for name in (*A10, "ecs.g7.xlarge")]
         return {
             "kubeConfig": "credential",
             "kubeConfigRaw": "credential",

@@ -1,11 +1,13 @@
 """Programs under Pulumi's mocks, whose cloud resources go to the sandbox's stand-in: `up` with no engine."""
 
 import json
+import re
 import threading
 from contextlib import contextmanager
 
 from gpupools import GpuEnvironment
 from gpupools.sandbox.cloud.account import CloudAccount
+from gpupools.sandbox.cloud.lookups import look_up
 from gpupools.sandbox.cloud.provider import CloudProvider
 from gpupools.sandbox.state import SandboxState
 from support import Cloud, update
@@ -74,3 +76,53 @@ def account_in(folder):
     state = SandboxState(folder / "state")
     with state.lock:
         yield Account(state, folder)
+
+
+class AskedAccount(Cloud):
+    """Plain mocks for resources, whose look-ups about the account go to the stand-in.
+
+    By a part of a look-up's token, `answers` replaces its result and `edits` changes it. Look-ups that match
+    the pattern `denied` fail.
+    """
+
+    def __init__(self, state, project):
+        super().__init__()
+        self.cloud, self.project = CloudAccount(state), project
+        self.answers, self.edits, self.denied, self.made = {}, {}, None, []
+
+    def new_resource(self, args):
+        self.made += [args.typ] if args.custom else []
+        key, state = super().new_resource(args)
+        return key, {"arn": f"arn-{args.name}", "roleId": "1", "location": "oss-cn-hangzhou", **state}
+
+    def call(self, args):
+        if args.token.startswith(("alicloud:cs/", "alicloud:cr/")) or re.search("Cce/|Iam/", args.token):
+            return super().call(args)
+        self.calls.append(args)
+        if self.denied and re.search(self.denied, args.token):
+            return {}, [("", "SDKError: Code: Forbidden.RAM Message: the key hunter2 may not do this")]
+        result = look_up(self.cloud, "cn-hangzhou", self.project, args.token, args.args)
+        result = next((answer for part, answer in self.answers.items() if part in args.token), result)
+        return next(
+            (edit(args.args, result) for part, edit in self.edits.items() if part in args.token), result
+        )
+
+    def lacks(self, *names):
+        """Leave these roles out of the account's answer."""
+        self.edits["getRoles"] = lambda _, result: {
+            "roles": [r for r in result["roles"] if r["name"] not in names]
+        }
+
+    def quota(self, code, **fields):
+        """Change what the account says of one quota."""
+        self.edits["getQuotas"] = lambda _, result: {
+            "quotas": [{**q, **fields} if q["quotaActionCode"] == code else q for q in result["quotas"]]
+        }
+
+
+@contextmanager
+def asked_account(folder):
+    """Yield an account that has every role, roomy quotas and all stock."""
+    state = SandboxState(folder / "state")
+    with state.lock:
+        yield AskedAccount(state, folder)

@@ -17,8 +17,9 @@ from gpupools.core.stackfile.config import StackConfig
 from gpupools.core.stackfile.files import FileError, Project, StackFile
 from gpupools.core.stackfile.recognition import read_stack_file
 from gpupools.core.stackfile.sections import SECTIONS
+from gpupools.features.account.declaration import account_stack_errors
+from gpupools.features.account.rules.stock import UNAVAILABLE_TYPE
 from gpupools.features.cost.estimate import Cost, cost_json, money, monthly, stack_cost, total_cost
-from gpupools.features.pools.rules.availability import UNAVAILABLE_TYPE
 from gpupools.stack.file_positions import file_finding, located
 from gpupools.stack.from_config import read_environment
 from gpupools.stack.hidden_config import hidden_config
@@ -31,7 +32,8 @@ _ANNOTATIONS = {"error": "error", "warning": "warning", "unchecked": "warning", 
 _NO_COST = Cost(None, None)
 _SCOPE = (
     "This judged the config, not the program, which is taken to call GpuEnvironment.from_config(). "
-    "The policy pack and the review judge what a program declares."
+    "The policy pack and the review judge what a program declares. "
+    "The account's roles, quotas and stock are judged only by a preview, with checkAccount."
 )
 _DECLARES_NOTHING = (
     "the config declares no cluster, pool, namespace, storage or workload. Add gpupools:cluster under "
@@ -104,7 +106,13 @@ def check_file(path: Path) -> tuple[list[Finding], Cost]:
     file = StackFile.of(own, project)
     config = file.config()
     declares = any(SECTIONS[name].creates for name in (*config.sections, *config.withheld))
-    findings, cost = _judge_stack(config) if declares else (_judge_settings(config), _NO_COST)
+    if declares and not config.is_account:
+        findings, cost = _judge_stack(config)
+    else:
+        findings, cost = (
+            [*_judge_settings(config), *(account_stack_errors(config) if declares else ())],
+            _NO_COST,
+        )
     findings = allow_for_encrypted_keys(findings, file)
     ignored = _ignored_files(project) if project else {}
     unseen = [_unchecked(path, 1, why) for other, why in ignored.items() if other.resolve() == path.resolve()]

@@ -24,7 +24,7 @@ from gpupools.review.risks import (
     services,
     storage,
 )
-from gpupools.review.risks.access import clients, exposure, rights
+from gpupools.review.risks.access import clients, exposure, logins, rights
 from gpupools.review.unjudged import unjudged_parts
 from gpupools.stack.notes import TOKEN
 
@@ -46,6 +46,7 @@ _RISK_FINDERS = (
     exposure.risks,
     clients.risks,
     rights.risks,
+    logins.risks,
     protection.risks,
 )
 

@@ -116,6 +116,16 @@ _DECLARED_BY_US = {
         ],
         _ANY,
     ),
+    # The parts of an account stack that admit nobody on their own.
+    **dict.fromkeys(
+        [
+            "alicloud:resourcemanager/serviceLinkedRole:ServiceLinkedRole",
+            "alicloud:ims/oidcProvider:OidcProvider",
+            "alicloud:oss/bucketVersioning:BucketVersioning",
+            "alicloud:oss/bucketPublicAccessBlock:BucketPublicAccessBlock",
+        ],
+        KnownSteps(create=True),
+    ),
     "alicloud:ecs/eipAssociation:EipAssociation": KnownSteps(create=True),
     "PersistentVolume": KnownSteps(create=True, fields=f"{_METADATA} spec.mountOptions", delete=True),
     MOUNT_TARGET_TYPE: KnownSteps(create=True),

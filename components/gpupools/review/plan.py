@@ -1,5 +1,6 @@
 """Reads the output of `pulumi preview --json --show-sames`."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeGuard
@@ -10,8 +11,9 @@ from gpupools.core.base.properties import at, items_at
 from gpupools.core.base.redaction import shown
 from gpupools.core.base.resource import Resource
 from gpupools.core.base.wire import decoded
-from gpupools.core.rules.findings import REFUSED, Finding
+from gpupools.core.rules.findings import REFUSED, Finding, Severity
 from gpupools.core.stackfile.config import StackConfig, stack_config
+from gpupools.features.account.rules import ACCOUNT_RULES
 from gpupools.review.failures import cause_of, text_of
 from gpupools.review.shapes import conform_to_schema, is_valid_note
 from gpupools.stack.notes import REFUSAL, TOKEN, note_of
@@ -21,6 +23,10 @@ _UNEDITED = "Save the output of pulumi preview unedited."
 _REPLACING = ("replace", "create-replacement", "delete-replaced", "import-replacement")
 _IGNORED = ("refresh", "discard", "discard-replaced", "remove-pending-replace")
 _HARMLESS = ("same", "read")
+_LOGGED_FINDING = re.compile(
+    rf"(?P<severity>warning|unchecked) \[(?P<rule>{'|'.join(ACCOUNT_RULES)})\] "
+    r"(?P<target>[-.\w]+): (?P<message>.+)"
+)
 _FINISHED_CONDITIONS = ("Complete", "Completed", "Succeeded", "Failed")
 
 
@@ -64,6 +70,7 @@ class Plan:
     steps: list[Step]
     errors: list[str]  # What can safely be said of the errors that Pulumi reported.
     refusals: list[Finding]  # The errors with which this library's constructors refused the config.
+    account_findings: list[Finding]  # The warnings of `checkAccount`, and what it could not check.
     failed: bool
     lacks_sames: bool  # It was made without --show-sames.
 
@@ -168,6 +175,15 @@ def _drop_unused_outputs(obj: dict[str, Any]) -> dict[str, Any]:
     return obj
 
 
+def _account_finding(diagnostic: Any) -> Finding | None:
+    """Return the finding about the account that one of a preview's warnings is, or None for any other."""
+    match = at(diagnostic, "severity") == "warning" and _LOGGED_FINDING.search(text_of(diagnostic)[:4000])
+    if not match:
+        return None
+    severity: Severity = "warning" if match["severity"] == "warning" else "unchecked"
+    return Finding(match["rule"], severity, match["target"], match["message"].strip())
+
+
 def read_plan(content: bytes, root: Path | None = None) -> Plan:
     """Parse the JSON output of `pulumi preview` into a `Plan`.
 
@@ -198,6 +214,7 @@ def read_plan(content: bytes, root: Path | None = None) -> Plan:
         steps=steps,
         errors=list(filter(None, map(cause_of, other_errors))),
         refusals=refusals,
+        account_findings=list(filter(None, map(_account_finding, items_at(plan, "diagnostics")))),
         failed=bool(errors) or is_refused or not isinstance(plan.get("changeSummary"), dict),
         lacks_sames=not isinstance(sames, int) or sames > sum(entry["op"] == "same" for entry in entries),
     )

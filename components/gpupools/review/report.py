@@ -100,7 +100,11 @@ def review(plan: Plan) -> Report:
     changes = [Change.of(edit) for edit in stacks.edits]
     listed = [change for change in changes if change.is_listed]
     notes = list(dict.fromkeys((change.target, note) for change in changes for note in change.notes))
-    findings = [*plan.refusals, *(finding for change in changes for finding in change.findings())]
+    findings = [
+        *plan.refusals,
+        *plan.account_findings,
+        *(finding for change in changes for finding in change.findings()),
+    ]
     if message := _why_incomplete(plan):
         # With resources missing, only the rules about a single resource can be trusted.
         incomplete = INCOMPLETE_PLAN.finding(INCOMPLETE_PLAN.found(message))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from functools import cache, cached_property
+from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
 import pulumi
@@ -23,7 +23,6 @@ from gpupools.core.specs.pod import PodSpec
 from gpupools.core.specs.serving import ExposeSpec
 from gpupools.core.specs.storage import StorageSpec
 from gpupools.features.pools.declaration import DeclaredPool
-from gpupools.features.pools.rules.availability import unavailable_types
 from gpupools.features.storage.declaration import storage_used
 from gpupools.runtime.arguments import Admitted, Args, with_kind
 from gpupools.runtime.component import Component
@@ -134,7 +133,7 @@ class GpuCluster(WorkloadHost, ABC):
         *,
         with_cluster: bool,
     ) -> list[Finding]:
-        """Make the cloud look-ups that the keys `checkAvailability` and `adopt` ask for, and return findings.
+        """Look up the pools' live prices and what `adopt` names, and return the findings about adoption.
 
         `pools` maps the name of each pool to look at to its component's name, and `with_cluster` says whether
         to look up an adopted cluster too. The cloud's provider is taken from `opts`. Nothing is looked up
@@ -144,27 +143,28 @@ class GpuCluster(WorkloadHost, ABC):
             return []
         spec, provider = environment.context.spec, cls._cloud_provider(opts)
         declared = [environment.pools[name] for name in pools]
-        findings: list[Finding] = []
-        if spec.check_availability:
-            options, facts = pulumi.InvokeOptions(provider=provider), [pool.facts for pool in declared]
-            findings += unavailable_types(
-                facts, cache(lambda name, zones: cls.is_on_sale(name, zones, options))
-            )
-            environment.settings.add({"quotes": cls.live_prices(facts, options)})
+        if spec.checks_stock:
+            environment.settings.add({"quotes": cls.live_prices([pool.facts for pool in declared], provider)})
         if spec.adopt or any(pool.spec.adopt for pool in declared):
-            findings += cls.find_adopted(environment, pools, provider, with_cluster=with_cluster)
-        return findings
+            return cls.find_adopted(environment, pools, provider, with_cluster=with_cluster)
+        return []
 
     @classmethod
     def enforcer_for(cls, environment: Environment, opts: pulumi.ResourceOptions | None) -> Enforcer:
-        """Return an enforcer that also compares the environment with the stack's state."""
+        """Return an enforcer that also compares the environment with the stack's state and the account."""
+
+        def ask_account() -> Iterator[Finding]:
+            assert environment.context
+            if environment.context.spec.checks_stock:
+                stored = stored_cluster(environment.context.key)
+                yield from cls.account_findings(environment, stored, cls._cloud_provider(opts))
 
         def compare_with_state() -> Iterator[Finding]:
             assert environment.context
             options = pulumi.InvokeOptions(provider=cls._cloud_provider(opts))
             yield from cls.unsafe_edits(environment, stored_cluster(environment.context.key), options)
 
-        return Enforcer(environment, compare_with_state)
+        return Enforcer(environment, compare_with_state, ask_account)
 
     # What the components on this cluster share. Each is made on first use.
 
@@ -303,11 +303,13 @@ class GpuCluster(WorkloadHost, ABC):
         return []
 
     @staticmethod
-    def is_on_sale(instance_type: str, zones: tuple[str, ...], opts: pulumi.InvokeOptions) -> bool | None:
-        """Return whether the cloud now sells an instance type in any of `zones`, or None if unknown."""
-        return None
+    @abstractmethod
+    def account_findings(
+        environment: Environment, stored: StoredCluster, provider: pulumi.ProviderResource | None
+    ) -> Iterator[Finding]:
+        """Ask the account what `checkAccount` or `checkAvailability` wants to know, and yield findings."""
 
     @staticmethod
-    def live_prices(pools: list[Pool], opts: pulumi.InvokeOptions) -> Quotes:
+    def live_prices(pools: list[Pool], provider: pulumi.ProviderResource | None) -> Quotes:
         """Ask the cloud for today's prices of the pools' instance types."""
         return {}

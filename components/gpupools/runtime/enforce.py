@@ -83,13 +83,21 @@ class Enforcer:
 
     A component made outside `GpuEnvironment` is checked twice: alone when it is constructed, and with the
     other components when the program ends. `compare_with_state` is a function that yields the errors found by
-    comparing the environment with the stack's state.
+    comparing the environment with the stack's state. `ask_account` yields what the cloud account lacks for
+    it, and runs only once all is declared, so that one preview says all that is wrong.
     """
 
     def __init__(
-        self, environment: Environment, compare_with_state: Callable[[], Iterable[Finding]] = tuple
+        self,
+        environment: Environment,
+        compare_with_state: Callable[[], Iterable[Finding]] = tuple,
+        ask_account: Callable[[], Iterable[Finding]] = tuple,
     ) -> None:
-        self.environment, self.compare_with_state = environment, compare_with_state
+        self.environment, self.compare_with_state, self.ask_account = (
+            environment,
+            compare_with_state,
+            ask_account,
+        )
         # Functions that report what was declared too late to be counted, as in Kueue's quotas.
         self.late_checks: list[Callable[[], Iterable[Finding]]] = []
         self._reported: set[Finding] = set()
@@ -149,5 +157,6 @@ class Enforcer:
         environment = self.environment
         late = [finding for check in self.late_checks for finding in check()]
         late += environment.placer.placed_too_early(environment.workloads)
+        late += self.ask_account()
         await run_and_flush_refusal(self.enforce, environment.findings(late, "part"))
         await run_and_flush_refusal(self.refuse_update, self.compare_with_state())

@@ -11,7 +11,8 @@ from gpupools.core.base.properties import Properties, items_at
 from gpupools.core.base.wire import decoded
 from gpupools.runtime.program import once_per_stack
 from gpupools.runtime.pulumi_compat import has_engine, stack_resource_outputs
-from gpupools.stack.previous_state import StoredCluster
+from gpupools.stack.notes import TOKEN
+from gpupools.stack.previous_state import StoredCluster, StoredResource
 
 Resources = dict[str, Properties]  # By URN, as `pulumi stack export` has each, with secrets unknown.
 
@@ -70,6 +71,22 @@ def stored_cluster(key: str) -> StoredCluster:
     if key not in _clusters():
         _clusters()[key] = StoredCluster(previous_state() or {}, key)
     return _clusters()[key]
+
+
+def stored_children(type_name: str, resource_name: str) -> list[StoredResource]:
+    """Return the children that the state has for one of our components. Raise if it cannot be read."""
+    if (state := previous_state()) is None and has_engine():
+        raise pulumi.RunError(
+            f"{type_name} needs the stack's state, and `{' '.join(_export_command())}` failed. "
+            "Put pulumi on the PATH, and log in to the stack's backend."
+        )
+    parent = f"{TOKEN}{type_name}::{resource_name}"
+    entries = (state or {}).items()
+    return [
+        StoredResource(urn, entry["type"], entry.get("id", ""), entry.get("inputs", {}), entry["outputs"])
+        for urn, entry in entries
+        if entry.get("parent", "").endswith(parent)
+    ]
 
 
 def state_for_adoption() -> Resources | None:

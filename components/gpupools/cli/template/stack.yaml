@@ -4,6 +4,7 @@ config:
   gpupools:cluster:
     zones: [cn-hangzhou-j, cn-hangzhou-k]
     publicApi: true # Otherwise Pulumi must run inside the VPC.
+    checkAccount: true # Each preview asks the account for its roles, quotas and stock.
     # The stack is protected. To destroy it, add the next line, and run `pulumi up` before `pulumi destroy`.
     # deletionProtection: false
   gpupools:pools:

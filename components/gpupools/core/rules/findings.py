@@ -127,8 +127,8 @@ def invalid(problem: Problem, under: KeyPath = ()) -> Finding:
     if _names_an_entry(path):
         target, keys = str(keys[1]), keys[2:]
     else:
-        target = "cluster"
-        keys = keys[1:] if path[0] == "cluster" else keys
+        target = "account" if path[0] == "account" else "cluster"
+        keys = keys[1:] if path[0] == target else keys
     location = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).removeprefix(".")
     return Finding("invalid-config", "error", target, f"{location}: {message}" if location else message, path)
 

@@ -36,6 +36,8 @@ class ClusterArgs(TypedDict, total=False):
     existing_id: Input[str] | float | None
     existingId: Input[str] | float | None
     adopt: AdoptArgs | Spec | None
+    check_account: bool | None
+    checkAccount: bool | None
     check_availability: bool | None
     checkAvailability: bool | None
     gpu_driver_url: str | None
@@ -339,6 +341,18 @@ class NasArgs(TypedDict, total=False):
     allowFrom: str | Sequence[str] | None
 
 
+class AckAccountArgs(TypedDict, total=False):
+    state_bucket: str | None
+    stateBucket: str | None
+    github: GithubArgs | Spec | None
+
+
+class GithubArgs(TypedDict, total=False):
+    repository: str | None
+    environments: str | Sequence[str] | None
+    fingerprints: str | Sequence[str] | None
+
+
 class PodArgs(TypedDict, total=False):
     kind: str | None
     sample: Literal["pytorch-examples", "tensorflow-mnist", "gpu-auto-scaler", "ac-test"] | None
@@ -551,6 +565,7 @@ class GpuEnvironmentArgs(TypedDict, total=False):
     instance_types: Mapping[str, InstanceTypeArgs | Spec] | None
     instanceTypes: Mapping[str, InstanceTypeArgs | Spec] | None
     models: Mapping[str, LanguageModelArgs | Spec] | None
+    account: AckAccountArgs | Spec | bool | None
 
 
 AckClusterArgs = ClusterArgs

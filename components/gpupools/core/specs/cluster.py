@@ -126,7 +126,8 @@ class SystemPoolSpec(Spec):
         "CPU instance types. Default: types with 4 vCPUs and 16 GiB.", (), max_length=10
     )
     nodes: Count = field(
-        "The number of nodes, which always run. In Auto Mode, the most nodes that the pool may have.",
+        "The number of nodes, which always run. In Auto Mode, the most nodes that this pool may have; "
+        "ACK makes a CPU pool of its own besides.",
         2,
         ge=1,
         le=100,
@@ -173,8 +174,11 @@ class ClusterSpec(Spec):
     adopt: AdoptSpec | None = field(
         "ACK only. Take over an existing cluster. Settings that you do not give stay as they are."
     )
+    check_account: bool = field(
+        "Ask the account, in every preview, for its roles, quotas, stock, zones and prices.", False
+    )
     check_availability: bool = field(
-        "Ask the cloud, in every preview, whether it offers each instance type.", False
+        "Ask only for the stock and prices of the instance types. `checkAccount` includes this.", False
     )
     gpu_driver_url: Annotated[Location, matching(r"https?://\S+\.run", "the URL of a .run file")] | None = (
         field("CCE only. The URL of the NVIDIA driver for nodes. Default: 570.86.15, from NVIDIA.")
@@ -213,6 +217,11 @@ class ClusterSpec(Spec):
         Such a cluster has a network, add-ons and namespaces that the config does not show.
         """
         return self.attached or self.adopt is not None
+
+    @property
+    def checks_stock(self) -> bool:
+        """Return whether each run asks the cloud what it sells, and at what price."""
+        return self.check_account or self.check_availability
 
     @property
     def all_zones(self) -> list[str]:

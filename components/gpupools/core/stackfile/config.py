@@ -13,8 +13,8 @@ from typing import Any
 from gpupools.core.base.messages import nearest, suggest
 from gpupools.core.base.names import normalize_key
 from gpupools.core.specs.parsing import KeyPath, Problem
-from gpupools.core.stackfile.defaults import DEFAULTS, SHARED_SECTIONS, over_defaults
-from gpupools.core.stackfile.sections import SECTIONS
+from gpupools.core.stackfile.defaults import DEFAULTS, SHARED_SECTIONS, UNSHARED_SECTIONS, over_defaults
+from gpupools.core.stackfile.sections import ACCOUNT, SECTIONS
 
 NAMESPACE = "gpupools"
 
@@ -32,6 +32,11 @@ class StackConfig:
     hidden: list[Problem] = field(default_factory=list)
     keys: list[str] = field(default_factory=list)  # Every key as it is written, in any namespace.
     root: Path | None = None  # The project's folder, which holds its own rules.
+
+    @property
+    def is_account(self) -> bool:
+        """Whether this is the config of an account stack: it has `gpupools:account`, readable or not."""
+        return ACCOUNT in self.sections or ACCOUNT in self.withheld
 
 
 def stack_config(
@@ -67,10 +72,13 @@ def stack_config(
             config.sections[section] = _decode_json(value)
             if section == "secrets" and key not in secret_keys and config.sections[section]:
                 config.plain_secrets.append((key,))
+        elif section == ACCOUNT:  # It has no default to remove, and needs no keys.
+            config.sections[section] = {}
         else:  # The engine hands over a null as "".
             removed.add(section)
     for section, default in _pop_defaults(config).items():
-        if section not in {*removed, *config.withheld}:
+        # The defaults describe a project's clusters, and its account stack has none.
+        if section not in {*removed, *config.withheld} and not config.is_account:
             own = config.sections.get(section)
             config.sections[section] = default if own is None else over_defaults(section, default, own)
     return config
@@ -95,9 +103,8 @@ def _pop_defaults(config: StackConfig) -> dict[str, Any]:
         if section is None:
             fix = "Move it up, beside gpupools:defaults." if ":" in name else suggest(name, SHARED_SECTIONS)
             config.problems.append(Problem((key, written), f"unknown key. {fix}"))
-        elif section not in SHARED_SECTIONS:
-            fix = f"Move it to {NAMESPACE}:{section} in each stack's file."
-            config.problems.append(Problem((key, written), f"is encrypted for one stack. {fix}"))
+        elif section in UNSHARED_SECTIONS:
+            config.problems.append(Problem((key, written), UNSHARED_SECTIONS[section]))
         elif section in defaults:
             config.problems.append(Problem((key, written), "is given twice, in two spellings. Remove one."))
         elif value is not None:

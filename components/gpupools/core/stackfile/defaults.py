@@ -6,11 +6,15 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 from gpupools.core.base.names import normalize_key
 from gpupools.core.specs.base import Spec
-from gpupools.core.stackfile.sections import SECTIONS
+from gpupools.core.stackfile.sections import ACCOUNT, SECTIONS
 
 DEFAULTS = "defaults"
-# Pulumi encrypts for one stack, so secrets cannot be shared.
-SHARED_SECTIONS = [name for name in SECTIONS if name != "secrets"]
+# The sections that stacks cannot share, each with the reason and the fix.
+UNSHARED_SECTIONS = {
+    "secrets": "is encrypted for one stack. Move it to gpupools:secrets in each stack's file.",
+    ACCOUNT: "is applied once. Move it to gpupools:account in a stack of its own.",
+}
+SHARED_SECTIONS = [name for name in SECTIONS if name not in UNSHARED_SECTIONS]
 
 
 def _map_type(annotation: Any) -> Any:

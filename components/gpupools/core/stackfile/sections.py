@@ -5,6 +5,7 @@ The reading of config, the JSON Schema and the config reference all use this one
 
 from typing import NamedTuple
 
+from gpupools.core.specs.account import AccountSpec
 from gpupools.core.specs.base import Spec
 from gpupools.core.specs.cluster import ClusterSpec
 from gpupools.core.specs.language_model import LanguageModelSpec
@@ -25,6 +26,7 @@ class Section(NamedTuple):
     creates: bool = False
 
 
+ACCOUNT = "account"
 SECTIONS = {
     "cluster": Section(ClusterSpec, creates=True),
     "pools": Section(PoolSpec, "name", creates=True),
@@ -35,4 +37,5 @@ SECTIONS = {
     "policy": Section(PolicySpec),
     "instanceTypes": Section(InstanceTypeSpec, "type"),
     "models": Section(LanguageModelSpec, "model"),
+    ACCOUNT: Section(AccountSpec, creates=True),
 }

@@ -1,6 +1,7 @@
 """The base class of ACK and ACS clusters, which are both one alicloud resource, `ManagedKubernetes`."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -17,9 +18,12 @@ from gpupools.core.clouds.registry import cluster_platform
 from gpupools.core.rules.findings import Finding
 from gpupools.core.rules.rule import Found
 from gpupools.core.specs.serving import ExposeSpec
+from gpupools.features.account.answers import Unanswered
 from gpupools.runtime.alicloud.allow_list import AllowList, allow_list
-from gpupools.runtime.alicloud.network import AlibabaNetwork, create_network, existing_network
+from gpupools.runtime.alicloud.lookups import lookups_of
+from gpupools.runtime.alicloud.network import NAT_GATEWAY, AlibabaNetwork, create_network, existing_network
 from gpupools.runtime.alicloud.nlb import zones_to_map
+from gpupools.runtime.alicloud.preflight import account_findings
 from gpupools.runtime.alicloud.registry_links import RegistryLinks
 from gpupools.runtime.alicloud.version import full_version
 from gpupools.runtime.cluster import GpuCluster
@@ -45,6 +49,8 @@ class ManagedCluster(GpuCluster):
     _network: AlibabaNetwork | None = None
     _last_change: pulumi.Resource | None = None
     _pulling: set[str] | None = None  # The namespaces that the registries serve, once that is settled.
+
+    account_findings = staticmethod(account_findings)
 
     @cached_property
     def _addons(self) -> dict[str, pulumi.Resource]:
@@ -88,10 +94,24 @@ class ManagedCluster(GpuCluster):
         """
         return letter_first(slug(f"{pulumi.get_project()}-{pulumi.get_stack()}-{self.resource_name}", 50))
 
+    def _gateway_zone(self) -> str:
+        """Return the zone for a new NAT gateway: the first, or with `checkAccount` the first that has NAT."""
+        zones = self.spec.all_zones
+        if self.spec.check_account and not self.stored.cluster.of_type(NAT_GATEWAY):
+            with suppress(Unanswered):  # `checkAccount` reports that, and a cluster with no such zone.
+                offered = lookups_of(self._cloud_provider(self.child())).zones_with("NAT")
+                zones = [zone for zone in zones if zone in offered] or zones
+        return zones[0]
+
     def _make_network(self, *, with_nodes: bool) -> None:
         if self.spec.network.vpc_id is None:
             self._network = create_network(
-                self, self.resource_name, self._label, self.spec, with_nodes=with_nodes
+                self,
+                self.resource_name,
+                self._label,
+                self.spec,
+                with_nodes=with_nodes,
+                gateway_zone=self._gateway_zone(),
             )
 
     def _make_cluster(self, ids: Properties, **options: Any) -> alicloud.cs.ManagedKubernetes:

@@ -9,6 +9,8 @@ from gpupools.core.clouds.ack.addresses import ranges_by_zone
 from gpupools.core.specs.cluster import ClusterSpec
 from gpupools.runtime.component import Component
 
+NAT_GATEWAY = "alicloud:vpc/natGateway:NatGateway"
+
 
 @dataclass
 class AlibabaNetwork:
@@ -30,12 +32,12 @@ def existing_network(spec: ClusterSpec) -> AlibabaNetwork:
 
 
 def create_network(
-    owner: Component, name: str, label: str, spec: ClusterSpec, *, with_nodes: bool
+    owner: Component, name: str, label: str, spec: ClusterSpec, *, with_nodes: bool, gateway_zone: str
 ) -> AlibabaNetwork:
     """Register a new VPC with its vSwitches and NAT gateway, and return their ids.
 
     `name` prefixes the Pulumi resource names, and `label` the names in the cloud's console. Each zone gets a
-    vSwitch for pods, and if `with_nodes` is set a second one for nodes.
+    vSwitch for pods, and if `with_nodes` is set a second one for nodes. A new gateway goes in `gateway_zone`.
     """
     tags = spec.tags or None
     vpc = alicloud.vpc.Network(
@@ -58,7 +60,7 @@ def create_network(
         name,
         nat_gateway_name=label,
         vpc_id=vpc.id,
-        vswitch_id=next(iter(switches.values())),
+        vswitch_id=(network.nodes or network.pods)[gateway_zone],
         nat_type="Enhanced",
         payment_type="PayAsYouGo",
         tags=tags,

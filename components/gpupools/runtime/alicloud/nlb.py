@@ -1,39 +1,16 @@
 """Finds the zones in which a network load balancer (NLB) can have addresses."""
 
 import pulumi
-import pulumi_alicloud as alicloud
 
 from gpupools.core.base.messages import listing
 from gpupools.core.base.properties import at, items_at
 from gpupools.core.clouds.ack.balancers import AlibabaBalancers
 from gpupools.core.rules.findings import invalid
 from gpupools.core.specs.parsing import problem
+from gpupools.features.account.answers import Unanswered
+from gpupools.runtime.alicloud.lookups import lookups_of
 from gpupools.runtime.enforce import refuse
-from gpupools.runtime.program import once_per_stack
 from gpupools.stack.previous_state import StoredCluster
-
-
-@once_per_stack
-def _answers() -> dict[pulumi.ProviderResource | None, list[str] | Exception]:
-    return {}
-
-
-def nlb_zones(provider: pulumi.ProviderResource | None) -> list[str]:
-    """Return the zones of the provider's region that offer NLBs. An empty list says nothing about them.
-
-    None stands for the default provider. Each provider is asked once in a run. If that fails, as when the
-    account denies `nlb:DescribeZones`, every call raises the SDK's exception.
-    """
-    answers = _answers()
-    if provider not in answers:
-        try:
-            zones = alicloud.nlb.get_zones(opts=pulumi.InvokeOptions(provider=provider)).zones
-            answers[provider] = [zone.zone_id for zone in zones or ()]
-        except Exception as error:  # The SDK raises nothing narrower.
-            answers[provider] = error
-    if isinstance(answer := answers[provider], Exception):
-        raise answer
-    return list(answer)
 
 
 def _zones_in_use(stored: StoredCluster) -> set[str]:
@@ -59,11 +36,9 @@ def zones_to_map(
     if in_use >= set(zones):
         return zones
     try:
-        offered = nlb_zones(provider)
-    except Exception as error:  # The SDK raises nothing narrower.
-        pulumi.log.info(f"gpupools: not checked which zones offer NLBs (nlb:DescribeZones): {error}")
-        offered = []
-    if not offered:
+        offered = lookups_of(provider).zones_with("NLB")
+    except Unanswered as reason:
+        pulumi.log.info(f"gpupools: the NLBs' zones are not checked, since {reason}")
         left_out = set(items_at(stored.cluster.note, "facts", "zones")) - in_use
         kept = [zone for zone in zones if zone not in left_out]
         return kept if len(kept) > 1 else zones

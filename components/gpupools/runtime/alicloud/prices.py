@@ -3,11 +3,12 @@
 from functools import cache
 
 import pulumi
-import pulumi_alicloud as alicloud
 
 from gpupools.core.catalog.machines import CURRENCY, Catalog
-from gpupools.core.catalog.quotes import Quotes, price_in
+from gpupools.core.catalog.quotes import Quotes
 from gpupools.core.facts.pool import Pool
+from gpupools.features.account.answers import Unanswered
+from gpupools.runtime.alicloud.lookups import lookups_of
 
 # Sold widely, so its list price shows what currency a quote is in.
 _YARDSTICK, _YARDSTICK_REGION = "ecs.gn7i-c8g1.2xlarge", "cn-hangzhou"
@@ -15,20 +16,12 @@ _YARDSTICK, _YARDSTICK_REGION = "ecs.gn7i-c8g1.2xlarge", "cn-hangzhou"
 _MOST_DRIFT = 3
 
 
-def _hourly_price(instance_type: str, opts: pulumi.InvokeOptions) -> float | None:
-    """Ask ECS for an instance type's hourly on-demand price. Return None if it gives none.
-
-    The price is in the account's currency, and ECS does not say which that is.
-    """
+def _hourly_price(instance_type: str, provider: pulumi.ProviderResource | None) -> float | None:
     try:
-        # The provider fills in prices only when it sorts by them.
-        offers = alicloud.ecs.get_instance_types(
-            instance_type=instance_type, instance_charge_type="PostPaid", sorted_by="Price", opts=opts
-        ).instance_types
-    except Exception as error:  # The SDK raises nothing narrower. An account may not see prices.
-        pulumi.log.info(f"gpupools: no live price for {instance_type}: {error}")
+        return lookups_of(provider).hourly_price(instance_type)
+    except Unanswered as reason:
+        pulumi.log.info(f"gpupools: no live price for {instance_type}: {reason}")
         return None
-    return next((price_in(offer.price) for offer in offers or () if offer.id == instance_type), None)
 
 
 def _is_in_our_currency(name: str, quote: float | None, region: str) -> bool | None:
@@ -42,7 +35,7 @@ def _is_in_our_currency(name: str, quote: float | None, region: str) -> bool | N
     return 1 / _MOST_DRIFT < quote / listed.hourly < _MOST_DRIFT if quote and listed else None
 
 
-def ask_prices(pools: list[Pool], opts: pulumi.InvokeOptions) -> Quotes:
+def ask_prices(pools: list[Pool], provider: pulumi.ProviderResource | None) -> Quotes:
     """Return today's hourly prices for the instance types of one cluster's pools, by region and type.
 
     A type that ECS gives no price for is left out, and so keeps its list price. The result is empty if the
@@ -51,7 +44,7 @@ def ask_prices(pools: list[Pool], opts: pulumi.InvokeOptions) -> Quotes:
     pools = [pool for pool in pools if not pool.reserved]
     if not pools or not (region := pools[0].region):
         return {}
-    ask = cache(lambda name: _hourly_price(name, opts))
+    ask = cache(lambda name: _hourly_price(name, provider))
     names = [machine.name for pool in pools for machine in pool.machines if machine.hourly_price is None]
     if not (quotes := {name: quote for name in names if (quote := ask(name))}):
         return {}

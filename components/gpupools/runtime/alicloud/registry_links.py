@@ -16,6 +16,8 @@ from gpupools.core.clouds.ack.access import REGISTRY_LINK_TYPE, UNLINKED_REGISTR
 from gpupools.core.clouds.ack.edits import CLUSTER_TYPE
 from gpupools.core.rules.rule import Unchecked
 from gpupools.core.specs.access import RegistrySpec
+from gpupools.features.account.answers import Denied, Unanswered
+from gpupools.runtime.alicloud.lookups import lookups_of
 from gpupools.runtime.previous_state import previous_state, state_for_adoption
 from gpupools.runtime.pulumi_compat import has_engine
 
@@ -64,15 +66,14 @@ class RegistryLinks:
         if not isinstance(instance, str):
             return "its instanceId is an Output"
         try:
-            links = alicloud.cr.get_vpc_endpoint_linked_vpcs(
-                instance_id=instance, module_name=_MODULE, opts=pulumi.InvokeOptions(provider=self._provider)
-            ).vpc_endpoint_linked_vpcs
-        except Exception as error:  # The SDK raises nothing narrower.
-            pulumi.log.info(f"gpupools: cannot list the VPCs of {instance}: {error}")
+            linked = lookups_of(self._provider).linked_vpcs(instance, _MODULE)
+        except Denied:
             return "the look-up failed, which needs the right cr:GetInstanceVpcEndpoint"
-        if links and self._known_vpc is None:
+        except Unanswered:
+            return False
+        if linked and self._known_vpc is None:
             return "network.vpcId is an Output, and the instance has links"
-        return any(link.vpc_id == self._known_vpc for link in links or ())
+        return self._known_vpc in linked
 
     def _is_missing(self, index: int, registry: RegistrySpec) -> bool:
         """Return whether to make a link that the state lacks. Report it if that is left open."""

@@ -11,6 +11,7 @@ from gpupools.core.rules.changes import ACCESS_CHANGE, REFUSED_CHANGE
 from gpupools.core.rules.rule import Found
 from gpupools.features.pods.manifests import ROLE_NAME
 from gpupools.review.before_after import Edit, ResourceState
+from gpupools.review.risks.access.logins import is_of_account
 
 GRANT = "alicloud:cs/kubernetesPermission:KubernetesPermission"
 RAM_POLICY = "alicloud:ram/policy:Policy"
@@ -66,10 +67,10 @@ def _of_role(edit: Edit, role: ResourceState) -> Rights:
     return {f"whoever has the {edit.kind} {edit.step.resource.name}": rights}
 
 
-def _of_storage_policy(edit: Edit, policy: ResourceState) -> Rights:
-    """Return the rights, as "ACTION on RESOURCE", in the RAM policy that gpupools writes for an OSS bucket.
+def _of_our_policy(edit: Edit, policy: ResourceState) -> Rights:
+    """Return the rights, as "ACTION on RESOURCE", in a RAM policy that gpupools writes.
 
-    That policy has only Allow statements, so their `Effect` is not read.
+    That is for an OSS bucket or a GitHub login, and has only Allow statements, so `Effect` is not read.
     """
     rights = {_UNKNOWN_RIGHTS}
     with suppress(TypeError, ValueError, RecursionError):
@@ -79,6 +80,8 @@ def _of_storage_policy(edit: Edit, policy: ResourceState) -> Rights:
             for action in items_at(statement, "Action")
             for resource in items_at(statement, "Resource")
         }
+    if is_of_account(edit):
+        return {f"whoever has the policy {policy.props.get('policyName')}": rights}
     return {f"whatever mounts {edit.target.name}": rights}
 
 
@@ -104,7 +107,7 @@ def _reader(edit: Edit) -> Callable[[Edit, ResourceState], Rights] | None:
     if edit.type == GRANT:
         return _of_grant
     if edit.type == RAM_POLICY and edit.is_ours and edit.parent_stays:
-        return _of_storage_policy
+        return _of_our_policy
     if edit.old.pods and edit.new.pods:
         return _of_workload
     by_kind = {**dict.fromkeys(_BINDINGS, _of_binding), **dict.fromkeys(_ROLES, _of_role)}

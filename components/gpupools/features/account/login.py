@@ -1,0 +1,82 @@
+"""Describes the RAM roles that a GitHub repository's workflows assume, with no stored key."""
+
+from dataclasses import dataclass
+
+from gpupools.core.base.names import digest, slug
+from gpupools.core.base.properties import Properties
+from gpupools.core.specs.account import GithubSpec
+from gpupools.features.account.rights import deploy_policy, read_policy, state_policy
+
+ISSUER = "https://token.actions.githubusercontent.com"
+AUDIENCE = "sts.aliyuncs.com"
+# A token is never renewed, and a first `up` may wait long for nodes and images.
+_DEPLOY_SECONDS, _PREVIEW_SECONDS = 4 * 3600, 3600
+
+
+@dataclass(frozen=True)
+class LoginRole:
+    """The role of a repository's pull requests, or of one of its environments."""
+
+    name: str
+    environment: str | None  # None for the role that previews.
+    subject: str  # What the `sub` claim of GitHub's token must be.
+    description: str  # Says plainly what its rights amount to.
+    session_seconds: int
+    policies: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class GithubLogin:
+    """A repository's roles, and the documents of their policies by name."""
+
+    roles: list[LoginRole]
+    policies: dict[str, Properties]
+
+
+def _name(repository: str, purpose: str) -> str:
+    # Not gpupools-…, since a deployer may edit the roles and policies of that name.
+    return f"github-{slug(repository, 24)}-{slug(purpose, 24)}-{digest([repository, purpose])}"
+
+
+def github_login(spec: GithubSpec, state_bucket: str | None) -> GithubLogin:
+    """Return a role for the previews of pull requests, and one for each environment's deploys."""
+    repository = spec.repository
+    read, deploy = _name(repository, "read"), _name(repository, "deploy")
+    policies = {read: read_policy(state_bucket), **({deploy: deploy_policy()} if spec.environments else {})}
+    warning = (
+        f"Any pull request from a branch of {repository} can read the account's clusters, networks and roles"
+        + (", and every stack's state. With the passphrase, that gives" if state_bucket else ". A state has")
+        + " the last deployer's kubeconfig."
+    )
+    subject = f"repo:{repository}:pull_request"
+    roles = [LoginRole(_name(repository, "preview"), None, subject, warning, _PREVIEW_SECONDS, (read,))]
+    for environment in spec.environments:
+        state = (
+            {_name(repository, f"state-{environment}"): state_policy(state_bucket, environment)}
+            if state_bucket
+            else {}
+        )
+        policies |= state
+        warning = (
+            f"Any job of {repository} in the environment {environment} can change or delete every cluster, "
+            "and can write RAM roles, which amounts to administering the account. Have GitHub restrict that "
+            "environment to the main branch and to reviewers."
+        )
+        name, subject = (
+            _name(repository, f"deploy-{environment}"),
+            f"repo:{repository}:environment:{environment}",
+        )
+        roles.append(LoginRole(name, environment, subject, warning, _DEPLOY_SECONDS, (read, deploy, *state)))
+    return GithubLogin(roles, policies)
+
+
+def trust_policy(provider_arn: str, subject: str) -> Properties:
+    """Return the trust policy that admits only GitHub's tokens for one subject."""
+    claims = {"oidc:iss": ISSUER, "oidc:aud": AUDIENCE, "oidc:sub": subject}
+    statement = {
+        "Effect": "Allow",
+        "Action": "sts:AssumeRole",
+        "Principal": {"Federated": [provider_arn]},
+        "Condition": {"StringEquals": claims},
+    }
+    return {"Version": "1", "Statement": [statement]}

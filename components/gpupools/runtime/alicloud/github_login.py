@@ -1,0 +1,89 @@
+"""Registers the OIDC provider, roles and policies through which GitHub Actions log in."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import pulumi
+import pulumi_alicloud as alicloud
+
+from gpupools.core.base.properties import Properties
+from gpupools.core.specs.account import GithubSpec
+from gpupools.core.specs.parsing import Problem, problem
+from gpupools.features.account.login import AUDIENCE, ISSUER, LoginRole, github_login, trust_policy
+from gpupools.runtime.component import Component
+
+OIDC_PROVIDER = "alicloud:ims/oidcProvider:OidcProvider"
+
+
+def existing_provider_problems(provider: Any) -> Iterator[Problem]:
+    """Yield a problem if the account has an OIDC provider for GitHub that would refuse a workflow's token."""
+    if provider and AUDIENCE not in provider.client_ids:
+        cause = f"the account's provider for GitHub, {provider.oidc_provider_name}, has other client ids"
+        yield problem("github", f"{cause}. Add {AUDIENCE} to them in the RAM console.")
+
+
+def register_oidc_provider(owner: Component, spec: GithubSpec) -> pulumi.Output[str]:
+    """Register GitHub as an identity provider, and return its ARN.
+
+    It outlives the stack, since other repositories' roles may come to trust it. Alone, it admits nobody.
+    """
+    return alicloud.ims.OidcProvider(
+        f"{owner.resource_name}-github",
+        oidc_provider_name="gpupools-github",
+        issuer_url=ISSUER,
+        client_ids=[AUDIENCE],
+        fingerprints=sorted(spec.fingerprints),
+        issuance_limit_time=1,
+        opts=owner.child(retain_on_delete=True),
+    ).arn
+
+
+def _role(
+    owner: Component,
+    login: LoginRole,
+    provider_arn: pulumi.Output[str],
+    policies: dict[str, alicloud.ram.Policy],
+) -> Properties:
+    name = f"{owner.resource_name}-{login.name}"
+    role = alicloud.ram.Role(
+        name,
+        role_name=login.name,
+        description=login.description,
+        assume_role_policy_document=provider_arn.apply(
+            lambda arn: json.dumps(trust_policy(arn, login.subject))
+        ),
+        max_session_duration=login.session_seconds,
+        opts=owner.child(),
+    )
+    pulumi.log.info(login.description, role)
+    for policy in login.policies:
+        alicloud.ram.RolePolicyAttachment(
+            f"{name}-{policy}",
+            role_name=login.name,
+            policy_name=policy,
+            policy_type="Custom",
+            opts=owner.child(depends_on=[role, policies[policy]]),
+        )
+    return {"arn": role.arn, "id": role.role_id}
+
+
+def register_github_roles(
+    owner: Component, spec: GithubSpec, state_bucket: str | None, provider_arn: pulumi.Output[str]
+) -> Properties:
+    """Register a repository's roles, and return what its workflows need in order to log in."""
+    login = github_login(spec, state_bucket)
+    policies = {
+        name: alicloud.ram.Policy(
+            f"{owner.resource_name}-{name}",
+            policy_name=name,
+            policy_document=json.dumps(document, separators=(",", ":")),
+            # Each edit adds a version. A policy holds five, and cannot be deleted while it has several.
+            rotate_strategy="DeleteOldestNonDefaultVersionWhenLimitExceeded",
+            force=True,
+            opts=owner.child(),
+        )
+        for name, document in login.policies.items()
+    }
+    roles = {role.environment: _role(owner, role, provider_arn, policies) for role in login.roles}
+    return {"oidcProviderArn": provider_arn, "previewRole": roles.pop(None), "deployRoles": roles}
