@@ -19,7 +19,8 @@ def test_a_namespace_and_a_claim_outlive_every_edit(sandbox):
         config["namespaces"] = {"team": {"labels": {"tier": "a"}}}
         config["storage"] = {"data": {"nas": {}}}
         config["workloads"] = {
-            "once": job(namespace="team", volumes=[{"storage": "data", "mountPath": "/data"}])
+            "once": job(namespace="team", volumes=[{"storage": "data", "mountPath": "/data"}]),
+            "early": job(namespace="declared-later"),
         }
     box.up()
     volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
@@ -33,7 +34,7 @@ def test_a_namespace_and_a_claim_outlive_every_edit(sandbox):
     box.kubectl("create", "-f", "-", stdin=json.dumps(pod))
 
     with box.config() as config:
-        config["namespaces"] = {"team": {"existing": True, "labels": {"tier": "b"}}}
+        config["namespaces"] = {"team": {"existing": True, "labels": {"tier": "b"}}, "declared-later": {}}
         del config["workloads"]
     box.up()
     with box.config() as config:
