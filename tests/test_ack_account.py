@@ -166,7 +166,10 @@ class TestGithub:
         [finding] = applied(account, {"github": GITHUB}).findings
         assert "Add sts.aliyuncs.com" in finding.message
         provider["clientIds"].append("sts.aliyuncs.com")
-        run = applied(account, {"github": GITHUB})
+        provider["fingerprints"] = ["ab" * 20]
+        [finding] = applied(account, {"github": {**GITHUB, "fingerprints": "cd" * 20}}).findings
+        assert "github.fingerprints" in finding.message
+        run = applied(account, {"github": {**GITHUB, "fingerprints": "ab" * 20}})
         assert not run.of_type("OidcProvider")
         assert all('["theirs"]' in role.props["assumeRolePolicyDocument"] for role in run.of_type("Role"))
 

@@ -61,7 +61,9 @@ def test_python_runs(block, with_own_rules):
         assert run_program(GpuEnvironment.from_config, values).rules() == {"no-spot"}
         return
     if "def test_" not in block:
-        assert assert_clean(lambda: exec(block, {})).of_type("ManagedKubernetes")
+        assert assert_clean(lambda: exec(block, {})).of_type(
+            "Bucket" if "AckAccount" in block else "ManagedKubernetes"
+        )
         return
     names = {}
     exec(block, names)

@@ -11,6 +11,7 @@ from gpupools.core.rules.findings import invalid
 from gpupools.core.rules.rule import Found, Target
 from gpupools.core.specs.account import AccountSpec
 from gpupools.core.specs.arguments import AckAccountArgs
+from gpupools.core.specs.parsing import Problem
 from gpupools.core.stackfile.sections import ACCOUNT
 from gpupools.features.account.answers import Denied, Unanswered
 from gpupools.features.account.declaration import read_account
@@ -83,18 +84,19 @@ class AckAccount(Component):
         spec, errors = read_account({} if args is None else args)
         refuse(errors)
         assert spec is not None
-        account, stored = (
-            lookups_of(provider_for(opts, "alicloud")),
-            stored_children(self.type_name, resource_name),
-        )
-        roles, made = _existing_roles(account), {(each.type, each.inputs.get("bucket")) for each in stored}
-        # A bucket or an OIDC provider that this stack did not make is used as it is.
-        bucket, github, their_bucket, their_provider = spec.state_bucket, spec.github, None, None
-        if bucket and (BUCKET, bucket) not in made:
+        account = lookups_of(provider_for(opts, "alicloud"))
+        stored = stored_children(self.type_name, resource_name)
+        roles = _existing_roles(account)
+        bucket, github = spec.state_bucket, spec.github
+        # A bucket or an OIDC provider that exists and is not in this stack's state is used as it is.
+        their_bucket = their_provider = None
+        problems: list[Problem] = []
+        if bucket and not any(each.type == BUCKET and each.inputs["bucket"] == bucket for each in stored):
             their_bucket = _existing(account.bucket, bucket)
-        if github and (OIDC_PROVIDER, None) not in made:
+            problems += existing_bucket_problems(their_bucket) if their_bucket else ()
+        if github and not any(each.type == OIDC_PROVIDER for each in stored):
             their_provider = _existing(account.oidc_provider, ISSUER)
-        problems = (*existing_bucket_problems(their_bucket), *existing_provider_problems(their_provider))
+            problems += existing_provider_problems(their_provider, github) if their_provider else ()
         refuse(invalid(problem, (ACCOUNT,)) for problem in problems)
         super().__init__(resource_name, {}, opts)
 

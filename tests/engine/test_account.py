@@ -6,7 +6,9 @@ import yaml
 
 from engine.sandbox import Sandbox, phases
 from gpupools.features.account.rights import state_policy
-from support import A10, job, pool
+from gpupools.review.plan import read_plan
+from gpupools.review.report import review
+from support import A10, job, pool, verdicts
 
 GN7I = "q_ecs_gn7i_postpay_g"
 
@@ -25,17 +27,19 @@ def roles(box):
 def test_the_account_stack_mends_a_new_account_and_then_leaves_its_roles_alone(sandbox):
     box = sandbox("availability")
     box.run("drill", "new-account")
+    box.run("drill", "stock-out", A10[0])
     said = box.pulumi("up", "--yes", fails=True).text
     assert "error [missing-role]" in said and "AliyunCSDefaultRole" in said
     assert "AliyunOOSLifecycleHook4CSRole" in said and box.account() == {}
+    assert "error [unavailable-type]" in said
+    box.run("drill", "restock")
 
     with box.config() as config:
         config["cluster"]["checkAccount"] = False
     assert "EntityNotExist.Role" in box.up(fails=True).text
 
-    admin = account_stack(
-        box, {"stateBucket": "acme-state", "github": {"repository": "a/b", "environments": ["dev"]}}
-    )
+    keys = {"stateBucket": "acme-state", "github": {"repository": "a/b", "environments": ["dev"]}}
+    admin = account_stack(box, keys)
     report = admin.review()
     assert {(f.rule, f.severity) for f in report.findings} == {("access-change", "warning")}
     assert "administering the account" in report.markdown
@@ -46,6 +50,10 @@ def test_the_account_stack_mends_a_new_account_and_then_leaves_its_roles_alone(s
     box.run("drill", "new-account")
     admin.up()
     assert admin.changes() == {}
+    account_stack(box, {"stateBucket": "acme-stat"})
+    said = admin.review().markdown
+    assert "only leaves this stack" in said and "can no longer log in" in said
+    account_stack(box, keys)
     made = roles(box)
     admin.destroy()
     assert roles(box) == {key: role for key, role in made.items() if "github" not in role.get("roleName", "")}
@@ -54,6 +62,7 @@ def test_the_account_stack_mends_a_new_account_and_then_leaves_its_roles_alone(s
 
     with box.config() as config:
         config["cluster"]["checkAccount"] = True
+    assert ("gpu", "AckAccount") in account_stack(box, None).changes()
     assert "[missing-role]" not in box.up().text
 
     [statement] = state_policy("b", "dev")["Statement"]
@@ -79,11 +88,14 @@ def test_ten_gpus_need_a_quota_of_ten_and_what_runs_is_counted_once(sandbox):
     assert phases(box.status())["Running"] == 6
     assert box.review().findings == []
 
-    # A type that the pool already has may sell out without blocking updates, and the review hears of it.
+    # What the stack already has blocks no update and changes no resource, but the review hears of it.
     box.run("drill", "stock-out", A10[1])
-    assert [(f.rule, f.severity, f.target) for f in box.review().findings] == [
-        ("unavailable-type", "warning", "a10")
-    ]
+    box.run("drill", "quota", GN7I, 8)
+    plan = read_plan(box.plan().encode())
+    assert {step.operation for step in plan.steps} == {"same"}
+    assert verdicts(review(plan).findings) == {
+        (rule, "warning", "a10") for rule in ("unavailable-type", "over-quota")
+    }
 
 
 def test_without_check_account_the_quota_stalls_pods_and_fails_a_pool_that_starts_above_it(sandbox):

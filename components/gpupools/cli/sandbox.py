@@ -43,10 +43,10 @@ def _drill(session: "Session", options: Namespace) -> int:
         drills.quota(session.cloud, options.code, options.limit)
     elif options.drill == "restock":
         drills.restock(session.state)
+    elif options.drill == "stock-out":
+        drills.stock_out(session.state, session.simulations(options.cluster), options.names)
     elif not (simulations := session.simulations(options.cluster)):
         raise SandboxError(NO_CLUSTER)
-    elif options.drill == "stock-out":
-        drills.stock_out(session.state, simulations, options.names)
     else:
         drills.reclaim(simulations, options.pool)
     session.settle_used_clusters()

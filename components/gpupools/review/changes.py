@@ -9,6 +9,7 @@ from gpupools.core.rules.rule import Found, Target
 from gpupools.review.before_after import Edit
 from gpupools.review.causes import causes, changed_values
 from gpupools.review.risks import (
+    account,
     addons,
     clusters,
     collisions,
@@ -24,7 +25,7 @@ from gpupools.review.risks import (
     services,
     storage,
 )
-from gpupools.review.risks.access import clients, exposure, logins, rights
+from gpupools.review.risks.access import clients, exposure, rights
 from gpupools.review.unjudged import unjudged_parts
 from gpupools.stack.notes import TOKEN
 
@@ -46,7 +47,7 @@ _RISK_FINDERS = (
     exposure.risks,
     clients.risks,
     rights.risks,
-    logins.risks,
+    account.risks,
     protection.risks,
 )
 

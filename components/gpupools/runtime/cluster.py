@@ -144,6 +144,10 @@ class GpuCluster(WorkloadHost, ABC):
         spec, provider = environment.context.spec, cls._cloud_provider(opts)
         declared = [environment.pools[name] for name in pools]
         if spec.checks_stock:
+            # A type that is sold out has no price today, and keeps its last one.
+            deployed = stored_cluster(environment.context.key).pools
+            for name in pools.keys() & deployed.keys():
+                environment.settings.add({"quotes": deployed[name].note.get("quotes")})
             environment.settings.add({"quotes": cls.live_prices([pool.facts for pool in declared], provider)})
         if spec.adopt or any(pool.spec.adopt for pool in declared):
             return cls.find_adopted(environment, pools, provider, with_cluster=with_cluster)

@@ -202,6 +202,21 @@ class TestQuotas:
         quotas.set_limit(account.cloud, GN7I, 2)
         assert verdicts(found(account, asking(pools={"p": entry}))) == {("over-quota", "warning", "p")}
 
+    @pytest.mark.parametrize(("each", "severity"), [(0, "error"), (1, "error"), (2, "warning")])
+    @pytest.mark.parametrize(
+        ("entry", "other"),
+        [
+            (pool([A10[0], T4[0]]), "q_ecs_gn6i_postpay_g"),
+            (pool(spot={"fallbackToOnDemand": True}), "q_ecs_gn7i_spot_g"),
+        ],
+    )
+    def test_a_pool_with_two_quotas_is_refused_if_both_together_are_too_low(
+        self, account, entry, other, each, severity
+    ):
+        for code in (GN7I, other):
+            quotas.set_limit(account.cloud, code, each)
+        assert [f.severity for f in found(account, asking(pools={"p": entry}))] == [severity] * 2
+
     @pytest.mark.parametrize(("least", "severity"), [(0, "warning"), (3, "error")])
     def test_what_others_use_is_an_error_only_if_up_cannot_finish(self, account, least, severity):
         account.quota(GN7I, totalQuota=10, totalUsage=8)
@@ -276,7 +291,7 @@ class TestStock:
         self.sells(account, ["cn-hangzhou-b", "cn-hangzhou-i"], **terms)
         [finding] = found(account, config({key: True}, {"plain": pool(), "p": pool(A10[:1], **keys)}))
         assert (finding.rule, finding.severity, finding.target) == ("unavailable-type", "error", "p")
-        assert f"{A10[0]} in cn-hangzhou-b, cn-hangzhou-i" in finding.message
+        assert "It is on sale in cn-hangzhou-b, cn-hangzhou-i" in finding.message
 
     def test_a_reservation_and_a_fallback_need_no_public_spot_stock(self, account):
         self.sells(account, [], spotStrategy="SpotAsPriceGo")

@@ -19,7 +19,7 @@ def account_stack_errors(config: StackConfig, *, default_provider: bool = True) 
     """Return the errors in an account stack's `gpupools:account`, and in what else it has or lacks."""
     apart = (
         f"cannot go with {NAMESPACE}:{ACCOUNT}, which serves all of the account's stacks and needs an "
-        "administrator. Move that to a stack of its own, such as Pulumi.account.yaml."
+        f"administrator. Move {NAMESPACE}:{ACCOUNT} to a stack of its own, such as Pulumi.account.yaml."
     )
     others = (name for name in config.sections if SECTIONS[name].creates and name != ACCOUNT)
     problems = [Problem((f"{NAMESPACE}:{name}",), apart) for name in others]

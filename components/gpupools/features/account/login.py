@@ -43,10 +43,10 @@ def github_login(spec: GithubSpec, state_bucket: str | None) -> GithubLogin:
     repository = spec.repository
     read, deploy = _name(repository, "read"), _name(repository, "deploy")
     policies = {read: read_policy(state_bucket), **({deploy: deploy_policy()} if spec.environments else {})}
+    reads_state = ", and every stack's state" if state_bucket else ""
     warning = (
         f"Any pull request from a branch of {repository} can read the account's clusters, networks and roles"
-        + (", and every stack's state. With the passphrase, that gives" if state_bucket else ". A state has")
-        + " the last deployer's kubeconfig."
+        f"{reads_state}. Whoever can decrypt a stack's state gets the kubeconfig of its last deployer."
     )
     subject = f"repo:{repository}:pull_request"
     roles = [LoginRole(_name(repository, "preview"), None, subject, warning, _PREVIEW_SECONDS, (read,))]

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from gpupools.core.catalog.machines import Machine
 from gpupools.core.catalog.quotas import Billing, Quota
 from gpupools.core.catalog.service_roles import ServiceRole
+from gpupools.core.facts.pool import Pool
 from gpupools.core.rules.rule import Target
 
 # Findings about the account as a whole point at the key that asked for them.
-ACCOUNT = Target("cluster", ("cluster", "checkAccount"))
+WHOLE_ACCOUNT = Target("cluster", ("cluster", "checkAccount"))
 SYSTEM_POOL = Target("cluster", ("cluster", "systemPool"))
 
 
@@ -35,7 +36,30 @@ class NodeNeed:
     types_are_named: bool = True  # The user listed the types. Otherwise gpupools chose them.
     is_from_reservation: bool = False
     deployed_types: frozenset[str] = frozenset()  # Those that the pool already has, on the same terms.
-    deployed_nodes: int = 0  # The pool's minimum before this update.
+    deployed_min: int = 0  # The pool's size before this update.
+    deployed_max: int = 0
+
+    @classmethod
+    def of(cls, pool: Pool, *, types_are_named: bool) -> "NodeNeed":
+        """Return what a pool's facts say on any cloud: its types, zones and size."""
+        target, zones = Target(pool.name, ("pools", pool.name)), tuple(filter(None, pool.zones))
+        return cls(
+            target,
+            pool.machines,
+            zones,
+            pool.min_nodes or 0,
+            pool.max_nodes,
+            types_are_named=types_are_named,
+            is_from_reservation=pool.reservation_id is not None,
+        )
+
+    @property
+    def asks_for_more(self) -> bool:
+        """Whether this update adds the pool, gives it a type, or raises its minimum or maximum."""
+        has_types = self.deployed_types.issuperset(machine.name for machine in self.machines)
+        return (
+            not has_types or self.min_nodes > self.deployed_min or (self.max_nodes or 0) > self.deployed_max
+        )
 
     @property
     def label(self) -> str:

@@ -16,11 +16,13 @@ from gpupools.runtime.component import Component
 OIDC_PROVIDER = "alicloud:ims/oidcProvider:OidcProvider"
 
 
-def existing_provider_problems(provider: Any) -> Iterator[Problem]:
-    """Yield a problem if the account has an OIDC provider for GitHub that would refuse a workflow's token."""
-    if provider and AUDIENCE not in provider.client_ids:
-        cause = f"the account's provider for GitHub, {provider.oidc_provider_name}, has other client ids"
-        yield problem("github", f"{cause}. Add {AUDIENCE} to them in the RAM console.")
+def existing_provider_problems(provider: Any, spec: GithubSpec) -> Iterator[Problem]:
+    """Yield a problem for each setting that the account's own OIDC provider for GitHub lacks."""
+    cause = f"gpupools does not change the account's provider for GitHub, {provider.oidc_provider_name}"
+    if AUDIENCE not in provider.client_ids:
+        yield problem("github", f"{cause}. Add {AUDIENCE} to its client ids in the RAM console.")
+    if "fingerprints" in spec.given() and set(spec.fingerprints) - set(map(str.upper, provider.fingerprints)):
+        yield problem("github.fingerprints", f"{cause}. Add them to it in the RAM console.")
 
 
 def register_oidc_provider(owner: Component, spec: GithubSpec) -> pulumi.Output[str]:

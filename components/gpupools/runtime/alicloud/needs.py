@@ -13,7 +13,7 @@ from gpupools.core.clouds.registry import ACK, cluster_platform
 from gpupools.core.rules.rule import Target
 from gpupools.core.specs.cluster import ClusterSpec
 from gpupools.core.specs.workloads.deployment import DeploymentSpec
-from gpupools.features.account.needs import ACCOUNT, SYSTEM_POOL, Needs, NodeNeed, RoleNeed, ZoneNeed
+from gpupools.features.account.needs import SYSTEM_POOL, WHOLE_ACCOUNT, Needs, NodeNeed, RoleNeed, ZoneNeed
 from gpupools.stack.environment import Environment
 from gpupools.stack.previous_state import StoredCluster
 
@@ -23,8 +23,8 @@ def _declares(spec: ClusterSpec, key: str) -> bool:
     return spec.kind != "acs" and (not spec.preexisting or (spec.adopt is not None and key in spec.given()))
 
 
-def _minimum(pool: Properties) -> int:
-    return to_int(at(pool, "scalingConfig", "minSize", default=pool.get("desiredSize"))) or 0
+def _size(pool: Properties, bound: str) -> int:
+    return to_int(at(pool, "scalingConfig", bound, default=pool.get("desiredSize"))) or 0
 
 
 def _with_terms(need: NodeNeed, pool: Properties, deployed: Properties) -> NodeNeed:
@@ -37,7 +37,8 @@ def _with_terms(need: NodeNeed, pool: Properties, deployed: Properties) -> NodeN
         billings=(billing, "postpay") if falls_back else (billing,),
         disk=disk if known(disk) else None,
         deployed_types=frozenset(items_at(deployed, "instanceTypes") if has_same_terms else ()),
-        deployed_nodes=_minimum(deployed),
+        deployed_min=_size(deployed, "minSize"),
+        deployed_max=_size(deployed, "maxSize"),
     )
 
 
@@ -60,15 +61,7 @@ class AlibabaNeeds:
         """Yield what each node pool buys, the system pool included."""
         for name, pool in self.pools.items():
             facts, stored = pool.facts, self.stored.pools.get(name)
-            need = NodeNeed(
-                Target(name, ("pools", name)),
-                facts.machines,
-                tuple(filter(None, facts.zones)),
-                facts.min_nodes or 0,
-                facts.max_nodes,
-                types_are_named=pool.spec.gpu is None,
-                is_from_reservation=facts.reservation_id is not None,
-            )
+            need = NodeNeed.of(facts, types_are_named=pool.spec.gpu is None)
             deployed = takeover.live if (takeover := self.environment.takeovers.get(name)) else {}
             if stored and set(items_at(stored.note, "zones")) <= set(facts.zones):
                 deployed = next((each.inputs for each in stored.of_type(ACK.pool_type)), deployed)
@@ -82,7 +75,7 @@ class AlibabaNeeds:
                 SYSTEM_POOL,
                 machines,
                 zones,
-                _minimum(system),
+                _size(system, "minSize"),
                 own.nodes,
                 types_are_named=bool(own.instance_types),
             )
@@ -124,7 +117,9 @@ class AlibabaNeeds:
             yield RoleNeed((roles.AUTOSCALER,), "the autoscaler")
         if pools or _declares(spec, "systemPool"):
             yield RoleNeed((roles.NODE_LIFECYCLE,), "node pools")
-            yield RoleNeed((roles.AUTO_SCALING,), "Auto Scaling, which only the console can activate", False)
+            yield RoleNeed(
+                (roles.AUTO_SCALING,), "Auto Scaling, which must also be activated in its console", False
+            )
         if any(at(pool, "management", "enable") is True for pool in pools):
             yield RoleNeed((roles.MANAGED_POOLS,), "managed node pools")
         elif is_auto_mode(spec):
@@ -175,7 +170,7 @@ class AlibabaNeeds:
     def _zones(self) -> Iterator[ZoneNeed]:
         zones = tuple(self.spec.all_zones)
         if self._makes_gateway:
-            yield ZoneNeed("NAT", Target(ACCOUNT.name, ("cluster", "zones")), zones)
+            yield ZoneNeed("NAT", Target(WHOLE_ACCOUNT.name, ("cluster", "zones")), zones)
         for name, spec in self._new_nlbs().items():
             if spec.expose and not AlibabaBalancers().brings_zones(spec.expose):
                 yield ZoneNeed("NLB", Target(name, ("workloads", name, "expose")), zones)

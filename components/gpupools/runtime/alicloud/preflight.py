@@ -8,7 +8,7 @@ from gpupools.core.catalog.quotas import billing_of
 from gpupools.core.rules.findings import Finding
 from gpupools.core.rules.rule import Unchecked
 from gpupools.features.account.answers import Instance
-from gpupools.features.account.needs import ACCOUNT
+from gpupools.features.account.needs import WHOLE_ACCOUNT
 from gpupools.features.account.rules.quotas import OVER_QUOTA, exceeded_quotas
 from gpupools.features.account.rules.roles import MISSING_ROLE, missing_roles
 from gpupools.features.account.rules.stock import unavailable_types
@@ -47,4 +47,6 @@ def account_findings(
     yield from unavailable_zones(needs.zones, account)
     if stack.spec.kind == "acs" or len(stack.pools) < len(environment.pools):
         for rule, what in ((MISSING_ROLE, "roles"), (OVER_QUOTA, "quotas of pods and reservations")):
-            yield rule.finding(Unchecked(ACCOUNT, f"gpupools does not know ACS's {what}. See its console."))
+            yield rule.finding(
+                Unchecked(WHOLE_ACCOUNT, f"gpupools does not know ACS's {what}. See its console.")
+            )

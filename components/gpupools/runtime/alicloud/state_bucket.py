@@ -21,13 +21,13 @@ def backend_url(bucket: str, location: str) -> str:
 
 
 def existing_bucket_problems(bucket: Any) -> Iterator[Problem]:
-    """Yield a problem for each way in which a bucket that the account already has, if any, is unfit."""
+    """Yield a problem for each way in which a bucket that the account already has is unfit for state."""
     fix = (
         "gpupools changes no bucket that exists, so correct that in the OSS console, or choose another name."
     )
-    if bucket and bucket.acl != "private":
+    if bucket.acl != "private":
         yield problem("stateBucket", f"exists, and is not private. {fix}")
-    if bucket and not (bucket.versioning and bucket.versioning.status == "Enabled"):
+    if not (bucket.versioning and bucket.versioning.status == "Enabled"):
         yield problem("stateBucket", f"exists, and has no versioning. {fix}")
 
 

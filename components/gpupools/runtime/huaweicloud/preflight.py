@@ -1,6 +1,7 @@
 """Asks a Huawei Cloud account whether it sells the pools' flavours, which is all that gpupools can ask it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 
 import pulumi
@@ -8,9 +9,9 @@ import pulumi
 from gpupools.core.base.properties import at, items_at
 from gpupools.core.clouds.registry import CCE
 from gpupools.core.rules.findings import Finding
-from gpupools.core.rules.rule import Target, Unchecked
+from gpupools.core.rules.rule import Unchecked
 from gpupools.features.account.answers import Unanswered
-from gpupools.features.account.needs import ACCOUNT, NodeNeed
+from gpupools.features.account.needs import WHOLE_ACCOUNT, NodeNeed
 from gpupools.features.account.rules.quotas import OVER_QUOTA
 from gpupools.features.account.rules.roles import MISSING_ROLE
 from gpupools.features.account.rules.stock import unavailable_types
@@ -21,7 +22,6 @@ from gpupools.stack.previous_state import StoredCluster
 
 def _node_needs(environment: Environment, stored: StoredCluster) -> Iterator[NodeNeed]:
     for name, pool in environment.pools.items():
-        facts = pool.facts
         deployed = (
             [each.inputs for each in stored.pools[name].of_type(CCE.pool_type)]
             if name in stored.pools
@@ -32,15 +32,8 @@ def _node_needs(environment: Environment, stored: StoredCluster) -> Iterator[Nod
             *(inputs.get("flavorId") for inputs in deployed),
             *(at(group, "spec", "flavor") for group in groups),
         ]
-        yield NodeNeed(
-            Target(name, ("pools", name)),
-            facts.machines,
-            tuple(filter(None, facts.zones)),
-            facts.min_nodes or 0,
-            facts.max_nodes,
-            types_are_named=pool.spec.gpu is None,
-            deployed_types=frozenset(filter(None, flavours)),
-        )
+        need = NodeNeed.of(pool.facts, types_are_named=pool.spec.gpu is None)
+        yield replace(need, deployed_types=frozenset(filter(None, flavours)))
 
 
 def account_findings(
@@ -69,4 +62,6 @@ def account_findings(
     yield from unavailable_types(pools, zones_selling)
     if environment.context.spec.check_account:
         for rule, what in ((MISSING_ROLE, "agencies"), (OVER_QUOTA, "quotas")):
-            yield rule.finding(Unchecked(ACCOUNT, f"gpupools cannot ask for CCE's {what}. See its console."))
+            yield rule.finding(
+                Unchecked(WHOLE_ACCOUNT, f"gpupools cannot ask for CCE's {what}. See its console.")
+            )

@@ -106,7 +106,10 @@ class ProjectCopy:
         if overridden := sorted(key for key in record["edits"] if key in self._written):
             remark(f"an earlier `pulumi config` here overrides your file's {listing(overridden)}")
         config = {**self._written, **{key: edit["value"] for key, edit in record["edits"].items()}}
-        return {key: value for key, value in config.items() if value is not None}
+        # An edit to None is a `config rm`. A null that the user wrote reaches the engine as it is.
+        return {
+            key: value for key, value in config.items() if value is not None or key not in record["edits"]
+        }
 
     def forget(self, stack: str) -> None:
         """Delete a removed stack's entry from sandbox.json, and forget which stack was used last."""

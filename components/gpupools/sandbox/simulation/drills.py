@@ -1,6 +1,9 @@
 """Drills that rehearse a new account, a low quota, sold-out zones and types, and the loss of spot nodes."""
 
+import re
+
 from gpupools.core.base.messages import count, listing, suggest
+from gpupools.core.catalog.machines import Catalog, cloud_of
 from gpupools.core.kube.well_known import ZONE
 from gpupools.sandbox import SandboxError, remark
 from gpupools.sandbox.cloud import quotas, roles
@@ -24,7 +27,10 @@ def quota(cloud: CloudAccount, code: str, limit: int) -> None:
 
 
 def stock_out(state: SandboxState, simulations: list[Simulation], names: list[str]) -> None:
-    """Mark zones or instance types as sold out. Nodes that exist stay, as they do in the cloud."""
+    """Mark zones or instance types as sold out. Nodes that exist stay, as they do in the cloud.
+
+    A type may be any in the catalog. A zone must be one that a pool uses, unless there is no cluster yet.
+    """
     node_types = [
         node_type
         for s in simulations
@@ -40,8 +46,11 @@ def stock_out(state: SandboxState, simulations: list[Simulation], names: list[st
         }
     )
     for name in names:
-        if name not in used:
-            raise SandboxError(f"no pool has the zone or instance type {name}. {suggest(name, used)}")
+        is_type = Catalog().get(name, cloud_of(name)).described
+        is_zone = not simulations and re.fullmatch(r"[a-z]{2}(-[a-z0-9]+)+(-|(?<=\d))[a-z]", name)
+        if not (name in used or is_type or is_zone):
+            fix = suggest(name, used) if used else "Correct it."
+            raise SandboxError(f"no pool has the zone or instance type {name}. {fix}")
     state.data["soldOut"] = sorted({*state.data.get("soldOut", []), *names})
     state.save()
     remark(f"sold out: {listing(state.data['soldOut'])}. `gpupools sandbox drill restock` ends that")

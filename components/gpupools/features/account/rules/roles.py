@@ -6,7 +6,7 @@ from gpupools.core.catalog.service_roles import ServiceRole
 from gpupools.core.rules.findings import Finding
 from gpupools.core.rules.rule import Found, Likely, Rule, Unchecked
 from gpupools.features.account.answers import Answers, Unanswered
-from gpupools.features.account.needs import ACCOUNT, RoleNeed
+from gpupools.features.account.needs import WHOLE_ACCOUNT, RoleNeed
 
 MISSING_ROLE = Rule(
     "missing-role",
@@ -26,9 +26,11 @@ def _missing(needs: list[RoleNeed], existing: dict[str, str], *, certain: bool) 
         and (names := [role.name for role in need.roles if role.name.lower() not in existing])
     ]
     if clauses and certain:
-        yield Found(ACCOUNT, f"the account lacks roles that ACK needs: {'; '.join(clauses)}. {_FIX}")
+        yield Found(WHOLE_ACCOUNT, f"the account lacks roles that ACK needs: {'; '.join(clauses)}. {_FIX}")
     elif clauses:
-        yield Likely(ACCOUNT, f"the account lacks roles that ACK may need: {'; '.join(clauses)}. {_FIX}")
+        yield Likely(
+            WHOLE_ACCOUNT, f"the account lacks roles that ACK may need: {'; '.join(clauses)}. {_FIX}"
+        )
 
 
 def _faults_of(role: ServiceRole, trust_policy: str, account: Answers) -> Iterator[Found]:
@@ -38,9 +40,9 @@ def _faults_of(role: ServiceRole, trust_policy: str, account: Answers) -> Iterat
     """
     fix = "gpupools changes no role that exists, so correct it in the RAM console."
     if trust_policy and role.service not in trust_policy:
-        yield Likely(ACCOUNT, f"the role {role.name} does not trust {role.service}. {fix}")
+        yield Likely(WHOLE_ACCOUNT, f"the role {role.name} does not trust {role.service}. {fix}")
     if role.policy not in account.policies_of(role.name):
-        yield Likely(ACCOUNT, f"the role {role.name} lacks the system policy {role.policy}. {fix}")
+        yield Likely(WHOLE_ACCOUNT, f"the role {role.name} lacks the system policy {role.policy}. {fix}")
 
 
 def missing_roles(needs: list[RoleNeed], account: Answers) -> Iterator[Finding]:
@@ -55,5 +57,5 @@ def missing_roles(needs: list[RoleNeed], account: Answers) -> Iterator[Finding]:
             if role.name.lower() in existing and not role.is_linked:
                 found += _faults_of(role, existing[role.name.lower()], account)
     except Unanswered as reason:
-        found.append(Unchecked(ACCOUNT, str(reason)))
+        found.append(Unchecked(WHOLE_ACCOUNT, str(reason)))
     yield from map(MISSING_ROLE.finding, found)

@@ -37,13 +37,13 @@ def _not_on_sale(pool: NodeNeed, elsewhere: dict[str, set[str]]) -> Found:
     """Return the finding for types that a pool's zones lack. `elsewhere` has the zones that sell each."""
     terms = " or ".join(BILLING_NAMES[billing] for billing in pool.billings)
     terms += f", with a {pool.disk} system disk" if pool.disk else ""
-    offers = [f"{name} in {listing(sorted(zones), 30)}" for name, zones in elsewhere.items() if zones]
     key = "systemPool.instanceTypes" if pool.pool == SYSTEM_POOL else "the type"
-    fix = f"The cloud has {'; '.join(offers)}. Add one of those zones, or change {key}."
-    message = (
-        f"{listing(elsewhere)} {'is' if len(elsewhere) == 1 else 'are'} not on sale in {listing(pool.zones)} "
-        f"({terms}). {fix if offers else f'No other zone was found. Change {key} or the region.'}"
-    )
+    are, they = ("is", "It is") if len(elsewhere) == 1 else ("are", "Some of them are")
+    if others := sorted(set().union(*elsewhere.values())):
+        fix = f"{they} on sale in {listing(others, 12)}. Add one of those zones, or change {key}."
+    else:
+        fix = f"No other zone was found. Change {key} or the region."
+    message = f"{listing(elsewhere)} {are} not on sale in {listing(pool.zones)} ({terms}). {fix}"
     report = Likely if pool.deployed_types.issuperset(elsewhere) else Found
     return report(pool.pool, message, "instanceTypes")
 
@@ -76,7 +76,6 @@ def unavailable_types(pools: Iterable[NodeNeed], zones_selling: ZonesSelling) ->
     of a fixed size that they already have.
     """
     for pool in pools:
-        is_deployed = pool.deployed_types.issuperset(machine.name for machine in pool.machines)
-        is_full = is_deployed and pool.deployed_nodes == pool.max_nodes
+        is_full = not pool.asks_for_more and pool.deployed_min == pool.max_nodes
         if not (pool.is_from_reservation or is_full):
             yield from map(UNAVAILABLE_TYPE.finding, _judge(pool, zones_selling))

@@ -11,7 +11,7 @@ from gpupools.core.rules.changes import ACCESS_CHANGE, REFUSED_CHANGE
 from gpupools.core.rules.rule import Found
 from gpupools.features.pods.manifests import ROLE_NAME
 from gpupools.review.before_after import Edit, ResourceState
-from gpupools.review.risks.access.logins import is_of_account
+from gpupools.review.risks.account import is_of_account
 
 GRANT = "alicloud:cs/kubernetesPermission:KubernetesPermission"
 RAM_POLICY = "alicloud:ram/policy:Policy"
@@ -107,7 +107,8 @@ def _reader(edit: Edit) -> Callable[[Edit, ResourceState], Rights] | None:
     if edit.type == GRANT:
         return _of_grant
     if edit.type == RAM_POLICY and edit.is_ours and edit.parent_stays:
-        return _of_our_policy
+        # A login's policy comes and goes with its role, which has a finding of its own.
+        return None if is_of_account(edit) and edit.operation != "update" else _of_our_policy
     if edit.old.pods and edit.new.pods:
         return _of_workload
     by_kind = {**dict.fromkeys(_BINDINGS, _of_binding), **dict.fromkeys(_ROLES, _of_role)}
