@@ -164,13 +164,10 @@ def test_a_teams_server_uses_the_credentials_of_the_stack_that_exports_them(clus
     assert one(run, "ScaledObject").props["spec"]["triggers"][0]["authenticationRef"]["name"] == name
 
 
-@pytest.mark.parametrize(
-    ("name", "fields"), [("kubernetes", {"port": 80}), ("default", {"ramRole": "reader"})]
-)
-def test_a_workload_may_not_create_an_object_that_kubernetes_makes(name, fields):
-    assert findings(config(workloads={name: deployment(replicas=1)})) == []
-    refused = config(workloads={name: deployment(replicas=1, **fields)})
-    assert f"default/{name} itself" in message(refused, "invalid-config")
+def test_a_workload_may_not_create_the_service_account_that_kubernetes_makes():
+    assert findings(config(workloads={"default": deployment(replicas=1)})) == []
+    refused = config(workloads={"default": deployment(replicas=1, ramRole="reader")})
+    assert "default/default itself" in message(refused, "invalid-config")
 
 
 def test_the_review_warns_of_a_raw_namespace_that_races_with_a_workloads():

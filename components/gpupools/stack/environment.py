@@ -40,8 +40,6 @@ from gpupools.stack.settings import Settings
 from gpupools.stack.workload_specs import read_workload_spec
 from gpupools.stack.workloads import DeclaredWorkload, ObjectKey, Placer
 
-_API_SERVICE = ("Service", "default", "kubernetes")
-
 if TYPE_CHECKING:
     from gpupools.stack.previous_state import StoredCluster
 
@@ -199,7 +197,7 @@ class Environment:
         for kind, namespace, name in workload.object_keys:
             if (kind, namespace, name) in taken and UNKNOWN not in (namespace, name):
                 return [Problem((), f"another workload makes the {kind} {namespace}/{name} too. Rename one.")]
-            if (kind, name) == ("ServiceAccount", "default") or (kind, namespace, name) == _API_SERVICE:
+            if (kind, name) == ("ServiceAccount", "default"):
                 message = f"Kubernetes makes the {kind} {namespace}/{name} itself. Rename the workload."
                 return [Problem((), message)]
         return []
