@@ -90,16 +90,13 @@ class AlibabaNeeds:
         return {key.rpartition(":")[2] for key in ids}  # The provider writes the cluster's id in front.
 
     def deployed_cluster_id(self) -> str | None:
-        """Return the cluster's id, or None if it does not exist yet or its id is an Output."""
-        ids = [cluster.id for cluster in self.stored.cluster.of_type(ACK.cluster_type)]
-        ids += [
-            each.id or "" for each in self.environment.takeovers.values() if each.type == ACK.cluster_type
-        ]
-        components = self.stored.pools.values()
-        ids += [
-            pool.inputs.get("clusterId", "") for each in components for pool in each.of_type(ACK.pool_type)
-        ]
-        return next(filter(None, ids), None)
+        """Return the id of the cluster, or None if neither the state nor the config has it as text."""
+        components = (self.stored.cluster, *self.stored.pools.values())
+        ids = [pool.inputs.get("clusterId") for each in components for pool in each.of_type(ACK.pool_type)]
+        ids += [each.id for each in self.environment.takeovers.values() if each.type == ACK.cluster_type]
+        return next(
+            (key for key in (*ids, self.spec.existing_id) if isinstance(key, str) and known(key)), None
+        )
 
     def _roles(self) -> Iterator[RoleNeed]:
         spec = self.spec
