@@ -38,35 +38,39 @@ def _name(repository: str, purpose: str) -> str:
     return f"github-{slug(repository, 24)}-{slug(purpose, 24)}-{digest([repository, purpose])}"
 
 
+def _preview_role(repository: str, policies: tuple[str, ...], *, reads_state: bool) -> LoginRole:
+    state = ", and every stack's state" if reads_state else ""
+    description = (
+        f"Any pull request from a branch of {repository} can read the account's clusters, networks and roles"
+        f"{state}. Whoever can decrypt a stack's state gets the kubeconfig of its last deployer."
+    )
+    subject = f"repo:{repository}:pull_request"
+    return LoginRole(_name(repository, "preview"), None, subject, description, _PREVIEW_SECONDS, policies)
+
+
+def _deploy_role(repository: str, environment: str, policies: tuple[str, ...]) -> LoginRole:
+    description = (
+        f"Any job of {repository} in the environment {environment} can change or delete every cluster, "
+        "and can write RAM roles, which amounts to administering the account. Have GitHub restrict that "
+        "environment to the main branch and to reviewers."
+    )
+    name = _name(repository, f"deploy-{environment}")
+    subject = f"repo:{repository}:environment:{environment}"
+    return LoginRole(name, environment, subject, description, _DEPLOY_SECONDS, policies)
+
+
 def github_login(spec: GithubSpec, state_bucket: str | None) -> GithubLogin:
     """Return a role for the previews of pull requests, and one for each environment's deploys."""
     repository = spec.repository
     read, deploy = _name(repository, "read"), _name(repository, "deploy")
-    policies = {read: read_policy(state_bucket), **({deploy: deploy_policy()} if spec.environments else {})}
-    reads_state = ", and every stack's state" if state_bucket else ""
-    warning = (
-        f"Any pull request from a branch of {repository} can read the account's clusters, networks and roles"
-        f"{reads_state}. Whoever can decrypt a stack's state gets the kubeconfig of its last deployer."
-    )
-    subject = f"repo:{repository}:pull_request"
-    roles = [LoginRole(_name(repository, "preview"), None, subject, warning, _PREVIEW_SECONDS, (read,))]
+    policies = {read: read_policy(state_bucket)}
+    roles = [_preview_role(repository, (read,), reads_state=state_bucket is not None)]
     for environment in spec.environments:
-        state = (
-            {_name(repository, f"state-{environment}"): state_policy(state_bucket, environment)}
-            if state_bucket
-            else {}
-        )
-        policies |= state
-        warning = (
-            f"Any job of {repository} in the environment {environment} can change or delete every cluster, "
-            "and can write RAM roles, which amounts to administering the account. Have GitHub restrict that "
-            "environment to the main branch and to reviewers."
-        )
-        name, subject = (
-            _name(repository, f"deploy-{environment}"),
-            f"repo:{repository}:environment:{environment}",
-        )
-        roles.append(LoginRole(name, environment, subject, warning, _DEPLOY_SECONDS, (read, deploy, *state)))
+        own = {deploy: deploy_policy()}
+        if state_bucket:
+            own[_name(repository, f"state-{environment}")] = state_policy(state_bucket, environment)
+        policies |= own
+        roles.append(_deploy_role(repository, environment, (read, *own)))
     return GithubLogin(roles, policies)
 
 
