@@ -83,9 +83,7 @@ def stored_children(type_name: str, resource_name: str) -> list[StoredResource]:
     parent = f"{TOKEN}{type_name}::{resource_name}"
     entries = (state or {}).items()
     return [
-        StoredResource(urn, entry["type"], entry.get("id", ""), entry.get("inputs", {}), entry["outputs"])
-        for urn, entry in entries
-        if entry.get("parent", "").endswith(parent)
+        StoredResource.of(urn, entry) for urn, entry in entries if entry.get("parent", "").endswith(parent)
     ]
 
 

@@ -27,6 +27,11 @@ class StoredResource:
         """Return the name that the program gave the resource."""
         return name_in(self.urn)
 
+    @classmethod
+    def of(cls, urn: str, entry: Properties) -> "StoredResource":
+        """Return the resource that one entry of the state describes."""
+        return cls(urn, entry["type"], entry.get("id", ""), entry.get("inputs", {}), entry.get("outputs", {}))
+
 
 @dataclass(frozen=True)
 class StoredComponent:
@@ -46,9 +51,7 @@ class StoredCluster:
     def __init__(self, state: Mapping[str, Properties], key: str) -> None:
         children = defaultdict(list)
         for urn, entry in state.items():
-            inputs, outputs = entry.get("inputs", {}), entry.get("outputs", {})
-            resource = StoredResource(urn, entry["type"], entry.get("id", ""), inputs, outputs)
-            children[entry.get("parent")].append(resource)
+            children[entry.get("parent")].append(StoredResource.of(urn, entry))
         self.cluster = StoredComponent({}, [])
         self._children = children
         self._members: dict[str, list[StoredComponent]] = defaultdict(list)

@@ -179,11 +179,10 @@ Duration = Annotated[str, BeforeValidator(_duration)]
 LabelKey = Annotated[Text, AfterValidator(_label_key)]
 LabelValue = Annotated[Text, matching(f"({LABEL_NAME})?", f"a label value: use {_LABEL_HELP}"), Also(int)]
 ObjectName = Annotated[Text, matching(DNS_SUBDOMAIN, "a Kubernetes name: use a-z, 0-9, '-' and '.'")]
+ZONE_PATTERN = r"[a-z]{2}(-[a-z0-9]+)+(-|(?<=\d))[a-z]"
 Zone = Annotated[
     Text,
-    matching(
-        r"[a-z]{2}(-[a-z0-9]+)+(-|(?<=\d))[a-z]", "a zone such as cn-hangzhou-j or cn-north-4a", lowered
-    ),
+    matching(ZONE_PATTERN, "a zone such as cn-hangzhou-j or cn-north-4a", lowered),
 ]
 InstanceType = Annotated[
     Text,

@@ -8,7 +8,6 @@ from gpupools.core.specs.account import GithubSpec
 from gpupools.features.account.rights import deploy_policy, read_policy, state_policy
 
 ISSUER = "https://token.actions.githubusercontent.com"
-AUDIENCE = "sts.aliyuncs.com"
 # A token is never renewed, and a first `up` may wait long for nodes and images.
 _DEPLOY_SECONDS, _PREVIEW_SECONDS = 4 * 3600, 3600
 
@@ -72,15 +71,3 @@ def github_login(spec: GithubSpec, state_bucket: str | None) -> GithubLogin:
         policies |= own
         roles.append(_deploy_role(repository, environment, (read, *own)))
     return GithubLogin(roles, policies)
-
-
-def trust_policy(provider_arn: str, subject: str) -> Properties:
-    """Return the trust policy that admits only GitHub's tokens for one subject."""
-    claims = {"oidc:iss": ISSUER, "oidc:aud": AUDIENCE, "oidc:sub": subject}
-    statement = {
-        "Effect": "Allow",
-        "Action": "sts:AssumeRole",
-        "Principal": {"Federated": [provider_arn]},
-        "Condition": {"StringEquals": claims},
-    }
-    return {"Version": "1", "Statement": [statement]}

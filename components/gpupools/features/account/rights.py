@@ -7,6 +7,7 @@ No cloud has confirmed that they suffice.
 from collections.abc import Mapping
 
 from gpupools.core.base.properties import Properties
+from gpupools.core.clouds.ram import policy_of
 
 _READ = {
     "cs": (
@@ -82,26 +83,22 @@ def _allow(actions: Mapping[str, str], *resources: str) -> Properties:
     return {"Effect": "Allow", "Action": names, "Resource": list(resources)}
 
 
-def _policy(*statements: Properties) -> Properties:
-    return {"Version": "1", "Statement": list(statements)}
-
-
 def read_policy(state_bucket: str | None) -> Properties:
     """Return the policy for a preview, with a refresh and with `checkAccount`. It changes nothing."""
     if state_bucket is None:
-        return _policy(_allow(_READ, "*"))
+        return policy_of(_allow(_READ, "*"))
     bucket = f"acs:oss:*:*:{state_bucket}"
-    return _policy(_allow(_READ, "*"), _allow({"oss": "ListObjects GetObject"}, bucket, f"{bucket}/*"))
+    return policy_of(_allow(_READ, "*"), _allow({"oss": "ListObjects GetObject"}, bucket, f"{bucket}/*"))
 
 
 def deploy_policy() -> Properties:
     """Return the policy that `up` and `destroy` need besides the read policy."""
     own = (f"acs:ram:*:*:{kind}/gpupools-*" for kind in ("role", "policy"))
-    return _policy(_allow(_WRITE, "*"), _allow(_WRITE_OWN_ROLES, *own))
+    return policy_of(_allow(_WRITE, "*"), _allow(_WRITE_OWN_ROLES, *own))
 
 
 def state_policy(state_bucket: str, stack: str) -> Properties:
     """Return the policy that writes the state, history, backups and locks of the stacks with one name."""
     paths = ("meta.yaml", f"stacks/*/{stack}.json*", f"*/*/{stack}/*")
     objects = (f"acs:oss:*:*:{state_bucket}/*.pulumi/{path}" for path in paths)
-    return _policy(_allow({"oss": "PutObject DeleteObject"}, *objects))
+    return policy_of(_allow({"oss": "PutObject DeleteObject"}, *objects))

@@ -8,9 +8,11 @@ import pulumi
 import pulumi_alicloud as alicloud
 
 from gpupools.core.base.properties import Properties
+from gpupools.core.clouds.ram import AUDIENCE, oidc_trust_policy
 from gpupools.core.specs.account import GithubSpec
 from gpupools.core.specs.parsing import Problem, problem
-from gpupools.features.account.login import AUDIENCE, ISSUER, LoginRole, github_login, trust_policy
+from gpupools.features.account.login import ISSUER, LoginRole, github_login
+from gpupools.runtime.alicloud.ram import custom_policy
 from gpupools.runtime.component import Component
 
 OIDC_PROVIDER = "alicloud:ims/oidcProvider:OidcProvider"
@@ -53,7 +55,7 @@ def _role(
         role_name=login.name,
         description=login.description,
         assume_role_policy_document=provider_arn.apply(
-            lambda arn: json.dumps(trust_policy(arn, login.subject))
+            lambda arn: json.dumps(oidc_trust_policy(arn, ISSUER, login.subject))
         ),
         max_session_duration=login.session_seconds,
         opts=owner.child(),
@@ -76,14 +78,8 @@ def register_github_roles(
     """Register a repository's roles, and return what its workflows need in order to log in."""
     login = github_login(spec, state_bucket)
     policies = {
-        name: alicloud.ram.Policy(
-            f"{owner.resource_name}-{name}",
-            policy_name=name,
-            policy_document=json.dumps(document, separators=(",", ":")),
-            # Each edit adds a version. A policy holds five, and cannot be deleted while it has several.
-            rotate_strategy="DeleteOldestNonDefaultVersionWhenLimitExceeded",
-            force=True,
-            opts=owner.child(),
+        name: custom_policy(
+            owner, f"{owner.resource_name}-{name}", name, json.dumps(document, separators=(",", ":"))
         )
         for name, document in login.policies.items()
     }

@@ -11,6 +11,7 @@ from itertools import count
 import pulumi_alicloud as alicloud
 
 from gpupools.core.catalog.service_roles import SERVICE_ROLES, ServiceRole
+from gpupools.core.clouds.ram import service_trust_policy
 from gpupools.runtime.component import Component
 from gpupools.stack.previous_state import StoredResource
 
@@ -24,11 +25,10 @@ def _register(owner: Component, name: str, role: ServiceRole) -> None:
         options = owner.child(retain_on_delete=True, ignore_changes=["description"])
         alicloud.resourcemanager.ServiceLinkedRole(name, service_name=role.service, opts=options)
         return
-    trust = {"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": [role.service]}}
     made = alicloud.ram.Role(
         name,
         role_name=role.name,
-        assume_role_policy_document=json.dumps({"Version": "1", "Statement": [trust]}),
+        assume_role_policy_document=json.dumps(service_trust_policy(role.service)),
         opts=owner.child(retain_on_delete=True, ignore_changes=_EDITABLE),
     )
     alicloud.ram.RolePolicyAttachment(

@@ -11,6 +11,7 @@ from gpupools.core.base.properties import UNKNOWN, items_at
 from gpupools.core.clouds.ack.storage import access_policy, trust_policy
 from gpupools.core.specs.storage import NasSpec, OssSpec
 from gpupools.runtime.alicloud.managed import ManagedCluster
+from gpupools.runtime.alicloud.ram import custom_policy
 from gpupools.runtime.component import Component
 from gpupools.stack.adoption.lookup import CLUSTER
 
@@ -39,14 +40,8 @@ def oss_role(owner: Component, cluster: ManagedCluster, oss: OssSpec, *, writabl
         assume_role_policy_document=_trust_document(cluster),
         opts=owner.child(),
     )
-    policy = alicloud.ram.Policy(
-        name,
-        policy_name=label,
-        policy_document=pulumi.Output.json_dumps(access_policy(oss, writable=writable)),
-        # Each edit adds a version. A policy holds five, and cannot be deleted while it has several.
-        rotate_strategy="DeleteOldestNonDefaultVersionWhenLimitExceeded",
-        force=True,
-        opts=owner.child(),
+    policy = custom_policy(
+        owner, name, label, pulumi.Output.json_dumps(access_policy(oss, writable=writable))
     )
     attachment = alicloud.ram.RolePolicyAttachment(
         name,

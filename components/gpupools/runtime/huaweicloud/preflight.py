@@ -6,8 +6,7 @@ from functools import cache
 
 import pulumi
 
-from gpupools.core.base.properties import at, items_at
-from gpupools.core.clouds.registry import CCE
+from gpupools.core.clouds.cce.choices import flavours_in
 from gpupools.core.rules.findings import Finding
 from gpupools.core.rules.rule import Unchecked
 from gpupools.features.account.answers import Unanswered
@@ -20,20 +19,12 @@ from gpupools.stack.environment import Environment
 from gpupools.stack.previous_state import StoredCluster
 
 
-def _node_needs(environment: Environment, stored: StoredCluster) -> Iterator[NodeNeed]:
+def _node_needs(environment: Environment) -> Iterator[NodeNeed]:
+    assert environment.context
+    stored = environment.context.stored_pools()
     for name, pool in environment.pools.items():
-        deployed = (
-            [each.inputs for each in stored.pools[name].of_type(CCE.pool_type)]
-            if name in stored.pools
-            else []
-        )
-        groups = [group for inputs in deployed for group in items_at(inputs, "extensionScaleGroups")]
-        flavours = [
-            *(inputs.get("flavorId") for inputs in deployed),
-            *(at(group, "spec", "flavor") for group in groups),
-        ]
         need = NodeNeed.of(pool.facts, types_are_named=pool.spec.gpu is None)
-        yield replace(need, deployed_types=frozenset(filter(None, flavours)))
+        yield replace(need, deployed_types=flavours_in(stored[name].inputs)) if name in stored else need
 
 
 def account_findings(
@@ -41,11 +32,11 @@ def account_findings(
 ) -> Iterator[Finding]:
     """Yield a finding for each flavour that is not on sale, and say what `checkAccount` cannot ask on CCE."""
     assert environment.context
-    pools = list(_node_needs(environment, stored))
+    pools = list(_node_needs(environment))
     zones = sorted({*environment.context.spec.all_zones, *(zone for pool in pools for zone in pool.zones)})
 
     @cache
-    def flavours_in(zone: str) -> Sequence[str] | None:
+    def sold_in(zone: str) -> Sequence[str] | None:
         options = pulumi.InvokeOptions(provider=provider)
         try:
             return huaweicloud.ecs.get_flavors(availability_zone=zone, opts=options).ids
@@ -53,11 +44,11 @@ def account_findings(
             return None
 
     def zones_selling(flavour: str, *_: object) -> list[str]:
-        if any(flavours_in(zone) is None for zone in zones):
+        if any(sold_in(zone) is None for zone in zones):
             raise Unanswered(
                 "the account did not list its flavours. Asking takes ecs:cloudServerFlavors:get."
             )
-        return [zone for zone in zones if flavour in (flavours_in(zone) or ())]
+        return [zone for zone in zones if flavour in (sold_in(zone) or ())]
 
     yield from unavailable_types(pools, zones_selling)
     if environment.context.spec.check_account:

@@ -5,6 +5,7 @@ import re
 from gpupools.core.base.messages import count, listing, suggest
 from gpupools.core.catalog.machines import Catalog, cloud_of
 from gpupools.core.kube.well_known import ZONE
+from gpupools.core.specs.field_types import ZONE_PATTERN
 from gpupools.sandbox import SandboxError, remark
 from gpupools.sandbox.cloud import quotas, roles
 from gpupools.sandbox.cloud.account import CloudAccount
@@ -47,7 +48,7 @@ def stock_out(state: SandboxState, simulations: list[Simulation], names: list[st
     )
     for name in names:
         is_type = Catalog().get(name, cloud_of(name)).described
-        is_zone = not simulations and re.fullmatch(r"[a-z]{2}(-[a-z0-9]+)+(-|(?<=\d))[a-z]", name)
+        is_zone = not simulations and re.fullmatch(ZONE_PATTERN, name)
         if not (name in used or is_type or is_zone):
             fix = suggest(name, used) if used else "Correct it."
             raise SandboxError(f"no pool has the zone or instance type {name}. {fix}")

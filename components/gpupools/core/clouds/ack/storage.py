@@ -3,6 +3,7 @@
 from typing import Any
 
 from gpupools.core.base.properties import Properties, at, items_at, known, mapping_at
+from gpupools.core.clouds.ram import oidc_trust_policy, policy_of
 from gpupools.core.specs.storage import OssSpec, StorageSpec
 
 MOUNT_TARGET_TYPE = "alicloud:nas/mountTarget:MountTarget"
@@ -91,18 +92,7 @@ def trust_policy(provider_arn: str, issuers: str) -> Properties:
     `provider_arn` and `issuers` come from RRSA, ACK's workload identity. If the cluster has a service account
     issuer of its own, `issuers` lists several URLs with commas between. RRSA's is the first.
     """
-    claims = {
-        "oidc:iss": issuers.partition(",")[0],
-        "oidc:aud": "sts.aliyuncs.com",
-        "oidc:sub": _MOUNTING_ACCOUNT,
-    }
-    statement = {
-        "Effect": "Allow",
-        "Action": "sts:AssumeRole",
-        "Principal": {"Federated": [provider_arn]},
-        "Condition": {"StringEquals": claims},
-    }
-    return {"Version": "1", "Statement": [statement]}
+    return oidc_trust_policy(provider_arn, issuers.partition(",")[0], _MOUNTING_ACCOUNT)
 
 
 def access_policy(oss: OssSpec, *, writable: bool) -> Properties:
@@ -116,4 +106,4 @@ def access_policy(oss: OssSpec, *, writable: bool) -> Properties:
         "Action": ["oss:GetObject", *(_WRITING if writable else [])],
         "Resource": [f"{bucket}/{folder}/*" if folder else f"{bucket}/*"],
     }
-    return {"Version": "1", "Statement": [listing, objects]}
+    return policy_of(listing, objects)

@@ -63,6 +63,11 @@ def _group_priorities(inputs: Properties) -> dict[str, int]:
     }
 
 
+def flavours_in(inputs: Properties) -> frozenset[str]:
+    """Return the flavours in a pool's inputs: its own, and those of its extension scale groups."""
+    return frozenset({str(inputs.get("flavorId")), *_group_priorities(inputs)})
+
+
 def _read_from_inputs(inputs: Properties, spec: PoolSpec, context: ClusterContext) -> Choices:
     """Work out the choices of a pool that has no record of them, from what its provider was sent.
 
@@ -97,7 +102,7 @@ def _stored_choices(stored: StoredPool, spec: PoolSpec, context: ClusterContext)
 def _top_of(stored: StoredPool) -> int:
     """Return the priority that a stored pool counts down from, whatever its overrides made of that."""
     noted = to_int(stored.choices.get("top"))
-    return noted or len({stored.inputs.get("flavorId"), *_group_priorities(stored.inputs)})
+    return noted or len(flavours_in(stored.inputs))
 
 
 def _flavours(spec: PoolSpec, before: Choices | None, context: ClusterContext) -> list[str]:
