@@ -16,6 +16,7 @@ from gpupools.review.markdown import render
 from gpupools.review.plan import read_plan
 from gpupools.review.report import review
 from support import ROOT
+from support.crashes import has_crashed
 
 GPUPOOLS = [sys.executable, "-m", "gpupools"]
 
@@ -47,7 +48,7 @@ class Sandbox:
             self.command(*words), cwd=self.project, capture_output=True, text=True, input=stdin, timeout=600
         )
         result.text = result.stdout + result.stderr
-        assert "Traceback" not in result.text, result.text
+        assert not has_crashed(result), result.text
         assert fails is None or bool(result.returncode) == fails, result.text
         return result
 

@@ -4,6 +4,7 @@ import re
 import subprocess
 
 from support import ROOT
+from support.crashes import has_crashed
 
 TUTORIALS = {page.stem.removeprefix("tutorial-"): page for page in sorted(ROOT.glob("docs/tutorial-*.md"))}
 
@@ -31,6 +32,6 @@ def follow(page, folder, environment, *, only=""):
                 options = {"cwd": folder, "env": environment, "stdin": subprocess.DEVNULL, "timeout": 900}
                 result = subprocess.run(line, shell=True, capture_output=True, text=True, **options)
                 said = f"{line}\n{result.stdout}{result.stderr}"
-                assert bool(result.returncode) == line.endswith("# fails") and "Traceback" not in said, said
+                assert bool(result.returncode) == line.endswith("# fails") and not has_crashed(result), said
                 ran.append(line)
     return ran
