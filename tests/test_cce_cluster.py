@@ -2,6 +2,8 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from gpupools import GpuEnvironment
 from gpupools.core.catalog.provider_schemas import fields_under, schema_of
 from gpupools.core.clouds.cce.pool_properties import REPLACING_FIELDS
@@ -33,6 +35,20 @@ def test_a_cluster_has_both_add_ons_after_its_cpu_pool():
     assert all(one(run, "NodePool").urn in run.requests[addon.urn].dependencies for addon in addons.values())
     assert one(run, "Cluster").props["eip"] == "192.0.2.2"
     assert "kubeConfigRaw" in run.requests[one(run, "Cluster").urn].additionalSecretOutputs
+
+
+@pytest.mark.parametrize(
+    ("cluster", "version"),
+    [
+        ({"version": "1.31"}, "1.31.62"),
+        ({"overrides": {"clusterVersion": "v1.31"}}, "1.31.62"),
+        ({"version": "1.31", "overrides": {"cluster_version": "v1.32"}}, "1.32.38"),
+        ({"overrides": {"clusterVersion": "v1.31"}, "autoscaler": {"version": "1.31.70"}}, "1.31.70"),
+    ],
+)
+def test_the_autoscaler_follows_the_version_that_the_cluster_is_sent(cluster, version):
+    run = deploy(config({**CCE, **cluster}, {}))
+    assert one(run, "Addon", "gpu-autoscaler").props["version"] == version
 
 
 def test_a_pool_scales_from_zero_over_every_flavour_and_zone():

@@ -1,7 +1,6 @@
 """Reads facts from the properties of CCE's clusters and node pools, whoever declared them."""
 
 import math
-import re
 from collections.abc import Mapping
 
 from gpupools.core.base.properties import (
@@ -18,6 +17,7 @@ from gpupools.core.base.properties import (
 from gpupools.core.base.resource import Resource
 from gpupools.core.catalog.gpu_models import CCE_NAMES
 from gpupools.core.catalog.machines import Machine
+from gpupools.core.clouds.cce.settings import minor_in
 from gpupools.core.clouds.nodes import (
     USABLE_DISK,
     known_labels,
@@ -157,8 +157,7 @@ def pod_ranges(props: Properties) -> dict[str, str]:
 def read_cluster(cluster: Resource, related: list[Resource]) -> Cluster:
     """Return the facts in a cluster's properties, and in those of its VPC."""
     props = cluster.props
-    version = re.match(r"v?1\.(\d{1,4})", str(props.get("clusterVersion")))
-    minor, flavour = int(version[1]) if version else None, props.get("flavorId")
+    minor, flavour = minor_in(props), props.get("flavorId")
     return Cluster(
         key=cluster.urn,
         least_minor=minor,

@@ -20,12 +20,20 @@ def minor(spec: ClusterSpec) -> int:
     return minor_of(spec.version or "1.33")
 
 
+def minor_in(props: Properties) -> int | None:
+    """Return the minor number of the version in a cluster's properties, or None if it is not known."""
+    version = re.match(r"v?1\.(\d{1,4})", str(props.get("clusterVersion")))
+    return int(version[1]) if version else None
+
+
 def autoscaler_version(spec: ClusterSpec) -> str | None:
     """Return the autoscaler add-on's version: the spec's, or else the one for its Kubernetes version.
 
-    Return None if the spec gives no add-on version, and gpupools knows none for that Kubernetes version.
+    The Kubernetes version may come from an override. Return None if the spec gives no add-on version, and
+    gpupools knows none for that Kubernetes version.
     """
-    return spec.autoscaler.version or _AUTOSCALER_VERSIONS.get(minor(spec))
+    sent = minor_in(cluster_properties(spec, {})) or minor(spec)
+    return spec.autoscaler.version or _AUTOSCALER_VERSIONS.get(sent)
 
 
 def driver_version(spec: ClusterSpec) -> str | None:
