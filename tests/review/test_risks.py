@@ -411,6 +411,16 @@ def test_what_is_retained_loses_no_data():
     assert risks(plan_of(deletion)) == []
 
 
+@pytest.mark.parametrize(("retained", "action"), [(True, "remove from the stack"), (False, "delete")])
+def test_the_comment_says_delete_only_of_what_is_deleted(retained, action):
+    deletion = step("delete", "alicloud:oss/bucket:Bucket", "b", {"bucket": "b"})
+    deletion["oldState"]["retainOnDelete"] = retained
+    reviewed = report_of(plan_of(deletion))
+    comment = render(reviewed)
+    assert f"1 to {action}." in comment and f"| **{action}** | Bucket b |" in comment
+    assert [(c["op"], c["retained"]) for c in reviewed.as_json()["changes"]] == [("delete", retained)]
+
+
 def with_storage(source):
     return edited(
         namespaces={"serving": {}},

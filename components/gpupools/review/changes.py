@@ -57,6 +57,7 @@ class Change:
     """What the review says about one resource: a row of its table of changes, and the risks found."""
 
     operation: str
+    is_retained: bool  # What the plan deletes or replaces stays in the cloud.
     kind: str  # cluster, network, pool, job, deployment (or another workload), or other.
     subject: Target
     name: str
@@ -75,6 +76,7 @@ class Change:
         risks = [risk for find in _RISK_FINDERS for risk in find(edit)]
         return cls(
             operation=edit.operation,
+            is_retained=edit.operation in ("delete", "replace") and not edit.destroys,
             kind=kind,
             subject=edit.target,
             name=edit.target.name if has_config_name else edit.step.resource.name,
@@ -83,6 +85,11 @@ class Change:
             values=[] if kind == "other" else changed_values(edit.step),
             risks=[*risks, *unjudged_parts(edit, risks)],
         )
+
+    @property
+    def action(self) -> str:
+        """The operation as the comment says it. Pulumi says "delete" even of a resource that it keeps."""
+        return "remove from the stack" if self.operation == "delete" and self.is_retained else self.operation
 
     @property
     def target(self) -> str:
@@ -119,6 +126,7 @@ class Change:
         """Return this change as an entry of the `changes` list that `--format json` prints."""
         return {
             "op": self.operation,
+            "retained": self.is_retained,
             "kind": self.kind,
             "target": self.target,
             "name": self.name,

@@ -56,9 +56,9 @@ def _finding(finding: Finding) -> str:
 
 def _change_row(change: Change) -> str:
     kind = change.type.rpartition(":")[2] if change.kind in ("other", "network") else change.kind
-    operation = f"**{change.operation}**" if change.operation in ("replace", "delete") else change.operation
+    action = f"**{change.action}**" if change.operation in ("replace", "delete") else change.action
     lists = (_escaped(listing(items, 5), 400) for items in (change.causes, change.hits, change.values))
-    return _row(operation, f"{_name(kind)} {_name(change.name)}", *lists)
+    return _row(action, f"{_name(kind)} {_name(change.name)}", *lists)
 
 
 def _changes(report: Report, most: int) -> Iterator[str]:
@@ -125,8 +125,8 @@ def _heading(report: Report, *, strict: bool) -> list[str]:
         outcome = "passes, with findings"
     else:
         outcome = "passes"
-    operations = Counter(change.operation for change in report.changes)
-    summary = ", ".join(f"{n} to {op}" for op, n in sorted(operations.items())) or "no changes"
+    actions = Counter(change.action for change in report.changes)
+    summary = ", ".join(f"{n} to {action}" for action, n in sorted(actions.items())) or "no changes"
     stack = f" of {_name(report.stack)}" if report.stack else ""
     return [
         f"## gpupools review{stack}: {outcome}\n",
