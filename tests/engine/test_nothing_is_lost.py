@@ -167,3 +167,17 @@ def test_allow_from_comes_changes_and_goes_under_one_address(sandbox):
     assert expose() == (services, {"access-change", "public-exposure"})
     assert phases(box.status()) == {"Running": 2}
     box.ends_clean()
+
+
+def test_a_new_tier_replaces_the_file_system_and_the_review_blocks_it(sandbox):
+    box = sandbox("platform")
+    with box.config() as config:
+        config["cluster"]["deletionProtection"] = False
+        config["storage"] = {"data": {"nas": {}}}
+        config["workloads"] = {"serve": deployment(volumes=[{"storage": "data", "mountPath": "/data"}])}
+    box.up()
+    with box.config() as config:
+        config["storage"]["data"]["nas"]["tier"] = "Performance"
+    errors = {found.rule: found.message for found in box.review().findings if found.severity == "error"}
+    assert errors.keys() == {"destructive-change", "refused-change"}
+    assert "and its data" in errors["destructive-change"] and "hits serve" in errors["refused-change"]

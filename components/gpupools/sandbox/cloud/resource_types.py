@@ -1,6 +1,6 @@
 """Gathers the resource types of every simulated service into one table."""
 
-from gpupools.sandbox.cloud import ack, cce, ram, vpc
+from gpupools.sandbox.cloud import ack, cce, nas, ram, vpc
 from gpupools.sandbox.cloud.behaviour import ResourceType
 
 
@@ -10,4 +10,4 @@ class _ResourceTypes(dict[str, ResourceType]):
         return ResourceType("sandbox-")
 
 
-RESOURCE_TYPES = _ResourceTypes({**vpc.TYPES, **ack.TYPES, **ram.TYPES, **cce.TYPES})
+RESOURCE_TYPES = _ResourceTypes({**vpc.TYPES, **ack.TYPES, **nas.TYPES, **ram.TYPES, **cce.TYPES})
