@@ -87,8 +87,8 @@ def stored_children(type_name: str, resource_name: str) -> list[StoredResource]:
     ]
 
 
-def state_for_adoption() -> Resources | None:
-    """Return the stack's resources by URN, for `adopt` to search.
+def required_state() -> Resources | None:
+    """Return the stack's resources by URN, for a caller that must not go on without them.
 
     If `pulumi stack export` gave no state, ask the engine or the mocks, which give only each resource's type
     and outputs. Return None if the mocks give no answer.
@@ -99,7 +99,7 @@ def state_for_adoption() -> Resources | None:
         entries = stack_resource_outputs(_stack_name())
     except Exception as error:
         cause = error.details() if hasattr(error, "details") else error
-        raise pulumi.RunError(f"adopt: the state of {_stack_name()} cannot be read: {cause}") from None
+        raise pulumi.RunError(f"the state of {_stack_name()} cannot be read: {cause}") from None
     if entries is None:
         return None
     return {urn: {"outputs": {}, **decoded(entry, secrets=False)} for urn, entry in entries.items()}

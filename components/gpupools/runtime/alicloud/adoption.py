@@ -20,7 +20,7 @@ from gpupools.features.pools.rules.adoption import ADOPTION_INCOMPLETE
 from gpupools.runtime.alicloud.managed import CLIENT_KEY_OUTPUTS
 from gpupools.runtime.alicloud.version import full_version
 from gpupools.runtime.cluster import GpuCluster
-from gpupools.runtime.previous_state import state_for_adoption
+from gpupools.runtime.previous_state import required_state
 from gpupools.runtime.providers import keywords
 from gpupools.runtime.pulumi_compat import updates_on_import
 from gpupools.stack.adoption.lookup import CLUSTER, ById, Sources, adopt
@@ -55,7 +55,7 @@ def _sources(provider: pulumi.ProviderResource | None) -> Sources:
         found = alicloud.cs.get_kubernetes_node_pools(cluster_id=cluster_id, opts=options).nodepools
         return None if found is None else {p.node_pool_id: from_lookup(POOL_TYPE, p, {}) for p in found}
 
-    return Sources(state_for_adoption(), clusters, pools)
+    return Sources(required_state(), clusters, pools)
 
 
 def _put_off_changes(environment: Environment) -> Iterator[Finding]:

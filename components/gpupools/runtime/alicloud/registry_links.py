@@ -18,13 +18,17 @@ from gpupools.core.rules.rule import Unchecked
 from gpupools.core.specs.access import RegistrySpec
 from gpupools.features.account.answers import Denied, Unanswered
 from gpupools.runtime.alicloud.lookups import lookups_of
-from gpupools.runtime.previous_state import previous_state, state_for_adoption
+from gpupools.runtime.previous_state import previous_state, required_state
 from gpupools.runtime.pulumi_compat import has_engine
 
 if TYPE_CHECKING:
     from gpupools.runtime.alicloud.managed import ManagedCluster
 
 _MODULE = "Registry"
+
+
+class _CannotTell(Exception):
+    """Raised when it is unknown whether a VPC is linked. Its text gives the reason."""
 
 
 class RegistryLinks:
@@ -40,7 +44,7 @@ class RegistryLinks:
         """Return the outputs of the cluster's own resources of one type in the state, by Pulumi name."""
         # Taking this stack's link for someone else's would delete it. So a failed export is not the end:
         # the engine is then asked.
-        state = (state_for_adoption() if has_engine() else previous_state()) or {}
+        state = (required_state() if has_engine() else previous_state()) or {}
         prefix = f"{self._cluster.resource_name}-"
         return {
             name_in(urn): {"id": entry.get("id"), **entry["outputs"]}
@@ -59,32 +63,34 @@ class RegistryLinks:
         found: str | None = at(self._stored(kind), self._cluster.resource_name, key)
         return found
 
-    def _is_linked(self, instance: pulumi.Input[str]) -> bool | str:
-        """Return whether the VPC is linked to an instance already, or the reason why that cannot be told."""
+    def _is_linked(self, instance: pulumi.Input[str]) -> bool:
+        """Return whether the VPC is linked to an instance already. Raise `_CannotTell` if that is unknown."""
         if self._makes_vpc and self._known_vpc is None:
             return False
         if not isinstance(instance, str):
-            return "its instanceId is an Output"
+            raise _CannotTell("its instanceId is an Output")
         try:
             linked = lookups_of(self._provider).linked_vpcs(instance, _MODULE)
         except Denied:
-            return "the look-up failed, which needs the right cr:GetInstanceVpcEndpoint"
+            raise _CannotTell("the look-up failed, which needs the right cr:GetInstanceVpcEndpoint") from None
         except Unanswered:
+            # The reply was empty, as it is under Pulumi's mocks, so it names no link.
             return False
         if linked and self._known_vpc is None:
-            return "network.vpcId is an Output, and the instance has links"
+            raise _CannotTell("network.vpcId is an Output, and the instance has links")
         return self._known_vpc in linked
 
     def _is_missing(self, index: int, registry: RegistrySpec) -> bool:
         """Return whether to make a link that the state lacks. Report it if that is left open."""
         if self._vpc is None or not self._cluster.switches:
             reason, fix = "the cluster's VPC is unknown", "Give network.vpcId and network.vswitchIds"
-        elif isinstance(answer := self._is_linked(registry.instance_id), bool):
-            return not answer
-        elif registry.link_vpc:
-            return True
         else:
-            reason, fix = answer, "Set linkVpc: true to make one"
+            try:
+                return not self._is_linked(registry.instance_id)
+            except _CannotTell as cause:
+                if registry.link_vpc:
+                    return True
+                reason, fix = str(cause), "Set linkVpc: true to make one"
         message = (
             f"whether registries[{index}] admits the cluster's VPC, as {reason}. No link is made. "
             f"{fix}, or set linkVpc: false if the VPC has one."

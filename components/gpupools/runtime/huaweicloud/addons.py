@@ -64,7 +64,7 @@ def _project_id(cluster: GpuCluster) -> pulumi.Output[str]:
 
 
 def autoscaler_addon(cluster: GpuCluster, nodes: pulumi.Resource) -> pulumi.Resource:
-    """Register CCE's cluster autoscaler."""
+    """Register CCE's cluster autoscaler, in `flavor2`, one of the preset sizes in its template."""
     custom = {
         "cluster_id": cluster.cluster_id,
         "tenant_id": _project_id(cluster),

@@ -51,7 +51,11 @@ def edited_fields(
     """
     # The autoscaler moves the count of a pool that scales, and a refresh records that.
     skipped = ("tags", "initialNodeCount") if new.get("scallEnable") else ("tags",)
-    fields = [*in_place_fields({**dict.fromkeys(overridden), **new}), *({"name"} & {*overridden})]
+    # An override that was removed is no longer in `new`, but its removal is an edit too.
+    removed = {field: None for field in overridden if field not in new}
+    fields = in_place_fields({**new, **removed})
+    if "name" in overridden:
+        fields.append("name")
     edited = [field for field in fields if field not in skipped and _differs(field, old, new)]
     tags = [(at(old, "tags", key), at(new, "tags", key)) for key in own_tags]
     is_retagged = any(had != has for had, has in tags if known([had, has]))
