@@ -144,6 +144,27 @@ def test_a_link_to_another_region_cannot_be_asked_for():
     assert "its own region" in error.message
 
 
+@pytest.mark.parametrize(
+    ("registry", "said"),
+    [
+        ({"region": "cn-hangzhou-j"}, "is a zone. Did you mean cn-hangzhou?"),
+        ({"region": "ap-southeast-1a"}, "is a zone. Did you mean ap-southeast-1?"),
+        ({"region": "cn-hangzou"}, "Did you mean cn-hangzhou?"),
+        ({"region": "cn-bejing"}, "Did you mean cn-beijing?"),
+        ({"domains": ["https://acme-registry.cn-hangzhou.cr.aliyuncs.com"]}, "a host name"),
+        ({"domains": ["acme-registry.cn-hangzhou.cr.aliyuncs.com/ml"]}, "a host name"),
+    ],
+)
+def test_a_mistyped_registry_is_refused(registry, said):
+    [error] = findings(config({"registries": [{"instanceId": "cri-a", **registry}]}))
+    assert error.severity == "error" and said in error.message
+
+
+@pytest.mark.parametrize("region", ["cn-guangzhou", "cn-fuzhou", "ap-southeast-6", "cn-shanghai-finance-1"])
+def test_a_region_with_no_prices_or_a_similar_name_is_no_typo(region):
+    assert findings(config({"registries": [{"instanceId": "cri-a", "region": region}]})) == []
+
+
 class Denied(Cloud):
     def call(self, args):
         return ({}, [("", "Forbidden.RAM")]) if ":cr/" in args.token else super().call(args)
@@ -197,3 +218,24 @@ def test_the_review_refuses_a_second_link_of_one_vpc():
     for other, expected in ((link, {("refused-change", "error", "b")}), ({**link, "vpcId": "vpc-2"}, set())):
         plan = plan_of(same(LINK, "a", link), step("create", LINK, "b", None, other))
         assert verdicts(report_of(plan).findings) == expected
+
+
+def test_the_review_warns_of_a_registry_whose_credentials_go_and_names_who_may_pull_from_it():
+    workloads = {
+        "far": deployment(image="acme-registry.cn-beijing.cr.aliyuncs.com/ml/far:1"),
+        "named": deployment(image="images.example.com/named:1"),
+        "near": deployment(image="acme-registry-vpc.cn-hangzhou.cr.aliyuncs.com/ml/near:1"),
+    }
+    far = {"instanceId": "cri-b", "region": "cn-beijing"}
+
+    def review(before, after):
+        stacks = (config({"registries": listed}, workloads=workloads) for listed in (before, after))
+        return report_of(plan_between(*stacks)).findings
+
+    [lost] = review(["cri-a", far], ["cri-a"])
+    assert lost.rule == "disruptive-change" and "cri-b, which hits far. " in lost.message
+    [lost] = review(["cri-a", {**far, "domains": ["images.example.com"]}], ["cri-a"])
+    assert "which hits named. " in lost.message
+    [unlinked] = review(["cri-a", far], [far])
+    assert "the VPC's link" in unlinked.message
+    assert review(["cri-a"], ["cri-a", far]) == []

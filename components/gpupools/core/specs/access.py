@@ -10,6 +10,7 @@ from gpupools.core.specs.field_types import Distinct, Id, Text, Word, lowered, m
 from gpupools.core.specs.namespace import NamespaceName
 
 Region = Annotated[Text, matching(r"[a-z]{2}(-[a-z0-9]+)+", "a region such as cn-hangzhou", lowered)]
+Host = Annotated[Word, matching(r"[^/]+", "a host name, with no scheme and no path")]
 
 
 def _ram_id(value: Any) -> Any:
@@ -61,7 +62,7 @@ class RegistrySpec(Spec):
 
     instance_id: Annotated[Id, BeforeValidator(_instance_id)] = field("The instance's id: `cri-…`.", ...)
     region: Region | None = field("The instance's region. Default: the cluster's.")
-    domains: Annotated[Distinct[Word], not_empty("use all of the instance's")] = field(
+    domains: Annotated[Distinct[Host], not_empty("use all of the instance's")] = field(
         "The host names that your images use. Default: all of the instance's.", ()
     )
     namespaces: Distinct[NamespaceName] = field(

@@ -1,9 +1,11 @@
-"""Risks in linking a VPC to an ACR Enterprise instance, and in removing that link."""
+"""Risks in linking a VPC to an ACR Enterprise instance, and in taking its link or its credentials away."""
 
 from collections.abc import Iterator
 
-from gpupools.core.base.properties import known
-from gpupools.core.clouds.ack.access import REGISTRY_LINK_TYPE
+from gpupools.core.base.properties import at, items_at, known
+from gpupools.core.clouds.ack.access import REGISTRY_ADDON, REGISTRY_LINK_TYPE, may_hold
+from gpupools.core.clouds.ack.edits import ADDON_TYPE, addon_config
+from gpupools.core.clouds.pull_secrets import images_in
 from gpupools.core.rules.changes import DISRUPTIVE_CHANGE, REFUSED_CHANGE
 from gpupools.core.rules.rule import Found, note
 from gpupools.review.before_after import Edit, ResourceState
@@ -21,10 +23,8 @@ def _ends(link: ResourceState) -> object:
     return ends if all(ends) and known(ends) else None
 
 
-def risks(edit: Edit) -> Iterator[Found]:
+def _link_risks(edit: Edit) -> Iterator[Found]:
     """Yield a warning if a VPC loses its link to a registry, and an error if it would get a second one."""
-    if edit.type != REGISTRY_LINK_TYPE or edit.goes_with_cluster:
-        return
     instance = edit.step.resource.props.get("instanceId")
     registry = f"the registry {instance}" if known(instance) else "a registry"
     if edit.destroys:
@@ -43,3 +43,31 @@ def risks(edit: Edit) -> Iterator[Found]:
             )
         way_out = " If pods pull from its public endpoint, set linkVpc: false." if edit.is_ours else ""
         yield note(f"This needs free VPC quota on {registry}, which is sold separately.{way_out}")
+
+
+def _credential_risks(edit: Edit) -> Iterator[Found]:
+    """Yield a warning for each instance that leaves the credential helper's config.
+
+    An instance whose link goes too is left out, since the link has its own warning.
+    """
+    old, new = addon_config(edit.old.props), addon_config(edit.new.props)
+    kept = [at(instance, "instanceId") for instance in items_at(new, "AcrInstanceInfo")]
+    links = (other for other in edit.stacks.edits if other.type == REGISTRY_LINK_TYPE and other.destroys)
+    unlinked = [link.old.props.get("instanceId") for link in links]
+    for instance in items_at(old, "AcrInstanceInfo") if known(new) else ():
+        if (name := at(instance, "instanceId")) not in (*kept, *unlinked):
+            staying = (pod for pod in edit.stacks.after.running if pod.cluster == edit.new.cluster)
+            pods = [pod for pod in staying if any(may_hold(instance, i) for i in images_in(pod.template))]
+            advice = "No new pod can pull a private image from it, unless it names a pull Secret of its own."
+            yield risk_affecting(
+                DISRUPTIVE_CHANGE, f"ends the credentials for the registry {name}", pods, advice
+            )
+
+
+def risks(edit: Edit) -> Iterator[Found]:
+    """Yield the risks in an edit of a registry's link, or of the add-on that gives pods its credentials."""
+    is_helper = edit.type == ADDON_TYPE and edit.new.props.get("name") == REGISTRY_ADDON
+    if edit.type == REGISTRY_LINK_TYPE and not edit.goes_with_cluster:
+        yield from _link_risks(edit)
+    elif is_helper and edit.operation == "update":
+        yield from _credential_risks(edit)

@@ -4,11 +4,14 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from gpupools.core.base.messages import close_matches, did_you_mean
 from gpupools.core.base.properties import Properties, at, compact
+from gpupools.core.catalog.machines import priced_regions
 from gpupools.core.clouds.platform import ClusterContext
 from gpupools.core.rules.rule import Rule
 from gpupools.core.specs.access import GrantSpec, RegistrySpec
-from gpupools.core.specs.cluster import ClusterSpec
+from gpupools.core.specs.cluster import ClusterSpec, region_of
+from gpupools.core.specs.field_types import ZONE_PATTERN
 from gpupools.core.specs.parsing import Problem
 
 REGISTRY_ADDON = "managed-aliyun-acr-credential-helper"
@@ -37,6 +40,17 @@ def why_refused(permission: object) -> str | None:
     return None
 
 
+def _region_mistake(region: str) -> str | None:
+    """Return why a registry's region cannot be one, or None if it may be."""
+    if re.fullmatch(ZONE_PATTERN, region):
+        return f"{region} is a zone. {did_you_mean(region_of(region))}"
+    # The catalog lacks some regions, and numbered ones differ from each other by one character.
+    if region in priced_regions() or region[-1].isdigit():
+        return None
+    near = close_matches(region, priced_regions(), cutoff=0.9)
+    return f"{region} is not a known region. {did_you_mean(near[0])}" if near else None
+
+
 def access_problems(spec: ClusterSpec) -> Iterator[Problem]:
     """Yield a problem for each grant or registry that is incomplete, given twice or impossible."""
     first_with: dict[str, str] = {}
@@ -58,7 +72,9 @@ def access_problems(spec: ClusterSpec) -> Iterator[Problem]:
             yield Problem(("registries", index), f"lists {instance} twice. Remove one.")
     for index, registry in enumerate(spec.registries):
         zones = spec.all_zones
-        if registry.link_vpc and registry.region and zones and not zones[0].startswith(registry.region):
+        if registry.region and (mistake := _region_mistake(registry.region)):
+            yield Problem(("registries", index, "region"), mistake)
+        elif registry.link_vpc and registry.region and zones and not zones[0].startswith(registry.region):
             message = "a VPC can be linked only to an instance in its own region. Remove linkVpc."
             yield Problem(("registries", index, "linkVpc"), message)
 
@@ -105,3 +121,15 @@ def registry_config(context: ClusterContext, namespaces: Iterable[str]) -> Prope
         # Any pod can use any service account of its namespace, so listing accounts would guard nothing.
         "serviceAccount": "*",
     }
+
+
+def may_hold(instance: object, image: str) -> bool:
+    """Return whether an image may come from an entry of the credential helper's `AcrInstanceInfo`.
+
+    An instance's id does not tell its host name, so without `domains` any instance in its region matches.
+    """
+    host = image.partition("/")[0]
+    if domains := at(instance, "domains"):
+        return host in str(domains).split(",")
+    region = at(instance, "regionId")
+    return host.endswith(tuple(f"-registry{vpc}.{region}.cr.aliyuncs.com" for vpc in ("", "-vpc")))

@@ -94,7 +94,8 @@ def _cluster_risks(old: Properties, new: Properties, changed: set[str]) -> Itera
         yield note("By hand, afterwards: check in the ACS console that pods can use each zone.")
 
 
-def _config_of(addon: Properties) -> Any:
+def addon_config(addon: Properties) -> Any:
+    """Return an add-on's parsed config, or the config as it is if it is not JSON, as when it is unknown."""
     try:
         return json.loads(addon.get("config") or "{}")
     except (TypeError, ValueError):
@@ -117,7 +118,7 @@ def update_risks(resource_type: str, old: Properties, new: Properties) -> Iterat
     elif (
         resource_type == ADDON_TYPE
         and new.get("name") == "terway-eniip"
-        and _config_of(old) != _config_of(new)
+        and addon_config(old) != addon_config(new)
     ):
         yield note(
             "Pod vSwitches change through Terway's add-on. By hand, afterwards: check that the ConfigMap "
