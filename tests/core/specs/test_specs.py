@@ -54,6 +54,10 @@ def only_message(values):
         ({"overrides": {"timeZone": "UTC"}}, "Did you mean timezone?"),
         ({"policy": {}}, "is not a key here"),
         ({**ACS, "systemPool": {"nodes": 2}}, "cannot be honoured in a cluster of kind acs"),
+        (
+            {**CCE, "zones": ["cn-north-4a", "cn-east-3a"]},
+            "not in cn-north-4. Replace it with a zone that is.",
+        ),
         ({**CCE, "keyPair": None}, "keyPair: is required"),
         ({**CCE, "encryptionKeyId": "k"}, "cannot be honoured in a cluster of kind cce"),
         ({**CCE, "version": "1.35"}, "Set autoscaler.version"),

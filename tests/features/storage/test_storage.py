@@ -130,6 +130,11 @@ def test_an_existing_nas_creates_nothing_in_the_cloud_and_is_claimed_once_in_eac
         (mounting({"oss": {"bucket": "models", "path": "/a/*"}}), "must be a folder"),
         (mounting({"oss": {"bucket": "models", "path": "/a/../b"}}), "must be a folder"),
         (mounting({"nas": {"server": "s", "tier": "Premium"}}), "only to a new file system"),
+        (mounting({"nas": {"server": "a-b.cn-hangzhou.nas.aliyuncs.com:/share"}}), "folder under path"),
+        (mounting({"nas": {"server": "nfs://a-b.cn-hangzhou.nas.aliyuncs.com"}}), "folder under path"),
+        (mounting({"nas": {"server": "0a1b2c3d4e"}}), "a file system's id"),
+        (mounting({"nas": {"writable": False}}), "Move it a level up"),
+        (mounting({"oss": {"bucket": "models", "namespaces": ["ml"]}}), "Move it a level up"),
         (mounting(OSS, {"version": "1.24"}), "needs Kubernetes 1.26"),
         ({**mounting(OSS), "gpupools:storage": {"date": OSS}}, "Did you mean date?"),
         (config(storage={"Data": OSS}), "Did you mean data?"),
@@ -201,3 +206,15 @@ def test_a_namespace_after_its_workload_is_refused():
 
     [finding] = update(program).findings
     assert finding.target == "team" and "Declare it first" in finding.message
+
+
+@pytest.mark.parametrize(
+    ("claim", "listed", "warned"),
+    [("data", ["ml"], True), ("data", ["ml", "default"], False), ("own", ["ml"], False)],
+)
+def test_a_storage_that_is_mounted_as_a_claim_in_a_namespace_that_has_none_is_a_warning(
+    claim, listed, warned
+):
+    workloads = {"w": job(volumes=[{"claim": claim, "mountPath": "/data"}])}
+    found = findings(config(workloads=workloads, storage={"data": {**OSS, "namespaces": listed}}))
+    assert verdicts(found) == ({("unmountable-claim", "warning", "w")} if warned else set())

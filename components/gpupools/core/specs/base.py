@@ -50,9 +50,11 @@ def _advice_to_nest(key: str, spec: type[BaseModel]) -> str | None:
     return None
 
 
-def unknown_key(key: object, spec: type[BaseModel]) -> str:
+def unknown_key(key: object, spec: "type[Spec]") -> str:
     """Return the message for a key that a spec does not have, with the most useful advice for it."""
     keys = keys_of(spec).values()
+    if normalize_key(str(key)) in map(normalize_key, spec.keys_above):
+        return f"{UNKNOWN_KEY} Move it a level up."
     if len(keys) <= _MOST_LISTED or nearest(str(key), keys):
         return f"{UNKNOWN_KEY} {suggest(str(key), keys)}"
     if advice := _advice_to_nest(str(key), spec):
@@ -81,6 +83,8 @@ class Spec(BaseModel):
     narrowing: ClassVar[tuple[str, ...]] = ()
     # Keys that people write one level too high, each with an example of this spec that has it.
     often_misplaced: ClassVar[Mapping[str, str]] = {}
+    # Keys of the enclosing spec that people write one level too low, in this one.
+    keys_above: ClassVar[tuple[str, ...]] = ()
 
     @model_validator(mode="before")
     @classmethod

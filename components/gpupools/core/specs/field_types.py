@@ -186,5 +186,9 @@ Zone = Annotated[
 ]
 InstanceType = Annotated[
     Text,
-    matching(r"[-a-z0-9]+(\.[-a-z0-9]+){2,3}", "an instance type such as ecs.gn7i-c8g1.2xlarge", lowered),
+    matching(
+        r"[-a-z0-9]+(\.[-a-z0-9]+){2,3}",
+        "an instance type such as ecs.gn7i-c8g1.2xlarge or pi2.2xlarge.4",
+        lowered,
+    ),
 ]

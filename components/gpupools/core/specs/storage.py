@@ -1,5 +1,6 @@
 """Defines an entry of `gpupools:storage`, which workloads mount by its name."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator
@@ -19,6 +20,15 @@ def _folder(written: str) -> str:
     return "/" + "/".join(parts)
 
 
+def _server(written: Any) -> Any:
+    if isinstance(written, str) and set(written) & set(":/"):
+        raise ValueError("must be the mount target's domain alone. Put the folder under path.")
+    if isinstance(written, str) and re.fullmatch(r"[0-9a-z]{10,}", written):
+        raise ValueError("is a file system's id. Give its mount target's domain, from the NAS console.")
+    return written
+
+
+Server = Annotated[Id, AfterValidator(_server)]
 Folder = Annotated[Text, AfterValidator(_folder)]
 Bucket = Annotated[
     Text,
@@ -32,6 +42,7 @@ class OssSpec(Spec):
     """A folder of an existing OSS bucket."""
 
     narrowing = ("path",)
+    keys_above = ("namespaces",)
 
     bucket: Bucket = field("An existing bucket, in the cluster's region.", ...)
     path: Annotated[Folder, not_empty("mount the whole bucket")] = field(
@@ -48,8 +59,9 @@ class NasSpec(Spec):
     """A NAS file system, new or existing."""
 
     narrowing = ("path",)
+    keys_above = ("namespaces", "writable")
 
-    server: Id | None = field("An existing mount target's domain. Without it, a file system is created.")
+    server: Server | None = field("An existing mount target's domain. Without it, a file system is created.")
     path: Annotated[Folder, not_empty("mount the whole file system")] = field("The folder to mount.", "/")
     tier: Annotated[
         Literal["Capacity", "Performance", "Premium"], one_of("Capacity", "Performance", "Premium")

@@ -41,7 +41,8 @@ def _region_problems(context: ClusterContext, configured: Any) -> Iterator[Probl
     for index, zone in enumerate(spec.zones or spec.all_zones):
         if region_of(zone) != context.region:
             near = f"{context.region}{'' if str(context.region)[-1].isdigit() else '-'}{zone[-1]}"
-            yield Problem(("zones", index), f"{zone} is not in {context.region}. {did_you_mean(near)}")
+            fix = "Replace it with a zone that is." if near in spec.all_zones else did_you_mean(near)
+            yield Problem(("zones", index), f"{zone} is not in {context.region}. {fix}")
     if configured and configured != context.region:
         yield problem(
             "zones", f"is in {context.region}, but {key} is {str(configured)[:80]!r}. Make them agree."

@@ -9,7 +9,7 @@ from gpupools.core.clouds.registry import signs_with_v1
 from gpupools.core.facts.pod import Pod
 from gpupools.core.facts.stack import Facts
 from gpupools.core.kube.well_known import ZONE
-from gpupools.core.rules.rule import Found, Reports, Target, Unchecked, rule
+from gpupools.core.rules.rule import Found, Likely, Reports, Target, Unchecked, rule
 from gpupools.core.scheduling.claims import Mount, mounts_of
 from gpupools.core.scheduling.matching import PoolFit, has_other_pools, node_types_of, pool_fits, reaches
 from gpupools.core.scheduling.packing.demand import near_volumes
@@ -89,16 +89,34 @@ def _in_unknown_zones(facts: Facts) -> Iterator[Unchecked]:
             yield Unchecked(pod, message, "volumes")
 
 
+def _claimed_elsewhere(facts: Facts) -> Iterator[Likely]:
+    """Warn of pods that mount a storage's claim in a namespace where this stack does not make it.
+
+    It is no error, since someone may have made a claim of that name there.
+    """
+    claims = (obj for obj in facts.objects if obj.ours and obj.kind == "PersistentVolumeClaim")
+    storage = {(obj.cluster, obj.name) for obj in claims}
+    for pod, mounts in mounts_of(facts).items():
+        for mount in mounts:
+            if mount.claim is None and (pod.cluster, mount.name) in storage:
+                message = (
+                    f"the storage {mount.name} has no claim in the namespace {pod.namespace}, so the pod "
+                    f"would stay Pending. List {pod.namespace} under that storage's namespaces."
+                )
+                yield Likely(pod, message, "volumes")
+
+
 @rule(
     "unmountable-claim",
     severity="error",
     scope="stack",
-    why="A claim serves one node and the pods need several, or its volume is in a zone that no pool has",
-    fix="Use `ReadWriteMany`, or add the zone",
+    why="A claim serves one node and the pods need several, or is in another zone or namespace than they",
+    fix="Use `ReadWriteMany`, or add the zone or the namespace",
 )
 def unmountable_claim(facts: Facts) -> Reports:
     yield from (Found(pod, message, "volumes") for pod, message in facts.once(_unmountable).items())
     yield from _in_unknown_zones(facts)
+    yield from _claimed_elsewhere(facts)
 
 
 def _may_run_several(pod: Pod, facts: Facts) -> bool:
