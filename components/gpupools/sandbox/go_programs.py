@@ -9,6 +9,9 @@ from gpupools.core.base.names import digest
 from gpupools.sandbox import SandboxError, remark
 from gpupools.sandbox.tools import cached, tool
 
+# These programs mostly wait, so only the standard library is worth the time that inlining takes to compile.
+_QUICK_TO_COMPILE = ("-gcflags=all=-dwarf=false -l", "-gcflags=std=-dwarf=false")
+
 
 def go(module: Path, *words: str) -> str:
     """Run Go in a module's folder, and return what it prints."""
@@ -38,7 +41,7 @@ def build_once(name: str, module: Path, package: str, link_flags: str = "") -> P
 
     def build(folder: Path) -> None:
         remark(f"building {name} from its Go module into {folder}, once. This takes some minutes")
-        flags = ["-buildvcs=false", "-gcflags=all=-dwarf=false", f"-ldflags=-s -w {link_flags}"]
+        flags = ["-buildvcs=false", *_QUICK_TO_COMPILE, f"-ldflags=-s -w {link_flags}"]
         go(module, "build", *flags, "-o", str(folder / name), package)
 
     return cached(f"{name}-{module_digest(module)}", build) / name
