@@ -9,7 +9,8 @@ from gpupools.core.base.names import digest
 from gpupools.sandbox import SandboxError, remark
 from gpupools.sandbox.tools import cached, tool
 
-# These programs mostly wait, so only the standard library is worth the time that inlining takes to compile.
+# Inlining (which `-l` turns off) slows the build, and gains little in programs that mostly wait.
+# The second flag turns it back on for the standard library.
 _QUICK_TO_COMPILE = ("-gcflags=all=-dwarf=false -l", "-gcflags=std=-dwarf=false")
 
 

@@ -110,7 +110,10 @@ def _claimed_elsewhere(facts: Facts) -> Iterator[Likely]:
     "unmountable-claim",
     severity="error",
     scope="stack",
-    why="A claim serves one node and the pods need several, or is in another zone or namespace than they",
+    why=(
+        "A claim serves one node and the pods need several, its volume is in a zone that no pool has, "
+        "or the pods' namespace lacks the claim"
+    ),
     fix="Use `ReadWriteMany`, or add the zone or the namespace",
 )
 def unmountable_claim(facts: Facts) -> Reports:

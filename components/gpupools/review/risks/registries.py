@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gpupools.core.base.properties import at, items_at, known
-from gpupools.core.clouds.ack.access import REGISTRY_ADDON, REGISTRY_LINK_TYPE, may_hold
+from gpupools.core.clouds.ack.access import REGISTRY_ADDON, REGISTRY_LINK_TYPE, may_come_from
 from gpupools.core.clouds.ack.edits import ADDON_TYPE, addon_config
 from gpupools.core.clouds.pull_secrets import images_in
 from gpupools.core.rules.changes import DISRUPTIVE_CHANGE, REFUSED_CHANGE
@@ -51,17 +51,19 @@ def _credential_risks(edit: Edit) -> Iterator[Found]:
     An instance whose link goes too is left out, since the link has its own warning.
     """
     old, new = addon_config(edit.old.props), addon_config(edit.new.props)
+    if not known(new):
+        return
     kept = [at(instance, "instanceId") for instance in items_at(new, "AcrInstanceInfo")]
     links = (other for other in edit.stacks.edits if other.type == REGISTRY_LINK_TYPE and other.destroys)
     unlinked = [link.old.props.get("instanceId") for link in links]
-    for instance in items_at(old, "AcrInstanceInfo") if known(new) else ():
-        if (name := at(instance, "instanceId")) not in (*kept, *unlinked):
-            staying = (pod for pod in edit.stacks.after.running if pod.cluster == edit.new.cluster)
-            pods = [pod for pod in staying if any(may_hold(instance, i) for i in images_in(pod.template))]
-            advice = "No new pod can pull a private image from it, unless it names a pull Secret of its own."
-            yield risk_affecting(
-                DISRUPTIVE_CHANGE, f"ends the credentials for the registry {name}", pods, advice
-            )
+    running = [pod for pod in edit.stacks.after.running if pod.cluster == edit.new.cluster]
+    for instance in items_at(old, "AcrInstanceInfo"):
+        name = at(instance, "instanceId")
+        if name in kept or name in unlinked:
+            continue
+        pods = [pod for pod in running if any(may_come_from(i, instance) for i in images_in(pod.template))]
+        advice = "No new pod can pull a private image from it, unless it names a pull Secret of its own."
+        yield risk_affecting(DISRUPTIVE_CHANGE, f"ends the credentials for the registry {name}", pods, advice)
 
 
 def risks(edit: Edit) -> Iterator[Found]:

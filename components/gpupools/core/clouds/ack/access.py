@@ -41,10 +41,11 @@ def why_refused(permission: object) -> str | None:
 
 
 def _region_mistake(region: str) -> str | None:
-    """Return why a registry's region cannot be one, or None if it may be."""
+    """Return a message if a registry's region is a zone or is misspelt, and otherwise None."""
     if re.fullmatch(ZONE_PATTERN, region):
         return f"{region} is a zone. {did_you_mean(region_of(region))}"
-    # The catalog lacks some regions, and numbered ones differ from each other by one character.
+    # The catalog lacks some regions, so an unknown name is a typo only if it is close to a known one.
+    # That test fails for numbered regions: ap-southeast-6 is real, and close to ap-southeast-1.
     if region in priced_regions() or region[-1].isdigit():
         return None
     near = close_matches(region, priced_regions(), cutoff=0.9)
@@ -123,7 +124,7 @@ def registry_config(context: ClusterContext, namespaces: Iterable[str]) -> Prope
     }
 
 
-def may_hold(instance: object, image: str) -> bool:
+def may_come_from(image: str, instance: object) -> bool:
     """Return whether an image may come from an entry of the credential helper's `AcrInstanceInfo`.
 
     An instance's id does not tell its host name, so without `domains` any instance in its region matches.
